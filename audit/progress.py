@@ -15,6 +15,9 @@ class Progress:
         """One step of a job. Yields a function that takes the units of work just done."""
         yield lambda _units: None
 
+    def tell(self, message: str) -> None:
+        """Say something that is no warning, such as what was read."""
+
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=2)
 

@@ -42,7 +42,7 @@ class Segments:
     #: Below `BLOCKS`; the same for all of one document, in every language.
     blocks: NDArray[np.int64]
     #: In an aligned corpus, the reference language's segments of the same range: one object for
-    #: the whole shard. It is `None` on that object itself.
+    #: the whole shard. It is `None` on that object itself, and for the corpus's `extras`.
     reference: "Segments | None" = None
     #: How many segments of the range were left out as empty or damaged.
     empty: int = 0
@@ -73,6 +73,20 @@ class Shard(Protocol):
 
 
 @dataclass(frozen=True)
+class Account:
+    """What was read and what was not, in sentences. Every run prints it."""
+
+    #: The files and columns that were taken, and how they were read.
+    taken: tuple[str, ...] = ()
+    #: Warnings: what was left out, why, and the way to have it read.
+    left: tuple[str, ...] = ()
+    #: How the first segment of a few languages starts, by the corpus's name for each.
+    first_segments: Mapping[str, str] = field(default_factory=dict)
+    #: Whether the texts are a table's cells, of which an empty one deserves a warning.
+    has_cells: bool = False
+
+
+@dataclass(frozen=True)
 class Corpus:
     """A corpus with its languages selected and its reference language settled."""
 
@@ -82,6 +96,8 @@ class Corpus:
     describe: Callable[[str], Language]
     #: The corpus's own name for the reference language; `None` if it is not aligned.
     reference: str | None = None
+    #: Names in an aligned corpus that translate nothing, such as `code`. They have no premium.
+    extras: frozenset[str] = frozenset()
     #: About how many bytes the shards hold, where that is known beforehand.
     size: int | None = None
     #: What one bootstrap block is made of: `document` where the corpus names them, else `segment`.
@@ -91,6 +107,7 @@ class Corpus:
     notes: tuple[str, ...] = ()
     #: For `run.json`: the checksum of a catalog archive, the split, the licence and so on.
     provenance: Mapping[str, str] = field(default_factory=dict)
+    account: Account = field(default_factory=Account)
 
 
 @dataclass(frozen=True, eq=False)

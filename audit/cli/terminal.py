@@ -81,6 +81,9 @@ class Bars(Progress):
             if not self._bars.tasks:
                 self._bars.stop()
 
+    def tell(self, message: str) -> None:
+        err.print(visible(message, keep="\n"), style="dim", soft_wrap=True)
+
     def warn(self, message: str) -> None:
         complain("warning", message)
 

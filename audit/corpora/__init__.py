@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 from audit import files, limits
 from audit.catalog import archives, entries, store
@@ -18,7 +18,7 @@ from audit.errors import AuditError, nearest
 from audit.progress import QUIET, Progress
 from audit.segments import Corpus
 
-__all__ = ["Reading", "open_corpus", "texts"]
+__all__ = ["Entry", "Reading", "entries_of", "open_corpus", "texts"]
 
 #: Modules of `formats`, each a `Format`. The first that recognises a path reads it.
 FORMATS = (
@@ -132,3 +132,36 @@ def texts(corpus: Corpus) -> Iterator[tuple[str, int, str]]:
         for segments in shard.read():
             for number, segment in zip(segments.numbers.tolist(), segments.texts, strict=True):
                 yield segments.language, number, segment
+
+
+class Entry(NamedTuple):
+    """One text, and where it stands."""
+
+    #: A language, a role or a kind of file.
+    language: str
+    text: str
+    file: str
+    #: From 1: the line on which the text or its record starts, or else the record's row.
+    line: int
+    #: The column or key that holds it. Empty if the text is the file's own lines.
+    column: str = ""
+
+
+def entries_of(
+    specs: Sequence[files.PathLike],
+    reading: Reading = _DEFAULTS,
+    progress: Progress = QUIET,
+    prefers_files: bool = False,
+) -> Iterator[Entry]:
+    """Every text of these corpora in their files' order, with no alignment. `-` is standard input.
+
+    What is read is told to `progress` before this returns. With `prefers_files`, a source or
+    Markdown file and plain text from a pipe are each one text, unless `reading` has a unit.
+    """
+    unaligned = reading.model_copy(update={"unaligned": True})
+    opened = [(str(spec), open_corpus(spec, unaligned, progress)) for spec in specs]
+    return (
+        Entry(language, text, file, number + 1)
+        for file, corpus in opened
+        for language, number, text in texts(corpus)
+    )

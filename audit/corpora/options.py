@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Reading(BaseModel):
-    """These are top-level settings of a config, and flags of `tokaudit audit`."""
+    """These are top-level settings of a config, and flags of each command that reads text."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -16,9 +16,18 @@ class Reading(BaseModel):
     split: str | None = None
     #: Measure without premiums, as the texts are not translations of each other.
     unaligned: bool = False
+    #: What one text is: a `line` (or a record), or a whole `file`. By default, the files say.
+    unit: str | None = None
+    #: The files' format, whatever their names and content suggest: `text`, `csv`, `json`, ...
+    read_as: str | None = None
     #: For files that are not Unicode, such as `cp1250`.
     encoding: str | None = None
     delimiter: str | None = None
+    #: Whether the quotes around a cell are `csv` quoting, or `none` are and all are text.
+    quoting: str | None = None
+    #: Of a workbook.
+    sheet: str | None = None
+    #: A heading or a dotted path, or several with commas between them.
     text_column: str | None = None
     language_column: str | None = None
     id_column: str | None = None
