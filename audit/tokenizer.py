@@ -77,6 +77,8 @@ class Source:
     #: A rank file holds neither of these, so they are stated beside it.
     pattern: str | None = None
     special: Mapping[str, int] = field(default_factory=dict, repr=False)
+    #: Of the hub repository that it came from.
+    commit: str | None = None
 
     @cached_property
     def sha256(self) -> str:

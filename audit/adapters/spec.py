@@ -47,7 +47,9 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
             "Give the path of the tokenizer's own file."
         )
     if not is_file_name and hub.is_hub_id(name):
-        return _from_file(name, hub.first_file(name, _MODEL_FILES), pattern, alone)
+        file = hub.first_file(name, _MODEL_FILES)
+        source = _from_file(name, file, pattern, alone)
+        return dataclasses.replace(source, commit=hub.commit_of(file))
     if is_file_name or os.sep in name:
         raise AuditError(f"there is no file {name}.\nCheck the path.")
     if "," in name:

@@ -7,11 +7,27 @@ from pathlib import Path
 from audit.errors import UnavailableError, first_line
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 
 
 def is_hub_id(spec: str) -> bool:
     """Whether `spec` has the form `owner/name` or `owner/name@revision`."""
     return _HUB_ID.fullmatch(spec) is not None
+
+
+def commit_of(file: Path) -> str:
+    """The commit of a file from `first_file`. The hub's cache names each snapshot's folder so."""
+    return file.parent.name
+
+
+def at_commit(hub_id: str, commit: str) -> str:
+    return f"{hub_id.partition('@')[0]}@{commit}"
+
+
+def without_commit(hub_id: str) -> str:
+    """A hub id for people to read. A branch or a tag stays."""
+    repository, _, revision = hub_id.partition("@")
+    return repository if _COMMIT.fullmatch(revision) else hub_id
 
 
 def check_reachable() -> None:
