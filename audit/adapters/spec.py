@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from pathlib import Path
 
 from audit import files
@@ -22,6 +23,19 @@ _MODEL_FILES = (
 )
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
 _GIT_LFS_POINTER = b"version https://git-lfs"
+#: Models whose makers publish no tokenizer, by the start of a name in lower case with hyphens.
+_UNPUBLISHED = {
+    "Claude": r"anthropic|claude|sonnet|haiku|opus(?!-[a-z])",
+    "Gemini": r"(google-)?(gemini|bard)",
+    "PaLM": r"(google-)?(palm|(text|chat|code)-bison)",
+    "Grok 3 and later": r"(x-?ai-)?grok(?!-?[12](?!\d))",
+    "Amazon Nova and Titan": r"(amazon-)?(nova|titan)",
+}
+#: What APIs and routers put before a model's name. Any other owner may have a copy on the hub.
+_PROVIDERS = re.compile(
+    r"((anthropic|google|gemini|x-?ai|amazon|models|bedrock|vertex[-_]?ai|openrouter)[/:]"
+    r"|(us|eu|apac|global)\.)*"
+)
 
 
 def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True) -> Source:
@@ -46,6 +60,12 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
             f"the folder {name} holds none of {', '.join(_MODEL_FILES)}.\n"
             "Give the path of the tokenizer's own file."
         )
+    if not is_file_name and (family := _unpublished(name)):
+        raise AuditError(
+            f"{name} has no public tokenizer: that of {family} is not published, and another's "
+            "count would be wrong.\nAsk the provider's API for the count, or name a tokenizer "
+            "from `tokaudit list`."
+        )
     if not is_file_name and hub.is_hub_id(name):
         file = hub.first_file(name, _MODEL_FILES)
         source = _from_file(name, file, pattern, alone)
@@ -64,6 +84,14 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
 
 def _model_file(folder: Path) -> Path | None:
     return next((folder / name for name in _MODEL_FILES if (folder / name).is_file()), None)
+
+
+def _unpublished(name: str) -> str | None:
+    model = re.sub(r"[\s_.:]+", "-", _PROVIDERS.sub("", name.strip().lower(), count=1))
+    if "/" in model:
+        return None
+    fits = (key for key, start in _UNPUBLISHED.items() if re.match(f"({start})(?![a-z])", model))
+    return next(fits, None)
 
 
 def _openai_encoding(model: str) -> str:
