@@ -1,6 +1,6 @@
 """The settings of an audit: a preset or config file, with what the user says laid over it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
@@ -12,7 +12,7 @@ from audit.errors import AuditError, choose, nearest
 
 CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
-RUN_VERSION = 1
+RUN_VERSION = 2
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -70,6 +70,14 @@ def read_run(path: files.PathLike) -> dict[str, Any]:
     ):
         raise AuditError(f"{path} is not the run.json of an audit.\nGive that, or a TOML config.")
     _check_version(run.get("version"), RUN_VERSION, str(path))
+    if run["version"] == 1:
+        # It knew no other unit, and some of its corpora are now read as whole files by default.
+        return run | {"settings": {"unit": "line"} | run["settings"]}
+    checksums = run["corpus"].get("checksums")
+    if not isinstance(checksums, dict) or not all(
+        isinstance(own, dict) and own.keys() >= {"text", "documents"} for own in checksums.values()
+    ):
+        raise AuditError(f"{path} is damaged: it lacks its corpus's checksums.\nRestore it.")
     return run
 
 
@@ -98,7 +106,24 @@ def _beside(values: dict[str, Any], config: files.PathLike) -> dict[str, Any]:
         is_path = isinstance(name, str) and name and name not in entries.everything()
         return str(folder / name) if is_path and files.user_path(folder / name).exists() else name
 
-    return values | {key: located(values[key]) for key in ("tokenizers", "corpus") if key in values}
+    found = {key: located(values[key]) for key in ("tokenizers", "corpus") if key in values}
+    return _with_prices(values | found, located)
+
+
+def _with_prices(values: dict[str, Any], renamed: Callable[[str], str | None]) -> dict[str, Any]:
+    """`values` with each price under its tokenizer's new name, or dropped if it has none."""
+    table = values.get("fertility")
+    if not isinstance(table, dict) or not isinstance(table.get("prices"), dict):
+        return values
+    prices = {new: price for name, price in table["prices"].items() if (new := renamed(name))}
+    return values | {"fertility": table | {"prices": prices}}
+
+
+def narrowed_to(values: dict[str, Any], tokenizers: Collection[str]) -> dict[str, Any]:
+    """A config's values, less the prices of those of its tokenizers that these replace."""
+    own = values.get("tokenizers")
+    own = own if isinstance(own, list) else [own]
+    return _with_prices(values, lambda n: None if n in own and n not in tokenizers else n)
 
 
 def laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

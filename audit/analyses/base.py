@@ -1,9 +1,9 @@
 """What an analysis is, and what it is given."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -53,8 +53,19 @@ class Study:
     sample: Sequence[Sampled] = ()
     #: The same for the reference language alone; empty where the corpus has none.
     reference_sample: Sequence[Sampled] = ()
+    #: `sample` as it would be without the corpus's extras.
+    aligned_sample: Sequence[Sampled] = ()
     jobs: int = 1
     progress: Progress = QUIET
+
+    def reference_of(self, language: str) -> str | None:
+        """The reference language, if this one is aligned with it or is it."""
+        return None if language in self.corpus.extras else self.corpus.reference
+
+    def without_extras(self) -> "Study":
+        """For what compares translations: the languages and the sample of the aligned part."""
+        languages = {k: v for k, v in self.languages.items() if k not in self.corpus.extras}
+        return replace(self, languages=languages, sample=self.aligned_sample)
 
 
 class Analysis(BaseModel):
@@ -70,6 +81,13 @@ class Analysis(BaseModel):
     samples: ClassVar[bool] = False
     #: Whether translations with no English and no other reference are an error, not unaligned.
     needs_reference: ClassVar[bool] = False
+
+    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
+        """With the options that the run uses and records, once its tokenizers are known.
+
+        `missing` is those that a preset goes on without.
+        """
+        return self
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         """Refuse options that cannot work, before the long part of the audit."""

@@ -77,6 +77,7 @@ class Experiments(Analysis):
     vocab_size: int = Field(4000, gt=len(BYTE_ALPHABET))
 
     def finish(self, study: Study) -> Section:
+        study = study.without_extras()
         training, held_out = split_held_out(study.sample)
         usable = {s.language for s in training} & {s.language for s in held_out}
         languages = [name for name in featured(study, _MIX_LANGUAGES) if name in usable]

@@ -10,10 +10,11 @@ from audit import settings as configuration
 from audit.adapters import spec as specs
 from audit.analyses.base import Analysis, Sampled, Study
 from audit.api import record
+from audit.api.repeat import Repeat
 from audit.api.tokenizers import job_count
 from audit.bpe.encoder import OwnTokenizer
 from audit.corpora.options import Reading
-from audit.display import plural
+from audit.display import listing, plural
 from audit.engine import schedule
 from audit.engine.job import Subject
 from audit.engine.survey import Sampling
@@ -58,12 +59,15 @@ def run(
             "tokenizers": list(named),
             "skip_unavailable": settings.get("skip_unavailable", False),
         }
-    chosen, steps, earlier = _settle(config, given)
+    chosen, steps, repeat = _settle(config, given)
 
-    sources, missing = _gather(chosen, named or {}, progress)
+    sources, missing = _gather(chosen, named or {}, repeat, progress)
+    audited = [source.name for source in sources]
+    steps = {name: analysis.settled(audited, missing) for name, analysis in steps.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
     subjects = [_subject(source, chosen.engine, warnings) for source in sources]
-    record.check_same_tokenizers(earlier, sources)
+    if repeat:
+        repeat.check_tokenizers(sources)
     for warning in warnings:
         progress.warn(warning)
     with progress.stage("Opening the corpus"):
@@ -74,6 +78,7 @@ def run(
             progress,
             any(analysis.needs_reference for analysis in steps.values()),
         )
+    warnings += opened.account.left  # opening the corpus has printed them
     loaded = {s.source.name: adapters.build(s.source, s.engine) for s in subjects}
     for analysis in steps.values():
         analysis.check(loaded, opened)
@@ -88,11 +93,14 @@ def run(
         progress,
     )
     study = _study(loaded, opened, outcome.survey, workers.jobs, progress)
-    for warning in _left_out(outcome.survey):
+    for warning in [*_left_out(outcome.survey), *_empty_cells(opened, study.sizes)]:
         progress.warn(warning)
         warnings.append(warning)
     described = record.of_run(chosen, steps, study, outcome, missing)
-    record.check_same_corpus(earlier, described)
+    match = None
+    if repeat:
+        match = repeat.check_corpus(described["corpus"])
+        described["repeats"] = repeat.recorded(match)
 
     sections = {}
     for name, analysis in steps.items():
@@ -104,6 +112,12 @@ def run(
             sections[name] = analysis.finish(
                 dataclasses.replace(study, tallies=tallies, probes=probes)
             )
+    # Said last, so that no progress scrolls it away, and first on the page.
+    if match and match.is_whole:
+        progress.tell(match.statement)
+    elif match:
+        progress.warn(match.statement)
+        warnings.insert(0, match.statement)
     return Result(sections, described, warnings)
 
 
@@ -132,8 +146,8 @@ def _corpus_name(corpus: object) -> str | None:
 
 def _settle(
     config: PathLike | None, given: dict[str, Any]
-) -> tuple[Settings, dict[str, Analysis], dict[str, Any]]:
-    """The settings, the analyses, and what an earlier run that is being repeated recorded."""
+) -> tuple[Settings, dict[str, Analysis], Repeat | None]:
+    """The settings, the analyses, and the earlier run if one is being repeated."""
     stored, earlier = configuration.read_config(config) if config is not None else ({}, {})
     if config is not None and not stored:
         raise AuditError(f"{config} holds no settings.\nRestore it, or leave out --config.")
@@ -142,6 +156,8 @@ def _settle(
         # The preset's slower analyses are for a bare audit, not for a config of the user's.
         kept = ["tokenizers", "skip_unavailable", *(["analyses"] if config is None else [])]
         stored = {key: default[key] for key in kept} | stored
+    if given.get("tokenizers") is not None:
+        stored = configuration.narrowed_to(stored, given["tokenizers"])
     values = configuration.laid_over(stored, given)
     chosen, steps = configuration.parse(values, "settings" if config is None else str(config))
     choose("engine", chosen.engine, adapters.ENGINES)
@@ -153,15 +169,16 @@ def _settle(
             )
     if chosen.corpus == record.IN_MEMORY and given["corpus"] is None:
         raise AuditError(f"{config} ran on texts given in Python.\nGive the corpus again.")
-    if earlier and any(
-        given.get(key) not in (None, stored.get(key)) for key in ("corpus", *Reading.model_fields)
-    ):
-        earlier = earlier | {"corpus": {}}
-    return chosen, steps, earlier
+    if not earlier:
+        return chosen, steps, None
+    now = chosen.model_dump(mode="json")
+    then = Reading().model_dump(mode="json") | stored
+    is_named_anew = any(now[key] != then.get(key) for key in ("corpus", *Reading.model_fields))
+    return chosen, steps, Repeat(earlier, is_named_anew)
 
 
 def _gather(
-    chosen: Settings, named: Mapping[str, Named], progress: Progress
+    chosen: Settings, named: Mapping[str, Named], repeat: Repeat | None, progress: Progress
 ) -> tuple[list[Source], dict[str, str]]:
     """The tokenizers that can be had, and why the others cannot."""
     sources, missing = [], {}
@@ -172,6 +189,8 @@ def _gather(
             try:
                 if isinstance(item, Tokenizer):
                     sources.append(dataclasses.replace(item.source, name=name))
+                elif repeat:
+                    sources.append(repeat.source(name, item, chosen.pattern, len(names) == 1))
                 else:
                     sources.append(specs.resolve(item, chosen.pattern, alone=len(names) == 1))
             except UnavailableError as error:
@@ -207,6 +226,8 @@ def _samplings(
     samplings = {"all": Sampling(chosen.sample_bytes)}
     if corpus.reference is not None:
         samplings["reference"] = Sampling(chosen.sample_bytes, corpus.reference)
+    if corpus.extras:
+        samplings["aligned"] = Sampling(chosen.sample_bytes, without=corpus.extras)
     return samplings
 
 
@@ -232,9 +253,19 @@ def _study(
         probes={},
         sample=samples.get("all", ()),
         reference_sample=samples.get("reference", ()),
+        aligned_sample=samples.get("aligned", samples.get("all", ())),
         jobs=jobs,
         progress=progress,
     )
+
+
+def _empty_cells(corpus: Corpus, sizes: Mapping[str, Mapping[str, int]]) -> list[str]:
+    empty = {name: size["empty"] for name, size in sizes.items() if size["empty"]}
+    if not (corpus.account.has_cells and empty):
+        return []
+    each = [f"{empty[name]:,} in {name}" for name in sorted(empty, key=lambda name: -empty[name])]
+    where = f" ({listing(each)})" if len(sizes) > 1 else ""
+    return [f"Left out as empty or missing: {plural(sum(empty.values()), 'cell')}{where}."]
 
 
 def _left_out(survey: Tally) -> list[str]:

@@ -1,17 +1,17 @@
 """`run.json`: what an audit ran on, exactly enough to cite it and to repeat it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from audit import files, versions
 from audit.analyses.base import Analysis, Study
+from audit.catalog import hub
 from audit.engine import survey
 from audit.engine.schedule import Outcome
-from audit.errors import AuditError
+from audit.segments import Corpus
 from audit.settings import RUN_FORMAT, RUN_VERSION, Settings
-from audit.tokenizer import Source
 from audit.version import __version__
 
 #: Stands for the corpus in the settings of a run on a Python mapping.
@@ -29,6 +29,7 @@ def of_run(
     settings = chosen.model_dump(mode="json") | {
         "tokenizers": list(study.tokenizers),
         "skip_unavailable": False,
+        "corpus": _pinned(chosen.corpus, study.corpus),
         **{name: analysis.model_dump(mode="json") for name, analysis in steps.items()},
     }
     corpus = study.corpus
@@ -55,6 +56,7 @@ def of_run(
                 "format": source.format,
                 "implementation": study.tokenizers[name].implementation,
                 "pattern": source.pattern,
+                "commit": source.commit,
             }
             for name, source in sources.items()
         },
@@ -63,33 +65,35 @@ def of_run(
             **corpus.provenance,
             "title": corpus.title,
             "checksum": checksum,
+            "checksum_without_documents": survey.checksum_text(
+                outcome.survey["checksum_without_documents"]
+            ),
+            "checksums": {
+                language: {part: survey.checksum_text(value) for part, value in own.items()}
+                for language, own in outcome.survey["checksums"].items()
+            },
             "languages": len(study.sizes),
             **{
                 measure: sum(size[measure] for size in study.sizes.values())
                 for measure in ("segments", "bytes", "empty", "oversized")
             },
             "reference": corpus.reference,
+            "extras": sorted(corpus.extras),
             "citation": corpus.citation,
             "notes": list(corpus.notes),
+            "read": {
+                "taken": list(corpus.account.taken),
+                "left": list(corpus.account.left),
+                "first_segments": dict(corpus.account.first_segments),
+            },
         },
         "shards": {"computed": outcome.computed, "reused": outcome.reused},
     }
 
 
-def check_same_tokenizers(earlier: Mapping[str, Any], sources: Sequence[Source]) -> None:
-    for source in sources:
-        then = earlier.get("tokenizers", {}).get(source.name)
-        if isinstance(then, dict) and then.get("sha256") != source.sha256:
-            raise _changed(source.name)
-
-
-def check_same_corpus(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    if earlier.get("corpus", {}).get("checksum") not in (None, now["corpus"]["checksum"]):
-        raise _changed(now["corpus"]["title"])
-
-
-def _changed(name: str) -> AuditError:
-    return AuditError(
-        f"{name} has changed since the run that is being repeated: its checksum differs.\n"
-        "Restore it, or start a new audit without that run.json."
-    )
+def _pinned(spec: str, corpus: Corpus) -> str:
+    """A hub dataset's name with the commit that was read."""
+    if not (spec.startswith("hf:") and (commit := corpus.provenance.get("commit"))):
+        return spec
+    name, colon, config = spec.removeprefix("hf:").partition(":")
+    return f"hf:{hub.at_commit(name, commit)}{colon}{config}"

@@ -1,11 +1,13 @@
 """What is counted of a corpus whatever the tokenizer: its size, its checksum and its samples."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from audit.segments import Segments
+from audit.segments import BLOCKS, Segments
 from audit.tally import Tally, Top, mixed, total
 
 _NAMED_OVERSIZED = 10
@@ -19,12 +21,15 @@ class Sampling:
 
     size: int
     language: str | None = None
+    without: frozenset[str] = frozenset()
     #: Nothing that hashes above this can still get in, so a shard need not send it back.
     cutoff: int = _HIGHEST_PRIORITY
 
     def take(self, segments: Segments) -> Top:
         priorities = mixed(segments.numbers)
-        wanted = (priorities <= self.cutoff) & (self.language in (None, segments.language))
+        name = segments.language
+        is_sampled = self.language in (None, name) and name not in self.without
+        wanted = (priorities <= self.cutoff) & is_sampled
         items = (
             (
                 int(priorities[i]),
@@ -38,20 +43,43 @@ class Sampling:
 
     def narrowed(self, so_far: Top) -> "Sampling":
         is_full = sum(len(item[-1]) for item in so_far.items) >= self.size
-        return Sampling(self.size, self.language, so_far.items[-1][0]) if is_full else self
+        return replace(self, cutoff=so_far.items[-1][0]) if is_full else self
+
+
+def _summed(messages: Iterable[bytes]) -> int:
+    """A checksum that adds up, so it does not depend on the shards."""
+    return sum(int.from_bytes(hashlib.sha256(m).digest()[:_CHECKSUM_BYTES]) for m in messages)
+
+
+def _whole(segments: Segments, blocks: NDArray[np.int64]) -> int:
+    language = segments.language.encode("utf-8", "surrogatepass")
+    return _summed(
+        b"%b\0%d\0%d\0%b" % (language, number, block, text.encode())
+        for number, block, text in zip(
+            segments.numbers.tolist(), blocks.tolist(), segments.texts, strict=True
+        )
+    )
 
 
 def content(segments: Segments) -> tuple[int, int]:
-    """The size in bytes, and a checksum that adds up, so it does not depend on the shards."""
-    size = checksum = 0
-    language = segments.language.encode("utf-8", "surrogatepass")
-    for number, block, text in zip(
-        segments.numbers.tolist(), segments.blocks.tolist(), segments.texts, strict=True
-    ):
-        encoded = text.encode()
-        digest = hashlib.sha256(b"%b\0%d\0%d\0%b" % (language, number, block, encoded)).digest()
-        size, checksum = size + len(encoded), checksum + int.from_bytes(digest[:_CHECKSUM_BYTES])
-    return size, checksum
+    """The size in bytes, and one checksum of the language's name, the text and its documents."""
+    return sum(len(text.encode()) for text in segments.texts), _whole(segments, segments.blocks)
+
+
+def _without_documents(segments: Segments) -> int:
+    """That checksum, had each segment been a document of its own."""
+    blocks = segments.numbers % BLOCKS
+    is_so = np.array_equal(blocks, segments.blocks)
+    return segments.derived(content)[1] if is_so else _whole(segments, blocks)
+
+
+def _checksums(segments: Segments) -> dict[str, int]:
+    """Of the text alone, and of its documents alone."""
+    numbered = zip(segments.numbers.tolist(), segments.texts, strict=True)
+    return {
+        "text": _summed(b"%d\0%b" % (number, text.encode()) for number, text in numbered),
+        "documents": sum(mixed(segments.numbers * BLOCKS + segments.blocks).tolist()),
+    }
 
 
 def checksum_text(checksum: int) -> str:
@@ -70,6 +98,8 @@ def of(parts: list[Segments], samplings: dict[str, Sampling]) -> Tally:
                 }
             },
             "checksum": segments.derived(content)[1],
+            "checksum_without_documents": segments.derived(_without_documents),
+            "checksums": {segments.language: segments.derived(_checksums)},
             "oversized": Top.of(
                 _NAMED_OVERSIZED, ((segments.language, n) for n in segments.oversized)
             ),

@@ -150,4 +150,12 @@ def hostile():
         citations=HOSTILE,
         failure=line,
     )
-    return result([section], HOSTILE, line, HOSTILE)
+    made = result([section], HOSTILE, line, HOSTILE)
+    first_segments = dict(zip(HOSTILE, HOSTILE, strict=True))
+    made.run["corpus"]["read"] = {
+        "taken": HOSTILE,
+        "left": HOSTILE,
+        "first_segments": first_segments,
+    }
+    made.run["repeats"] = {"signature": line, "statement": line}
+    return made

@@ -171,6 +171,8 @@ def test_hostile_strings_stay_text(browser, tmp_path):
         assert column(page, "#table-hostile", 1)[:8] == sample.HOSTILE[:8]
         assert sample.HOSTILE[0] in page.inner_text(".picked")
         assert "__proto__" in page.text_content("#chart-bars")
+        assert page.inner_text("#read").count(sample.HOSTILE[0]) == 4
+        assert sample.HOSTILE[1] in page.inner_text(".match")
         assert not set("\x1b\x00\u202e") & set(page.text_content("main"))
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 

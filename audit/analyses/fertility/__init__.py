@@ -1,9 +1,11 @@
 """Fertility: how much more a language costs under a tokenizer, how sure that is, and why."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
+from typing import Annotated, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from audit import statistics
 from audit.analyses.base import Analysis, Study
@@ -11,9 +13,13 @@ from audit.analyses.featured import featured, labels
 from audit.analyses.fertility import counts, figures, findings, measures, summaries
 from audit.analyses.section import Column, Ranking, Section, Table
 from audit.display import listing, plural
+from audit.errors import AuditError, nearest
 from audit.segments import Batch, Corpus
 from audit.tally import Tally
 from audit.tokenizer import Tokenizer
+
+_Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]
 
 _MILLION = 1e6
 _HEADLINE_WINNERS = 3
@@ -48,10 +54,22 @@ class Fertility(Analysis):
     seed: int = Field(0, ge=0, lt=2**32)
     context_window: int = Field(128_000, ge=1)
     #: Of a million tokens, in any currency.
-    price: float | None = Field(None, ge=0, allow_inf_nan=False)
+    price: _Price | None = None
+    #: The same for single tokenizers, in place of `price`.
+    prices: dict[_Spec, _Price] = Field(default_factory=dict)
     #: The path of a table with the columns `language` and `group`.
     groups: str | None = None
     per_segment: bool = False
+
+    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
+        prices = {name: price for name, price in self.prices.items() if name not in missing}
+        if strays := [name for name in prices if name not in audited]:
+            raise AuditError(
+                f"there is a price for {strays[0]!r}, which is not audited."
+                f"{nearest(strays[0], audited)}\n"
+                f"Audit it too, or give prices only for: {', '.join(audited)}."
+            )
+        return self.model_copy(update={"prices": prices})
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         summaries.user_groups(self.groups, {})
@@ -62,12 +80,11 @@ class Fertility(Analysis):
     def finish(self, study: Study) -> Section:
         frame, pairs = measures.tables(study, self.seed)
         frame["effective_context"] = self.context_window / frame.premium.where(frame.premium > 0)
-        if self.price is not None:
-            frame["price"] = self.price * frame.premium
-            frame["corpus_price"] = self.price * frame.tokens.astype(float) / _MILLION
-        summary = summaries.by_tokenizer(frame, study.corpus.reference)
+        if self.prices or self.price is not None:
+            self._add_prices(frame)
+        summary = summaries.by_tokenizer(frame, study.corpus)
         groups, unmatched = summaries.user_groups(self.groups, study.languages)
-        by_group = summaries.by_group(frame, groups, study.corpus.reference)
+        by_group = summaries.by_group(frame, groups, study.corpus)
         notes = _notes(study, frame)
         if unmatched:
             notes.append(
@@ -89,7 +106,12 @@ class Fertility(Analysis):
         return Section(
             "What each language costs",
             _INTRO_UNALIGNED if study.corpus.reference is None else _INTRO,
-            findings=[*headlines, *winners[leading:], *self._meaning(study, frame)],
+            findings=[
+                *headlines,
+                *winners[leading:],
+                *self._meaning(study, frame),
+                *findings.extras(study, frame),
+            ],
             headlines=len(headlines),
             scorecard=findings.scorecard(study, frame, summary),
             scorecard_note=findings.scorecard_note(summary),
@@ -106,7 +128,18 @@ class Fertility(Analysis):
             citations=_CITATIONS,
         )
 
+    def _price_of(self, tokenizer: str) -> float | None:
+        return self.prices.get(tokenizer, self.price)
+
+    def _add_prices(self, frame: pd.DataFrame) -> None:
+        price = frame.tokenizer.map(self._price_of).astype(float)
+        frame["price"] = price * frame.premium
+        frame["corpus_price"] = price * frame.tokens.astype(float) / _MILLION
+        reasons = frame.reason[price.isna()] + "; no price: none was given for this tokenizer"
+        frame.loc[price.isna(), "reason"] = reasons.str.removeprefix("; ")
+
     def _meaning(self, study: Study, frame: pd.DataFrame) -> list[str]:
+        study = study.without_extras()
         rows = frame[frame.language.isin(featured(study, figures.FEATURED)) & ~frame.lossy]
         rows = rows[rows.premium > 1].sort_values("premium")
         if rows.empty:
@@ -117,10 +150,8 @@ class Fertility(Analysis):
             f"Under {row['tokenizer']}, a window of {self.context_window:,} tokens holds as much "
             f"{names[row['language']]} as {row['effective_context']:,.0f} tokens of {reference}"
         )
-        if self.price is not None:
-            sentence += (
-                f", and what costs {self.price:,.2f} in {reference} costs {row['price']:,.2f}"
-            )
+        if (price := self._price_of(row["tokenizer"])) is not None:
+            sentence += f", and what costs {price:,.2f} in {reference} costs {row['price']:,.2f}"
         return [sentence + "."]
 
     def _tables(
@@ -163,6 +194,7 @@ class Fertility(Analysis):
                         "split_floor": Column("Split floor", ".2f"),
                         "effective_context": Column("Effective context", ",.0f"),
                         "price": Column("Price", ",.2f"),
+                        "corpus_price": Column("Price of this text", ",.4f"),
                         "loss": Column("Loss", ".1%"),
                     },
                 ),
@@ -245,6 +277,11 @@ def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
     by_language, notes = frame.drop_duplicates("language"), []
     if study.corpus.reference is None:
         notes.append("The corpus is not aligned, so there are no premiums.")
+    if extras := [name for key, name in labels(study).items() if key in study.corpus.extras]:
+        notes.append(
+            f"Measured without a premium, as no translation: {listing(extras, 8)}. The medians, "
+            "the worst language and the Gini coefficient are those of the aligned languages."
+        )
     if few := int((by_language.blocks < statistics.FEWEST_BLOCKS).sum()):
         notes.append(
             f"With under {statistics.FEWEST_BLOCKS} {study.corpus.unit}s to resample there is no "

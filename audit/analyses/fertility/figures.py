@@ -23,6 +23,17 @@ def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
+    aligned = study.without_extras()
+    if not study.corpus.extras:
+        return _charts(study, frame)
+    # Tokens per word is the measure that the extras share with the languages.
+    per_word = _charts(study, frame.assign(premium=float("nan")))
+    has_premiums = len(aligned.languages) > 1 and frame.premium.notna().any()
+    found = _charts(aligned, frame) if has_premiums else []
+    return [*(chart for chart in found if chart.name != "tokens_per_word"), *per_word]
+
+
+def _charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
     rows = _rows(study, frame, FEATURED)
     if rows.empty:
         return []
@@ -101,7 +112,7 @@ def examples(study: Study, frame: pd.DataFrame) -> list[Example]:
         found = [(*t["costliest_segments"].items[0], language) for language, t in tallies.items()]
         if found:
             _, number, count, baseline, ids, language = min(found)
-            is_paired = study.corpus.reference not in (None, language)
+            is_paired = study.reference_of(language) not in (None, language)
             against = f"{baseline:,} in {names[str(study.corpus.reference)]}" if is_paired else ""
             note = f"{plural(count, 'token')} for {against or plural(baseline, 'character')}"
             note += f"; the first {len(ids)} are shown" * (len(ids) < count)

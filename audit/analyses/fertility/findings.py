@@ -22,6 +22,7 @@ def _by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
 
 
 def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
+    study = study.without_extras()
     names, reference = labels(study), study.corpus.reference
     kept = frame[~frame.lossy & (frame.language != reference)].dropna(subset="premium")
     if kept.empty or reference is None:
@@ -49,14 +50,25 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
     ]
 
 
+def extras(study: Study, frame: pd.DataFrame) -> list[str]:
+    names, found = labels(study), []
+    for name in sorted(study.corpus.extras & names.keys())[:_FEW]:
+        rows = frame[(frame.language == name) & ~frame.lossy].dropna(subset="tokens")
+        each = [f"{row['tokens']:,} under {row['tokenizer']}" for row in rows.to_dict("records")]
+        tokens = f" Its tokens: {listing(each, 8)}." if each else ""
+        found.append(f"{names[name]} is not a translation, so it has no premium.{tokens}")
+    return found
+
+
 def _share(share: float) -> str:
     return f"{share:.{0 if share >= 0.02 else 1 if share >= 0.001 else 2}%}"
 
 
 def few_languages(study: Study) -> list[str]:
     """The languages beside the reference, if they are few enough for a sentence each."""
-    others = [name for name in study.languages if name != study.corpus.reference]
-    return (others or list(study.languages)) if len(others) <= _FEW else []
+    languages = study.without_extras().languages
+    others = [name for name in languages if name != study.corpus.reference]
+    return (others or list(languages)) if len(others) <= _FEW else []
 
 
 def _verdict(tokens: Mapping[str, int], first: Sequence[str]) -> str:
@@ -78,7 +90,8 @@ def choices(study: Study, frame: pd.DataFrame, seed: int) -> list[str]:
     groups = (
         {f"For {listing([names[name] for name in few], _FEW)} together": few} if few[1:] else {}
     )
-    for opening, languages in (groups | {f"For {names[name]}": [name] for name in few}).items():
+    each = [*few, *sorted(study.corpus.extras & names.keys())[:_FEW]]
+    for opening, languages in (groups | {f"For {names[name]}": [name] for name in each}).items():
         kept = ranked[ranked.language.isin(languages)].tokenizer.value_counts(sort=False)
         keepers = [str(name) for name in kept.index[kept == len(languages)]]
         found.append(f"{opening}, {_verdict(*measures.unbeaten(study, keepers, languages, seed))}.")
@@ -126,6 +139,7 @@ def scorecard(
     priced = [row for row in rows if pd.notna(row["median_premium"]) and len(names) > 1]
     first = frame[frame["rank"] == 1]
     alone = first[~first.language.duplicated(keep=False)].tokenizer.value_counts()
+    lost = frame.groupby("tokenizer").lossy.sum()
 
     def mark(row: Mapping[Hashable, Any]) -> str:
         return "*" if row["languages_lost"] else ""
@@ -146,7 +160,7 @@ def scorecard(
             for r in rows
             if len(rows) > 1
         },
-        "Languages lost": {r["tokenizer"]: f"{r['languages_lost']:,}" for r in rows},
+        "Languages lost": {r["tokenizer"]: f"{lost[r['tokenizer']]:,}" for r in rows},
     }
     return {heading: cells for heading, cells in columns.items() if cells}
 

@@ -89,7 +89,9 @@ def _premium_measures(sums: Mapping[str, int], low: float, high: float) -> dict[
     }
 
 
-def _why_no_premium(study: Study, tokenizer: str) -> str:
+def _why_no_premium(study: Study, tokenizer: str, language: str) -> str:
+    if language in study.corpus.extras:
+        return "no premium: it is not a translation of the reference language"
     reference = study.corpus.reference
     if reference is None:
         return "no premium: the corpus is not aligned"
@@ -128,7 +130,7 @@ def _language_rows(
     for (name, tally), low, high in zip(tallies.items(), lows, highs, strict=True):
         row = rows[name]
         row |= _plain_measures(tally, sizes[name], study.tokenizers[name].vocab_size)
-        reasons = [_why_no_premium(study, name)]
+        reasons = [_why_no_premium(study, name, language)]
         if not reasons[0]:
             row |= _premium_measures(tally["sums"], low, high)
             reasons += ["no split floor: no known split pattern"] * ("pieces" not in tally["sums"])

@@ -12,13 +12,16 @@ from audit.analyses.fertility.measures import measured
 from audit.corpora import languages
 from audit.display import token_text
 from audit.errors import AuditError
-from audit.segments import Language
+from audit.segments import Corpus, Language
 
 _SUMMARY = ["languages_kept", "languages_lost", "median_premium", "worst_premium"]
 _SUMMARY += ["worst_language", "worst_language_name", "gini", "median_tokens_per_word", "reason"]
 
 
-def _summary(rows: pd.DataFrame, reference: str | None) -> dict[str, Any]:
+def _summary(rows: pd.DataFrame, corpus: Corpus) -> dict[str, Any]:
+    # Extras count only in a group that has nothing else.
+    if not (is_extra := rows.language.isin(corpus.extras)).all():
+        rows = rows[~is_extra]
     kept = rows[~rows.lossy & (rows.segments > 0)]
     premiums = kept.premium.dropna()
     found: dict[str, Any] = {
@@ -29,7 +32,7 @@ def _summary(rows: pd.DataFrame, reference: str | None) -> dict[str, Any]:
     if premiums.empty:
         return found | {"reason": "no kept language has a premium"}
     # The reference's own premium of 1 says nothing, and would pull the median of a few down.
-    others = kept[(kept.language != reference) & kept.premium.notna()]
+    others = kept[(kept.language != corpus.reference) & kept.premium.notna()]
     if others.empty:
         return found | {"reason": "no kept language but the reference has a premium"}
     worst = others[others.premium == others.premium.max()].iloc[0]
@@ -43,10 +46,10 @@ def _summary(rows: pd.DataFrame, reference: str | None) -> dict[str, Any]:
     }
 
 
-def by_tokenizer(frame: pd.DataFrame, reference: str | None) -> pd.DataFrame:
+def by_tokenizer(frame: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
     """Each tokenizer over all the languages that it keeps, whatever the others lose."""
     rows = [
-        {"tokenizer": name, **_summary(own, reference)}
+        {"tokenizer": name, **_summary(own, corpus)}
         for name, own in frame.groupby("tokenizer", sort=False)
     ]
     return pd.DataFrame(rows, columns=["tokenizer", *_SUMMARY])
@@ -73,7 +76,7 @@ def user_groups(
 
 
 def by_group(
-    frame: pd.DataFrame, groups: Mapping[str, Sequence[str]], reference: str | None
+    frame: pd.DataFrame, groups: Mapping[str, Sequence[str]], corpus: Corpus
 ) -> pd.DataFrame:
     rows = []
     for name, own in frame.groupby("tokenizer", sort=False):
@@ -87,7 +90,7 @@ def by_group(
         ]
         rows += [
             {"tokenizer": name, "grouping": grouping, "group": group, "group_name": title}
-            | _summary(part, reference)
+            | _summary(part, corpus)
             for grouping, group, title, part in parts
         ]
     return pd.DataFrame(rows, columns=["tokenizer", "grouping", "group", "group_name", *_SUMMARY])
@@ -97,7 +100,7 @@ def costliest(study: Study) -> pd.DataFrame:
     """For each tokenizer and language, its costliest segments and words."""
     rows = []
     for language in study.languages:
-        is_paired = study.corpus.reference not in (None, language)
+        is_paired = study.reference_of(language) not in (None, language)
         for name, tally in measured(study, language).items():
             spell = study.tokenizers[name].token_bytes
             place = {"tokenizer": name, "language": language}
@@ -129,6 +132,7 @@ def per_segment(study: Study) -> pd.DataFrame:
     frame.insert(0, "segment", np.concatenate([sums.keys for _, _, sums in places]) + 1)
     frame.insert(0, "language", np.repeat([language for _, language, _ in places], lengths))
     frame.insert(0, "tokenizer", np.repeat([name for name, _, _ in places], lengths))
-    if study.corpus.reference is None:
-        frame["reference_tokens"] = pd.array([None] * len(frame), "Int64")
+    if unpaired := [name for name in study.languages if study.reference_of(name) is None]:
+        paired = frame.reference_tokens.astype("Int64")
+        frame["reference_tokens"] = paired.mask(frame.language.isin(unpaired))
     return frame

@@ -1,7 +1,8 @@
 """Tokens that a model may have seen too seldom to learn, at four levels of evidence."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import Self
 
 from pydantic import Field, field_validator
 
@@ -33,6 +34,11 @@ class Glitch(Analysis):
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
+        if self.weights is None:
+            return self
+        return self.model_copy(update={"weights": Checkpoint(self.weights).pinned})
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         self.checkpoints(tokenizers)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,18 +31,24 @@ class Checkpoint:
     """Only safetensors files and JSON are read, so no code from a model is ever run."""
 
     def __init__(self, name: str) -> None:
-        self.name, self._path = name, files.user_path(name)
+        self._spec, self._path = name, files.user_path(name)
         self._on_hub = not self._path.exists()
+        self.name = hub.without_commit(name) if self._on_hub else name
         if not name or (self._on_hub and not hub.is_hub_id(name)):
             raise AuditError(
                 f"there is no model {name!r}.\n"
                 "Give a hub id (owner/name), a model's folder or a safetensors file."
             )
 
+    @property
+    def pinned(self) -> str:
+        """Its path, or its hub id with the commit that the id stands for now."""
+        return hub.at_commit(self._spec, hub.commit_of(self._entry)) if self._on_hub else self._spec
+
     def file(self, *names: str) -> Path:
         """The first of these files that the model has."""
         if self._on_hub:
-            return hub.first_file(self.name, names)
+            return hub.first_file(self._spec, names)
         folder = self._path if self._path.is_dir() else self._path.parent
         if found := next((folder / name for name in names if (folder / name).is_file()), None):
             return found
@@ -102,10 +109,10 @@ class Checkpoint:
         """The tokenizer that comes with the weights, if one does."""
         folder = self._path if self._path.is_dir() else self._path.parent
         try:
-            source = spec.resolve(self.name if self._on_hub else folder)
+            source = spec.resolve(self._spec if self._on_hub else folder)
         except AuditError:
             return None
-        return adapters.build(source)
+        return adapters.build(replace(source, name=self.name) if self._on_hub else source)
 
     def owners(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
         """The names of the tokenizers whose ids are this model's."""
