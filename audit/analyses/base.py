@@ -58,6 +58,12 @@ class Study:
     jobs: int = 1
     progress: Progress = QUIET
 
+    @property
+    def noun(self) -> str:
+        """What to call the corpus's parts. Roles and kinds of file are groups, not languages."""
+        has_language = self.corpus.reference or any(x.code for x in self.languages.values())
+        return "language" if has_language else "group"
+
     def reference_of(self, language: str) -> str | None:
         """The reference language, if this one is aligned with it or is it."""
         return None if language in self.corpus.extras else self.corpus.reference

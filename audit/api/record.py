@@ -73,6 +73,7 @@ def of_run(
                 for language, own in outcome.survey["checksums"].items()
             },
             "languages": len(study.sizes),
+            "noun": study.noun,
             **{
                 measure: sum(size[measure] for size in study.sizes.values())
                 for measure in ("segments", "bytes", "empty", "oversized")

@@ -44,7 +44,10 @@ def markdown(result: Result) -> str:
 
 def corpus_size(result: Result) -> str:
     corpus = result.run.get("corpus", {})
-    counts = {"language": corpus.get("languages"), "segment": corpus.get("segments")}
+    counts = {
+        corpus.get("noun", "language"): corpus.get("languages"),
+        "segment": corpus.get("segments"),
+    }
     parts = [plural(count, noun) for noun, count in counts.items() if count]
     if corpus.get("bytes"):
         parts.append(decimal(corpus["bytes"]))

@@ -100,11 +100,12 @@ class Fertility(Analysis):
         leading = len(winners) if few else _HEADLINE_WINNERS
         headlines = [
             *findings.premiums(study, frame, summary),
+            *findings.totals(study, frame),
             *winners[:leading],
             *findings.losses(study, frame),
         ]
         return Section(
-            "What each language costs",
+            f"What each {study.noun} costs",
             _INTRO_UNALIGNED if study.corpus.reference is None else _INTRO,
             findings=[
                 *headlines,
@@ -169,7 +170,7 @@ class Fertility(Analysis):
             Table(
                 "fertility_summary",
                 summary,
-                "Each tokenizer, over the languages that it keeps",
+                f"Each tokenizer, over the {study.noun}s that it keeps",
                 _filled(summary, tokenizer | _SUMMARY_COLUMNS),
                 caption="A Gini coefficient of 0 means that every language costs the same."
                 if has_premiums
@@ -179,11 +180,11 @@ class Fertility(Analysis):
             Table(
                 "fertility",
                 frame,
-                "Every language",
+                f"Every {study.noun}",
                 _filled(
                     frame,
                     {
-                        "language_name": Column("Language"),
+                        "language_name": Column(study.noun.title()),
                         "script": Column("Script"),
                         **tokenizer,
                         "tokens": Column("Tokens", ",d"),
@@ -208,7 +209,7 @@ class Fertility(Analysis):
             Table(
                 "fertility_overall",
                 overall,
-                "Tokenizers head to head, on the languages that both keep",
+                f"Tokenizers head to head, on the {study.noun}s that both keep",
                 {
                     "tokenizer_a": Column("A"),
                     "tokenizer_b": Column("B"),
@@ -286,7 +287,7 @@ def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
         notes.append(
             f"With under {statistics.FEWEST_BLOCKS} {study.corpus.unit}s to resample there is no "
             f"interval, and no tokenizer is called better. That holds for "
-            f"{plural(few, 'language')} here."
+            f"{plural(few, study.noun)} here."
         )
     if left_out := int(by_language.segments_left_out.sum()):
         notes.append(

@@ -28,7 +28,7 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
     if kept.empty or reference is None:
         words = summary.dropna(subset="median_tokens_per_word").to_dict("records")
         each = [f"{row['median_tokens_per_word']:.2f} under {row['tokenizer']}" for row in words]
-        scope = " in the median language" if len(study.languages) > 1 else ""
+        scope = f" in the median {study.noun}" if len(study.languages) > 1 else ""
         return [f"Tokens per word{scope}: {listing(each, 8)}."] if each else []
     worst = kept.sort_values("premium").to_dict("records")[-1]
     dearest = (
@@ -48,6 +48,18 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
         f"The highest is {worst['premium']:.1f}, for {names[worst['language']]} under "
         f"{worst['tokenizer']}."
     ]
+
+
+def totals(study: Study, frame: pd.DataFrame) -> list[str]:
+    """What an unaligned corpus takes as a whole, under the tokenizers that keep all of it."""
+    if study.corpus.reference is not None:
+        return []
+    each = [
+        f"{own.tokens.sum():,} under {name}"
+        for name, own in frame.groupby("tokenizer", sort=False)
+        if not own.lossy.any()
+    ]
+    return [f"Tokens in the whole text: {listing(each, 8)}."] if each else []
 
 
 def extras(study: Study, frame: pd.DataFrame) -> list[str]:
@@ -119,14 +131,14 @@ def winners(study: Study, frame: pd.DataFrame) -> list[str]:
         found.append(f"{name} {verb} {listing(_by_speakers(study, own.language))}{margin}.")
     if undecided := first.language.nunique() - len(alone):
         found.append(
-            f"For {plural(undecided, 'language')}, no one tokenizer is shown to be cheapest."
+            f"For {plural(undecided, study.noun)}, no one tokenizer is shown to be cheapest."
         )
     return found
 
 
 def losses(study: Study, frame: pd.DataFrame) -> list[str]:
     return [
-        f"{name} loses over 1% of the text in {plural(len(lost), 'language')}, and is not ranked "
+        f"{name} loses over 1% of the text in {plural(len(lost), study.noun)}, and is not ranked "
         f"there: {listing(_by_speakers(study, lost.language), 3)}."
         for name, lost in frame[frame.lossy].groupby("tokenizer", sort=False)
     ]
@@ -156,11 +168,11 @@ def scorecard(
             if not priced and pd.notna(r["median_tokens_per_word"])
         },
         "Cheapest for": {
-            r["tokenizer"]: plural(int(alone.get(r["tokenizer"], 0)), "language")
+            r["tokenizer"]: plural(int(alone.get(r["tokenizer"], 0)), study.noun)
             for r in rows
             if len(rows) > 1
         },
-        "Languages lost": {r["tokenizer"]: f"{lost[r['tokenizer']]:,}" for r in rows},
+        f"{study.noun.title()}s lost": {r["tokenizer"]: f"{lost[r['tokenizer']]:,}" for r in rows},
     }
     return {heading: cells for heading, cells in columns.items() if cells}
 
