@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from audit.api.tokenizers import load, load_each, train, train_on_files
+from audit.api.tokenizers import load, load_each, train, train_to_file
 
 if TYPE_CHECKING:
     from audit.api.audits import run
 
-__all__ = ["load", "load_each", "run", "train", "train_on_files"]
+__all__ = ["load", "load_each", "run", "train", "train_to_file"]
 
 
 def __getattr__(name: str) -> Any:

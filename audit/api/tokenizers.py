@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from audit import adapters
 from audit.adapters import spec as specs
@@ -11,12 +12,12 @@ from audit.bpe import reference, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
 from audit.errors import AuditError
-from audit.files import PathLike
+from audit.files import PathLike, user_path
 from audit.progress import Progress
 from audit.tokenizer import Tokenizer, one_or_many
 
-# Larger than an audit's shards, as most of a shard's words recur in the next.
-_WORD_SHARD_BYTES = 16_000_000
+if TYPE_CHECKING:
+    from audit.corpora import Entry, Reading
 
 
 def load(spec: PathLike, *, engine: str = "official", pattern: str | None = None) -> Tokenizer:
@@ -77,35 +78,49 @@ def train(
     return trainer.train([texts] if isinstance(texts, str) else texts, recipe, job_count(jobs))
 
 
-def train_on_files(
-    paths: Sequence[Path],
+def train_to_file(
+    sources: Sequence[PathLike],
+    reading: "Reading",
     recipe: Recipe,
+    output: Path,
     format: str,
-    encoding: str | None,
     jobs: int | None,
     scheduler: str | None,
     progress: Progress,
 ) -> Model:
-    """Train on the lines of text files, for a model to be saved in `format`."""
-    from audit.corpora import lines
+    """Train on the texts of some corpora, in their order, and save the model."""
+    from audit import corpora
     from audit.engine import schedule, words
+    from audit.tools.batches import in_batches
 
     # What would fail after the training fails now, on a model with no merges.
     with tempfile.TemporaryDirectory() as folder:
         Model(recipe, reference.train([], recipe)).save(Path(folder) / "model", format)
-    for path in paths:
-        if not path.exists() or path.is_file() or path.is_dir():  # a pipe can be read only once
-            next(lines.read_lines(path, encoding), None)
-
+    for source in sources:
+        _refuse_to_overwrite(source, output)
+    texts = _texts(corpora.entries_of(sources, reading, progress), output)
     if scheduler:
-        workers = schedule.Workers(scheduler=scheduler, shard_bytes=_WORD_SHARD_BYTES)
-        shards = (
-            s for path in paths for s in lines.line_shards(path, encoding, workers.shard_bytes)
-        )
-        counts = words.count(shards, recipe, workers.pool(), progress)
-        return trainer.train_on_counts(counts, recipe, progress)
-    texts = (line for path in paths for line in lines.read_lines(path, encoding, progress) if line)
-    return trainer.train(texts, recipe, job_count(jobs), progress)
+        pool = schedule.Workers(scheduler=scheduler).pool()
+        counts = words.count(in_batches(texts), recipe, pool, progress)
+        model = trainer.train_on_counts(counts, recipe, progress)
+    else:
+        model = trainer.train(texts, recipe, job_count(jobs), progress)
+    model.save(output, format)
+    return model
+
+
+def _texts(entries: Iterable["Entry"], output: Path) -> Iterator[str]:
+    """Which files of a folder are trained on is known only as they are read."""
+    file = None
+    for entry in entries:
+        if entry.file != file:
+            _refuse_to_overwrite(file := entry.file, output)
+        yield entry.text
+
+
+def _refuse_to_overwrite(source: PathLike, output: Path) -> None:
+    if os.path.realpath(user_path(source)) == os.path.realpath(user_path(output)):
+        raise AuditError(f"{output} is one of the training files.\nChoose another -o.")
 
 
 def job_count(jobs: int | None) -> int:

@@ -30,9 +30,6 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="For files that are not Unicode, e.g. cp1250.")
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

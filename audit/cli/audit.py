@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, prices, reading
 
 
 def _text(metavar: str, help: str, *names: str) -> typer.models.OptionInfo:
@@ -13,24 +13,18 @@ def _text(metavar: str, help: str, *names: str) -> typer.models.OptionInfo:
     return option
 
 
+@reading.with_flags(split_aliases=["--split"])
 def command(
     context: typer.Context,
     tokenizers: Annotated[
         list[str] | None,
         _text("SPEC", "A tokenizer to audit; repeat for more.", "-t", "--tokenizer"),
     ] = None,
-    corpus: Annotated[
-        str | None,
-        _text("CORPUS", "A catalog name, file, folder or hf:DATASET.", "-c", "--corpus"),
-    ] = None,
+    corpus: reading.Corpus = None,
     config: Annotated[
         str | None, _text("FILE", "A preset, a TOML file, or a run.json to repeat.")
     ] = None,
     analyses: Annotated[list[str] | None, _text("A,B", "See `tokaudit list`.")] = None,
-    languages: Annotated[list[str] | None, _text("A,B", "Codes or names; by default, all.")] = None,
-    reference: Annotated[
-        str | None, _text("LANG", "What premiums are relative to; by default, English.")
-    ] = None,
     engine: Annotated[
         str | None, _text("official|own", "The publisher's library (default), or our encoder.")
     ] = None,
@@ -40,17 +34,7 @@ def command(
     output: Annotated[Path, _text("FOLDER", "Where the report goes.", "-o", "--output")] = Path(
         "reports/latest"
     ),
-    split: Annotated[str | None, _text("NAME", "The split of FLORES or of a dataset.")] = None,
-    unaligned: Annotated[
-        bool, typer.Option("--unaligned", help="The texts are not translations: no premiums.")
-    ] = False,
-    encoding: arguments.Encoding = None,
-    delimiter: Annotated[str | None, _text("CHAR", "What separates a table's cells.")] = None,
-    text_column: Annotated[str | None, _text("NAME", "A table's column of text.")] = None,
-    language_column: Annotated[str | None, _text("NAME", "Its column of languages.")] = None,
-    id_column: Annotated[str | None, _text("NAME", "Its column that aligns rows.")] = None,
-    document_column: Annotated[str | None, _text("NAME", "Its column of documents.")] = None,
-    price: Annotated[float | None, _text("P", "The price of a million tokens.")] = None,
+    price: prices.Prices = None,
     context_window: Annotated[int | None, _text("N", "The context window, in tokens.")] = None,
     groups: Annotated[
         str | None, _text("FILE", "A table of language and group, to summarise by.")
@@ -65,6 +49,8 @@ def command(
         bool, typer.Option("--confirm", help="Ask that model to repeat each candidate.")
     ] = False,
     shard_bytes: Annotated[int | None, _text("N", "How much text one task takes.")] = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Audit tokenizers on a corpus, and write an HTML and CSV report."""
     from audit import api
@@ -76,6 +62,7 @@ def command(
 
     advice = "Put -t before each tokenizer, and commas between languages: --languages pl,ja."
     arguments.refuse_strays(context, advice)
+    for_all, by_spec = prices.parse(price)
     folder.check_writable(output)
     progress = terminal.Bars()
     result = api.run(
@@ -83,26 +70,21 @@ def command(
         corpus,
         arguments.listed(analyses),
         config=config,
-        languages=arguments.listed(languages),
-        reference=reference,
         engine=engine,
         pattern=pattern,
-        split=split,
-        unaligned=unaligned or None,
-        encoding=encoding,
-        delimiter=delimiter,
-        text_column=text_column,
-        language_column=language_column,
-        id_column=id_column,
-        document_column=document_column,
         fertility=given(
-            price=price, context_window=context_window, groups=groups, per_segment=per_segment
+            price=for_all,
+            prices=by_spec or None,
+            context_window=context_window,
+            groups=groups,
+            per_segment=per_segment,
         ),
         glitch=given(weights=weights, confirm=confirm),
         jobs=jobs,
         scheduler=scheduler,
         shard_bytes=shard_bytes,
         progress=progress,
+        **flags,
     )
     with progress.stage("Writing the report"):
         page = result.write(output)

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, reading
 
 
+@reading.with_flags()
 def command(
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The budgets, in TOML.")] = Path(
         "budget.toml"
@@ -27,9 +28,11 @@ def command(
     ] = None,
     jobs: arguments.Jobs = None,
     as_json: arguments.AsJson = False,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Hold tokenizers to budgets and to a baseline. Exit 1 if any is broken."""
-    from audit import api, corpora
+    from audit import api
     from audit.cli import terminal
     from audit.display import plural
     from audit.tools import check
@@ -37,12 +40,9 @@ def command(
 
     stated, progress = budget.read(file, baseline), terminal.Bars()
     earlier = figures.of_folder(stated.regression.run) if stated.regression.run else None
-    chosen = check.audit_settings(stated, earlier, tokenizers=tokenizers, corpus=corpus)
+    chosen = check.audit_settings(stated, earlier, tokenizers=tokenizers, corpus=corpus, **flags)
     now = figures.of_result(api.run(**chosen, jobs=jobs, progress=progress))
-    used = now.run["settings"]
-    reading = corpora.Reading(**{key: used[key] for key in corpora.Reading.model_fields})
-    opened = corpora.open_corpus(used["corpus"], reading, progress, needs_reference=False)
-    outcomes = list(check.against_budgets(stated.budgets, now, opened))
+    outcomes = list(check.against_budgets(stated.budgets, now))
     if earlier:
         outcomes += check.against_baseline(stated.regression, now, earlier)
     broken = sum(not outcome.held for outcome in outcomes)

@@ -6,28 +6,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, reading
 from audit.errors import AuditError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@reading.with_flags()
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="A B [C...]", help="Two or more SPECs.")],
     corpus: Annotated[
         str | None,
         typer.Option("-c", "--corpus", metavar="CORPUS", help="Also compare how they cut this."),
     ] = None,
-    languages: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Of the corpus; by default, all.")
-    ] = None,
-    encoding: arguments.Encoding = None,
     pattern: arguments.Pattern = None,
     top: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many tokens and words to list.")
     ] = 10,
     as_json: arguments.AsJson = False,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Compare vocabularies on token bytes, across formats."""
     from audit import api, corpora
@@ -37,8 +36,7 @@ def command(
 
     if len(specs) < 2:
         raise AuditError("compare takes two or more tokenizers.\nName another.")
-    if corpus is None and (languages or encoding):
-        raise AuditError("--languages and --encoding apply to a corpus.\nGive one with -c.")
+    reading.refuse_without_corpus(flags, corpus)
     tokenizers = {}
     for place, loaded in enumerate(api.load_each(specs, pattern=pattern)):
         spec = specs[place]
@@ -51,10 +49,8 @@ def command(
         "only": compare.only_in(tokenizers, top),
     }
     if corpus is not None:
-        chosen = tuple(arguments.listed(languages) or ())
-        reading = corpora.Reading(languages=chosen, unaligned=True, encoding=encoding)
         progress = terminal.Bars()
-        opened = corpora.open_corpus(corpus, reading, progress)
+        opened = corpora.open_corpus(corpus, reading.unaligned(flags), progress)
         found |= compare.on_corpus(tokenizers, opened, top, progress)
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}

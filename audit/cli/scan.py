@@ -1,19 +1,21 @@
 """`tokaudit scan`."""
 
 import json
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, reading
 
 
+@reading.with_flags()
 def command(
     spec: arguments.Spec,
     paths: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Text files of prompts or data.")
-    ],
+        list[str] | None,
+        typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
+    ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Flag every candidate, not only the strongest.")
     ] = False,
@@ -25,36 +27,44 @@ def command(
         bool, typer.Option("--confirm", help="Flag the tokens that this model cannot repeat.")
     ] = False,
     pattern: arguments.Pattern = None,
-    encoding: arguments.Encoding = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a JSON object on each line.")
     ] = False,
+    corpora: reading.Corpora = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
-    from audit import api, files
+    from audit import api
     from audit.analyses.glitch import Glitch
     from audit.cli import terminal
-    from audit.corpora.lines import read_lines
+    from audit.corpora import Entry, entries_of
     from audit.display import plural, token_text, visible
     from audit.tools import scan
 
-    for path in paths:
-        with files.os_errors("read", path):
-            files.user_path(path).stat()
-    tokenizer, progress = api.load(spec, pattern=pattern), terminal.Bars()
+    sources, progress = reading.sources(paths, corpora), terminal.Bars()
+    tokenizer = api.load(spec, pattern=pattern)
+    entries = entries_of(sources, reading.unaligned(flags), progress)
     flagged = scan.flags(tokenizer, Glitch(weights=weights, confirm=confirm), everything, progress)
-    count = 0
-    for path in paths:
-        for hit in scan.scan(tokenizer, flagged, read_lines(path, encoding, progress)):
-            count, token = count + 1, token_text(hit.token)
-            if as_json:
-                spelled = {"token": token, "token_hex": hit.token.hex()}
-                print(json.dumps({"file": str(path)} | hit._asdict() | spelled))
-            else:
-                place = f"{visible(str(path))}:{hit.line}:{hit.column}"
-                print(f"{place}: “{token}” (id {hit.token_id}, {hit.evidence}) {hit.reason}")
+    count, files = 0, set()
+
+    def noting_files() -> Iterator[Entry]:
+        for entry in entries:
+            files.add(entry.file)
+            yield entry
+
+    for entry, hit in scan.in_entries(tokenizer, flagged, noting_files()):
+        count, token = count + 1, token_text(hit.token)
+        if as_json:
+            spelled = {"token": token, "token_hex": hit.token.hex()}
+            field = {"field": entry.column} if entry.column else {}
+            print(json.dumps({"file": entry.file} | hit._asdict() | spelled | field))
+        else:
+            within = f" in {entry.column}:" if entry.column else ""
+            place = visible(f"{entry.file}:{hit.line}:{hit.column}:{within}")
+            print(f"{place} “{token}” (id {hit.token_id}, {hit.evidence}) {hit.reason}")
     terminal.err.print(
-        f"{plural(count, 'finding')} in {plural(len(paths), 'file')}, "
+        f"{plural(count, 'finding')} in {plural(max(len(files), len(sources)), 'file')}, "
         f"looking for {plural(len(flagged), 'token')} and special-token text.",
         soft_wrap=True,
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, reading
 
 
 def _usual_format(path: Path) -> str | None:
@@ -15,11 +15,13 @@ def _usual_format(path: Path) -> str | None:
     return "tiktoken" if path.suffix == ".tiktoken" else None
 
 
+@reading.with_flags()
 def command(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Text files. Each line is one text.")
-    ],
     output: Annotated[Path, typer.Option("-o", "--output", help="Where the model goes.")],
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
+    ] = None,
     vocab_size: Annotated[int | None, typer.Option(help="Stop at this many tokens.")] = None,
     merges: Annotated[int | None, typer.Option(help="Stop after this many merges.")] = None,
     min_frequency: Annotated[int, typer.Option(help="Stop when no pair is this frequent.")] = 1,
@@ -47,16 +49,17 @@ def command(
     format: Annotated[
         str | None, typer.Option(help="tokaudit (the default), huggingface or tiktoken.")
     ] = None,
-    encoding: arguments.Encoding = None,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,
+    corpora: reading.Corpora = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
-    """Train a BPE model on text files."""
+    """Train a BPE model on files or any other corpus."""
     from audit import api, files
     from audit.bpe.recipe import Recipe
     from audit.cli import terminal
     from audit.display import plural
-    from audit.errors import AuditError
 
     recipe = Recipe(
         merges=merges,
@@ -70,8 +73,7 @@ def command(
         special_tokens=tuple(special_token or ()),
         seed=seed,
     )
-    if output.resolve() in {path.resolve() for path in paths}:
-        raise AuditError(f"{output} is one of the training files.\nChoose another -o.")
+    sources = reading.sources(paths, corpora)
     files.check_writable(output)
     progress = terminal.Bars()
     if format is None and (usual := _usual_format(output)):
@@ -80,8 +82,8 @@ def command(
             f"For theirs, pass --format {usual}."
         )
     format = format or "tokaudit"
-    model = api.train_on_files(paths, recipe, format, encoding, jobs, scheduler, progress)
-    model.save(output, format)
+    how = reading.unaligned(flags)
+    model = api.train_to_file(sources, how, recipe, output, format, jobs, scheduler, progress)
     learned = len(model.merges)
     if learned < (merges or 0) or model.vocab_size < (vocab_size or 0):
         progress.warn(

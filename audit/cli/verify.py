@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, reading
 from audit.display import token_text
 from audit.errors import AuditError, first_line
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from audit.tools.verify import Verdict
 
 
+@reading.with_flags()
 def command(
     context: typer.Context,
     spec: arguments.Spec,
@@ -30,13 +31,14 @@ def command(
     corpus: Annotated[
         str | None, typer.Option("-c", "--corpus", metavar="CORPUS", help="Also try this text.")
     ] = None,
-    encoding: arguments.Encoding = None,
     pattern: arguments.Pattern = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the generated strings.")] = 0,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="How long the command may stay silent.")
     ] = 30,
     as_json: arguments.AsJson = False,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Check that two implementations agree token for token. Exit 1 if they do not."""
     from audit import api, corpora
@@ -49,6 +51,7 @@ def command(
     arguments.refuse_strays(context, "Put --against before the second tokenizer.")
     if against is not None and against_command is not None:
         raise AuditError("both --against and --against-command are given.\nGive one.")
+    reading.refuse_without_corpus(flags, corpus)
     tokenizer, *second = api.load_each(
         [spec] if against is None else [spec, against], pattern=pattern
     )
@@ -64,11 +67,10 @@ def command(
         except AuditError as error:
             advice = "Name a second implementation with --against or --against-command."
             raise AuditError(f"{first_line(error)}.\n{advice}") from None
-    reading = corpora.Reading(unaligned=True, encoding=encoding)
-    opened = None if corpus is None else corpora.open_corpus(corpus, reading, progress)
-    texts = (text for _, _, text in corpora.texts(opened)) if opened else ()
-    verdict = verify(tokenizer, other, texts, seed, progress)
-    if opened and verdict.passed and "the corpus" not in verdict.agreed:
+    how = reading.unaligned(flags)
+    entries = () if corpus is None else corpora.entries_of([corpus], how, progress)
+    verdict = verify(tokenizer, other, (entry.text for entry in entries), seed, progress)
+    if corpus and verdict.passed and "the corpus" not in verdict.agreed:
         raise AuditError(f"the corpus {corpus} holds no text.\nCheck that it is the one you meant.")
     if as_json:
         print(json.dumps(_described(verdict)))

@@ -1,4 +1,4 @@
-"""Counting a trainer's words shard by shard, on whichever workers there are."""
+"""Counting a trainer's words batch by batch, on whichever workers there are."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -9,31 +9,30 @@ from audit.bpe.recipe import Recipe
 from audit.engine.job import Done
 from audit.engine.pools import Pool
 from audit.progress import Progress
-from audit.segments import Shard
 from audit.tally import Earliest
 
-# A word's place is its shard's number and then its rank there, packed into one integer.
+# A word's place is its batch's number and then its rank there, packed into one integer.
 _RANK_BITS = 32
 
 
-def _count(number: int, shard: Shard, recipe: Recipe) -> Done:
-    counts = trainer.count_words([text for part in shard.read() for text in part.texts], recipe)
+def _count(number: int, texts: list[str], recipe: Recipe) -> Done:
+    counts = trainer.count_words(texts, recipe)
     places = enumerate(counts.items(), number << _RANK_BITS)
     return Done(
         {"words": Earliest({word: (place, count) for place, (word, count) in places})},
-        {"size": shard.size},
+        {"texts": len(texts)},
     )
 
 
 def count(
-    shards: Iterable[Shard], recipe: Recipe, pool: Pool, progress: Progress
+    batches: Iterable[list[str]], recipe: Recipe, pool: Pool, progress: Progress
 ) -> Iterator[tuple[bytes, int]]:
     """Each distinct word with its count, in the order of first occurrence."""
     words = Earliest({})
-    tasks = (partial(_count, number, shard) for number, shard in enumerate(shards))
+    tasks = (partial(_count, number, texts) for number, texts in enumerate(batches))
     with progress.stage("Counting words") as advance, closing(pool(recipe, tasks)) as results:
         for done in results:
-            advance(done.news.get("size", 0))
+            advance(done.news.get("texts", 0))
             if done.sums:
                 words.absorb(done.sums["words"])
     return words.in_order()

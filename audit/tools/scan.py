@@ -12,13 +12,14 @@ import numpy as np
 
 from audit.analyses.glitch import Glitch, structure
 from audit.analyses.glitch.examined import Examined
+from audit.corpora import Entry
 from audit.progress import QUIET, Progress
 from audit.tokenizer import Tokenizer
+from audit.tools.batches import in_batches
 
 #: By default, how many tokens are flagged from the top of a ranking.
 STRONGEST = {"vocabulary": 200, "weights": 30, "model": None}
 
-_BATCH_CHARACTERS = 1 << 18
 # Shorter runs of letters turn up by chance in names and in other languages.
 _TELLING_LETTERS = 7
 _FIRST_IDEOGRAPH = "\u2e80"
@@ -120,39 +121,43 @@ def _columns(line: str, pieces: Sequence[bytes], chosen: Sequence[int]) -> list[
     return columns
 
 
-def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for line in lines:
-        batch.append(line)
-        if (size := size + len(line) + 1) >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    yield batch
-
-
-def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Iterable[str]) -> Iterator[Hit]:
+def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]) -> list[Hit]:
     """Every flagged token and special token's text, in order. Each line is encoded on its own."""
     special, ids = tokenizer.vocabulary.special, np.fromiter(flagged, np.int64)
     names = sorted(filter(str.strip, special), key=len, reverse=True)
     special_text = re.compile("|".join(map(re.escape, names)) or "(?!)")
     as_special = Flag("special", "the text of a special token, which a pipeline may read as one")
-    first = 1
-    for batch in _batches(lines):
-        hits = [
-            Hit(number, found.start() + 1, special[found[0]], found[0].encode(), *as_special)
-            for number, line in enumerate(batch, first)
-            for found in special_text.finditer(line)
+    hits = [
+        Hit(number, found.start() + 1, special[found[0]], found[0].encode(), *as_special)
+        for number, line in enumerate(lines, 1)
+        for found in special_text.finditer(line)
+    ]
+    encoded = tokenizer.encode_batch(lines)
+    positions = np.flatnonzero(np.isin(encoded.ids, ids))
+    for row in np.unique(np.searchsorted(encoded.offsets, positions, "right") - 1).tolist():
+        tokens = encoded[row].tolist()
+        pieces = list(map(tokenizer.token_bytes, tokens))
+        chosen = [index for index, id in enumerate(tokens) if id in flagged]
+        hits += [
+            Hit(row + 1, column + 1, tokens[index], pieces[index], *flagged[tokens[index]])
+            for index, column in zip(chosen, _columns(lines[row], pieces, chosen), strict=True)
         ]
-        encoded = tokenizer.encode_batch(batch)
-        positions = np.flatnonzero(np.isin(encoded.ids, ids))
-        for row in np.unique(np.searchsorted(encoded.offsets, positions, "right") - 1).tolist():
-            tokens = encoded[row].tolist()
-            pieces = list(map(tokenizer.token_bytes, tokens))
-            chosen = [index for index, id in enumerate(tokens) if id in flagged]
-            hits += [
-                Hit(first + row, column + 1, tokens[index], pieces[index], *flagged[tokens[index]])
-                for index, column in zip(chosen, _columns(batch[row], pieces, chosen), strict=True)
-            ]
-        yield from sorted(hits)
-        first += len(batch)
+    return sorted(hits)
+
+
+def in_entries(
+    tokenizer: Tokenizer, flagged: Mapping[int, Flag], entries: Iterable[Entry]
+) -> Iterator[tuple[Entry, Hit]]:
+    """The hits in a stream of texts, each with its place in its file.
+
+    In a record, that is the record's line and the character within the decoded cell or field.
+    """
+    for batch in in_batches(entries, lambda entry: len(entry.text)):
+        hits = scan(tokenizer, flagged, [entry.text for entry in batch])
+        for number, own in itertools.groupby(hits, lambda hit: hit.line):
+            entry = batch[number - 1]
+            ends = () if entry.column else re.finditer("\n", entry.text)
+            starts = [0, *(end.end() for end in ends)]
+            for hit in own:
+                down = bisect.bisect_left(starts, hit.column) - 1
+                yield entry, hit._replace(line=entry.line + down, column=hit.column - starts[down])

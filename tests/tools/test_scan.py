@@ -4,7 +4,8 @@ from functools import cache
 import pytest
 
 from audit.analyses.glitch import Glitch
-from audit.tools import scan
+from audit.corpora import Entry
+from audit.tools import batches, scan
 from audit.tools.scan import Flag
 from tests.support import GPT2, MBERT, T5, assert_refused, flores, shared, tokaudit, tokenizer
 
@@ -28,11 +29,6 @@ def test_glitches_and_special_text_are_found_in_order():
 def test_a_tokens_text_is_no_finding_unless_it_encodes_to_the_token():
     assert 42202 in flags("r50k_base")
     assert found("r50k_base", [" GoldMagikarp"], {42202: Flag("", "")}) == []
-
-
-def test_line_numbers_run_on_across_batches():
-    lines = ["x" * 99] * 6000 + ["<|endoftext|>", " SolidGoldMagikarp"]
-    assert [hit[:2] for hit in found("r50k_base", lines)] == [(6001, 1), (6002, 1)]
 
 
 @pytest.mark.parametrize("spec", [T5, MBERT, "mistral-v1"])
@@ -111,3 +107,59 @@ def test_weights_are_the_stronger_evidence():
     flagged = scan.flags(tokenizer("r50k_base"), Glitch(weights=GPT2))
     assert {flag.evidence for flag in flagged.values()} == {"weights"}
     assert set(ids) <= set(flagged)
+
+
+def places(entries, flagged=None):
+    flagged = flags("r50k_base") if flagged is None else flagged
+    hits = scan.in_entries(tokenizer("r50k_base"), flagged, entries)
+    return [(entry.file, hit.line, hit.column) for entry, hit in hits]
+
+
+def test_places_run_on_across_batches(monkeypatch):
+    monkeypatch.setattr(batches, "_TEXTS", 2)
+    lines = ["a", "<|endoftext|>", "b", "c", "x SolidGoldMagikarp"]
+    entries = [Entry("", line, "f", 10 * number) for number, line in enumerate(lines, 1)]
+    assert places(entries) == [("f", 20, 1), ("f", 50, 2)]
+
+
+def test_a_whole_file_has_lines_and_a_record_keeps_its_own():
+    text = "é\r\n<|endoftext|>\n\nżż SolidGoldMagikarp"
+    assert places([Entry("", text, "f", 1)]) == [("f", 2, 1), ("f", 4, 3)]
+    assert places([Entry("", text, "f", 7, "text")]) == [("f", 7, 4), ("f", 7, 21)]
+
+
+def test_a_token_that_holds_a_line_end_is_placed_where_it_starts():
+    (id,) = tokenizer("r50k_base").encode("\n\n")
+    assert places([Entry("", "a\nbc\n\n", "f", 1)], {id: Flag("", "")}) == [("f", 2, 3)]
+
+
+def test_escaped_tokens_are_found_in_records_chats_and_tables(tmp_path):
+    tokenizer("r50k_base")
+    escaped = r'"I am\u0020SolidGold\u004dagikarp"'
+    contents = {
+        "a.jsonl": f'{{"text": "All is well."}}\n\n{{"text": {escaped}}}\n',
+        "chat.jsonl": f'{{"messages": [{{"role": "user", "content": {escaped}}}]}}\n',
+        "b.csv": 'en,pl\n"Two\nlines",Dwie linie\nThe end,"To ""<|endoftext|>"""\n',
+    }
+    for name, content in contents.items():
+        (tmp_path / name).write_text(content)
+    done = tokaudit("scan", "r50k_base", *contents, "--json", cwd=tmp_path)
+    hits = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(hit["file"], hit["line"], hit["column"], hit["token_id"]) for hit in hits] == [
+        ("a.jsonl", 3, 5, 43453),
+        ("chat.jsonl", 1, 5, 43453),
+        ("b.csv", 4, 5, 50256),
+    ]
+    assert (hits[0]["field"], hits[2]["field"]) == ("text", "pl")
+    done = tokaudit("scan", "r50k_base", "-c", "a.jsonl", cwd=tmp_path)
+    assert done.stdout.startswith("a.jsonl:3:5: in text: “ SolidGoldMagikarp”")
+
+
+def test_a_folder_is_scanned_file_by_file(tmp_path):
+    tokenizer("r50k_base")
+    (tmp_path / "src/deep").mkdir(parents=True)
+    (tmp_path / "src/a.py").write_text("x = 1\n")
+    (tmp_path / "src/deep/b.py").write_text("x = 1\n\nEND = '<|endoftext|>'\n")
+    done = tokaudit("scan", "r50k_base", "src", cwd=tmp_path)
+    assert done.stdout.startswith("src/deep/b.py:3:8: “<|endoftext|>”")
+    assert "1 finding in 2 files" in done.stderr

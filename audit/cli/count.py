@@ -1,0 +1,97 @@
+"""`tokaudit count`."""
+
+import json
+import math
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from audit.cli import arguments, prices, reading
+
+if TYPE_CHECKING:
+    from audit.tools.count import Row
+
+_JSON_KEYS = ("tokenizer", "group", "texts", "bytes", "tokens", "cost")
+
+
+@reading.with_flags()
+def command(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="PATH", help="Files or folders; by default, standard input."),
+    ] = None,
+    tokenizers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-t",
+            "--tokenizer",
+            metavar="SPEC",
+            help="Repeat for more. By default, those with a price, or o200k_base and llama3.",
+        ),
+    ] = None,
+    price: prices.Prices = None,
+    as_json: arguments.AsJson = False,
+    engine: arguments.Engine = "official",
+    pattern: arguments.Pattern = None,
+    jobs: arguments.Jobs = None,
+    corpora: reading.Corpora = None,
+    *,
+    flags: reading.Flags,
+) -> None:
+    """Count the tokens of files, a repository or a chat log, and what they cost."""
+    from audit.api.counts import count_tokens
+    from audit.cli import terminal
+
+    if not paths and not corpora and sys.stdin and not sys.stdin.isatty():
+        paths = ["-"]
+    rows, warnings = count_tokens(
+        reading.sources(paths, corpora),
+        reading.unaligned(flags),
+        tokenizers or (),
+        *prices.parse(price),
+        engine=engine,
+        pattern=pattern,
+        jobs=jobs,
+        progress=terminal.Bars(),
+    )
+    if as_json:
+        listed = [{key: getattr(row, key) for key in _JSON_KEYS} for row in rows]
+        print(json.dumps({"version": 1, "rows": listed, "warnings": warnings}))
+    elif rows:
+        _print(rows)
+    else:
+        terminal.say("There is no text: 0 tokens.")
+
+
+def _print(rows: Sequence["Row"]) -> None:
+    """A line for each group, and a column for each tokenizer and each price."""
+    from audit.cli import terminal
+
+    by_tokenizer: dict[str, list[Row]] = {}
+    for row in rows:
+        by_tokenizer.setdefault(row.tokenizer, []).append(row)
+    groups = by_tokenizer[rows[0].tokenizer]
+    columns = [
+        ["Group", *(row.group for row in groups), "Total"],
+        [">Texts", *_summed([row.texts for row in groups])],
+        [">Bytes", *_summed([row.bytes for row in groups])],
+    ]
+    decimals = _decimals([row.cost for row in rows if row.cost])
+    for name, own in by_tokenizer.items():
+        mark = " (loses text)" * any(row.loss for row in own)
+        columns.append([f">{name}{mark}", *_summed([row.tokens for row in own])])
+        if costs := [row.cost for row in own if row.cost is not None]:
+            columns.append([">Cost", *_summed(costs, decimals)])
+    headings, *lines = zip(*columns, strict=True)
+    terminal.table(headings, lines)
+
+
+def _summed(values: Sequence[float], decimals: int = 0) -> list[str]:
+    return [f"{value:,.{decimals}f}" for value in (*values, sum(values))]
+
+
+def _decimals(costs: Sequence[float]) -> int:
+    """Enough to show two digits of the smallest cost."""
+    return max(2, 1 - math.floor(math.log10(min([1, *costs]))))

@@ -1,0 +1,41 @@
+"""`--price`, which `audit` and `count` share."""
+
+import math
+import re
+from typing import Annotated
+
+import typer
+
+from audit.errors import AuditError
+
+Prices = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--price",
+        metavar="[SPEC=]P",
+        help="The price of a million tokens, for all tokenizers or for one; repeat for more.",
+    ),
+]
+
+
+def parse(values: list[str] | None) -> tuple[float | None, dict[str, float]]:
+    """The price for every tokenizer that has none of its own, and the prices by SPEC."""
+    prices: dict[str, float] = {}
+    for value in values or ():
+        spec, equals, number = (part.strip() for part in value.rpartition("="))
+        try:
+            price = float(number)
+        except ValueError:
+            price = math.nan
+        is_list = re.search("=.*,", spec)  # as in a=1,b=2
+        if not 0 <= price < math.inf or (equals and not spec) or is_list:
+            raise AuditError(
+                f"--price cannot be {value!r}.\nGive one price of a million tokens, from 0 up and "
+                "with no currency: --price 2.5 or --price o200k_base=2.5."
+            )
+        if prices.setdefault(spec, price) != price:
+            raise AuditError(
+                f"{spec or 'every tokenizer'} is given two prices, {prices[spec]:g} and {price:g}."
+                "\nGive each tokenizer one, as --price SPEC=P."
+            )
+    return prices.pop("", None), prices

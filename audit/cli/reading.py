@@ -1,0 +1,110 @@
+"""The flags that say how to read a corpus, which every command with a corpus takes."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from audit.cli import arguments
+from audit.errors import AuditError
+
+if TYPE_CHECKING:
+    from audit.corpora import Reading
+
+#: The values that the user gave, by their names in `corpora.Reading`.
+Flags = dict[str, Any]
+Command = Callable[..., None]
+
+Corpus = Annotated[
+    str | None,
+    typer.Option(
+        "-c", "--corpus", metavar="CORPUS", help="A catalog name, file, folder or hf:DATASET."
+    ),
+]
+Corpora = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-c", "--corpus", metavar="CORPUS", help="A catalog name or hf:DATASET, or one more PATH."
+    ),
+]
+
+#: The metavar and help of each field of `corpora.Reading`, which `--help` must not wait for.
+_FLAGS = {
+    "languages": ("A,B", "Read only these languages, roles or kinds of file."),
+    "reference": ("LANG", "What premiums are relative to; by default, English."),
+    "unaligned": ("", "The texts are not translations of each other."),
+    "split": ("NAME", "The split of FLORES or of a dataset."),
+    "unit": ("line|file", "What one text is: a line or record, or a whole file."),
+    "read_as": ("FORMAT", "Read files as text, csv, tsv, json, parquet, workbook or tmx."),
+    "encoding": ("NAME", "For files that are not Unicode, e.g. cp1250."),
+    "delimiter": ("CHAR", "What separates a table's cells."),
+    "quoting": ("csv|none", "Whether quotes around a cell are CSV's, or part of the text."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+    "text_column": ("A,B", "The columns or keys of text; data.text for a nested key."),
+    "language_column": ("NAME", "The column that names each row's language."),
+    "id_column": ("NAME", "The column that aligns rows."),
+    "document_column": ("NAME", "The column that names each row's document."),
+}
+
+
+def _flag(field: str) -> str:
+    return "--corpus-split" if field == "split" else "--" + field.replace("_", "-")
+
+
+def _parameter(field: str, split_aliases: Sequence[str]) -> inspect.Parameter:
+    metavar, help = _FLAGS[field]
+    kind = {"languages": list[str] | None, "unaligned": bool}.get(field, str | None)
+    names = [_flag(field), *(split_aliases if field == "split" else ())]
+    return inspect.Parameter(
+        f"reading_{field}",
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if kind is bool else None,
+        annotation=Annotated[kind, typer.Option(*names, metavar=metavar or None, help=help)],
+    )
+
+
+def with_flags(split_aliases: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Give a command the reading flags, after its own. It gets them as its parameter `flags`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathering(**values: Any) -> None:
+            flags = {field: values.pop(f"reading_{field}") for field in _FLAGS}
+            flags["languages"] = arguments.listed(flags["languages"])
+            command(**values, flags={k: v for k, v in flags.items() if v not in (None, False)})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+        parameters = [*own, *(_parameter(field, split_aliases) for field in _FLAGS)]
+        # Typer reads a command's options from these two.
+        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathering.__annotations__ = {p.name: p.annotation for p in parameters}
+        return gathering
+
+    return decorate
+
+
+def unaligned(flags: Flags) -> "Reading":
+    """The reading of a command that takes each text on its own."""
+    from audit.corpora import Reading
+
+    return Reading.model_validate(flags | {"unaligned": True})
+
+
+def refuse_without_corpus(flags: Flags, corpus: str | None) -> None:
+    if flags and corpus is None:
+        raise AuditError(
+            f"{_flag(next(iter(flags)))} says how to read a corpus, and there is none.\n"
+            "Give one with -c."
+        )
+
+
+def sources(paths: Sequence[str] | None, corpora: Sequence[str] | None) -> list[str | Path]:
+    """What to read. A PATH that exists is that file or folder, even if the catalog has its name."""
+    named = [Path(p) if p != "-" and os.path.lexists(p) else p for p in paths or ()]
+    if not named and not corpora:
+        raise AuditError("there is no text to read.\nGive a PATH or -c CORPUS, or - for a pipe.")
+    return [*named, *(corpora or ())]

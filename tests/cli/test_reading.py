@@ -1,0 +1,130 @@
+"""Every command reads a corpus the same way."""
+
+import json
+
+import pandas as pd
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import audit
+from audit import cli
+from audit.bpe import model_file
+from audit.corpora import Reading
+from tests.playground import node
+from tests.support import ROOT, tokaudit
+from tests.tools.conversions import write_ranks
+
+COMMANDS = ["audit", "count", "train", "scan", "verify", "compare", "check"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """`t` is a tokenizer with a token for each byte."""
+    monkeypatch.chdir(tmp_path)
+    write_ranks(tmp_path / "t", {bytes([b]): b for b in range(256)}, "gpt2")
+    return tmp_path
+
+
+def run(*arguments):
+    return CliRunner().invoke(cli.build(), list(map(str, arguments)), catch_exceptions=False)
+
+
+def merges(*arguments):
+    run("train", *arguments, "--merges", 30, "-o", "m.json")
+    return list(audit.load("m.json").merges)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_a_flag_for_each_reading_option(name):
+    command = typer.main.get_command(cli.build()).commands[name]
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    wanted = {"--" + field.replace("_", "-") for field in Reading.model_fields} - {"--split"}
+    assert wanted | {"-c", "--corpus-split"} <= flags
+
+
+ARGUMENTS = {
+    "audit": ["-t", "t", "--analyses", "fertility", "--jobs", 1],
+    "count": ["-t", "t"],
+    "train": ["--merges", 1, "-o", "m.json"],
+    "scan": ["t"],
+    "verify": ["t"],
+    "compare": ["t", "t"],
+    "check": ["-t", "t", "--jobs", 1],
+}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("flag", ["--corpus-split", "--text-column", "--languages", "--encoding"])
+def test_each_command_hands_its_flags_to_the_reader(folder, name, flag):
+    (folder / "a.csv").write_text("en,pl\nThe cat sat.,Kot tu siedzi.\n")
+    (folder / "budget.toml").write_text("[budgets]\nno_lossy_language = true")
+    with pytest.raises(audit.AuditError, match="no-such"):
+        run(name, *ARGUMENTS[name], "-c", "a.csv", flag, "no-such")
+
+
+def test_audits_split_is_the_corpus_split(folder):
+    (folder / "a.txt").write_text("The cat sat.\n")
+    with pytest.raises(audit.AuditError, match="no splits"):
+        run("audit", *ARGUMENTS["audit"], "-c", "a.txt", "--split", "dev")
+
+
+@pytest.mark.parametrize("name", ["verify", "compare"])
+def test_a_reading_flag_without_a_corpus_is_refused(folder, name):
+    with pytest.raises(audit.AuditError, match="--corpus-split says how to read a corpus"):
+        run(name, *ARGUMENTS[name], "--corpus-split", "dev")
+
+
+def test_train_on_records_equals_training_on_their_texts(folder):
+    texts = ['Żółw powiedział: "żółć".', "two\n\tlines, and żółw\n\tagain", "  "]
+    (folder / "x.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    expected = list(audit.train(texts, merges=30).merges)
+    assert merges("x.jsonl") == merges("-c", "x.jsonl") == expected
+
+
+def test_train_takes_lines_unless_told_to_take_files(folder):
+    code = "def f(x):\n    if x:\n        return 1\n    \n    return 2\n" * 3
+    (folder / "a.py").write_text(code)
+    done = tokaudit("train", "a.py", "--merges", 30, "-o", "lines.json")
+    assert "--unit file" in done.stderr
+    by_line = audit.train(code.split("\n"), merges=30)
+    assert list(audit.load("lines.json").merges) == list(by_line.merges)
+    whole = merges("a.py", "--unit", "file")
+    assert whole == list(audit.train(code, merges=30).merges)
+    assert b"\n   " in [merge.left + merge.right for merge in whole]
+
+
+def test_train_on_a_whole_file_equals_the_playground(folder):
+    sample = ROOT / "audit/playground/sample.txt"
+    options = [
+        {"merges": 300, "base": "bytes", "split": s, "ties": "first-seen"} for s in node.SPLITS
+    ]
+    answers = node.run([{"text": sample.read_bytes().decode(), "options": o} for o in options])
+    for split, answer in zip(node.SPLITS, answers, strict=True):
+        run("train", sample, "--unit", "file", "--split", split, "--merges", 300, "-o", "m.json")
+        ours = model_file.parse((folder / "m.json").read_bytes(), "m.json")
+        assert ours == model_file.parse(answer["file"].encode(), "bpe.js")
+
+
+def test_a_path_wins_over_a_catalog_name(folder):
+    (folder / "udhr").write_text("zq zq\n")
+    assert merges("udhr") == list(audit.train("zq zq", merges=30).merges)
+
+
+def test_checks_flags_lie_over_its_file_and_it_tells_once_what_it_read(folder):
+    (folder / "a.csv").write_text("en,pl,de\nab ab,cd cd cd c,ef ef\n")
+    budget = 'tokenizers = ["t"]\ncorpus = "a.csv"\nreference = "en"\n[budgets]\n'
+    (folder / "budget.toml").write_text(budget + "max_premium = { de = 0.6 }")
+    assert run("check", "--jobs", 1).exit_code == 1
+    done = tokaudit("check", "--reference", "pl")
+    assert "max_premium of de: 0.500" in done.stdout
+    assert done.stderr.count("cd cd cd c") == 1
+
+
+def test_audit_takes_a_price_for_each_tokenizer(folder):
+    write_ranks(folder / "u", {bytes([b]): b for b in range(256)}, "gpt2")
+    (folder / "a.txt").write_text("0123 56789\n")
+    priced = ["-t", "u", "--price", "2e6", "--price", "u=3e6"]
+    run("audit", *ARGUMENTS["audit"], *priced, "-c", "a.txt", "-o", "out")
+    table = pd.read_csv("out/fertility.csv").set_index("tokenizer")
+    assert table.corpus_price.to_dict() == {"t": 20, "u": 30}
