@@ -16,6 +16,10 @@ class UnavailableError(AuditError):
     """A vocabulary or corpus is known but cannot be fetched, so a preset may go on without it."""
 
 
+class AuditWarning(UserWarning):
+    """Part of a result is missing. The message is meant for the user."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that proposes the closest known name, or nothing if none is close."""
     by_folded = {option.casefold(): option for option in known}
@@ -48,7 +52,7 @@ def library_errors(what: str, advice: str = "") -> Iterator[None]:
     """
     try:
         yield
-    except (AuditError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (AuditError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
         raise AuditError(f"{what}: {first_line(error)}.\n{advice}".strip()) from error

@@ -7,6 +7,7 @@ VOCABULARY_FILE_BYTES = 256 * MIB
 UNPACKED_ARCHIVE_BYTES = 4096 * MIB
 JSON_DEPTH = 100
 TOKEN_ID = 1 << 24
+LEAST_ADDRESS_SPACE_BYTES = 256 * MIB
 
 # A model stores merges as pairs of ids. Spelled out, its tokens can be quadratically larger.
 SPELLED_BYTES = 256 * MIB
@@ -18,3 +19,8 @@ PATTERN_SECONDS_PER_MILLION_CHARACTERS = 5.0
 # How long a server may stay silent before we give it up.
 CONNECT_SECONDS = 5.0
 READ_SECONDS = 10.0
+# A scheduler that has answered once may be busy with other people's jobs.
+BUSY_SCHEDULER_SECONDS = 60.0
+
+# The renderer may take this long for each chart of a report.
+CHART_SECONDS = 60.0

@@ -1,7 +1,9 @@
 """Every file of a report, by name."""
 
+import dataclasses
 import json
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -13,7 +15,8 @@ from audit.report.palette import Palette
 from audit.report.result import Result
 
 
-def of(result: Result) -> dict[str, bytes]:
+def without_page(result: Result) -> dict[str, bytes]:
+    """The files that are the same with charts and without."""
     tables = [table for section in result.sections.values() for table in section.tables]
     figures = [chart for section in result.sections.values() for chart in section.charts]
     for names in (Counter(t.name for t in tables), Counter(chart.name for chart in figures)):
@@ -22,12 +25,6 @@ def of(result: Result) -> dict[str, bytes]:
 
     made = {f"{table.name}.csv": csvs.encode(table.frame) for table in tables}
     made[PLAYGROUND] = playground.page().encode()
-
-    palette = Palette(result.run.get("tokenizers", ()))
-    drawings = {c.name: drawing for c in figures if (drawing := charts.draw(c, palette))}
-    for name, drawing in drawings.items():
-        made[f"{PAPER}/{name}.svg"] = drawing.svg
-        made[f"{PAPER}/{name}.pdf"] = drawing.pdf
 
     grids = {t.name: grid.of_table(t, grid.shown_rows(t)) for t in tables if t.for_paper}
     if card := grid.scorecard(result):
@@ -40,7 +37,22 @@ def of(result: Result) -> dict[str, bytes]:
             made[f"{PAPER}/{name}.md"] = paper.markdown(shown).encode()
     made[f"{PAPER}/methods.md"] = methods.markdown(result).encode()
     made[f"{PAPER}/signature.txt"] = (visible(result.run.get("signature", "")) + "\n").encode()
+    return made
 
+
+def whole(
+    result: Result,
+    others: Mapping[str, bytes],
+    drawings: Mapping[str, charts.Drawing],
+    notices: Sequence[str],
+) -> dict[str, bytes]:
+    """The files of `without_page`, with the drawings, `run.json` and the page."""
+    result = dataclasses.replace(result, warnings=[*result.warnings, *notices])
+    palette = Palette(result.run.get("tokenizers", ()))
+    made = dict(others)
+    for name, drawing in drawings.items():
+        made[f"{PAPER}/{name}.svg"] = drawing.svg
+        made[f"{PAPER}/{name}.pdf"] = drawing.pdf
     run = {**result.run, "files": sorted([*made, PAGE, RUN])}
     made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
     made[PAGE] = page.render(result, palette, drawings, made).encode()

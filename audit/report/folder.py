@@ -16,13 +16,16 @@ import os
 import re
 import shutil
 import tempfile
+import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from audit import files
-from audit.errors import AuditError
+from audit import files, memory
+from audit.display import plural
+from audit.errors import AuditError, AuditWarning
 
 if TYPE_CHECKING:
     from audit.report.result import Result
@@ -35,6 +38,10 @@ PAPER = "paper"
 _WORK = ".tokaudit-writing"
 _LOCK = ".tokaudit-lock"
 _LOCK_SECONDS = 60
+_UNDRAWN = (
+    "The report has all its tables, but no charts yet. Reload this page once the audit has "
+    "ended. If it was stopped or ran out of memory, run it again."
+)
 # No other name is ever written or deleted, whatever a run.json lists.
 _OUR_NAMES = re.compile(
     rf"{PAGE}|{PLAYGROUND}|{RUN}|\w[\w.-]*\.csv|{PAPER}/\w[\w.-]*\.(svg|pdf|tex|md|txt|csv)"
@@ -60,17 +67,40 @@ def check_writable(folder: files.PathLike) -> None:
 
 
 def write(result: "Result", folder: files.PathLike) -> Path:
-    """Write the report of `result`, and return the path of its page."""
-    from audit.report import contents
+    """Write the report of `result`, and return the path of its page.
+
+    It is published whole before any chart is drawn, and again with its charts, so that nothing
+    that happens in drawing can cost the tables.
+    """
+    from audit.report import charts, contents
+    from audit.report.palette import Palette
 
     check_writable(folder)
     path = files.user_path(folder)
-    publish(contents.of(result), path)
+    figures = [chart for section in result.sections.values() for chart in section.charts]
+    made = contents.without_page(result)
+    to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
+    publish(contents.whole(result, made, {}, [_UNDRAWN] if figures else []), path, to_come)
+    if figures:
+        try:
+            drawings, failures = charts.draw(figures, Palette(result.run.get("tokenizers", ())))
+            notices = [
+                f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
+                for cause, count in Counter(failures.values()).items()
+            ]
+            publish(contents.whole(result, made, drawings, notices), path)
+        except MemoryError:
+            notices = [f"The report has all its tables, but no charts: {memory.message()}"]
+        for notice in notices:
+            warnings.warn(notice, AuditWarning, stacklevel=3)
     return path / PAGE
 
 
-def publish(report: Mapping[str, bytes], folder: Path) -> None:
-    """Replace the report in `folder` with these files, and touch no other."""
+def publish(report: Mapping[str, bytes], folder: Path, to_come: Collection[str] = ()) -> None:
+    """Replace the report in `folder` with these files, and touch no other.
+
+    Nothing is replaced if the user has a file under one of these names, or of those `to_come`.
+    """
     if odd := [name for name in report if not _OUR_NAMES.fullmatch(name)]:
         raise ValueError(f"{odd[0]!r} cannot be the name of a report's file")
     with files.os_errors("write", folder):
@@ -78,7 +108,7 @@ def publish(report: Mapping[str, bytes], folder: Path) -> None:
         with _locked(folder):
             _settle(folder)
             earlier = _earlier_report(folder)
-            _refuse_others_files(folder, report, earlier)
+            _refuse_others_files(folder, [*report, *to_come], earlier)
             try:
                 _switch(folder, report, earlier)
             finally:

@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from audit import memory
 from audit.analyses.section import Section
 from audit.display import visible
+from audit.errors import AuditError
 from audit.files import PathLike
 
 
@@ -33,10 +35,18 @@ class Result:
         return [line for s in self.sections.values() for line in s.findings[: s.headlines]]
 
     def write(self, folder: PathLike) -> Path:
-        """Write the report into `folder`, and return the path of its `index.html`."""
-        from audit.report import folder as report_folder
+        """Write the report into `folder`, and return the path of its `index.html`.
 
-        return report_folder.write(self, folder)
+        If a chart cannot be drawn, the rest is written, and a warning and the page say why.
+        """
+        try:
+            from audit.report import folder as report_folder
+
+            return report_folder.write(self, folder)
+        except Exception as error:
+            if memory.ran_out(error):
+                raise AuditError(memory.message()) from error
+            raise
 
     def __repr__(self) -> str:
         lines = [f"<Result with the tables {', '.join(self.tables)}>", *self.findings]

@@ -1,9 +1,11 @@
+import base64
 import dataclasses
 import itertools
 import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import altair as alt
@@ -13,7 +15,7 @@ import pytest
 
 from audit.analyses.section import Chart
 from audit.report import charts, palette
-from audit.report.charts import marks, plot
+from audit.report.charts import marks, plot, renderer
 from tests.report import sample
 from tests.support import ROOT
 
@@ -28,8 +30,14 @@ def no_vega_errors(capfd):
     assert capfd.readouterr().err == ""
 
 
+def drawn_here(chart):
+    """Without the second that a renderer of its own takes to start."""
+    job = charts.job_of(chart, PALETTE)
+    return job and SimpleNamespace(**renderer.render(*job))
+
+
 def elements(chart, tag):
-    root = ElementTree.fromstring(charts.draw(chart, PALETTE).svg)
+    root = ElementTree.fromstring(drawn_here(chart).svg)
     return list(root.iterfind(f".//{{*}}{tag}"))
 
 
@@ -41,8 +49,8 @@ def points(chart):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_is_valid_and_fits_both_widths(kind):
     alt.Root.validate(marks.spec(plot.Plot(KINDS[kind], PALETTE, plot.WIDE)))
-    drawing = charts.draw(KINDS[kind], PALETTE)
-    assert drawing.pdf.startswith(b"%PDF")
+    drawing = drawn_here(KINDS[kind])
+    assert base64.b64decode(drawing.pdf).startswith(b"%PDF")
     for svg, most in ((drawing.wide, 920), (drawing.narrow, 375)):
         root = ElementTree.fromstring(svg)
         assert float(root.get("width")) <= most
@@ -90,13 +98,13 @@ def test_a_map_gives_each_colour_its_area_in_few_bytes():
             areas[path.get("fill")] = sum(float(w) * float(h) for w, h in sides)
     b, c = (areas[color] for color in palette.TOKENIZERS[1:3])
     assert b / c == pytest.approx(11 / 88, rel=0.01)
-    assert len(charts.draw(chart, PALETTE).wide) < 30_000
+    assert len(drawn_here(chart).wide) < 30_000
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_single_point_can_be_drawn(kind):
     chart = dataclasses.replace(KINDS[kind], data=KINDS[kind].data[:1])
-    assert "NaN" not in charts.draw(chart, PALETTE).wide
+    assert "NaN" not in drawn_here(chart).wide
 
 
 def test_names_are_shortened_only_where_they_stay_apart():

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import itertools
 import json
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from audit import AuditError
-from audit.report import folder
+from audit.report import charts, csvs, folder
 from tests.report import sample
 from tests.support import ROOT
 
@@ -198,3 +199,50 @@ def test_a_kill_at_any_moment_leaves_a_whole_report(tmp_path):
     # Forking is safe only in a process of its own, with no other test's threads.
     code = f"from {__name__} import *; kill_at_every_step(Path(sys.argv[1]))"
     subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, check=True)
+
+
+def with_charts():
+    section = sample.languages()
+    drawn = dataclasses.replace(section, charts=sample.charts(["a", "b", "c"])[:2])
+    return sample.result([drawn]), [chart.name for chart in drawn.charts]
+
+
+def test_the_tables_are_published_before_any_chart_is_drawn(tmp_path, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(charts, "draw", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        with_charts()[0].write(put(tmp_path, OLD | USERS))
+    found = seen(tmp_path)
+    assert sorted(found.keys() - USERS.keys()) == json.loads(found["run.json"])["files"]
+    assert {"fertility.csv", *USERS} <= found.keys()
+    assert b"no charts yet" in found["index.html"]
+
+
+def test_a_chart_that_fails_costs_no_other(tmp_path, monkeypatch):
+    result, (bad, good) = with_charts()
+    usual = charts.job_of
+    monkeypatch.setattr(
+        charts, "job_of", lambda c, palette: ("T", {}, {}) if c.name == bad else usual(c, palette)
+    )
+    with pytest.warns(UserWarning, match="lacks 1 chart: "):
+        page = result.write(tmp_path).read_text("utf-8")
+    assert [path.stem for path in tmp_path.glob("paper/*.pdf")] == [good]
+    assert "lacks 1 chart" in page
+    assert "no charts yet" not in page
+
+
+def test_a_users_file_under_a_charts_name_keeps_the_earlier_report(tmp_path):
+    result, names = with_charts()
+    before = OLD | {f"paper/{names[0]}.pdf": b"mine"}
+    with pytest.raises(AuditError, match="would overwrite"):
+        result.write(put(tmp_path, before))
+    assert_holds(tmp_path, before)
+
+
+def test_running_out_of_memory_keeps_the_earlier_report(tmp_path, monkeypatch):
+    monkeypatch.setattr(csvs, "encode", lambda frame: bytes(1 << 60))
+    with pytest.raises(AuditError, match="out of memory"):
+        with_charts()[0].write(put(tmp_path, OLD))
+    assert_holds(tmp_path, OLD)
