@@ -1,11 +1,13 @@
 """The download cache. A file gets in only whole and with the right checksum."""
 
+import atexit
 import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from audit import files
@@ -29,7 +31,8 @@ def location(entry: Entry) -> Path:
 
 
 def _is_whole(entry: Entry, path: Path) -> bool:
-    return path.is_file() and entry.sha256 in (None, _checksum(path))
+    is_readable = os.access(path, os.R_OK) and path.is_file()
+    return is_readable and entry.sha256 in (None, _checksum(path))
 
 
 def _in_tiktoken_cache(entry: Entry) -> Path | None:
@@ -71,10 +74,25 @@ def _admit(entry: Entry, supplier: Supplier) -> None:
             )
 
 
+def _check_writable(entry: Entry) -> None:
+    """A preset may go on with the entries that a read-only cache does hold."""
+    try:
+        for folder in (location(entry).parent, files.cache_folder() / "locks"):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UnavailableError(
+            f"cannot get {entry.name}: the cache {files.cache_folder()} has no sound copy, and "
+            f"cannot be written ({error.strerror}).\n"
+            "Set TOKAUDIT_CACHE to a folder that you can write to."
+        ) from None
+
+
 def fetch(entry: Entry) -> Path:
     """An entry's file, from a cache or else from its publisher."""
     if found := find(entry):
         return found
+    _check_writable(entry)
     from audit.catalog import download, rebuild
 
     suppliers: list[Supplier] = [download.from_url if entry.url else download.from_wheel]
@@ -102,21 +120,49 @@ def fetch(entry: Entry) -> Path:
 
 
 def unpacked(archive: Path, folder: str = "") -> Path:
-    """An archive's content (or one folder of it), unpacked into the cache once."""
+    """An archive's content (or one folder of it), unpacked into the cache once.
+
+    If the cache is read-only or full, it goes to a temporary folder for as long as we run.
+    """
     key = files.sha256(f"{_checksum(archive)}/{folder}".encode())
     target = files.cache_folder() / "unpacked" / key
-    seal = target.with_suffix(".sha256")
-    with _locked(target):
-        # The seal is written last, so a cut or altered copy is unpacked again.
-        if not (seal.is_file() and files.read_bytes(seal) == _tree_checksum(target)):
-            shutil.rmtree(target, ignore_errors=True)
-            try:
-                archives.unpack(archive, target, folder)
-            except BaseException:
-                shutil.rmtree(target, ignore_errors=True)
-                raise
-            files.write_bytes(seal, _tree_checksum(target))
+    try:
+        if not _is_sealed(target):
+            with _locked(target):
+                _unpack(archive, target, folder)
+    except AuditError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        target = Path(_temporary().name) / key
+        _unpack(archive, target, folder)
     return target / folder
+
+
+@cache
+def _temporary() -> "tempfile.TemporaryDirectory[str]":
+    with files.os_errors("write", f"{files.cache_folder()} or a temporary folder"):
+        folder = tempfile.TemporaryDirectory(prefix="tokaudit-")
+    atexit.register(folder.cleanup)
+    return folder
+
+
+def _is_sealed(target: Path) -> bool:
+    """The seal is written last, so a cut or altered copy has none that fits."""
+    seal = target.with_suffix(".sha256")
+    with files.os_errors("read", target):
+        return seal.is_file() and files.read_bytes(seal) == _tree_checksum(target)
+
+
+def _unpack(archive: Path, target: Path, folder: str) -> None:
+    if _is_sealed(target):
+        return
+    shutil.rmtree(target, ignore_errors=True)
+    try:
+        archives.unpack(archive, target, folder)
+        files.write_bytes(target.with_suffix(".sha256"), _tree_checksum(target))
+    except BaseException:
+        shutil.rmtree(target, ignore_errors=True)
+        raise
 
 
 def _tree_checksum(folder: Path) -> bytes:
