@@ -1,9 +1,10 @@
 """Running tasks on a Dask cluster. Workers get the shared object once, and add up the sums."""
 
+import asyncio
 import queue
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from operator import attrgetter
@@ -25,6 +26,7 @@ except ImportError:
 
 _SHARDS_PER_SUM = 16
 _SECONDS_WITHOUT_WORKERS = 30
+_RUN_AGAIN = "Check its logs and run the command again. Finished shards are not redone."
 
 
 class _Shared(distributed.WorkerPlugin):
@@ -32,6 +34,44 @@ class _Shared(distributed.WorkerPlugin):
 
     def __init__(self, content: Any) -> None:
         self.content = content
+
+
+class _Client(distributed.Client):
+    """Dask's own time limit is on opening a connection. It waits for an answer for ever."""
+
+    async def _start(self, *arguments: Any, **options: Any) -> Any:
+        start: Any = super()._start
+        try:
+            return await asyncio.wait_for(start(*arguments, **options), limits.READ_SECONDS)
+        except TimeoutError:
+            await self._close(fast=True)
+            raise OSError(f"it gave no answer in {limits.READ_SECONDS:g} s") from None
+
+    def sync(self, func: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Every call that blocks. It may take long, so long as the scheduler answers others."""
+
+        async def watched(**options: Any) -> Any:
+            call = asyncio.ensure_future(func(*arguments, **options))
+            try:
+                while (await asyncio.wait([call], timeout=1))[1]:
+                    await self._check_answers()
+                return call.result()
+            finally:
+                call.cancel()
+
+        blocking: Any = super().sync
+        return blocking(watched, **options)
+
+    async def _check_answers(self) -> None:
+        seconds = limits.BUSY_SCHEDULER_SECONDS
+        if self.scheduler is not None:
+            try:
+                await asyncio.wait_for(self.scheduler.ncores(), seconds)
+            except TimeoutError:
+                raise AuditError(
+                    f"the scheduler at {self.scheduler.address} has given no answer for "
+                    f"{seconds:g} s.\n{_RUN_AGAIN}"
+                ) from None
 
 
 def _counting_versions() -> dict[str, str | None]:
@@ -116,9 +156,8 @@ class _Session:
 def on_cluster(address: str, shared: Any, tasks: Iterable[Task]) -> Results:
     advice = "Check the address, and that `dask scheduler` is running there."
     with library_errors(f"cannot reach a Dask scheduler at {address}", advice):
-        client: Any = distributed.Client(
-            address, timeout=limits.CONNECT_SECONDS, set_as_default=False
-        )
+        connect: Any = _Client
+        client = connect(address, timeout=limits.CONNECT_SECONDS, set_as_default=False)
     plugin = f"tokaudit-{uuid.uuid4().hex}"
     try:
         advice = "Install the same tokaudit on the scheduler and on every worker."
@@ -133,8 +172,7 @@ def on_cluster(address: str, shared: Any, tasks: Iterable[Task]) -> Results:
         yield from session.drain(down_to=0)
     except (distributed.KilledWorker, ClosedClientError, CancelledError, OSError) as error:
         raise AuditError(
-            f"the cluster at {address} lost the job: {first_line(error)}.\n"
-            "Check its logs and run the command again. Finished shards are not redone."
+            f"the cluster at {address} lost the job: {first_line(error)}.\n{_RUN_AGAIN}"
         ) from None
     finally:
         with suppress(Exception):  # the scheduler may be gone
