@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate, combinations
+from itertools import chain, combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from audit.display import token_text
 from audit.errors import AuditError
 from audit.progress import QUIET, Progress
 from audit.segments import Corpus
-from audit.tokenizer import Encoded, Tokenizer
+from audit.tokenizer import Tokenizer
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
 _SUMS = (
@@ -22,6 +22,8 @@ _SUMS = (
     *("cuts_shared", "cuts_either"),
 )
 _WORD_COLUMNS = ("word", "count", "tokens_a", "tokens_b", "difference", "cut_a", "cut_b")
+# As a Python object, a token or word takes a hundred bytes or more. Only this many do at once.
+_AT_ONCE = 1 << 15
 
 
 def on_corpus(
@@ -35,12 +37,11 @@ def on_corpus(
             for segments in shard.read():
                 if not segments.texts:
                     continue
-                found = words.words_of(segments)
-                counts.update(map(found.with_space, range(len(found.starts))))
-                spelled = {n: _tokens(t, segments.texts) for n, t in tokenizers.items()}
+                counts.update(_pieces(segments.texts))
+                cut = {name: _Cuts(t, segments.texts) for name, t in tokenizers.items()}
                 for (a, b), tally in sums.items():
-                    for ours, theirs in zip(spelled[a], spelled[b], strict=True):
-                        tally.update(_agreement(ours, theirs))
+                    for row in range(len(segments.texts)):
+                        tally.update(_agreement(cut[a], cut[b], row))
             advance(shard.size)
     rows = [(*pair, *(tally[key] for key in _SUMS)) for pair, tally in sums.items()]
     cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
@@ -51,54 +52,93 @@ def on_corpus(
     return {"cuts": cuts, "words": pd.DataFrame(differing, columns=[*_PAIR, *_WORD_COLUMNS])}
 
 
-def _tokens(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[bytes]]:
-    encoded = tokenizer.encode_batch(texts)
-    spelled = {id: tokenizer.token_bytes(id) for id in np.unique(encoded.ids).tolist()}
-    return [[spelled[id] for id in encoded[row].tolist()] for row in range(len(texts))]
+def _pieces(texts: Sequence[str]) -> Iterator[str]:
+    """What lies between ICU's word boundaries, each with the space before it if it has one."""
+    from icu4py.breakers import WordBreaker
+
+    pairs = pairwise(chain([""], WordBreaker("\n".join(texts), "und")))
+    return (" " + piece if before.endswith(" ") else piece for before, piece in pairs)
 
 
-def _agreement(a: list[bytes], b: list[bytes]) -> dict[str, int]:
+class _Cuts:
+    """Some texts under one tokenizer."""
+
+    def __init__(self, tokenizer: Tokenizer, texts: Sequence[str]) -> None:
+        self.encoded = tokenizer.encode_batch(texts)
+        exact = {id: tokenizer.token_bytes(id) for id in np.unique(self.encoded.ids).tolist()}
+        bare = {id: token.translate(None, words.BLANKS) for id, token in exact.items()}
+        self._tokens = {True: exact, False: bare}
+        self._marks = {
+            blanks: {id: b"\1".ljust(len(t), b"\0") if t else b"" for id, t in tokens.items()}
+            for blanks, tokens in self._tokens.items()
+        }
+
+    def spelled(self, row: int, blanks: bool) -> bytearray:
+        return _joined(self.encoded[row], self._tokens[blanks])
+
+    def is_cut(self, row: int, blanks: bool) -> NDArray[np.bool_]:
+        """For each byte of `spelled` after the first, whether a token starts there."""
+        return np.frombuffer(_joined(self.encoded[row], self._marks[blanks]), np.bool_)[1:]
+
+
+def _joined(ids: NDArray[np.uint32], parts: Mapping[int, bytes]) -> bytearray:
+    joined = bytearray()
+    for at in range(0, len(ids), _AT_ONCE):
+        joined += b"".join(map(parts.__getitem__, ids[at : at + _AT_ONCE].tolist()))
+    return joined
+
+
+def _agreement(a: _Cuts, b: _Cuts, row: int) -> dict[str, int]:
     """One segment's sums. Cuts can be compared only where both sides spell the same text."""
-    tally = {"segments": 1, "tokens_a": len(a), "tokens_b": len(b)}
-    if b"".join(a) != b"".join(b):
-        a, b = ([token.translate(None, words.BLANKS) for token in side] for side in (a, b))
-        if b"".join(a) != b"".join(b):
-            return tally
-    ours, theirs = (set(accumulate(map(len, side))) - {0, sum(map(len, side))} for side in (a, b))
-    return tally | {
-        "segments_compared": 1,
-        "segments_same": int(ours == theirs),
-        "cuts_shared": len(ours & theirs),
-        "cuts_either": len(ours | theirs),
-    }
+    tally = {"segments": 1, "tokens_a": len(a.encoded[row]), "tokens_b": len(b.encoded[row])}
+    for blanks in (True, False):
+        if a.spelled(row, blanks) == b.spelled(row, blanks):
+            ours, theirs = a.is_cut(row, blanks), b.is_cut(row, blanks)
+            shared, either = (int(np.count_nonzero(c)) for c in (ours & theirs, ours | theirs))
+            return tally | {
+                "segments_compared": 1,
+                "segments_same": int(shared == either),
+                "cuts_shared": shared,
+                "cuts_either": either,
+            }
+    return tally
 
 
 def _differing_words(
     tokenizers: Mapping[str, Tokenizer], counts: Counter[str], top: int
 ) -> Iterator[tuple[object, ...]]:
     """The words that account for the most tokens of difference, either way."""
-    listed = sorted(counts)
-    often = np.array([counts[word] for word in listed], np.int64)
-    encoded = {name: tokenizer.encode_batch(listed) for name, tokenizer in tokenizers.items()}
-    kept = {name: _kept(tokenizers[name], encoded[name]) for name in tokenizers}
+    listed = [
+        group[row]
+        for group in _groups(sorted(counts))
+        for row in np.unique(words.words_in(group).rows).tolist()
+    ]
+    often = np.fromiter(map(counts.__getitem__, listed), np.int64)
+    costs = {name: _costs(tokenizer, listed) for name, tokenizer in tokenizers.items()}
     for pair in combinations(tokenizers, 2):
-        a, b = (encoded[name].counts for name in pair)
-        difference = (b - a) * often * (kept[pair[0]] & kept[pair[1]])
+        a, b = (costs[name] for name in pair)
+        difference = (b - a) * often * ((a > 0) & (b > 0))
         for row in np.argsort(-abs(difference), kind="stable")[:top].tolist():
             if difference[row]:
-                cut = (map(tokenizers[n].token_bytes, encoded[n][row].tolist()) for n in pair)
+                cut = (tokenizers[name].show(listed[row]).tokens for name in pair)
                 figures = (int(column[row]) for column in (often, a, b, difference))
                 shown = ("|".join(map(token_text, tokens)) for tokens in cut)
                 yield (*pair, token_text(listed[row].encode()), *figures, *shown)
 
 
-def _kept(tokenizer: Tokenizer, encoded: Encoded) -> NDArray[np.bool_]:
-    """Which words have tokens, and no unknown one. A lost word would look cheap."""
-    kept = encoded.counts > 0
-    if (unknown := tokenizer.vocabulary.unknown) is not None:
-        places = np.flatnonzero(encoded.ids == unknown)
-        kept[encoded.offsets.searchsorted(places, side="right") - 1] = False
-    return kept
+def _groups(listed: list[str]) -> Iterator[list[str]]:
+    return (listed[at : at + _AT_ONCE] for at in range(0, len(listed), _AT_ONCE))
+
+
+def _costs(tokenizer: Tokenizer, listed: list[str]) -> NDArray[np.int64]:
+    """Each word's number of tokens, or 0 if one is unknown. A lost word would look cheap."""
+    costs = [np.zeros(0, np.int64)]
+    for encoded in map(tokenizer.encode_batch, _groups(listed)):
+        costs.append(encoded.counts)
+        if (unknown := tokenizer.vocabulary.unknown) is not None:
+            places = np.flatnonzero(encoded.ids == unknown)
+            costs[-1][encoded.offsets.searchsorted(places, side="right") - 1] = 0
+    return np.concatenate(costs)
 
 
 def only_in(tokenizers: Mapping[str, Tokenizer], top: int) -> pd.DataFrame:

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import pytest
 
@@ -69,3 +70,22 @@ def test_the_command_on_a_corpus(pair, tmp_path):
 
 def test_one_tokenizer_is_refused():
     assert_refused(tokaudit("compare", "r50k_base"), "two or more")
+
+
+def test_a_long_line_is_exact_and_takes_little_memory(pair):
+    on_texts(pair, ["warm up"])
+    repeats = 100_000
+    line = "abc ab " * repeats
+    tracemalloc.start()
+    found = on_texts(pair, [line])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    # abc| |ab| | against a|bc| |a|b| |, and the line's end is no cut.
+    (cuts,) = found["cuts"]
+    assert (cuts["cuts_shared"], cuts["cuts_either"]) == (4 * repeats - 1, 6 * repeats - 1)
+    assert [(w["word"], w["count"]) for w in found["words"]] == [
+        (" ab", repeats),
+        (" abc", repeats - 1),
+        ("abc", 1),
+    ]
+    assert peak < 40 * len(line)
