@@ -6,16 +6,23 @@ A module imports what it calls inside its `command`, so that `--help` stays quic
 import importlib
 import os
 import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from audit.errors import AuditError
+from audit import memory
+from audit.cli import streams
+from audit.errors import AuditError, AuditWarning
 from audit.version import __version__
 
 #: Each is a module here with a function `command`, whose docstring is its help.
 COMMANDS = [
     "audit",
+    "count",
     "train",
     "encode",
     "decode",
@@ -31,7 +38,10 @@ COMMANDS = [
 ]
 #: These are handed their stray arguments, to say what was likely meant.
 FORGIVING = ("audit", "verify")
+#: These print as they work and write no file, so they stop once their output is lost.
+STREAMING = ("scan",)
 BAD_INPUT = 2
+BROKEN_PIPE = 141  # what a shell reports of a program that SIGPIPE ended
 
 
 def _print_version(asked: bool) -> None:
@@ -70,12 +80,56 @@ def main() -> None:
     # The hub's client would draw its own bars and notices over ours.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        build()(prog_name="tokaudit")
-    except AuditError as error:
-        from audit.cli import terminal
+    results = streams.guard(stop_when_lost=any(name in STREAMING for name in sys.argv[1:2]))
+    warnings.showwarning = partial(_show_warning, warnings.showwarning)
+    status: int | str | None = 0
+    with suppress(streams.OutputLost):
+        status = _run()
+        sys.stdout.flush()
+    if isinstance(results.failure, BrokenPipeError):
+        status = status or BROKEN_PIPE  # the reader left on purpose, as `head` does
+    elif results.failure and status != BAD_INPUT:
+        cause = "it is closed" if sys.__stdout__ is None else results.failure.strerror
+        status = _refuse(
+            f"cannot write to standard output: {cause}.\n"
+            "What was printed there is lost. Send it to another place, or free some space."
+        )
+    sys.exit(status)
 
-        terminal.complain("error", str(error))
-        sys.exit(BAD_INPUT)
+
+def _run() -> int | str | None:
+    try:
+        memory.fit_under_cap()
+        build()(prog_name="tokaudit")
+    except SystemExit as stop:
+        return stop.code
+    except BaseException as error:
+        if memory.ran_out(error):
+            message = memory.message()
+        elif isinstance(error, AuditError):
+            message = str(error)
+        else:
+            raise
+        # Outside this block the traceback is gone, and with it the memory that it held.
+    else:
+        return 0
+    return _refuse(message)
+
+
+def _refuse(message: str) -> int:
+    try:
+        from audit.cli import terminal
+    except (ImportError, MemoryError):  # no memory is left even for that
+        print(f"error: {message}", file=sys.stderr)
+        return BAD_INPUT
+    terminal.complain("error", message)
+    return BAD_INPUT
+
+
+def _show_warning(usual: Callable[..., None], warning: Warning, *details: object) -> None:
+    from audit.cli import terminal
+
+    if isinstance(warning, AuditWarning):
+        terminal.complain("warning", str(warning))
+    else:
+        usual(warning, *details)
