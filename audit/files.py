@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+import re
 import tempfile
 import tomllib
 import uuid
@@ -17,14 +18,13 @@ from audit.errors import AuditError
 
 PathLike = str | os.PathLike[str]
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+#: How much of a file tells its encoding.
+HEAD_BYTES = limits.MIB
+#: UTF-32's little-endian mark starts with UTF-16's.
+BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_UNMARKED = ("utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")
+# Two bytes that may come in the middle of a character of UTF-8 or UTF-16.
+_INSIDE_A_CHARACTER = re.compile(rb"[\x80-\xbf\xdc-\xdf]|.[\xdc-\xdf]", re.DOTALL)
 
 
 def bundled(folder: str) -> Path:
@@ -69,8 +69,6 @@ def os_errors(action: str, path: PathLike) -> Iterator[None]:
             "read": "Check the path and its permissions.",
             "write": "Check the path, its permissions and the free space there.",
         }[action]
-        if action == "read" and isinstance(error, IsADirectoryError):
-            advice = f"Name its files, as in {Path(path) / '*.txt'}."
         raise AuditError(f"cannot {action} {path}: {error.strerror or error}.\n{advice}") from error
 
 
@@ -117,20 +115,36 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte order mark at the start of a file declares."""
-    return next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), None)
+def encoding_of(content: bytes, stated: str | None = None) -> str:
+    """The Unicode form of a file that starts so, or else `stated`. No other is ever guessed."""
+    import charset_normalizer
+
+    if len(content) >= HEAD_BYTES:
+        ends = range(HEAD_BYTES - 4, 0, -4)
+        content = content[: next((e for e in ends if not _INSIDE_A_CHARACTER.match(content, e)), 0)]
+    # Offered unmarked UTF-16 for text with no zero byte, it takes a short Polish file for that.
+    forms = ["utf_8", "utf_16", "utf_32", *_UNMARKED * (b"\0" in content), stated or "utf_8"]
+    best = charset_normalizer.from_bytes(
+        content, cp_isolation=forms, threshold=1.0, preemptive_behaviour=False
+    ).best()
+    return stated or "utf_8" if best is None else best.encoding
+
+
+def undecodable(name: str, error: UnicodeError, line: int, advice: str) -> AuditError:
+    """`line` is where the bytes that were being decoded start."""
+    if not isinstance(error, UnicodeDecodeError):
+        return AuditError(f"{name} cannot be decoded: {error}.\n{advice}")
+    line += error.object.count(b"\n", 0, error.start)
+    expected = error.encoding.upper().replace("CHARMAP", "that encoding's")
+    return AuditError(f"{name}, line {line:,}: this is not {expected} text.\n{advice}")
 
 
 def decode(content: bytes, name: str) -> str:
     """The text of a vocabulary or settings file, however an editor saved it."""
     try:
-        return content.decode(marked_encoding(content) or "utf-8")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise AuditError(
-            f"{name}, line {line}: this is not UTF-8 text.\nSave the file as UTF-8."
-        ) from None
+        return content.decode(encoding_of(content)).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise undecodable(name, error, 1, "Save the file as UTF-8.") from None
 
 
 def parse_json(text: str, name: str) -> Any:

@@ -122,7 +122,7 @@ def _from_file(name: str, path: Path, pattern: str | None, alone: bool) -> Sourc
     content = gguf.metadata(path, name) or files.read_bytes(path)
     if content.startswith(_GIT_LFS_POINTER):
         raise AuditError(f"{name} is a Git LFS pointer, not the vocabulary.\nRun `git lfs pull`.")
-    if files.marked_encoding(content):
+    if content.startswith(files.BYTE_ORDER_MARKS):
         content = files.decode(content, name).encode()
     format = next((key for key, kind in FORMATS.items() if kind.recognise(content)), None)
     if format is None:

@@ -90,8 +90,8 @@ def train_to_file(
 ) -> Model:
     """Train on the texts of some corpora, in their order, and save the model."""
     from audit import corpora
+    from audit.batches import in_batches
     from audit.engine import schedule, words
-    from audit.tools.batches import in_batches
 
     # What would fail after the training fails now, on a model with no merges.
     with tempfile.TemporaryDirectory() as folder:

@@ -13,9 +13,9 @@ from audit.segments import Language
 
 # ISO 639-3 gives these to languages too, but alone as a file's or a column's name they are words.
 _WORDS = re.compile(
-    "age|all|api|app|bad|big|bin|box|cpp|css|csv|day|dev|doc|end|faq|foo|gen|idx|key|law|lib|log|"
-    "low|max|med|mix|mul|mis|net|nlp|num|old|one|org|out|pdf|raw|ref|row|set|src|sms|sql|sum|tag|"
-    "tex|tgt|tmp|top|two|txt|uid|und|url|val|web|xml|zxx"
+    "age|all|alt|api|app|bad|bak|big|bin|bio|box|cli|cpp|css|csv|day|dev|doc|end|err|faq|foo|gen|"
+    "ids|idx|key|law|lib|log|low|max|med|mix|mul|mis|msg|net|nlp|num|old|one|org|out|pdf|raw|ref|"
+    "row|set|src|sms|sql|sum|tag|tex|tgt|tmp|top|two|txt|uid|und|url|val|web|xml|zxx"
 )
 # CLDR folds these into Akan, but corpora hold them beside it.
 _DISTINCT = ("tw", "fat")
@@ -138,6 +138,12 @@ def _alpha3(subtag: str) -> str:
 def speakers(code: str) -> int:
     """CLDR's estimate for an ISO 639 code, or 0."""
     return _speakers(_subtag(code)) if code else 0
+
+
+def is_well_known(name: str) -> bool:
+    """Whether a name can hardly be chance. Most strings of three letters are some ISO code."""
+    tag = _parse(name)
+    return bool(tag and (len(tag.language) == 2 or tag.script or _speakers(tag.language)))
 
 
 def is_usual_script(code: str, script: str) -> bool:

@@ -1,6 +1,10 @@
 """How to read a corpus, where its files do not say."""
 
+from dataclasses import dataclass
+
 from pydantic import BaseModel, ConfigDict
+
+from audit.progress import Progress
 
 
 class Reading(BaseModel):
@@ -32,3 +36,18 @@ class Reading(BaseModel):
     language_column: str | None = None
     id_column: str | None = None
     document_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What each step of reading is asked for."""
+
+    #: The corpus's name, for the report and for messages.
+    title: str
+    reading: Reading
+    progress: Progress
+    #: Whether translations with no reference language are an error, or else read as unaligned.
+    needs_reference: bool = True
+    #: Whether a pipe may be read, and whether a lone source or Markdown file is one text.
+    takes_pipes: bool = False
+    prefers_files: bool = False

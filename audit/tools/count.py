@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.batches import in_batches
 from audit.corpora import Entry
 from audit.display import listing
 from audit.engine import pools
@@ -18,7 +19,6 @@ from audit.engine.job import Done, Subject
 from audit.progress import QUIET, Progress
 from audit.tally import Tally, total
 from audit.tokenizer import Tokenizer
-from audit.tools.batches import in_batches
 
 _PRICED_TOKENS = 1_000_000
 # Each process loads the vocabularies anew, which takes as long as counting about this many batches.

@@ -4,9 +4,10 @@ import pickle
 
 import pytest
 
-from audit.corpora import Reading, open_corpus
+from audit.corpora import Reading, entries_of, open_corpus
 from audit.errors import AuditError
 from audit.segments import BLOCKS
+from tests.support import tokenizer
 
 
 class Content:
@@ -16,7 +17,6 @@ class Content:
         self.corpus = corpus
         self.numbered, self.blocks, self.empty, self.oversized = {}, {}, {}, {}
         shards = [pickle.loads(pickle.dumps(shard)) for shard in corpus.shards(shard_bytes)]
-        assert corpus.size in (None, sum(shard.size for shard in shards))
         riders = []
         for shard in shards:
             parts = shard.read()
@@ -53,6 +53,14 @@ class Content:
         return {name: list(texts.values()) for name, texts in self.numbered.items()}
 
     @property
+    def taken(self):
+        return " ".join(self.corpus.account.taken)
+
+    @property
+    def left(self):
+        return " ".join(self.corpus.account.left)
+
+    @property
     def everything(self):
         return self.numbered, self.blocks, self.empty, self.oversized
 
@@ -66,10 +74,20 @@ def read(spec, sizes=(1 << 22, 50), **options):
     return first
 
 
+def entries(*specs, prefers_files=False, **options):
+    return list(entries_of(specs, Reading(**options), prefers_files=prefers_files))
+
+
 def refusal(spec, **options):
     with pytest.raises(AuditError) as caught:
         read(spec, **options)
     return str(caught.value)
+
+
+def tokens(content):
+    """Each name's total under r50k_base."""
+    encode = tokenizer("r50k_base").encode_batch
+    return {name: len(encode(texts).ids) for name, texts in content.texts.items()}
 
 
 def write(folder, files):

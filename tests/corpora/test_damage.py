@@ -21,7 +21,7 @@ SOUND = {
     "long jsonl": {"x.jsonl": jsonl(LONG)},
     "wide jsonl": {"x.jsonl": jsonl(WIDE)},
     "loose jsonl": {"x.jsonl": jsonl({"lang": r["language"], "text": r["text"]} for r in LONG)},
-    "array": {"x.json": '[{"en": "a", "pl": "b"}, "c"]'},
+    "array": {"x.json": '[{"text": "a"}, "c"]'},
     "parquet": {"x.parquet": as_parquet(LONG, 6)},
     "loose parquet": {"x.parquet": as_parquet([{"text": row["text"]} for row in LONG], 6)},
     "udhr index": {

@@ -121,9 +121,10 @@ def test_configs_are_named_or_listed(tmp_path):
 def test_a_card_may_name_the_columns(tmp_path):
     config = {"config_name": "default", "data_files": "x.csv", "column_names": ["en", "pl"]}
     write(
-        tmp_path, {"README.md": f"---\nconfigs: {json.dumps([config])}\n---\n", "x.csv": "NA,007\n"}
+        tmp_path,
+        {"README.md": f"---\nconfigs: {json.dumps([config])}\n---\n", "x.csv": "NA,007\na,b\n"},
     )
-    assert read(f"hf:{tmp_path}").texts == {"en": ["NA"], "pl": ["007"]}
+    assert read(f"hf:{tmp_path}").texts == {"en": ["NA", "a"], "pl": ["007", "b"]}
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -186,7 +187,7 @@ from tests.corpora.reading import read
 def outcome(spec):
     try:
         content = read(spec, sizes=[999])
-        return [content.corpus.reference, content.texts, content.corpus.notes]
+        return [content.corpus.reference, content.texts, content.corpus.account.left]
     except UnavailableError as error:
         return str(error)
 print(json.dumps([outcome(spec) for spec in sys.argv[1:]]))
@@ -222,7 +223,7 @@ def test_datasets_stream_from_a_hub(tmp_path):
         finally:
             server.shutdown()
     assert flores[:2] == ["eng_Latn", {n: t for n, t in DEVTEST.items() if "radical" not in n}]
-    assert flores[2] == ["These have no devtest split: nob_Latn_radical."]
+    assert "These have no devtest split: nob_Latn_radical." in flores[2]
     assert "cannot get the dataset o/absent" in absent
     assert [texts for _, texts, _ in raw] == [RAW[name][1] for name in ("csv", "json", "lines")]
     assert parquet[:2] == ["en", {name: texts[::2] + texts[1::2] for name, texts in TEXTS.items()}]

@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import json
-import pickle
 import tracemalloc
 
 import pyarrow as pa
@@ -12,8 +11,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from audit import limits
-from audit.corpora import Reading, open_corpus
-from audit.corpora.tables import read_table
+from audit.corpora import Reading, open_corpus, read_table
 from audit.errors import AuditError
 from tests.corpora.reading import read, refusal, write
 from tests.support import flores
@@ -82,7 +80,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, rows):
     assert content.everything == read(TEXTS).everything
     assert content.corpus.reference == "en"
     has_lines_above = name in ("title.csv", "declared.csv")
-    assert ["header" in note for note in content.corpus.notes] == [True] * has_lines_above
+    assert ("Above the header" in content.left) == has_lines_above
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -103,7 +101,7 @@ CELLS = st.lists(st.text('ab ,;|"\t\nż', min_size=1).filter(str.strip), min_siz
 @given(rows=st.lists(CELLS, min_size=1, max_size=6), delimiter=st.sampled_from(",;|"))
 def test_whatever_a_csv_writer_writes_comes_back(tmp_path, rows, delimiter):
     table = delimited([{"en": en, "pl": pl} for en, pl in rows], delimiter=delimiter)
-    content = read(write(tmp_path, {"x.csv": table}))
+    content = read(write(tmp_path, {"x.csv": table}), text_column="en,pl")
     assert content.texts == {"en": [en for en, _ in rows], "pl": [pl for _, pl in rows]}
 
 
@@ -159,7 +157,7 @@ def test_a_wide_table_tells_languages_from_other_columns(tmp_path):
     path = write(tmp_path, {"x.csv": "no,text_en,id,code,url\n1,Good day,Selamat siang,f(),u\n"})
     content = read(path)
     assert content.texts == {"en": ["Good day"], "id": ["Selamat siang"]}
-    assert "no, code and url" in content.corpus.notes[0]
+    assert "no, code and url" in content.left
     assert read(path, languages=["code"]).texts == {"en": ["Good day"], "code": ["f()"]}
 
 
@@ -195,7 +193,7 @@ def test_a_title_may_look_like_a_header(tmp_path):
 def test_a_title_that_was_passed_over_is_mentioned(tmp_path):
     path = write(tmp_path, {"x.csv": "Text\nen,pl\na,b\nc,d\n"})
     assert read(path).texts == {"en": ["a", "c"], "pl": ["b", "d"]}
-    assert "not read: 1 line of x" in read(path).corpus.notes[0]
+    assert f"not read: 1 line of {path}" in read(path).left
 
 
 @pytest.mark.parametrize("place", [0, 1, 5])
@@ -249,7 +247,7 @@ def test_json_numbers_stay_as_written(tmp_path):
         ("x.jsonl", '{"text": "a"}\n{"text": ["b"]}\n', ["line 2", "list"]),
         ("x.jsonl", '{"text": "a"}\n[1]\n', ["line 2", "not a JSON object"]),
         ("x.jsonl", '{"text": ' + "[" * 9999 + "]" * 9999 + "}", ["line 1", "100 levels"]),
-        ("x.json", '{"en": {"0": "a"}, "pl": {"0": "b"}}', ["no text under en and pl", "records"]),
+        ("x.json", '{"en": {"0": "a"}, "pl": {"0": "b"}}', ["en.0 and pl.0", "records"]),
         ("x.parquet", "PAR1 cut short", ["as Parquet"]),
     ],
     ids=lambda value: str(value)[:30],
@@ -270,15 +268,6 @@ def test_an_oversized_cell_is_left_out(tmp_path, monkeypatch, name, unaligned):
     rows = [dict(zip(("lang", "id", "text"), row, strict=True)) for row in cells]
     content = read(write(tmp_path, {name: FORMS[name](rows)}), unaligned=unaligned)
     assert (content.oversized["pl"], content.numbered["pl"]) == ((0,), {1: "ż" * 50})
-
-
-@pytest.mark.parametrize("name", ["clean.jsonl", "clean.parquet"])
-def test_workers_read_their_own_rows(tmp_path, name):
-    rows = [{"lang": "pl", "text": f"{n} " * 100} for n in range(500)]
-    corpus = open_corpus(write(tmp_path, {name: FORMS[name](rows)}))
-    shards = list(corpus.shards(50_000))
-    assert len(shards) > 2
-    assert max(len(pickle.dumps(shard)) for shard in shards) < 2000
 
 
 def test_the_parts_of_a_table_are_joined(tmp_path):

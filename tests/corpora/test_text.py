@@ -2,18 +2,18 @@ import bz2
 import gzip
 import lzma
 import os
-import pickle
 import shutil
 import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from xopen import zstd
 
 from audit import limits
-from audit.corpora import decoding, lines, open_corpus, texts
+from audit.corpora import file, open_corpus
 from audit.errors import AuditError
-from tests.corpora.reading import read, refusal, write
+from tests.corpora.reading import entries, read, refusal, write
 
 POLISH = ["Zażółć gęślą jaźń.", "  null ", "NA", 'Powiedział "nie".']
 CLEAN = "\n".join(POLISH) + "\n"
@@ -34,6 +34,7 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode("utf-8-sig")),
     "gzip-utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "zstandard": zstd.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
 
@@ -44,7 +45,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, form):
     assert content.texts == {"eng": list("abcd"), "pol": POLISH}
     assert content.empty == {"eng": 0, "pol": 0}
     assert content.corpus.reference == "eng"
-    assert list(lines.read_lines(tmp_path / "pol.txt"))[:4] == POLISH
+    assert [entry.text for entry in entries(tmp_path / "pol.txt")][:4] == POLISH
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, form):
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_without_a_mark_is_known_in_any_script(tmp_path, text, encoding):
     path = write(tmp_path, {"x.txt": f"{text}\n{text}\n".encode(encoding)})
-    assert list(lines.read_lines(path)) == [text, text]
+    assert read(path).texts == {"x": [text, text]}
 
 
 def test_only_line_feeds_end_a_line(tmp_path):
@@ -120,10 +121,10 @@ def test_names_that_are_no_languages_need_no_reference():
 
 
 def test_a_folder_says_what_it_did_not_read(tmp_path):
-    others = dict.fromkeys(["README.txt", ".DS_Store", "._en.txt", "meta.csv"], "x\ny\n")
+    others = dict.fromkeys(["license.txt", ".DS_Store", "._en.txt", "meta.csv"], "x\ny\n")
     content = read(write(tmp_path, {"en.txt": "a\n", "code.TXT": "b\n", **others}))
     assert content.texts == {"code": ["b"], "en": ["a"]}
-    assert content.corpus.notes[0].endswith("not read: meta.csv.")
+    assert all(name in content.left for name in others)
 
 
 def test_the_language_may_be_the_suffix(tmp_path):
@@ -141,12 +142,12 @@ def test_an_archive_reads_as_its_folder(tmp_path, monkeypatch, kind):
 
 def test_what_is_no_corpus_is_refused(tmp_path):
     assert "Did you mean 'udhr'" in refusal("udrh")
-    assert "holds no corpus" in refusal(tmp_path)
+    assert "holds no text" in refusal(tmp_path)
     assert "holds no text" in refusal(write(tmp_path, {"a.txt": "\n\n"}))
     assert "a.txt'?" in refusal(tmp_path / "a.text")
     assert "spreadsheet" in refusal(write(tmp_path, {"a.xlsx": b"PK\x03\x04..."}))
     assert "damaged" in refusal(write(tmp_path, {"a.gz": SAVED["gzip"][:-9]}))
-    assert "--split" in refusal(write(tmp_path, {"b.txt": "x\n"}), split="dev")
+    assert "--corpus-split" in refusal(write(tmp_path, {"b.txt": "x\n"}), split="dev")
     assert "cannot be" in refusal(["a text"])
     os.mkfifo(tmp_path / "pipe")
     assert "not a regular file" in refusal(tmp_path / "pipe")
@@ -167,23 +168,17 @@ def test_a_mapping_of_the_wrong_shape_is_refused():
     assert "cannot be the reference" in refusal({"en": [""], "pl": ["a"]})
 
 
-def test_texts_streams_every_segment_once():
-    corpus = open_corpus({"en": ["a", "b"], "pl": ["", "c"]})
-    assert list(texts(corpus)) == [("en", 0, "a"), ("en", 1, "b"), ("pl", 1, "c")]
-
-
 @given(
     written=st.lists(st.text("ab ż€", max_size=30), min_size=1, max_size=30),
     ending=st.sampled_from(["\n", "\r\n"]),
     pack=st.sampled_from([bytes, gzip.compress]),
     step=st.integers(4, 40),
 )
-def test_lines_survive_any_chunk_checkpoint_and_shard(tmp_path, written, ending, pack, step):
+def test_lines_survive_any_piece_and_shard(tmp_path, written, ending, pack, step):
     written = ["first", *written, "last"]
     path = write(tmp_path, {"x.txt": pack(ending.join(written).encode())})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "CHUNK_BYTES", step + 3)
-        patch.setattr(lines, "_CHECKPOINT_BYTES", step)
+        patch.setattr(file, "_PIECE", step)
         patch.setattr(limits, "SEGMENT_BYTES", 20)
         content = read(path, sizes=(1, step, 1000))
     long = tuple(n for n, line in enumerate(written) if len(line.encode()) > 20)
@@ -202,18 +197,7 @@ def test_an_oversized_line_is_named_and_never_held(tmp_path):
     assert (content.numbered, content.oversized) == ({"x": {0: "a", 2: "b"}}, {"x": (1,)})
     assert peak < 2 * limits.SEGMENT_BYTES
     with pytest.warns(UserWarning, match="line 2, is over 16 MiB"):
-        assert list(lines.read_lines(path)) == ["a", "", "b"]
-
-
-def test_shards_of_a_plain_file_are_small_and_work_from_anywhere(tmp_path, monkeypatch):
-    written = [f"line {number}" for number in range(100_000)]
-    write(tmp_path, {"x.txt": "\n".join(written)})
-    monkeypatch.chdir(tmp_path)
-    pickles = [pickle.dumps(shard) for shard in lines.line_shards("x.txt", None, 200_000)]
-    monkeypatch.chdir(tmp_path.parent)
-    assert len(pickles) == 6
-    assert max(map(len, pickles)) < 1000
-    assert [t for p in pickles for part in pickle.loads(p).read() for t in part.texts] == written
+        assert [(entry.line, entry.text) for entry in entries(path)] == [(1, "a"), (3, "b")]
 
 
 @pytest.mark.parametrize(
@@ -229,4 +213,4 @@ def test_a_file_that_changes_under_a_run_is_an_error(tmp_path, name, content):
     corpus = open_corpus(write(tmp_path, {name: content}))
     write(tmp_path, {name: content * 2})
     with pytest.raises(AuditError, match="changed while"):
-        list(texts(corpus))
+        list(corpus.shards(99))

@@ -61,11 +61,11 @@ def user_groups(
     """The corpus's languages in each of the user's groups, and the names that fit no language."""
     if path is None:
         return {}, []
-    from audit.corpora import tables
+    from audit import corpora
 
     groups: dict[str, list[str]] = {}
     unmatched = []
-    for row in tables.read_table(path, ["language", "group"]):
+    for row in corpora.read_table(path, ["language", "group"]):
         name, group = row["language"].strip(), row["group"].strip()
         if not group:
             raise AuditError(f"{path} gives no group for {name!r}.\nFill it in, or remove the row.")

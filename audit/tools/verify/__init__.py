@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from audit.analyses.parity import first_difference
+from audit.batches import in_batches
 from audit.display import plural
 from audit.errors import AuditError
 from audit.progress import QUIET, Progress
 from audit.tokenizer import Tokenizer
-from audit.tools.batches import in_batches
 from audit.tools.verify import inputs, merges
 from audit.tools.verify.shrink import shrink
 from audit.tools.verify.sides import Answer, Failed, Loaded, Side

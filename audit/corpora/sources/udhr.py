@@ -3,18 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from xml.etree import ElementTree
 
 from audit import files
 from audit.corpora import languages
-from audit.corpora.assembly import Request, from_tracks, select
-from audit.corpora.options import Reading
-from audit.corpora.shards import track_of
+from audit.corpora.options import Request
+from audit.corpora.selection import select
+from audit.corpora.sources.source import Member, Source
 from audit.errors import AuditError
-from audit.segments import Corpus, Language
+from audit.segments import Language
 
 _ARTICLES = 30
 _COMPLETE_STAGE = 4
@@ -75,18 +74,16 @@ def _notes(translations: Mapping[str, list[str]], repeats: list[str]) -> tuple[s
     return tuple(notes)
 
 
-def recognises(path: Path, _reading: Reading) -> bool:
-    return (path / "index.xml").is_file() and (path / "udhr_eng.xml").is_file()
-
-
-def read(path: Path, request: Request) -> Corpus:
+def read(path: Path, request: Request) -> Source | None:
+    if not (path / "index.xml").is_file() or not (path / "udhr_eng.xml").is_file():
+        return None
     described = {
         entry.attrib["f"]: _language(entry.attrib)
         for entry in _parse(path / "index.xml")
         if entry.get("stage", "") >= str(_COMPLETE_STAGE)
         and (path / f"udhr_{entry.get('f')}.xml").is_file()
     }
-    selection = select(described, request, described=described)
+    selection = select(described, request, not request.reading.unaligned, described)
     for query in filter(None, (*request.reading.languages, selection.reference)):
         names = languages.matching(query, selection.languages)
         if all(name in _REPEATS for name in names):
@@ -101,6 +98,5 @@ def read(path: Path, request: Request) -> Corpus:
         if name not in _REPEATS
     }
     notes = _notes(translations, [name for name in selection.names if name in _REPEATS])
-    selection = replace(selection, names=list(translations))
-    corpus = from_tracks(selection, lambda name: track_of(name, translations[name]), request)
-    return replace(corpus, notes=notes)
+    members = [Member(name, [*articles]) for name, articles in translations.items()]
+    return Source(members, described=selection.languages, notes=notes, selected=selection)

@@ -1,0 +1,84 @@
+"""Saying what was read, and what was not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from audit.corpora import languages
+from audit.corpora.file import File, split_name
+from audit.corpora.options import Request
+from audit.corpora.parts import Part, chosen
+from audit.corpora.records import formats
+from audit.corpora.records.table import Layout
+from audit.corpora.selection import Selection
+from audit.display import choices, listing, plural, visible
+from audit.segments import Account
+
+_LANGUAGES, _CHARACTERS, _LOOKED_THROUGH = 3, 60, 200
+
+
+def _how(layout: Layout | None) -> str:
+    if not layout:
+        return "a text on each line, without its line end (--unit line, not file)"
+    if layout.roles:
+        return f"a chat log, by role ({choices(layout.roles)})"
+    used = {"texts": choices(layout.texts.values()), "languages": choices(layout.language)}
+    used |= {"ids": layout.id, "documents": layout.document}
+    return "; ".join([layout.table.format, *(f"{k} from {v}" for k, v in used.items() if v)])
+
+
+def _taken(parts: Sequence[Part]) -> Iterator[str]:
+    alike, whole = defaultdict(list), Counter(p.member.name for p in parts if p.member.whole)
+    for part in (part for part in parts if not part.member.whole):
+        if not isinstance(part.member.content, list):
+            alike[_how(part.layout)].append(part.origin.rpartition("/")[2])
+    yield from (f"Read {listing(names)}: {how}." for how, names in alike.items())
+    if kinds := choices(f"{name} ({count:,})" for name, count in whole.most_common()):
+        yield f"Read {plural(whole.total(), 'file')}, each as one text (--unit file): {kinds}."
+
+
+def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
+    unread, code = defaultdict(list), []
+    for member, origin, layout, *_ in parts:
+        is_code = split_name(origin)[1] in formats.CODE - {f".{member.name}"}
+        code += [origin] * (is_code and isinstance(member.content, File) and not member.whole)
+        if layout:
+            yield from layout.table.left
+            unread[choices(column or "(unnamed)" for column in layout.unread)].append(origin)
+            for name in layout.texts if layout.wide else ():
+                if (title := languages.describe(name).name) != name and not languages.is_well_known(
+                    name
+                ):
+                    yield f"The column {name!r} is taken for {title}. --text-column chooses others."
+    for names in filter(None, unread):
+        yield f"Columns of {listing(unread[names])} not measured: {names}. See --text-column."
+    if code and not unit:
+        yield f"Read without their line breaks: {listing(code)}. For source files, use --unit file."
+
+
+def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, str]:
+    """The reference language's, and those of the most spoken others."""
+    spoken = sorted(selection.names, key=lambda name: -selection.describe(name).speakers)
+    found = {}
+    for name in sorted(spoken, key=lambda name: name != selection.reference)[:_LANGUAGES]:
+        first = (f for p in chosen(parts, [name])[:9] for f in islice(p.found(), _LOOKED_THROUGH))
+        if text := next((f[1] for f in first if f[0] == name and f[1] and f[1].strip()), ""):
+            found[name] = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
+    return found
+
+
+def told(
+    parts: Sequence[Part], selection: Selection, request: Request, besides: Account
+) -> Account:
+    """The account of these parts, with what is known `besides`. `request.progress` is told it."""
+    taken = (*_taken(parts), *besides.taken)
+    left = tuple(dict.fromkeys([*besides.left, *_left(parts, request.reading.unit)]))
+    first = _first_segments(parts, selection)
+    for sentence in taken:
+        request.progress.tell(sentence)
+    for name, text in first.items():
+        title = selection.describe(name).name
+        request.progress.tell(f"  {name}{f' ({title})' * (title != name)}: “{visible(text)}”")
+    for warning in left:
+        request.progress.warn(warning)
+    return Account(taken, left, first, any(part.layout for part in parts))

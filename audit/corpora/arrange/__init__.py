@@ -1,0 +1,1 @@
+"""Step 3: from lines and records to languages and numbered segments."""

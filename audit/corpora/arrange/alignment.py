@@ -1,0 +1,110 @@
+"""Which texts translate each other: by line, by file name, by row or by id."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, count, repeat
+from typing import NamedTuple
+
+from audit.corpora.arrange.shards import Track, size_of
+from audit.corpora.arrange.tables import OR_UNALIGNED, Spool
+from audit.corpora.file import is_blank
+from audit.corpora.parts import Part
+from audit.corpora.selection import Selection
+from audit.display import choices, plural
+from audit.errors import AuditError
+from audit.statistics import FEWEST_BLOCKS
+
+
+class Alignment(NamedTuple):
+    tracks: Mapping[str, Track]
+    #: The names that are no language, and turned out not to match the others.
+    extras: set[str]
+    #: Each segment's document, where that is known.
+    blocks: Callable[[], Iterable[int]] | None
+
+
+def _common_length(tracks: Mapping[str, Track], reference: str, unit: str) -> int:
+    """How many segments there are. Empty ones at the end count only where all tracks have them."""
+    base = tracks.get(reference) or next(iter(tracks.values()))
+    longest = max([base, *tracks.values()], key=lambda track: track.length)
+    for track in (base, *tracks.values()):
+        if track.length < longest.length and track.padded_length not in longest[1:3]:
+            odd = longest if track is base else track
+            other = base if odd.length != base.length else longest
+            raise AuditError(
+                f"{odd.origin} has {plural(odd.length, unit)} and {other.origin} has "
+                f"{other.length:,}, so they cannot be aligned.\nFix it, {OR_UNALIGNED}"
+                + " Empty lines at the end of a file do not count."
+                * (unit == "line")
+            )
+    return longest.length
+
+
+def _track(part: Part) -> Track:
+    length = size = number = 0
+    for number, text in enumerate(part.texts(), 1):
+        length = length if is_blank(text) and not part.member.whole else number
+        size += size_of(text)
+    # A file's empty last line may be a missing translation or just an editor's habit, so it cannot
+    # be allowed to make up for a line that is missing further up.
+    padded = number if isinstance(part.member.content, list) else length
+    return Track(part.origin, length, padded, size, part.texts, part.member.whole)
+
+
+def _joined(files: Mapping[str, Track], lengths: Mapping[str, int]) -> Track:
+    def texts() -> Iterable[str | None]:
+        own = (files[k].first(n) if k in files else repeat("", n) for k, n in lengths.items())
+        return chain.from_iterable(own)
+
+    first, size = next(iter(files.values())), sum(track.size for track in files.values())
+    length = sum(lengths.values()) * any(track.length for track in files.values())
+    return first._replace(length=length, size=size, texts=texts)
+
+
+def by_line(parts: Sequence[Part], selection: Selection, reference: str) -> Alignment:
+    """A language's files are joined in the order of their keys, with gaps for those it lacks."""
+    files: dict[str, dict[str, Track]] = defaultdict(dict)
+    for part in parts:
+        files[part.member.name][part.member.key] = _track(part)
+    extras = set()
+    if selection.describe(reference).code and (base := files[reference].get("")):
+        others = {
+            n: own.get("", base) for n, own in files.items() if not selection.describe(n).code
+        }
+        extras = {name for name, own in others.items() if own[1] != base[1] and own[2] != base[2]}
+    files = {name: own for name, own in files.items() if name not in extras}
+    unit = "text" if isinstance(parts[0].member.content, list) else "line"
+    keys = sorted({key for own in files.values() for key in own})
+    peers = {key: {name: own[key] for name, own in files.items() if key in own} for key in keys}
+    lengths = {key: _common_length(peers[key], reference, unit) for key in keys}
+
+    def blocks() -> Iterable[int]:
+        return chain.from_iterable(map(repeat, count(), lengths.values()))
+
+    tracks = {name: _joined(own, lengths) for name, own in files.items()}
+    # Fewer files are the parts of a corpus, not its documents.
+    return Alignment(tracks, extras, blocks if len(keys) >= FEWEST_BLOCKS else None)
+
+
+def by_record(parts: Sequence[Part], selection: Selection, reference: str) -> Alignment | None:
+    """`None` if the ids turn out to align nothing."""
+    spool = Spool(parts, selection, set())
+    if spool.aligns_nothing:
+        return None
+    spool.extras |= {n for n in spool.apart_from(reference) if not selection.describe(n).code}
+    if spool.extras & set(spool.counts):  # their ids must leave no gaps in the other languages
+        spool = Spool(parts, selection, spool.extras)
+    tracks = {name: spool.track(name) for name in selection.names if name not in spool.extras}
+    _common_length(tracks, reference, "row")
+    has_documents = any(part.layout and part.layout.document for part in parts)
+    return Alignment(tracks, spool.extras, spool.blocks if has_documents else None)
+
+
+def check_alike(parts: list[Part]) -> None:
+    """Wide tables are joined end to end, which keeps their rows aligned only if they match."""
+    for part in parts * any(part.layout and part.layout.wide for part in parts):
+        if set(part.names) != set(parts[0].names):
+            raise AuditError(
+                f"{parts[0].origin} holds {choices(parts[0].names)} and {part.origin} holds "
+                f"{choices(part.names)}, so they cannot be aligned.\nGive one, {OR_UNALIGNED}"
+            )

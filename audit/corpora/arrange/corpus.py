@@ -1,0 +1,94 @@
+"""From parts to a corpus: aligned where they can be, with the rest beside them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from audit.corpora import account
+from audit.corpora.arrange import alignment, shards
+from audit.corpora.file import COMPRESSED, File, is_blank
+from audit.corpora.options import Request
+from audit.corpora.parts import Part, chosen, described, no_text, surveyed
+from audit.corpora.selection import select
+from audit.corpora.sources.source import Source
+from audit.display import choices
+from audit.errors import AuditError
+from audit.segments import Account, Corpus, Shard
+
+_NO_IDS = "The table has no id column to say which texts translate each other (see --id-column)"
+
+
+def _why_unaligned(source: Source, main: Sequence[Part]) -> str:
+    if any(part.layout and part.layout.roles for part in main):
+        return "The messages of a chat are not translations"
+    has_ids = all(part.layout and part.layout.id for part in main)
+    return source.unaligned or _NO_IDS * (any(part.is_labelled for part in main) and not has_ids)
+
+
+def _size(part: Part) -> int | None:
+    if isinstance(content := part.member.content, list):
+        return sum(map(shards.size_of, content))
+    is_known = isinstance(content, File) and not content.name.endswith((*COMPRESSED, ".parquet"))
+    return content.stamp[0] if isinstance(content, File) and content.stamp and is_known else None
+
+
+def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Request) -> Corpus:
+    reading, main = request.reading, [part for part in parts if not part.member.extra]
+    if all(is_blank(found[1]) for part in parts for found in part.found()):
+        raise no_text(request.title, *left)
+    why_not = "" if reading.unaligned else _why_unaligned(source, main)
+    can_align = bool(main) and not reading.unaligned and not why_not
+    alignment.check_alike(main * (not reading.unaligned))
+    parts, names = surveyed(parts, can_align or bool(reading.languages))
+    selection = source.selected or select(names, request, can_align, described([source], parts))
+    parts = chosen(parts, selection.names)
+    main = [part for part in parts if not part.member.extra]
+    extras = {part.member.name for part in parts} - {part.member.name for part in main}
+    reference, found = selection.reference, None
+    if reference in extras:
+        raise AuditError(f"{reference!r} translates nothing here.\nChoose another --reference.")
+    if reference and not any(part.layout for part in main):
+        found = alignment.by_line(main, selection, reference)
+    elif reference and (names[1:] or any(part.layout and part.layout.wide for part in main)):
+        ours = replace(selection, names=[name for name in selection.names if name not in extras])
+        if not (found := alignment.by_record(main, ours, reference)):
+            why_not, reference = "No id occurs in two languages", None
+            selection = select(names, request, False, selection.languages)
+    extras = (extras | found.extras) & set(selection.names) if found else set()
+    rest = chosen(parts, extras) if found else parts
+    # Names that the first records do not show are wanted too, unless some were asked for.
+    wanted = extras if found else set(selection.names) if reading.languages else None
+    listed = source.documents
+    if found and listed and len(listed) < (length := found.tracks[str(reference)].length):
+        raise AuditError(
+            f"{source.listing} names the documents of {len(listed):,} lines, but the corpus has "
+            f"{length:,}.\nGet a fresh copy, or remove that file to resample single segments."
+        )
+
+    def all_shards(shard_bytes: int) -> Iterator[Shard]:
+        if found and reference:
+            blocks = (lambda: listed) if listed else found.blocks or count
+            yield from shards.aligned(found.tracks, reference, blocks, shard_bytes)
+        yield from shards.unaligned(rest, wanted, listed, shard_bytes)
+
+    notes = [f"{why_not}, so there are no premiums."] * bool(why_not)
+    aligned = (
+        f"Aligned {len(found.tracks) if found else 0:,} languages with {reference} as translations."
+    )
+    taken = [*source.taken, *notes, *[aligned] * bool(found and len(found.tracks) > 1)]
+    left += [f"Not aligned, so without a premium: {choices(sorted(extras))}."] * bool(extras)
+    sizes = [*map(_size, rest), *(track.size for track in (found.tracks.values() if found else ()))]
+    has_documents = found.blocks if found else any(p.layout and p.layout.document for p in parts)
+    return Corpus(
+        request.title,
+        all_shards,
+        selection.describe,
+        reference,
+        frozenset(extras),
+        None if None in sizes else sum(filter(None, sizes)),
+        "document" if has_documents or listed else "segment",
+        source.citation,
+        (*source.notes, *notes),
+        source.provenance,
+        account.told(parts, selection, request, Account(tuple(taken), tuple(left))),
+    )

@@ -1,0 +1,131 @@
+"""Cutting streams of texts into shards, which carry their texts to the workers."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from audit.batches import in_batches
+from audit.corpora.file import Text, is_blank
+from audit.corpora.parts import Part
+from audit.corpora.records.table import Found
+from audit.errors import AuditError
+from audit.segments import BLOCKS, Segments, Shard
+
+# Each language of a shard holds a file open.
+_MOST_LANGUAGES = 100
+
+
+class Track(NamedTuple):
+    """One language's texts in their order, with an empty one for each gap."""
+
+    origin: str
+    #: How many segments it has without the empty ones at its end, and with those that are meant.
+    length: int
+    padded_length: int
+    size: int
+    texts: Callable[[], Iterable[Text]]
+    #: Whether they are whole files, of which even one of white space is measured.
+    whole: bool = False
+
+    def first(self, length: int) -> Iterator[Text]:
+        return islice(chain(self.texts(), repeat("")), length)
+
+
+class _Column(NamedTuple):
+    language: str
+    whole: bool
+    numbers: Sequence[int]
+    blocks: Sequence[int]
+    texts: Sequence[Text]
+
+    def segments(self, reference: Segments | None = None) -> Segments:
+        """Set the empty and the oversized apart."""
+        kept = {at: t for at, t in enumerate(self.texts) if t and (self.whole or not t.isspace())}
+        oversized = tuple(self.numbers[at] for at, text in enumerate(self.texts) if text is None)
+        numbers, blocks = np.array([self.numbers, self.blocks], np.int64)[:, list(kept)]
+        empty, texts = len(self.texts) - len(kept) - len(oversized), list(kept.values())
+        return Segments(self.language, numbers, texts, blocks % BLOCKS, reference, empty, oversized)
+
+
+class _Shard(NamedTuple):
+    columns: Sequence[_Column]
+    #: One of `columns` in the shard that measures it. In the others it only rides along.
+    reference: _Column | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(size_of(text) for column in self.columns for text in column.texts)
+
+    def read(self) -> list[Segments]:
+        shared = self.reference and self.reference.segments()
+        return [
+            shared if shared and c is self.reference else c.segments(shared) for c in self.columns
+        ]
+
+
+def size_of(text: Text) -> int:
+    return 1 + (len(text.encode()) if text else 0)
+
+
+def aligned(
+    tracks: Mapping[str, Track],
+    reference: str,
+    blocks: Callable[[], Iterable[int]],
+    shard_bytes: int,
+) -> Iterator[Shard]:
+    """Shards of few languages and a long range, as the engine's cost is per shard and language."""
+    if not tracks[reference].length:
+        advice = "Pass --reference with another language, or pass --unaligned."
+        raise AuditError(
+            f"{tracks[reference].origin} holds no text, so it cannot be the reference.\n{advice}"
+        )
+    length, least = max(track.length for track in tracks.values()), shard_bytes // _MOST_LANGUAGES
+    for group in in_batches(tracks, lambda name: max(tracks[name].size, least), shard_bytes):
+        names = list(dict.fromkeys([*group, reference]))
+        rows = zip(range(length), blocks(), *(tracks[n].first(length) for n in names), strict=False)
+        for batch in in_batches(rows, lambda row: sum(map(size_of, row[2:])), 2 * shard_bytes):
+            numbers, own, *texts = zip(*batch, strict=True)
+            held = {
+                n: _Column(n, tracks[n].whole, numbers, own, t)
+                for n, t in zip(names, texts, strict=True)
+            }
+            yield _Shard([held[name] for name in group], held[reference])
+
+
+def _without_blank_end(part: Part) -> Iterator[Found]:
+    held = []
+    for found in part.found():
+        held.append(found)
+        if part.layout or part.member.whole or not is_blank(found[1]):
+            yield from held
+            held = []
+
+
+def _numbered(parts: Sequence[Part], listed: Sequence[int]) -> Iterator[tuple[str, int, int, Text]]:
+    """Numbers count on through the files of a language, or of all where records name their own."""
+    counts, is_shared = Counter[str](), any(part.is_labelled for part in parts)
+    for part in parts:
+        for language, text, _, _, _, document in _without_blank_end(part):
+            number = counts[series := "" if is_shared else language]
+            counts[series] += 1
+            block = listed[number] if number < len(listed) else number
+            yield language, number, zlib.crc32(document.encode()) if document else block, text
+
+
+def unaligned(
+    parts: Sequence[Part], wanted: Collection[str] | None, listed: Sequence[int], shard_bytes: int
+) -> Iterator[Shard]:
+    """The texts in the order that they come. `listed` has each line's document, if known."""
+    whole = {part.member.name for part in parts if part.member.whole}
+    rows = (row for row in _numbered(parts, listed) if wanted is None or row[0] in wanted)
+    for batch in in_batches(rows, lambda row: size_of(row[3]), shard_bytes):
+        by_language = defaultdict(list)
+        for language, *row in batch:
+            by_language[language].append(row)
+        yield _Shard(
+            [_Column(n, n in whole, *zip(*own, strict=True)) for n, own in by_language.items()]
+        )

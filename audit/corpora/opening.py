@@ -1,0 +1,111 @@
+"""The three steps in a row: for an audit, for a plain stream of texts, and for a small table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from audit import files, limits
+from audit.corpora import account
+from audit.corpora.arrange.corpus import arranged
+from audit.corpora.file import File
+from audit.corpora.options import Reading, Request
+from audit.corpora.parts import Part, chosen, described, no_text, parts_of, surveyed
+from audit.corpora.records import formats
+from audit.corpora.records.table import Table, folded
+from audit.corpora.selection import select
+from audit.corpora.sources.spec import open_source, title_of
+from audit.display import choices, listing, plural
+from audit.errors import AuditError
+from audit.progress import QUIET, Progress
+from audit.segments import Account, Corpus
+
+_DEFAULTS = Reading()
+
+
+class Entry(NamedTuple):
+    """One text, and where it stands."""
+
+    #: A language, a role or a kind of file.
+    language: str
+    text: str
+    file: str
+    #: From 1: the line on which the text or its record starts, or else the record's row.
+    line: int
+    #: The column or key that holds it. Empty if the text is the file's own lines.
+    column: str = ""
+
+
+def open_corpus(
+    spec: files.PathLike | Mapping[str, Sequence[str]],
+    reading: Reading = _DEFAULTS,
+    progress: Progress = QUIET,
+    needs_reference: bool = True,
+) -> Corpus:
+    """A catalog name, a file, a folder, an archive, `hf:DATASET`, or texts by language."""
+    request = Request(title_of(spec), reading, progress, needs_reference)
+    source = open_source(spec, request)
+    request = replace(request, title=source.title or request.title)
+    return arranged(source, *parts_of(source, reading), request)
+
+
+def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress) -> Iterator[Entry]:
+    limit = f"{limits.SEGMENT_BYTES // limits.MIB} MiB, the limit for a segment"
+    for part in parts:
+        empty = 0
+        for language, text, line, column, _, _ in part.found():
+            if wanted is None or language in wanted:
+                empty += text == ""
+                if text:
+                    yield Entry(language, text, part.origin, line, column)
+                elif text is None:
+                    progress.warn(
+                        f"{part.origin}, line {line:,}, is over {limit}, and was left out."
+                    )
+        if empty and part.layout:
+            progress.warn(
+                f"Left out of {part.origin} as empty or missing: {plural(empty, 'text')}."
+            )
+
+
+def entries_of(
+    specs: Sequence[files.PathLike],
+    reading: Reading = _DEFAULTS,
+    progress: Progress = QUIET,
+    prefers_files: bool = False,
+) -> Iterator[Entry]:
+    """Every text of these corpora in their files' order, with no alignment. `-` is standard input.
+
+    What is read is told to `progress` before this returns. With `prefers_files`, a source or
+    Markdown file is one text, unless `reading` has a unit.
+    """
+    reading = reading.model_copy(update={"unaligned": True})
+    request = Request(
+        listing(list(map(title_of, specs))), reading, progress, False, True, prefers_files
+    )
+    sources = [open_source(spec, replace(request, title=title_of(spec))) for spec in specs]
+    opened = [parts_of(source, reading, len(specs) == 1) for source in sources]
+    left = tuple(warning for _, warnings in opened for warning in warnings)
+    parts, names = surveyed([part for own, _ in opened for part in own], bool(reading.languages))
+    if not parts:
+        raise no_text(request.title, *left)
+    selection = select(names, request, False, described(sources, parts))
+    parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
+    account.told(parts, selection, request, Account(taken, left))
+    return _entries(parts, set(selection.names) if reading.languages else None, progress)
+
+
+def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, str]]:
+    """A small table's rows, by heading in lower case, with each cell stripped."""
+    file, reading = File.at(files.user_path(path)), Reading(text_column=required[0])
+    table = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
+    found = list(filter(None, table.columns)) if isinstance(table, Table) else []
+    if not isinstance(table, Table) or any(
+        list(map(folded, found)).count(n) != 1 for n in required
+    ):
+        raise AuditError(
+            f"{path} needs one column named {' and one column named '.join(map(repr, required))}. "
+            f"Its columns are: {choices(found) or 'none'}.\nAdd the header `{','.join(required)}`."
+        )
+    return [
+        {folded(c): str(row.get(c) or "").strip() for c in found} for _, row in table.records(found)
+    ]

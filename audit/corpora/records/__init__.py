@@ -1,0 +1,1 @@
+"""Step 2: from a file to its lines, or to the records of a table."""

@@ -1,0 +1,204 @@
+"""Which columns hold the texts. A heading proposes, and the first rows must bear it out."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from audit.corpora import languages, prose
+from audit.corpora.options import Reading
+from audit.corpora.records import chat, json, tmx
+from audit.corpora.records.table import (
+    ABSENT,
+    OVERSIZED,
+    SAMPLE_RECORDS,
+    Layout,
+    Table,
+    cell,
+    folded,
+    item_by_item,
+)
+from audit.display import choices
+from audit.errors import AuditError, nearest
+
+#: The headings that say what a column is for, the likeliest first.
+_HEADINGS = {
+    "text": ("text", "sentence", "segment", "content", "body", "raw_content"),
+    "language": ("language", "lang", "language_code", "lang_code", "language_id", "locale"),
+    "id": ("id", "segment_id", "sentence_id", "sent_id", "seg_id", "text_id"),
+    "document": ("document", "document_id", "doc_id", "docid", "doc"),
+}
+# FLORES+ spreads a language's name over these.
+FLORES_PLUS = ("iso_639_3", "iso_15924", "glottocode", "variant")
+_AFFIXES = re.compile(r"(?i)^(text|sentence|translation)[-_ .:]+|[-_ .]+(text|sentence)$")
+# The codes of Indonesian, Norwegian, Tsonga and so on, but more often something else.
+_DOUBTFUL = ("id", "no", "nr", "ts", "to", "os")
+# One language's texts are not this many times shorter than another's.
+_SHORTER = 4
+
+
+def _language_of(heading: str) -> str | None:
+    """The language that a heading names: `pl`, `Polish`, `text_pl` or `Polish (pl)`."""
+    bracketed = re.fullmatch(r"(.+?) *\((.+)\)", heading := heading.strip())
+    names = (heading, _AFFIXES.sub("", heading), *(bracketed.groups()[::-1] if bracketed else ()))
+    return next((languages.usual_case(n) for n in names if languages.describe(n).code), None)
+
+
+def _asked(reading: Reading) -> dict[str, str]:
+    return {folded(name): name for name in (*reading.languages, reading.reference) if name}
+
+
+def is_header(reading: Reading, cells: Sequence[str]) -> bool:
+    headings = set(map(folded, cells))
+    if stated := reading.text_column:
+        return not headings.isdisjoint(map(folded, [stated, *stated.split(",")]))
+    named = [c for c in cells if len(c) < 60 and (folded(c) in _asked(reading) or _language_of(c))]
+    return not headings.isdisjoint(_HEADINGS["text"]) or len(named) > 1
+
+
+def _values(table: Table, columns: Sequence[str]) -> dict[str, list[Any]]:
+    """What the first records hold in these columns, without the gaps."""
+    records, gaps = table.sample(columns) if columns else [], (None, ABSENT, OVERSIZED, list[str]())
+    found = {column: [cell(cells, column) for _, cells in records] for column in columns}
+    return {c: [v for v in found[c] if v not in gaps and str(v).strip()] for c in columns}
+
+
+def _once(table: Table, columns: Sequence[str]) -> str:
+    # The records of a JSON file may spell one key in different cases.
+    if len(set(map(folded, columns)) if table.format == json.FORMAT else columns) > 1:
+        both = f"the columns {columns[0]!r} and {columns[1]!r}"
+        raise AuditError(f"{table.origin} has {both}, which mean the same.\nRename or remove one.")
+    return columns[0]
+
+
+def _headed(table: Table, role: str, taken: Iterable[str] = ()) -> list[str]:
+    free = [column for column in table.columns if column not in taken]
+    found = ([column for column in free if folded(column) == name] for name in _HEADINGS[role])
+    return [_once(table, same) for same in found if same]
+
+
+def _stated(table: Table, role: str, name: str) -> str:
+    if table.columns.count(name) == 1 or (
+        re.search(r"\.\d", name) and _values(table, [name])[name]
+    ):
+        return name
+    spellings = (folded(name), folded(f"translation.{name}"))
+    if found := [column for column in table.columns if folded(column) in spellings]:
+        return _once(table, found)
+    raise AuditError(
+        f"{table.origin} has no column {name!r}.{nearest(name, table.columns)}\n"
+        f"Give --{role}-column one of: {choices(table.columns)}."
+    )
+
+
+def _two_readings(table: Table, columns: Sequence[str], other: str) -> AuditError:
+    return AuditError(
+        f"{table.origin} has text under {choices(map(repr, columns))}, so it has two readings.\n"
+        f"Pass --text-column {columns[0]} to measure that alone, or --text-column {other}."
+    )
+
+
+def _no_text(table: Table) -> AuditError:
+    values = _values(table, table.columns)
+    for column in [column for column, own in values.items() if own and isinstance(own[0], list)]:
+        items = item_by_item(table, [column])
+        values |= _values(items, [c for c in items.columns if f"{c}.".startswith(f"{column}.")])
+    texts = [column for column, own in values.items() if column and own and prose.is_text(own)]
+    as_json = ' From pandas, save orient="records". --unit file measures the file as it stands.'
+    return AuditError(
+        f"{table.origin} has no text under a heading such as `text`, or under a language's name. "
+        f"It has: {choices(filter(None, table.columns))}.\nName the columns to measure, as in "
+        f"--text-column {','.join(texts[:4])[:100] or 'NAME'}, or add a header such as `en,pl`."
+        + as_json
+        * (table.format == json.FORMAT)
+    )
+
+
+def _language_columns(table: Table, reading: Reading, taken: Sequence[str]) -> dict[str, str]:
+    """The column of each language."""
+    asked, has_sender = _asked(reading), "from" in map(folded, table.columns)
+    free = [c for c in table.columns if c not in taken and not (has_sender and folded(c) == "to")]
+    named = {c: name for c in free if (name := _language_of(c) or asked.get(folded(c)))}
+    values = _values(table, list(named))
+    lengths = {
+        c: len(str(own)) / len(own) for c, own in values.items() if own and prose.is_text(own)
+    }
+    holders: dict[str, list[str]] = {}
+    for column, own in values.items():
+        is_sure = languages.is_well_known(named[column]) and folded(column) not in _DOUBTFUL
+        is_long = _SHORTER * lengths.get(column, 0) > max(lengths.values(), default=0)
+        if folded(column) in asked or prose.is_prose(own) or (is_sure and (is_long or not own)):
+            holders.setdefault(named[column], []).append(column)
+    is_evident = any(languages.is_well_known(name) or folded(name) in asked for name in holders)
+    return {name: _once(table, same) for name, same in holders.items() if is_evident}
+
+
+def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dict[str, str]:
+    """The one column of text, or else the column of each language."""
+    if table.format == tmx.FORMAT:
+        return {column: column for column in table.columns}
+    taken = [roles["language"], roles["document"], roles["id"] * bool(reading.id_column)]
+    values = _values(table, _headed(table, "text", taken))
+    texts = [column for column, own in values.items() if own and prose.is_text(own)]
+    wide = {} if reading.language_column else _language_columns(table, reading, taken)
+    rivals = [column for column in wide.values() if column not in texts]
+    if rivals and (not texts or _asked(reading)) and (not roles["language"] or len(wide) > 1):
+        return wide
+    if not texts:  # a column that is called `text` may hold numbers, if no other holds prose
+        texts = [column for column in values if folded(column) == "text" or not values[column]][:1]
+        if not texts or any(map(prose.is_prose, _values(table, table.columns).values())):
+            raise _no_text(table)
+    if len(texts) > 1:  # a record that lacks the first key says more than the two readings do
+        list(islice(Layout(table, {"": texts[0]}).found(), SAMPLE_RECORDS))
+    if others := [*texts[1:], *rivals]:
+        raise _two_readings(table, texts[:1] + others, f"{','.join(texts[:1] + others)} for each")
+    return texts[0]
+
+
+def _chat(table: Table, reading: Reading, paths: list[str]) -> Layout | None:
+    usual = [column for column in table.columns if folded(column) in (*chat.HEADINGS, "role")]
+    for column, own in _values(table, paths[:1] * (len(paths) == 1) if paths else usual).items():
+        if own and isinstance(own[0], list) and chat.role_of(own[0][0]):
+            if not paths and any(_values(table, texts := _headed(table, "text")).values()):
+                raise _two_readings(table, [texts[0], column], f"{column} for the messages")
+            return chat.layout(table, column)
+        is_labelled = paths or reading.language_column or _headed(table, "language")
+        if column == "role" and not is_labelled and {"user", "assistant"} & set(map(str, own)):
+            return chat.layout(table, "")
+    return None
+
+
+def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> Layout:
+    """`name` is the language of a table that names none. With `one_language`, it always is."""
+    asked = reading.text_column or ""
+    paths = [asked] if asked in table.columns else list(map(str.strip, asked.split(",")))
+    if messages := _chat(table, reading, paths := list(filter(None, paths))):
+        return messages
+    crossed = [
+        c for c in table.columns if any(re.match(rf"{re.escape(c)}($|\.\D)", p) for p in paths)
+    ]
+    if lists := [
+        c for c, own in _values(table, crossed).items() if own and isinstance(own[0], list)
+    ]:
+        return layout_of(item_by_item(table, lists), name, reading, one_language)
+    columns = [_stated(table, "text", path) for path in paths]
+    stated = {role: getattr(reading, f"{role}_column") for role in ("language", "id", "document")}
+    roles = {role: _stated(table, role, stated[role]) if stated[role] else "" for role in stated}
+    for role in roles:
+        roles[role] = roles[role] or next(
+            iter(_headed(table, role, [*columns, *roles.values()])), ""
+        )
+    named = {_language_of(c) or _language_of(c.rpartition(".")[2]) or c: c for c in columns}
+    named = named if len(named) == len(columns) else {column: column for column in columns}
+    texts = named if columns[1:] else columns[0] if columns else _evident(table, reading, roles)
+    language, document = list(filter(None, [roles["language"]])), roles["document"]
+    if set(FLORES_PLUS[:2]) <= set(table.columns) and not stated["language"]:
+        language = [column for column in FLORES_PLUS if column in table.columns]
+        document = document or "url" * ("url" in table.columns)
+    if isinstance(texts, dict):
+        layout = Layout(table, texts, document=document, wide=True)
+    else:
+        layout = Layout(table, {name: texts}, language, roles["id"], document)
+    unread = [c for c in table.columns if folded(c) not in map(folded, layout.columns)]
+    language = [] if layout.wide or (one_language and not stated["language"]) else language
+    return layout._replace(language=language, strict=not paths, unread=unread)

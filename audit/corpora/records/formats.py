@@ -1,0 +1,108 @@
+"""Which format a file has, by its name and its start, and the reader for it."""
+
+import codecs
+import re
+from collections.abc import Callable
+
+from audit import files
+from audit.corpora.file import File, TextFile, split_name
+from audit.corpora.options import Reading
+from audit.corpora.records import arrow, delimited, grid, json, tmx
+from audit.corpora.records.table import Table
+from audit.errors import AuditError, choose
+
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+TABLES = {
+    "csv": _suffixes("csv tsv tab"),
+    "json": _suffixes("json jsonl ndjson jl"),
+    "parquet": _suffixes("parquet pq"),
+    "workbook": _suffixes("xlsx xlsm xlsb xls ods"),
+    "tmx": _suffixes("tmx"),
+}
+TABLE, TEXT = frozenset[str]().union(*TABLES.values()), _suffixes("txt text")
+MARKDOWN = _suffixes("md markdown mdx rst adoc")
+# Source files that are mostly structure, so that they are measured only whole.
+_MARKUP = _suffixes("html htm xhtml xml svg yaml yml toml ipynb")
+_PROGRAMS = _suffixes(
+    "asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart el erl ex exs f90 fs go groovy h hh "
+    "hpp hs java js jsx kt kts lisp lua m mjs mk ml nim php pl pm proto ps1 py pyi pyx r rb rs "
+    "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh"
+)
+CODE = MARKDOWN | _MARKUP | _PROGRAMS
+_UNREAD = _suffixes("po pot xlf xliff sdlxliff resx arb strings properties srt vtt conll conllu")
+# How each format starts. Only the first two are read.
+_STARTS = {
+    "json": r'\s*(\[\s*)*\{\s*"|\s*\[\s*"(\\.|[^"\\])*"\s*[,\]]\s*("|$)',
+    "tmx": r"(?s)\s*<.{0,500}(?<=<)tmx\b",
+    "a spreadsheet, a document or other binary data": r"(?s)PK\x03\x04|%PDF-|\{\\rtf|.*?\0\0",
+    "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html|xliff)",
+    "a gettext PO file": r'(\s|#.*\n)*msg(id|ctxt) "',
+    "subtitles": r"WEBVTT|\s*1\r?\n[\d:,]+ --> ",
+}
+#: Git looks at this many bytes to tell a binary file.
+START_BYTES = 8000
+
+
+def text_of(file: File, stated: str | None, alone: bool) -> tuple[TextFile, str]:
+    """A file as text, and its start. Among others, a Unicode file is that whatever is `stated`."""
+    try:
+        if stated is not None and "\n".encode(stated):
+            stated = codecs.lookup(stated).name.replace("-", "_").removesuffix("_sig")
+    except (LookupError, ValueError):
+        advice = "Give --encoding a name such as cp1252 or shift_jis."
+        raise AuditError(f"unknown encoding {stated!r}.\n{advice}") from None
+    with file.opened() as content:
+        head = content.read(files.HEAD_BYTES)
+    encoding = stated if stated and alone else files.encoding_of(head, stated)
+    return TextFile(file, encoding), head.decode(encoding, "replace").removeprefix("\ufeff")
+
+
+def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader) -> str:
+    suffix = split_name(name)[1]
+    kind = next((k for k, start in _STARTS.items() if re.match(start, head[:START_BYTES])), "")
+    if suffix in MARKDOWN | _PROGRAMS or kind in TABLES:
+        return kind if suffix not in MARKDOWN | _PROGRAMS else "text"
+    if kind or suffix in _MARKUP | _UNREAD:
+        raise AuditError(
+            f"{name} is {kind or suffix[1:].upper()}, which tokaudit does not read.\nSave its "
+            "texts as plain text, CSV or TMX. --read-as text measures it as it stands."
+        )
+    lines = list(filter(str.strip, head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS]))
+    for delimiter in "\t,;|":
+        rows = [delimited.cells_of(line[:START_BYTES], delimiter) for line in lines]
+        (misfit, _), place = grid.find_header(rows, is_header)
+        alike = [len(row) == len(rows[place]) for row in rows[place:]]
+        if not misfit and (delimiter == "\t" or (place < 3 and sum(alike) > 0.8 * len(alike))):
+            return "csv"
+    if reading.delimiter or reading.text_column or reading.language_column:
+        return "csv"
+    if lines[1:] and len(tabs := {line.strip().count("\t") for line in lines}) == 1 and any(tabs):
+        raise AuditError(
+            f"{name} has columns separated by tabs, but no heading that we know.\nAdd a header, "
+            "such as `en` and `pl`, or pass --text-column. If tabs are text, pass --read-as text."
+        )
+    return "text"
+
+
+def read(file: File, reading: Reading, is_header: grid.IsHeader, alone: bool) -> TextFile | Table:
+    suffix = split_name(file.name)[1]
+    format = reading.read_as or next((name for name in TABLES if suffix in TABLES[name]), "")
+    if format not in ("parquet", "workbook", "tmx"):
+        text, head = text_of(file, reading.encoding, alone)
+        body = head.rstrip("\r\n")  # an editor may have added a last line end of its own
+        if "\n" not in body and body.count("\r") > ("\n" in head):
+            text, head = text._replace(newline=None), head.replace("\r", "\n")
+        format = format or _by_content(file.name, head, reading, is_header)
+    readers: dict[str, Callable[[], TextFile | Table]] = {
+        "text": lambda: text,
+        **dict.fromkeys(["csv", "tsv"], lambda: delimited.read(text, reading, is_header)),
+        **dict.fromkeys(["json", "jsonl"], lambda: json.read(text, head)),
+        "parquet": lambda: arrow.parquet(file),
+        "workbook": lambda: grid.workbook(file, reading.sheet, is_header),
+        "tmx": lambda: tmx.read(file),
+    }
+    return choose("format", format, readers)()

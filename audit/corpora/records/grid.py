@@ -1,0 +1,100 @@
+"""Rows of cells, from CSV or a spreadsheet: the header below any title, and the records."""
+
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from audit import limits
+from audit.corpora.file import File
+from audit.corpora.records.table import Record, Table
+from audit.display import choices, plural
+from audit.errors import AuditError, choose, library_errors
+
+#: Whether these cells name the columns that the caller needs.
+IsHeader = Callable[[Sequence[str]], bool]
+#: Each row's place and cells.
+Rows = Iterator[tuple[int, list[str]]]
+
+HEAD_ROWS = 60
+
+
+def trimmed(cells: Iterable[str]) -> list[str]:
+    """A row as it would read as a header: stripped, and without the empty cells at its end."""
+    row = [cell.strip() for cell in cells]
+    return row[: max((at for at, cell in enumerate(row, 1) if cell), default=0)]
+
+
+def _misfit(rows: list[list[str]], place: int, is_header: IsHeader) -> tuple[int, bool]:
+    """How badly a row does as the header. A title is narrower than its table, or set apart."""
+    row, after = rows[place], rows[place + 1 : place + 3]
+    below = Counter(len(other) for other in rows[place + 1 :] if other)
+    is_narrow = len(row) < max(below, key=below.__getitem__, default=0)
+    is_named = is_header(row) and not (len(after) == 2 and not after[0] and is_header(after[1]))
+    if len(row) == 1:
+        return (1, False) if is_named and not is_narrow else (2, True)
+    # A row in the middle of a table, or a lone column's text, may read `English, Polish`.
+    is_inside = place > 1 and all(len(other) >= len(row) for other in rows[place - 2 : place])
+    is_text = place > 0 and 2 * below[1] > below.total()
+    return (0 if is_named and not is_inside and not is_text else 2), is_narrow
+
+
+def find_header(rows: list[list[str]], is_header: IsHeader) -> tuple[tuple[int, bool], int]:
+    """The misfit and the place of the best header among these trimmed rows."""
+    places = (place for place, row in enumerate(rows) if row)
+    return min(((_misfit(rows, at, is_header), at) for at in places), default=((3, True), 0))
+
+
+def table(origin: str, format: str, unit: str, skipped: int, rows: Callable[[], Rows]) -> Table:
+    """`rows` start with the header."""
+    _, written = next(rows(), (0, []))
+    header = [cell.strip() for cell in written] if unit == "row" else trimmed(written)
+
+    def records(_columns: Sequence[str]) -> Iterator[Record]:
+        gaps: list[Record] = []
+        for place, cells in islice(rows(), 1, None):
+            if not any(map(str.strip, cells)):
+                gaps += [(place, {})] * (len(header) == 1)  # in a lone column, an empty cell
+            elif cells != written or len(header) == 1:  # files that were joined repeat the header
+                yield from gaps
+                yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+                gaps = []
+
+    above = f"Above the header, and so not read: {plural(skipped, unit)} of {origin}."
+    return Table(origin, format, unit, header, records, (above,) * bool(skipped))
+
+
+def _sheet_rows(sheet: Any, start: int = 0) -> Rows:
+    for place, row in islice(enumerate(sheet.iter_rows(), 1), start, None):
+        yield place, [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in row]
+
+
+def workbook(file: File, stated: str | None, is_header: IsHeader) -> Table:
+    from python_calamine import CalamineWorkbook
+
+    damage = library_errors(
+        f"cannot read {file.name} as a spreadsheet", "Save it again, or as CSV."
+    )
+    with file.opened(unpack=False) as stored, damage:
+        packed = zipfile.ZipFile(stored).infolist() if zipfile.is_zipfile(stored) else []
+        if max(stored.seek(0, 2), sum(part.file_size for part in packed)) > limits.WORKBOOK_BYTES:
+            limit = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB, the limit for a spreadsheet"
+            raise AuditError(f"{file.name} unpacks to over {limit}.\nSave it as CSV.")
+        stored.seek(0)
+        book, tables = CalamineWorkbook.from_filelike(stored), {}
+        for sheet in (s for s in map(book.get_sheet_by_name, book.sheet_names) if s.start):
+            head = [trimmed(cells) for _, cells in islice(_sheet_rows(sheet), HEAD_ROWS)]
+            _, place = find_header(head, is_header)
+            rows, skipped = partial(_sheet_rows, sheet, place), sum(map(bool, head[:place]))
+            tables[sheet.name] = table(file.name, f"the sheet {sheet.name!r}", "row", skipped, rows)
+    if stated:
+        return choose("sheet", stated, tables)
+    fitting = [name for name in tables if is_header(tables[name].columns)] or list(tables)
+    if len(fitting) != 1:
+        sheets = f"the sheets {choices(fitting)}" if fitting else "no cells"
+        raise AuditError(f"{file.name} has {sheets}.\nName the sheet to read with --sheet.")
+    chosen = tables.pop(fitting[0])
+    others = f"Sheets of {file.name} not read: {choices(tables)}. --sheet chooses another."
+    return chosen._replace(left=chosen.left + (others,) * bool(tables))

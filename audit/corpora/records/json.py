@@ -1,0 +1,85 @@
+"""JSON: an object on each line, pretty-printed objects, or one array of them. All are streamed."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from audit import files, limits
+from audit.corpora.file import TextFile
+from audit.corpora.records.table import Record, Table, columns_in, row_limit, row_too_long
+from audit.errors import AuditError
+
+FORMAT = "JSON"
+_ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
+# Files that were joined each bring their byte order mark.
+_START = re.compile(r"[^\s,\ufeff]")
+_READ_AHEAD = 1 << 16
+
+
+class _Written(float):
+    """A number that reads as it was written, since it may be a text or an id."""
+
+    def __init__(self, written: str) -> None:
+        self._written = written
+
+    def __str__(self) -> str:
+        return self._written
+
+
+_DECODER = json.JSONDecoder(parse_float=_Written, parse_constant=lambda _: None)
+
+
+def _cells(where: str, value: Any, written: str) -> dict[str, Any]:
+    if written.count("[") + written.count("{") > limits.JSON_DEPTH:
+        files.parse_json(written, where)
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        return {"messages": value}
+    if not isinstance(value, dict | str):
+        raise AuditError(f"{where} is not a JSON object.\n{_ADVICE}")
+    return value if isinstance(value, dict) else {"text": value}
+
+
+def _records(text: TextFile, brackets: str) -> Iterator[Record]:
+    """A value that is cut off by the end of what is held is parsed again with twice as much."""
+    origin, held, size, wanted, line = text.file.name, [], 0, _READ_AHEAD, 1
+    for piece in chain(text.pieces(), [""]):
+        held.append(piece)
+        if (size := size + len(piece)) < wanted and piece:
+            continue
+        written, done = "".join(held), 0
+        while found := _START.search(written, done):
+            line, done = line + written.count("\n", done, start := found.start()), start
+            if found[0] == brackets[:1]:
+                brackets, done = brackets[1:], start + 1
+                continue
+            try:
+                value, done = _DECODER.raw_decode(written, start)
+            except (ValueError, RecursionError) as error:
+                # JSON's strings hold no line break, so a fault before the last one is no cut.
+                if piece and getattr(error, "pos", 0) > written.rfind("\n"):
+                    if size - start > row_limit():
+                        raise row_too_long(origin, line) from None
+                    break
+                cause = getattr(
+                    error,
+                    "msg",
+                    f"a number is too long, or it nests over {limits.JSON_DEPTH} levels",
+                )
+                raise AuditError(
+                    f"{origin}, line {line:,}, is not valid JSON: {cause}.\n{_ADVICE}"
+                ) from None
+            yield line, _cells(f"{origin}, line {line:,},", value, written[start:done])
+            line += written.count("\n", start, done)
+        held, size = [written[done:]], size - done
+        wanted = min(max(_READ_AHEAD, 2 * size), row_limit() + 1)
+    if brackets:
+        raise AuditError(f"{origin} is not valid JSON: it ends inside its array.\n{_ADVICE}")
+
+
+def read(text: TextFile, head: str) -> Table:
+    """An array holds the records, unless another follows it: then each is a conversation."""
+    brackets = "[]" if re.match(r"\s*\[(?!.*\]\s*\n\[)", head) else ""
+    table = Table(text.file.name, FORMAT, "line", (), lambda _: _records(text, brackets))
+    return table._replace(columns=columns_in(table.sample(())))

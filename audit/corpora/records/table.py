@@ -1,0 +1,167 @@
+"""Any table: records that can be streamed, and a layout that says what each column is for."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+from audit import limits
+from audit.batches import in_batches
+from audit.corpora.file import Text, TextFile, within_limit
+from audit.display import choices
+from audit.errors import AuditError
+from audit.tokenizer import well_formed
+
+#: A row's place in its file, from 1, and its cells by column. A cell may hold an object or a list.
+Record = tuple[int, Mapping[str, Any]]
+#: One text of a record: its language, the text, its place, its column, its id and its document.
+Found = tuple[str, Text, int, str, str, str]
+
+#: In the place of a cell that a record lacks, and of one that was too long to hold.
+ABSENT, OVERSIZED = object(), object()
+SAMPLE_RECORDS = 1000
+
+
+class Table(NamedTuple):
+    #: For messages: its path, its format, and whether a place in it is a `line` or a `row`.
+    origin: str
+    format: str
+    unit: str
+    #: A field of a nested object is named by its dotted path.
+    columns: Sequence[str]
+    #: Every record, with at least these columns.
+    records: Callable[[Sequence[str]], Iterator[Record]]
+    #: Warnings of what the file holds beside the records.
+    left: tuple[str, ...] = ()
+
+    def sample(self, columns: Sequence[str]) -> list[Record]:
+        """The first records, few enough to hold."""
+        first = islice(self.records(columns), SAMPLE_RECORDS)
+        return next(in_batches(first, lambda record: len(str(record)), limits.MIB), [])
+
+    def error(self, place: int, message: str) -> AuditError:
+        return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
+
+
+def row_limit() -> int:
+    """The most bytes in one row: enough for a segment at the limit with all of it escaped."""
+    return 8 * limits.SEGMENT_BYTES
+
+
+def row_too_long(origin: str, line: int) -> AuditError:
+    limit = f"{row_limit() // limits.MIB} MiB, the limit"
+    return AuditError(f"{origin}, line {line:,}: this row is over {limit}.\nSplit or remove it.")
+
+
+def rows_of(text: TextFile, end: str = "\r\n") -> Iterator[str]:
+    for number, line in enumerate(text.lines(row_limit(), end), 1):
+        if line is None:
+            raise row_too_long(text.file.name, number)
+        yield line
+
+
+def folded(heading: str) -> str:
+    return re.sub(r"[-_\s]+", "_", heading.strip()).casefold()
+
+
+def cell(cells: Any, column: str) -> Any:
+    """The value under a key or a dotted path, in any letter case. A number picks from a list."""
+    if isinstance(cells, list):
+        cells = {str(at): item for at, item in enumerate(cells)}
+    if not isinstance(cells, dict):
+        return None if cells is None else ABSENT
+    if column in cells:
+        return cells[column]
+    if outer := next((key for key in cells if column.startswith(f"{key}.")), None):
+        return cell(cells[outer], column[len(outer) + 1 :])
+    return next((cells[key] for key in cells if folded(key) == folded(column)), ABSENT)
+
+
+def _paths(cells: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in cells.items():
+        is_nested = isinstance(value, dict) and value
+        yield from (f"{key}.{path}" for path in _paths(value)) if is_nested else [key]
+
+
+def columns_in(records: Iterable[Record]) -> list[str]:
+    return list({column: None for _, cells in records for column in _paths(cells)})
+
+
+def item_by_item(table: Table, lists: Sequence[str]) -> Table:
+    """The table with a record for each item of the lists in these columns, side by side."""
+
+    def records(columns: Sequence[str]) -> Iterator[Record]:
+        for place, cells in table.records([*lists, *columns]):
+            held = [own if isinstance(own := cell(cells, c), list) else [own] for c in lists]
+            if len(set(map(len, held))) > 1:
+                raise table.error(
+                    place, f"the lists {choices(lists)} differ in length.\nMend them."
+                )
+            others = {key: value for key, value in cells.items() if key not in lists}
+            for row in zip_longest(*held):
+                yield place, dict(zip(lists, row, strict=True)) | others
+
+    items = table._replace(records=records)
+    inside = columns_in((0, {c: cells[c] for c in lists}) for _, cells in items.sample(()))
+    return items._replace(columns=[*(c for c in table.columns if c not in lists), *inside])
+
+
+class Layout(NamedTuple):
+    table: Table
+    #: The column of each language. A long table has one, under its file's name.
+    texts: Mapping[str, str]
+    #: The columns that make up a record's language, where records name their own.
+    language: Sequence[str] = ()
+    id: str = ""
+    document: str = ""
+    wide: bool = False
+    #: Whether a record that has keys, but none of those of the texts, is an error.
+    strict: bool = True
+    #: Of a chat log: all its labels, none of which is a language.
+    roles: Sequence[str] = ()
+    unread: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(filter(None, (*self.texts.values(), *self.language, self.id, self.document)))
+
+    def _text(self, place: int, column: str, value: object) -> Text:
+        if isinstance(value, bytes) and value.decode(errors="ignore").encode() == value:
+            value = value.decode()
+        if isinstance(value, str):
+            return within_limit(well_formed(value))
+        if isinstance(value, list | dict | bytes):
+            kind, advice = type(value).__name__, "Mend it, or name another column for its purpose."
+            raise self.table.error(place, f"{column!r} holds a {kind}, not text.\n{advice}")
+        if value in (None, ABSENT, OVERSIZED) or value != value:  # pandas stores a gap as NaN
+            return None if value is OVERSIZED else ""
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def _key(self, place: int, cells: Mapping[str, Any], column: str) -> str:
+        key = column and self._text(place, column, cell(cells, column))
+        key = unicodedata.normalize("NFC", key).strip() if key else ""
+        # A spreadsheet or pandas may turn 12 into 12.0.
+        return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+
+    def found(self) -> Iterator[Found]:
+        for place, cells in self.table.records(self.columns):
+            values = [cell(cells, column) for column in self.texts.values()]
+            if self.strict and cells and all(value is ABSENT for value in values):
+                raise self.table.error(
+                    place,
+                    f"this record has no {choices(map(repr, self.texts.values()))}. Its keys are: "
+                    f"{choices(cells)}.\nMend it, or name each key of text, as in --text-column "
+                    "text,content. Records that have none of those are then left out.",
+                )
+            id, document = self._key(place, cells, self.id), self._key(place, cells, self.document)
+            label = [self._key(place, cells, column) for column in self.language]
+            for (name, column), value in zip(self.texts.items(), values, strict=True):
+                text, path = self._text(place, column, value), self.roles and cells["path"]
+                if not label or any(label):
+                    yield "_".join(label) or name, text, place, path or column, id, document
+                elif text is None or text.strip():
+                    advice = "Fill it in, or name the right column with --language-column."
+                    raise self.table.error(
+                        place, f"this text has no {self.language[0]!r}.\n{advice}"
+                    )

@@ -1,0 +1,194 @@
+"""Hugging Face datasets: streamed from the hub, or from a folder. None of their code is run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from audit import files
+from audit.catalog import hub
+from audit.corpora import languages
+from audit.corpora.file import File, split_name
+from audit.corpora.options import Reading, Request
+from audit.corpora.records import arrow, columns, formats
+from audit.corpora.records.table import OVERSIZED, Record, Table
+from audit.corpora.selection import select
+from audit.corpora.sources.source import SPLITS, Member, Source
+from audit.display import choices
+from audit.errors import AuditError, UnavailableError, choose, first_line, library_errors
+
+# The library's other loaders are for sound and images, and may unpickle what they find.
+_LOADERS = ("parquet", "arrow", "csv", "json", "text")
+_AS_TEXT = formats.TEXT | formats.TABLES["csv"] | formats.TABLES["json"]
+
+
+class _NoSplitError(AuditError):
+    pass
+
+
+@contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    """Report whatever the library raises, as a lack of access if the dataset is on the hub."""
+    with library_errors(f"cannot read the dataset {name}", "Check its files."):
+        try:
+            yield
+        except Exception as error:
+            if type(error) in (AuditError, _NoSplitError) or Path(name).is_dir():
+                raise
+            raise UnavailableError(
+                f"cannot get the dataset {name} from the Hugging Face hub: {first_line(error)}.\n"
+                "If it is gated or private, accept its terms there and set HF_TOKEN. Or download "
+                "it on any machine, and give its folder as the corpus."
+            ) from error
+
+
+def _from_files(name: str, found: Sequence[File], reading: Reading) -> Table:
+    """Our own readers, as the library's turn `NA` into nothing and `2024-01-02` into a time."""
+
+    def opened(file: File) -> Table:
+        read = formats.read(file, reading, partial(columns.is_header, reading), False)
+        if isinstance(read, Table):
+            return read
+        lines = ({"text": OVERSIZED if line is None else line} for line in read.lines())
+        return Table(file.name, "plain text", "line", ["text"], lambda _: enumerate(lines))
+
+    def records(wanted: Sequence[str]) -> Iterator[Record]:
+        with _fetching(name):
+            rows = (cells for file in found for _, cells in opened(file).records(wanted))
+            yield from enumerate(rows, 1)
+
+    return opened(found[0])._replace(origin=f"hf:{name}", unit="row", records=records)
+
+
+def _from_library(name: str, dataset: Any) -> Table:
+    import pyarrow
+
+    def batches(fields: list[str]) -> Iterator[Any]:
+        with _fetching(name):
+            for batch in dataset.select_columns(fields).with_format("arrow").iter(arrow.BATCH_ROWS):
+                for field in labels.keys() & fields:
+                    names = [labels[field].get(number) for number in batch[field].to_pylist()]
+                    batch = batch.drop_columns(field).append_column(field, pyarrow.array(names))
+                yield batch
+
+    # A ClassLabel column stores numbers for names.
+    kinds: Any = dataset.features or {}
+    labels = {
+        key: dict(enumerate(kind.names)) for key, kind in kinds.items() if hasattr(kind, "int2str")
+    }
+    schema = (
+        kinds.arrow_schema if kinds else next(iter(dataset.with_format("arrow").iter(1))).schema
+    )
+    return arrow.table(f"hf:{name}", "a dataset", schema, batches)
+
+
+def _split(name: str, available: Sequence[str], reading: Reading) -> Source:
+    """A source, still without members, of the split that is meant."""
+    split = reading.split or next((usual for usual in SPLITS if usual in available), available[0])
+    if split not in available:
+        raise _NoSplitError(f"{name} has no split {split!r}.\nChoose from: {', '.join(available)}.")
+    others = [other for other in available if other != split and not reading.split]
+    left = f"Only the split {split!r} is read, not {choices(others)}. See --corpus-split."
+    return Source([], left=(left,) * bool(others), provenance={"split": split})
+
+
+def _streamed(name: str, revision: str | None, config: str | None, reading: Reading) -> Source:
+    """One config's table."""
+    import datasets
+
+    load = partial(datasets.load_dataset_builder, name, config, revision=revision)
+    if (builder := load()).name not in _LOADERS or not builder.config.data_files:
+        advice = "Give one that is stored as Parquet, Arrow, CSV, JSON Lines or plain text."
+        raise AuditError(f"the dataset {name} has no files of text.\n{advice}")
+    by_split = {str(split): list(urls) for split, urls in builder.config.data_files.items()}
+    source = _split(f"{name}:{config}" if config else name, list(by_split), reading)
+    urls = by_split[split := source.provenance["split"]]
+    # Where its card says more about the files, only the library knows how to read them.
+    card = vars(builder.config)
+    headings = card.get("names") or card.get("column_names")
+    plain = not (headings or card.get("field")) and card.get("sample_by", "line") == "line"
+    if plain and all(split_name(url)[1] in _AS_TEXT for url in urls):
+        table = _from_files(
+            name, [File(u, u) if "://" in u else File.at(Path(u)) for u in urls], reading
+        )
+    else:
+        if headings:
+            strings = datasets.Features(dict.fromkeys(headings, datasets.Value("string")))
+            builder = load(features=strings, na_filter=False)
+        table = _from_library(name, builder.as_streaming_dataset(split))
+    # The library has resolved each file's address to one commit.
+    commit = re.match(r"hf://datasets/[^@]+@(?P<commit>\w+)/", urls[0])
+    provenance = {"split": split, **(commit.groupdict() if commit else {})}
+    return source._replace(
+        members=[Member(config or Path(name).name, table)], provenance=provenance
+    )
+
+
+def _by_language(name: str, revision: str | None, configs: list[str], request: Request) -> Source:
+    """A dataset with a config for each language. Only FLORES+ is known to be translations."""
+    reading, members, lacking = request.reading, list[Member](), []
+    first = _streamed(name, revision, select(configs, request, False, {}).names[0], reading)
+    headings = set(getattr(first.members[0].content, "columns", ()))
+    parallel = bool(reading.id_column) or set(columns.FLORES_PLUS[:2]) <= headings
+    selection = select(configs, request, parallel and not reading.unaligned, {})
+    reading = reading.model_copy(update={"split": first.provenance["split"]})
+    with request.progress.stage(f"Opening {request.title}", len(selection.names)) as advance:
+        for config in selection.names:
+            try:
+                members += _streamed(name, revision, config, reading).members
+            except _NoSplitError:
+                if reading.languages or config == selection.reference:
+                    raise
+                lacking.append(config)
+            advance(1)
+    left = first.left + (f"These have no {reading.split} split: {', '.join(lacking)}.",) * bool(
+        lacking
+    )
+    unaligned = "The languages are not known to be translations (see --id-column)" * (not parallel)
+    return first._replace(members=members, left=left, one_each=True, unaligned=unaligned)
+
+
+def named(spec: str, request: Request) -> Source:
+    """`DATASET` or `DATASET@REVISION`, perhaps with `:CONFIG`; on the hub or in a folder."""
+    name, _, config = (spec, "", "") if files.user_path(spec).is_dir() else spec.partition(":")
+    if not name:
+        raise AuditError("`hf:` names no dataset.\nWrite hf:OWNER/NAME or hf:OWNER/NAME:CONFIG.")
+    if source := saved(folder := files.user_path(name), request):
+        return source
+    name, _, at = (str(folder.absolute()), "", "") if folder.is_dir() else name.partition("@")
+    with _fetching(name):
+        if not folder.is_dir():
+            hub.check_reachable()
+        import datasets
+
+        configs = datasets.get_dataset_config_names(name, revision=(revision := at or None))
+        # A pair such as `de-en` is no language, though `de-fr` reads as German in France.
+        single = [c for c in configs if not re.fullmatch("[a-z]{2}-[a-z]{2}", c)]
+        coded = [config for config in single if languages.describe(config).code]
+        if config:
+            choose("config", config, dict.fromkeys(configs))
+        elif len(coded) > max(1, len(configs) / 2):
+            return _by_language(name, revision, coded, request)
+        try:
+            return _streamed(name, revision, config or None, request.reading)
+        except ValueError:
+            if config or len(configs) == 1:
+                raise
+            advice = f"Name one, as in hf:{spec}:{configs[0]}."
+            raise AuditError(f"{name} has several configs: {choices(configs)}.\n{advice}") from None
+
+
+def saved(path: Path, request: Request) -> Source | None:
+    """A folder that `save_to_disk` wrote."""
+    is_single = (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
+    if not is_single and not (path / "dataset_dict.json").is_file():
+        return None
+    import datasets
+
+    with _fetching(name := str(path.absolute())):
+        stored = datasets.load_from_disk(name)
+        source = Source([]) if is_single else _split(name, list(stored), request.reading)
+        table = _from_library(name, stored if is_single else stored[source.provenance["split"]])
+    return source._replace(members=[Member(path.resolve().name, table)])

@@ -1,0 +1,131 @@
+"""What a corpus's spec stands for: a catalog entry, a dataset, a path, a pipe or a mapping."""
+
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+
+from audit import files
+from audit.catalog import archives, entries, store
+from audit.corpora.file import File, within_limit
+from audit.corpora.options import Request
+from audit.corpora.sources import folder, hub, names, published, udhr
+from audit.corpora.sources.source import Member, Source
+from audit.corpora.sources.tree import contents
+from audit.errors import AuditError, choose, nearest
+from audit.tokenizer import well_formed
+
+#: Folders that have a layout of their own. Each reader gives `None` for any other folder.
+LAYOUTS: dict[str, Callable[[Path, Request], Source | None]] = {
+    "udhr": udhr.read,
+    "flores": published.flores,
+    "ntrex": published.ntrex,
+    "huggingface": hub.saved,
+}
+
+
+def _listed(name: object, texts: object) -> Member:
+    advice = "Give a list of strings for each name, with an empty one for a missing translation."
+    if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
+        raise AuditError(f"the corpus has the key {name!r}.\nName each language, as by 'pol'.")
+    if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
+        raise AuditError(f"{name!r} has a {type(texts).__name__}, not a list of texts.\n{advice}")
+    for number, text in enumerate(texts := list(texts)):
+        if not isinstance(text, str):
+            raise AuditError(f"text {number} of {name!r} is a {type(text).__name__}.\n{advice}")
+    return Member(name, [within_limit(well_formed(str(text))) for text in texts])
+
+
+def _from_folder(path: Path, top: Path, request: Request) -> Source:
+    for layout, read in LAYOUTS.items():
+        if source := read(top, request):
+            entry = next((e for e in entries.corpora().values() if e.format == layout), None)
+            if entry is None or source.title:
+                return source
+            notes = tuple(filter(None, (entry.caveat, *source.notes)))
+            source = source._replace(title=entry.title, citation=entry.citation, notes=notes)
+            return source._replace(provenance={"licence": entry.licence, **source.provenance})
+    inside = [item for item in contents(top) if not names.is_paperwork(item.name)]
+    if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
+        return _from_folder(path, inside[0], request)  # as an archive wraps its content
+    return folder.read(path, top, request)
+
+
+def _from_file(file: File, request: Request) -> Source:
+    reading, is_code = request.reading, names.is_code(path := Path(file.name))
+    is_preferred = request.prefers_files and is_code and not reading.unit and not reading.read_as
+    whole = reading.unit == "file" or is_preferred
+    name = names.kind_of(path) if whole and is_code else names.stem_of(path)
+    return Source([Member(name, file, whole=whole)], described=names.unless_known([name], reading))
+
+
+def _from_pipe(spec: str) -> File:
+    """A copy of what can be read only once."""
+    if spec == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise AuditError("there is no input.\nName a file or a folder, or pipe the text in.")
+    with files.os_errors("write", tempfile.gettempdir()):
+        with tempfile.NamedTemporaryFile(prefix="tokaudit-", delete=False) as copy:
+            atexit.register(Path(copy.name).unlink, missing_ok=True)
+            with sys.stdin.buffer if spec == "-" else Path(spec).open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+        return File.at(Path(copy.name))._replace(name=title_of(spec) if spec == "-" else spec)
+
+
+def title_of(spec: object) -> str:
+    if isinstance(spec, Mapping):
+        return "the given corpus"
+    if not isinstance(spec, str | os.PathLike) or not str(spec).strip():
+        advice = "Give a catalog name, a path, hf:DATASET, or a mapping from language to texts."
+        raise AuditError(f"a corpus cannot be {spec!r:.60}.\n{advice}")
+    if str(spec) == "-" or str(spec).startswith("hf:"):
+        return "standard input" if str(spec) == "-" else str(spec)
+    path = files.user_path(spec)
+    return well_formed((path.resolve() if path.name in ("", "..") else path).name)
+
+
+def _open(spec: object, request: Request) -> Source:
+    if isinstance(spec, Mapping):
+        return Source([_listed(name, texts) for name, texts in spec.items()])
+    if isinstance(spec, str) and (entry := entries.corpora().get(spec)):
+        with request.progress.stage(f"Getting {entry.title}"):
+            source = _from_folder(path := store.corpus_folder(entry), path, request)
+        pins = {"source": entry.url or entry.wheel, "sha256": entry.sha256, **source.provenance}
+        return source._replace(provenance={key: pin for key, pin in pins.items() if pin})
+    if isinstance(spec, str) and spec.startswith("hf:"):
+        return hub.named(spec.removeprefix("hf:"), request)
+    path = files.user_path(spec := str(spec))
+    is_pipe = spec == "-" or (path.exists() and not path.is_file() and not path.is_dir())
+    if request.takes_pipes and is_pipe:
+        return _from_file(_from_pipe(spec), request)
+    if not path.exists():
+        known = list(catalog := entries.corpora())
+        with suppress(AuditError):
+            known += map(str, contents(path.parent))
+        raise AuditError(
+            f"unknown corpus {spec!r}: there is no such file, folder or catalog name."
+            f"{nearest(spec, known)}\nGive a path, hf:DATASET, or one of: {', '.join(catalog)}."
+        )
+    if path.is_file() and archives.is_archive(path):
+        with request.progress.stage(f"Unpacking {request.title}"):
+            path = store.unpacked(path)
+    with files.os_errors("read", path):
+        return (
+            _from_folder(path, path, request)
+            if path.is_dir()
+            else _from_file(File.at(path), request)
+        )
+
+
+def open_source(spec: object, request: Request) -> Source:
+    reading, title = request.reading, request.title
+    choose("unit", reading.unit or "line", dict.fromkeys(["line", "file"]))
+    source = _open(spec, request)
+    if reading.split and "split" not in source.provenance:
+        raise AuditError(f"{title} has no split {reading.split!r}.\nLeave out --corpus-split.")
+    if reading.unit == "file" and not all(member.whole for member in source.members):
+        raise AuditError(f"{title} has segments of its own, not whole files.\nLeave out --unit.")
+    return source

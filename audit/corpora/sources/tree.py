@@ -1,0 +1,89 @@
+"""The files under a folder, as git would list them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from audit import files, limits
+from audit.display import choices, plural
+from audit.errors import AuditError, library_errors
+
+_VERSION_CONTROL = (".git", ".hg", ".svn")
+
+#: Ignore patterns, each set with what turns a path under the walked folder into one under its own.
+_Rules = list[tuple[GitIgnoreSpec, str, int]]
+
+
+def contents(folder: Path) -> list[Path]:
+    with files.os_errors("read", folder):
+        return sorted(path for path in folder.iterdir() if path.name not in _VERSION_CONTROL)
+
+
+def listed(paths: Iterable[Path], folder: Path) -> str:
+    return choices(str(path.relative_to(folder)) for path in paths)
+
+
+def not_read(paths: Iterable[Path], folder: Path, advice: str = "") -> tuple[str, ...]:
+    names = listed(paths, folder)
+    return (f"In the corpus's folder, but not read: {names}. {advice}".strip(),) * bool(names)
+
+
+def _rules(file: Path, above: str, below: int) -> _Rules:
+    if not file.is_file():
+        return []
+    with library_errors(f"cannot read {file}", "Mend that pattern."):
+        lines = files.read_bytes(file).decode("utf-8-sig", "surrogateescape").splitlines()
+        return [(GitIgnoreSpec.from_lines(lines), above, below)]
+
+
+def _is_ignored(name: str, rules: _Rules) -> bool:
+    """The nearest file that says anything of a path decides."""
+    verdicts = (spec.check_file(above + name[below:]).include for spec, above, below in rules[::-1])
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _inherited(folder: Path) -> _Rules:
+    """The patterns of the repository around a folder, unless they ignore that very folder."""
+    line = [folder, *folder.parents]
+    root = next((at for at, parent in enumerate(line) if (parent / ".git").exists()), 0)
+    rules: _Rules = []
+    for parent in line[root::-1]:
+        above = "".join(f"{part}/" for part in folder.relative_to(parent).parts)
+        rules += _rules(parent / ".git/info/exclude", above, 0)
+        rules += _rules(parent / ".gitignore", above, 0) if above else []
+    return [] if root and _is_ignored("", rules) else rules
+
+
+@dataclass
+class Tree:
+    folder: Path
+    files: list[Path] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
+    #: Links to folders or to nothing, pipes and devices.
+    special: list[Path] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        waiting = [(self.folder, "", _inherited(self.folder.resolve()))]
+        while waiting:
+            waiting += self._visit(*waiting.pop())
+        self.files.sort()
+
+    def _visit(
+        self, folder: Path, prefix: str, rules: _Rules
+    ) -> Iterator[tuple[Path, str, _Rules]]:
+        rules = rules + _rules(folder / ".gitignore", "", len(prefix))
+        for path in contents(folder):
+            is_folder = path.is_dir() and not path.is_symlink()
+            if _is_ignored(name := prefix + path.name + "/" * is_folder, rules):
+                self.ignored.append(path)
+            elif is_folder:
+                yield path, name, rules
+            else:
+                (self.files if path.is_file() else self.special).append(path)
+        if len(self.files) > limits.FOLDER_FILES:
+            raise AuditError(
+                f"{self.folder} holds over {plural(limits.FOLDER_FILES, 'file')}, the limit.\n"
+                "Give a subfolder, or list those to leave out in a .gitignore."
+            )
