@@ -73,19 +73,28 @@ def _print(rows: Sequence["Row"]) -> None:
     for row in rows:
         by_tokenizer.setdefault(row.tokenizer, []).append(row)
     groups = by_tokenizer[rows[0].tokenizer]
-    columns = [
+    sizes = [
         ["Group", *(row.group for row in groups), "Total"],
         [">Texts", *_summed([row.texts for row in groups])],
         [">Bytes", *_summed([row.bytes for row in groups])],
     ]
-    decimals = _decimals([row.cost for row in rows if row.cost])
+    decimals, tables = _decimals([row.cost for row in rows if row.cost]), [sizes]
     for name, own in by_tokenizer.items():
-        mark = " (loses text)" * any(row.loss for row in own)
-        columns.append([f">{name}{mark}", *_summed([row.tokens for row in own])])
+        mark = "*" * any(row.loss for row in own)
+        columns = [[f">{name}{mark}", *_summed([row.tokens for row in own])]]
         if costs := [row.cost for row in own if row.cost is not None]:
             columns.append([">Cost", *_summed(costs, decimals)])
-    headings, *lines = zip(*columns, strict=True)
-    terminal.table(headings, lines)
+        # A table wider than the screen would fold its numbers.
+        if sum(max(map(len, c)) + 2 for c in [*tables[-1], *columns]) > terminal.out.width:
+            tables.append(sizes[:1])
+        tables[-1] += columns
+    for number, table in enumerate(tables):
+        if number:
+            terminal.say()
+        headings, *lines = zip(*table, strict=True)
+        terminal.table(headings, lines)
+    if any(row.loss for row in rows):
+        terminal.say("\n* This tokenizer loses text, so it looks cheaper than it is.")
 
 
 def _summed(values: Sequence[float], decimals: int = 0) -> list[str]:

@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 import audit
-from audit import cli
+from audit import batches, cli
 from audit.bpe import model_file
 from audit.corpora import Reading
 from tests.playground import node
@@ -65,7 +65,7 @@ def test_each_command_hands_its_flags_to_the_reader(folder, name, flag):
 
 def test_audits_split_is_the_corpus_split(folder):
     (folder / "a.txt").write_text("The cat sat.\n")
-    with pytest.raises(audit.AuditError, match="no splits"):
+    with pytest.raises(audit.AuditError, match="no split 'dev'"):
         run("audit", *ARGUMENTS["audit"], "-c", "a.txt", "--split", "dev")
 
 
@@ -128,3 +128,16 @@ def test_audit_takes_a_price_for_each_tokenizer(folder):
     run("audit", *ARGUMENTS["audit"], *priced, "-c", "a.txt", "-o", "out")
     table = pd.read_csv("out/fertility.csv").set_index("tokenizer")
     assert table.corpus_price.to_dict() == {"t": 20, "u": 30}
+
+
+@pytest.mark.slow
+def test_train_on_a_cluster_equals_training_here_on_blank_lines_too(folder, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(batches, "_TEXTS", 3)
+    lines = ["mn yz", "    ", "cd ef", "    ", "\t\t", "gh ab", "    ", "yz"]
+    (folder / "a.txt").write_text("\n".join(lines))
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        there = merges("a.txt", "--scheduler", cluster.scheduler_address)
+    assert there == merges("a.txt") == list(audit.train(lines, merges=30).merges)
+    assert (there[0].left, there[0].right, there[0].count) == (b" ", b" ", 9)

@@ -6,12 +6,13 @@ from functools import cache
 import pytest
 import tiktoken
 
+from audit import batches
 from audit.adapters import ranks
 from audit.cli import prices
 from audit.corpora import Entry
 from audit.engine.job import Subject
 from audit.errors import AuditError
-from audit.tools import batches, count
+from audit.tools import count
 from tests.loopback import unreachable
 from tests.support import MBERT, ROOT, SMOLLM, T5, assert_refused, shared, tokaudit, tokenizer
 
@@ -98,6 +99,16 @@ def test_the_table_has_totals_and_a_cost_for_each_price(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_table_too_wide_for_the_screen_is_cut_between_tokenizers():
+    official(), official("p50k_base")
+    arguments = ["-t", "r50k_base", "-t", "p50k_base", "--price", "1e9"]
+    done = tokaudit("count", *arguments, input=" a" * 1234, env={"COLUMNS": 60})
+    assert [line.split() for line in done.stdout.splitlines() if line.startswith("Total")] == [
+        ["Total", "1", "2,468", "1,234", "1,234,000.00"],
+        ["Total", "1,234", "1,234,000.00"],
+    ]
+
+
 def test_many_cores_count_as_one_does(monkeypatch):
     monkeypatch.setattr(batches, "_TEXTS", 7)
     texts = [("ab"[number % 3 > 0], f"text {number**3} ż") for number in range(100)]
@@ -130,7 +141,7 @@ def test_lost_text_is_told(spec, text, loss):
 def test_a_lossy_tokenizer_is_marked_in_the_table():
     tokenizer(MBERT)
     done = tokaudit("count", "-t", MBERT, input="ሰላም")
-    assert "(loses text)" in done.stdout
+    assert f"{MBERT}*" in done.stdout
     assert f"warning: {MBERT} loses text" in done.stderr
 
 

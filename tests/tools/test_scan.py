@@ -3,9 +3,10 @@ from functools import cache
 
 import pytest
 
+from audit import batches
 from audit.analyses.glitch import Glitch
 from audit.corpora import Entry
-from audit.tools import batches, scan
+from audit.tools import scan
 from audit.tools.scan import Flag
 from tests.support import GPT2, MBERT, T5, assert_refused, flores, shared, tokaudit, tokenizer
 
