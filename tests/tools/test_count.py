@@ -74,11 +74,16 @@ def test_a_chat_log_is_priced_by_role():
     }
 
 
-@pytest.mark.parametrize("path", [[], ["-"]])
-def test_standard_input_is_one_text_and_special_text_is_plain(path):
-    text = "żółw <|endoftext|>\n\n    indented\n"
-    expected = (1, len(text.encode()), direct(text), None)
-    (row,) = rows(*path, "-t", "r50k_base", input=text)
+PIPED = "żółw <|endoftext|>\n\n    indented\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "texts"),
+    [(["--unit", "file"], [PIPED]), (["-"], ["żółw <|endoftext|>", "    indented"])],
+)
+def test_standard_input_is_counted_and_special_text_is_plain(arguments, texts):
+    expected = (len(texts), len("".join(texts).encode()), direct(*texts), None)
+    (row,) = rows(*arguments, "-t", "r50k_base", input=PIPED)
     assert (row["texts"], row["bytes"], row["tokens"], row["cost"]) == expected
 
 
