@@ -75,7 +75,8 @@ def os_errors(action: str, path: PathLike) -> Iterator[None]:
 def read_bytes(path: PathLike, limit: int = limits.VOCABULARY_FILE_BYTES) -> bytes:
     """The content of a vocabulary or settings file."""
     with os_errors("read", path), Path(path).open("rb") as file:
-        content = file.read(limit + 1)
+        # `read` reserves all that it is asked for. A pipe has no size to go by.
+        content = file.read(min(os.fstat(file.fileno()).st_size or limit, limit) + 1)
     if len(content) > limit:
         raise AuditError(
             f"{path} is over {limit // limits.MIB} MiB, the limit for a vocabulary or settings "

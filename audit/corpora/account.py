@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from audit.corpora import languages
 from audit.corpora.file import File, split_name
+from audit.corpora.languages import describe, is_well_known
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen
 from audit.corpora.records import formats
@@ -46,9 +46,7 @@ def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
             yield from layout.table.left
             unread[choices(column or "(unnamed)" for column in layout.unread)].append(origin)
             for name in layout.texts if layout.wide else ():
-                if (title := languages.describe(name).name) != name and not languages.is_well_known(
-                    name
-                ):
+                if (title := describe(name).name) != name and not is_well_known(name):
                     yield f"The column {name!r} is taken for {title}. --text-column chooses others."
     for names in filter(None, unread):
         yield f"Columns of {listing(unread[names])} not measured: {names}. See --text-column."
@@ -67,12 +65,12 @@ def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, st
     return found
 
 
-def told(
-    parts: Sequence[Part], selection: Selection, request: Request, besides: Account
-) -> Account:
-    """The account of these parts, with what is known `besides`. `request.progress` is told it."""
-    taken = (*_taken(parts), *besides.taken)
-    left = tuple(dict.fromkeys([*besides.left, *_left(parts, request.reading.unit)]))
+def told(parts: Sequence[Part], selection: Selection, request: Request, more: Account) -> Account:
+    """The account of these parts, with `more` that is known. `request.progress` is told it."""
+    taken = (*_taken(parts), *more.taken)
+    others = choices(name for name in selection.languages if name not in selection.names)
+    taken += (f"Not among --languages: {others}.",) * bool(others and request.reading.languages)
+    left = tuple(dict.fromkeys([*more.left, *_left(parts, request.reading.unit)]))
     first = _first_segments(parts, selection)
     for sentence in taken:
         request.progress.tell(sentence)

@@ -1,7 +1,6 @@
 """The three steps in a row: for an audit, for a plain stream of texts, and for a small table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from audit import files, limits
@@ -44,7 +43,7 @@ def open_corpus(
     """A catalog name, a file, a folder, an archive, `hf:DATASET`, or texts by language."""
     request = Request(title_of(spec), reading, progress, needs_reference)
     source = open_source(spec, request)
-    request = replace(request, title=source.title or request.title)
+    request = request._replace(title=source.title or request.title)
     return arranged(source, *parts_of(source, reading), request)
 
 
@@ -58,13 +57,9 @@ def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress)
                 if text:
                     yield Entry(language, text, part.origin, line, column)
                 elif text is None:
-                    progress.warn(
-                        f"{part.origin}, line {line:,}, is over {limit}, and was left out."
-                    )
+                    progress.warn(f"{part.origin}, line {line:,}, is over {limit}: left out.")
         if empty and part.layout:
-            progress.warn(
-                f"Left out of {part.origin} as empty or missing: {plural(empty, 'text')}."
-            )
+            progress.warn(f"Empty or missing in {part.origin}: {plural(empty, 'text')}.")
 
 
 def entries_of(
@@ -79,15 +74,14 @@ def entries_of(
     Markdown file is one text, unless `reading` has a unit.
     """
     reading = reading.model_copy(update={"unaligned": True})
-    request = Request(
-        listing(list(map(title_of, specs))), reading, progress, False, True, prefers_files
-    )
-    sources = [open_source(spec, replace(request, title=title_of(spec))) for spec in specs]
+    title = listing(list(map(title_of, specs)))
+    request = Request(title, reading, progress, takes_pipes=True, prefers_files=prefers_files)
+    sources = [open_source(spec, request._replace(title=title_of(spec))) for spec in specs]
     opened = [parts_of(source, reading, len(specs) == 1) for source in sources]
     left = tuple(warning for _, warnings in opened for warning in warnings)
     parts, names = surveyed([part for own, _ in opened for part in own], bool(reading.languages))
     if not parts:
-        raise no_text(request.title, *left)
+        raise no_text(title, *left)
     selection = select(names, request, False, described(sources, parts))
     parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
     account.told(parts, selection, request, Account(taken, left))
@@ -98,14 +92,11 @@ def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, 
     """A small table's rows, by heading in lower case, with each cell stripped."""
     file, reading = File.at(files.user_path(path)), Reading(text_column=required[0])
     table = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
-    found = list(filter(None, table.columns)) if isinstance(table, Table) else []
-    if not isinstance(table, Table) or any(
-        list(map(folded, found)).count(n) != 1 for n in required
-    ):
+    found = list(map(folded, filter(None, table.columns))) if isinstance(table, Table) else []
+    if not isinstance(table, Table) or any(found.count(name) != 1 for name in required):
         raise AuditError(
             f"{path} needs one column named {' and one column named '.join(map(repr, required))}. "
             f"Its columns are: {choices(found) or 'none'}.\nAdd the header `{','.join(required)}`."
         )
-    return [
-        {folded(c): str(row.get(c) or "").strip() for c in found} for _, row in table.records(found)
-    ]
+    rows = (cells.items() for _, cells in table.records(table.columns))
+    return [{folded(key): str(value or "").strip() for key, value in row if key} for row in rows]

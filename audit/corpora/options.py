@@ -1,6 +1,6 @@
 """How to read a corpus, where its files do not say."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -38,8 +38,7 @@ class Reading(BaseModel):
     document_column: str | None = None
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What each step of reading is asked for."""
 
     #: The corpus's name, for the report and for messages.

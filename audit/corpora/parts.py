@@ -14,7 +14,7 @@ from audit.corpora.options import Reading
 from audit.corpora.records import columns, formats, json
 from audit.corpora.records.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 from audit.corpora.sources.source import Member, Source
-from audit.display import choices
+from audit.display import listing
 from audit.errors import AuditError, first_line
 from audit.segments import Language
 
@@ -111,7 +111,7 @@ def parts_of(source: Source, reading: Reading, alone: bool = True) -> tuple[list
         if 0 < len(wordless) < len(parts):
             left["numbers or ids (to measure one, name it in --languages)"] = wordless
             parts = [part for part in parts if part.origin not in wordless]
-    return parts, [*source.left, *(f"Left out as {why}: {choices(left[why])}." for why in left)]
+    return parts, [*source.left, *(f"Left out as {why}: {listing(left[why], 12)}." for why in left)]
 
 
 def no_text(title: str, *causes: str) -> AuditError:

@@ -1,7 +1,7 @@
 """Which of a corpus's languages to measure, and which is the reference."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from audit.corpora import languages
 from audit.corpora.options import Request
@@ -9,20 +9,21 @@ from audit.display import choices
 from audit.errors import AuditError
 from audit.segments import Language
 
+Known = Mapping[str, Language]
 
-@dataclass(frozen=True)
-class Selection:
+
+class Selection(NamedTuple):
     """The names to measure, in the corpus's order, and the reference if there is one."""
 
     names: list[str]
     reference: str | None
-    languages: Mapping[str, Language] = field(repr=False)
+    languages: Known
 
     def describe(self, name: str) -> Language:
         return self.languages.get(name) or languages.describe(name)
 
 
-def _reference(known: Mapping[str, Language], request: Request) -> str | None:
+def _reference(known: Known, request: Request) -> str | None:
     query = request.reading.reference
     if len(known) == 1:
         names = languages.matching(query or "en", known)
@@ -36,8 +37,7 @@ def _reference(known: Mapping[str, Language], request: Request) -> str | None:
             return None
         raise AuditError(
             f"{request.title} has no English text for premiums to be relative to.\n"
-            f"Pass --reference with one of {choices(known)}, or pass --unaligned to "
-            "measure without premiums."
+            f"Pass --reference with one of {choices(known)}, or pass --unaligned for no premiums."
         )
     elif plain := [name for name in names if name.lower() in ("en", "eng_latn", "english")]:
         names = plain  # rather than en-GB beside it
@@ -49,9 +49,7 @@ def _reference(known: Mapping[str, Language], request: Request) -> str | None:
     return names[0]
 
 
-def select(
-    names: Collection[str], request: Request, aligned: bool, described: Mapping[str, Language]
-) -> Selection:
+def select(names: Collection[str], request: Request, aligned: bool, described: Known) -> Selection:
     """Apply --languages and --reference to a corpus's names."""
     known = languages.told_apart(names, described)
     queries = request.reading.languages

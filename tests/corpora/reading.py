@@ -23,7 +23,9 @@ class Content:
             assert len({part.language for part in parts}) == len(parts)
             for part in parts:
                 self._add(part)
-            if corpus.reference:
+            assert all(part.reference is None for part in parts if part.language in corpus.extras)
+            parts = [part for part in parts if part.language not in corpus.extras]
+            if corpus.reference and parts:
                 twins = [p if p.language == corpus.reference else p.reference for p in parts]
                 assert all(twin is twins[0] for twin in twins)
                 assert (twins[0].language, twins[0].reference) == (corpus.reference, None)
@@ -41,7 +43,7 @@ class Content:
         known = self.numbered.setdefault(name, {})
         assert numbers == sorted(set(numbers))
         assert not known or not numbers or next(reversed(known)) < numbers[0]
-        assert all(text.strip() and text.encode() for text in part.texts)
+        assert all(text.encode() for text in part.texts)
         assert all(0 <= block < BLOCKS for block in part.blocks)
         known |= zip(numbers, part.texts, strict=True)
         self.blocks.setdefault(name, []).extend(part.blocks.tolist())

@@ -6,9 +6,11 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from xopen import zstd
 
 from audit.errors import AuditError
 from tests.corpora.reading import read, write
+from tests.corpora.test_inputs import CHATS, SHEET, tmx, workbook
 from tests.corpora.test_tables import LONG, WIDE, as_parquet, delimited, jsonl
 
 ARTICLES = "".join(f'<article number="{n}"><para>Text</para></article>' for n in (1, 2))
@@ -22,6 +24,13 @@ SOUND = {
     "wide jsonl": {"x.jsonl": jsonl(WIDE)},
     "loose jsonl": {"x.jsonl": jsonl({"lang": r["language"], "text": r["text"]} for r in LONG)},
     "array": {"x.json": '[{"text": "a"}, "c"]'},
+    "chat": {"x.jsonl": CHATS["messages.jsonl"]},
+    "pretty": {"x.json": CHATS["one.json"]},
+    "zstandard": {"x.txt.zst": zstd.compress(b"one\ntwo\n" * 9)},
+    "workbook": {"x.xlsx": workbook(A=SHEET)},
+    "tmx": {"x.tmx": tmx([("en", "one"), ("pl", "raz")])},
+    "document": {"a.py": "a = 'ż'\n", "b.py": "b\n"},
+    "gitignore": {".gitignore": "[a-c].py\n!b.py\n", "a.py": "a\n", "b.py": "b\n"},
     "parquet": {"x.parquet": as_parquet(LONG, 6)},
     "loose parquet": {"x.parquet": as_parquet([{"text": row["text"]} for row in LONG], 6)},
     "udhr index": {

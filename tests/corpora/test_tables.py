@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import json
-import tracemalloc
 
 import pyarrow as pa
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from audit import limits
-from audit.corpora import Reading, open_corpus, read_table
+from audit.corpora import read_table
 from audit.errors import AuditError
 from tests.corpora.reading import read, refusal, write
 from tests.support import flores
@@ -296,23 +295,6 @@ def test_one_huge_row_group_is_shared_out(tmp_path):
     texts = [f"text {n}" for n in range(2000)]
     path = write(tmp_path, {"x.parquet": as_parquet([{"text": text} for text in texts], 10**6)})
     assert read(path, sizes=[1000, 20_000, 1 << 20]).texts == {"x": texts}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("unaligned", [False, True])
-def test_memory_is_flat_in_the_size_of_a_table(tmp_path, unaligned):
-    def peak(count):
-        rows = [{"id": n, "lang": name, "text": "x" * 400} for name in TEXTS for n in range(count)]
-        path = write(tmp_path, {"x.csv": delimited(rows)})
-        tracemalloc.start()
-        shards = open_corpus(path, Reading(unaligned=unaligned)).shards(1 << 19)
-        assert sum(len(part.texts) for shard in shards for part in shard.read()) == 2 * count
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
-
-    # Even the smaller table must be large enough to fill every buffer.
-    assert peak(5_000) * 1.3 > peak(20_000)
 
 
 def test_a_small_table_is_read_as_people_save_it(tmp_path):

@@ -1,11 +1,11 @@
 """Which texts translate each other: by line, by file name, by row or by id."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import NamedTuple
 
-from audit.corpora.arrange.shards import Track, size_of
+from audit.corpora.arrange.shards import Blocks, Track, size_of
 from audit.corpora.arrange.tables import OR_UNALIGNED, Spool
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
@@ -20,7 +20,7 @@ class Alignment(NamedTuple):
     #: The names that are no language, and turned out not to match the others.
     extras: set[str]
     #: Each segment's document, where that is known.
-    blocks: Callable[[], Iterable[int]] | None
+    blocks: Blocks | None
 
 
 def _common_length(tracks: Mapping[str, Track], reference: str, unit: str) -> int:
@@ -68,9 +68,7 @@ def by_line(parts: Sequence[Part], selection: Selection, reference: str) -> Alig
         files[part.member.name][part.member.key] = _track(part)
     extras = set()
     if selection.describe(reference).code and (base := files[reference].get("")):
-        others = {
-            n: own.get("", base) for n, own in files.items() if not selection.describe(n).code
-        }
+        others = {n: files[n].get("", base) for n in files if not selection.describe(n).code}
         extras = {name for name, own in others.items() if own[1] != base[1] and own[2] != base[2]}
     files = {name: own for name, own in files.items() if name not in extras}
     unit = "text" if isinstance(parts[0].member.content, list) else "line"

@@ -1,7 +1,6 @@
 """From parts to a corpus: aligned where they can be, with the rest beside them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import count
 
 from audit.corpora import account
@@ -50,7 +49,7 @@ def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Re
     if reference and not any(part.layout for part in main):
         found = alignment.by_line(main, selection, reference)
     elif reference and (names[1:] or any(part.layout and part.layout.wide for part in main)):
-        ours = replace(selection, names=[name for name in selection.names if name not in extras])
+        ours = selection._replace(names=[name for name in selection.names if name not in extras])
         if not (found := alignment.by_record(main, ours, reference)):
             why_not, reference = "No id occurs in two languages", None
             selection = select(names, request, False, selection.languages)
@@ -72,9 +71,7 @@ def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Re
         yield from shards.unaligned(rest, wanted, listed, shard_bytes)
 
     notes = [f"{why_not}, so there are no premiums."] * bool(why_not)
-    aligned = (
-        f"Aligned {len(found.tracks) if found else 0:,} languages with {reference} as translations."
-    )
+    aligned = f"Aligned with {reference} as translations. If they are not, pass --unaligned."
     taken = [*source.taken, *notes, *[aligned] * bool(found and len(found.tracks) > 1)]
     left += [f"Not aligned, so without a premium: {choices(sorted(extras))}."] * bool(extras)
     sizes = [*map(_size, rest), *(track.size for track in (found.tracks.values() if found else ()))]

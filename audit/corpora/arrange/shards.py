@@ -18,6 +18,9 @@ from audit.segments import BLOCKS, Segments, Shard
 # Each language of a shard holds a file open.
 _MOST_LANGUAGES = 100
 
+#: The document of each segment, in their order.
+Blocks = Callable[[], Iterable[int]]
+
 
 class Track(NamedTuple):
     """One language's texts in their order, with an empty one for each gap."""
@@ -52,19 +55,17 @@ class _Column(NamedTuple):
 
 
 class _Shard(NamedTuple):
-    columns: Sequence[_Column]
-    #: One of `columns` in the shard that measures it. In the others it only rides along.
+    own: Sequence[_Column]
+    #: One of `own` in the shard that measures it. In the others it only rides along.
     reference: _Column | None = None
 
     @property
     def size(self) -> int:
-        return sum(size_of(text) for column in self.columns for text in column.texts)
+        return sum(size_of(text) for column in self.own for text in column.texts)
 
     def read(self) -> list[Segments]:
         shared = self.reference and self.reference.segments()
-        return [
-            shared if shared and c is self.reference else c.segments(shared) for c in self.columns
-        ]
+        return [shared if shared and c is self.reference else c.segments(shared) for c in self.own]
 
 
 def size_of(text: Text) -> int:
@@ -72,10 +73,7 @@ def size_of(text: Text) -> int:
 
 
 def aligned(
-    tracks: Mapping[str, Track],
-    reference: str,
-    blocks: Callable[[], Iterable[int]],
-    shard_bytes: int,
+    tracks: Mapping[str, Track], reference: str, blocks: Blocks, shard_bytes: int
 ) -> Iterator[Shard]:
     """Shards of few languages and a long range, as the engine's cost is per shard and language."""
     if not tracks[reference].length:
@@ -89,10 +87,7 @@ def aligned(
         rows = zip(range(length), blocks(), *(tracks[n].first(length) for n in names), strict=False)
         for batch in in_batches(rows, lambda row: sum(map(size_of, row[2:])), 2 * shard_bytes):
             numbers, own, *texts = zip(*batch, strict=True)
-            held = {
-                n: _Column(n, tracks[n].whole, numbers, own, t)
-                for n, t in zip(names, texts, strict=True)
-            }
+            held = {n: _Column(n, tracks[n].whole, numbers, own, texts.pop(0)) for n in names}
             yield _Shard([held[name] for name in group], held[reference])
 
 
@@ -123,9 +118,7 @@ def unaligned(
     whole = {part.member.name for part in parts if part.member.whole}
     rows = (row for row in _numbered(parts, listed) if wanted is None or row[0] in wanted)
     for batch in in_batches(rows, lambda row: size_of(row[3]), shard_bytes):
-        by_language = defaultdict(list)
+        held = defaultdict(list)
         for language, *row in batch:
-            by_language[language].append(row)
-        yield _Shard(
-            [_Column(n, n in whole, *zip(*own, strict=True)) for n, own in by_language.items()]
-        )
+            held[language].append(row)
+        yield _Shard([_Column(n, n in whole, *zip(*held[n], strict=True)) for n in held])

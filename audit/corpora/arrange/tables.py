@@ -46,7 +46,7 @@ class Spool:
         self._run, self._selection, self.extras = self._database.execute, selection, extras
         self._by_id = all(part.layout and part.layout.id for part in parts)
         self._ordinals, self.counts, self._lengths, self._sizes = (Counter[str]() for _ in range(4))
-        self._origins: dict[str, str] = {}
+        self._origins = {name: name for name in selection.names}
         with _disk_errors():
             self._database.executescript(_SCHEMA)
             for part in parts:
@@ -91,9 +91,8 @@ class Spool:
                 )
             self._origins[language] = part.origin
             self._sizes[language] += size_of(text)
-            self._lengths[language] = max(
-                self._lengths[language], (number + 1) * (not is_blank(text))
-            )
+            if not is_blank(text) and number >= self._lengths[language]:
+                self._lengths[language] = number + 1
 
     @property
     def aligns_nothing(self) -> bool:
@@ -101,7 +100,9 @@ class Spool:
         return len(self.counts) > 1 and self._ordinals["id"] == self.counts.total()
 
     def apart_from(self, reference: str) -> set[str]:
-        """The names that have no segment number in common with this one."""
+        """The names that have no id in common with this one or, without ids, another length."""
+        if not self._by_id:
+            return {name for name in self._sizes if self.counts[name] != self.counts[reference]}
         query = """SELECT DISTINCT language FROM texts
             WHERE number IN (SELECT number FROM texts WHERE language = ?)"""
         return set(self._sizes) - {name for (name,) in self._run(query, (reference,))}
@@ -119,6 +120,4 @@ class Spool:
     def track(self, name: str) -> Track:
         texts = partial(self._in_order, "SELECT number, text FROM texts WHERE language = ?", name)
         padded = self._ordinals["id"] if self._by_id else self.counts[name]
-        return Track(
-            self._origins.get(name, name), self._lengths[name], padded, self._sizes[name], texts
-        )
+        return Track(self._origins[name], self._lengths[name], padded, self._sizes[name], texts)

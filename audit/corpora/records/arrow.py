@@ -20,9 +20,7 @@ def _columns(fields: Any) -> Iterator[str]:
         yield from [f"{field.name}.{column}" for column in inside] or [field.name]
 
 
-def table(
-    origin: str, format: str, schema: Any, batches: Callable[[list[str]], Iterable[Any]]
-) -> Table:
+def table(origin: str, format: str, schema: Any, batches: Callable[..., Iterable[Any]]) -> Table:
     """`batches` is told which fields of the top level are needed."""
 
     def records(columns: Sequence[str]) -> Iterator[Record]:

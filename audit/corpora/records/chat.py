@@ -63,7 +63,7 @@ def _records(table: Table, column: str, omitted: Counter[str]) -> Iterator[Recor
                 if not isinstance(text, str | None):
                     text = json.dumps(text, ensure_ascii=False, separators=(",", ":"), default=str)
                 if text:
-                    yield place, {"role": group, "text": text, "path": path, "record": number}
+                    yield place, {"role": group, "text": text, "path": path, "chat": number}
 
 
 def layout(table: Table, column: str) -> Layout:
@@ -75,6 +75,4 @@ def layout(table: Table, column: str) -> Layout:
     texts = table._replace(records=lambda _: _records(table, column, Counter()), left=left)
     used = [column, *_BESIDE] if column else [*_ROLES, *_IN_MESSAGE]
     unread = [c for c in table.columns if c not in used and c.partition(".")[0] not in used]
-    return Layout(
-        texts, {"": "text"}, ["role"], "", column and "record", roles=roles, unread=unread
-    )
+    return Layout(texts, {"": "text"}, ["role"], "", column and "chat", roles=roles, unread=unread)

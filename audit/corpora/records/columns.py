@@ -3,21 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any
 
 from audit.corpora import languages, prose
 from audit.corpora.options import Reading
 from audit.corpora.records import chat, json, tmx
-from audit.corpora.records.table import (
-    ABSENT,
-    OVERSIZED,
-    SAMPLE_RECORDS,
-    Layout,
-    Table,
-    cell,
-    folded,
-    item_by_item,
-)
+from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, item_by_item
 from audit.display import choices
 from audit.errors import AuditError, nearest
 
@@ -56,13 +46,6 @@ def is_header(reading: Reading, cells: Sequence[str]) -> bool:
     return not headings.isdisjoint(_HEADINGS["text"]) or len(named) > 1
 
 
-def _values(table: Table, columns: Sequence[str]) -> dict[str, list[Any]]:
-    """What the first records hold in these columns, without the gaps."""
-    records, gaps = table.sample(columns) if columns else [], (None, ABSENT, OVERSIZED, list[str]())
-    found = {column: [cell(cells, column) for _, cells in records] for column in columns}
-    return {c: [v for v in found[c] if v not in gaps and str(v).strip()] for c in columns}
-
-
 def _once(table: Table, columns: Sequence[str]) -> str:
     # The records of a JSON file may spell one key in different cases.
     if len(set(map(folded, columns)) if table.format == json.FORMAT else columns) > 1:
@@ -78,9 +61,7 @@ def _headed(table: Table, role: str, taken: Iterable[str] = ()) -> list[str]:
 
 
 def _stated(table: Table, role: str, name: str) -> str:
-    if table.columns.count(name) == 1 or (
-        re.search(r"\.\d", name) and _values(table, [name])[name]
-    ):
+    if table.columns.count(name) == 1 or (re.search(r"\.\d", name) and table.values([name])[name]):
         return name
     spellings = (folded(name), folded(f"translation.{name}"))
     if found := [column for column in table.columns if folded(column) in spellings]:
@@ -99,10 +80,10 @@ def _two_readings(table: Table, columns: Sequence[str], other: str) -> AuditErro
 
 
 def _no_text(table: Table) -> AuditError:
-    values = _values(table, table.columns)
+    values = table.values(table.columns)
     for column in [column for column, own in values.items() if own and isinstance(own[0], list)]:
         items = item_by_item(table, [column])
-        values |= _values(items, [c for c in items.columns if f"{c}.".startswith(f"{column}.")])
+        values |= items.values([c for c in items.columns if f"{c}.".startswith(f"{column}.")])
     texts = [column for column, own in values.items() if column and own and prose.is_text(own)]
     as_json = ' From pandas, save orient="records". --unit file measures the file as it stands.'
     return AuditError(
@@ -119,10 +100,8 @@ def _language_columns(table: Table, reading: Reading, taken: Sequence[str]) -> d
     asked, has_sender = _asked(reading), "from" in map(folded, table.columns)
     free = [c for c in table.columns if c not in taken and not (has_sender and folded(c) == "to")]
     named = {c: name for c in free if (name := _language_of(c) or asked.get(folded(c)))}
-    values = _values(table, list(named))
-    lengths = {
-        c: len(str(own)) / len(own) for c, own in values.items() if own and prose.is_text(own)
-    }
+    values = table.values(list(named))
+    lengths = {c: len(str(v)) / len(v) for c, v in values.items() if v and prose.is_text(v)}
     holders: dict[str, list[str]] = {}
     for column, own in values.items():
         is_sure = languages.is_well_known(named[column]) and folded(column) not in _DOUBTFUL
@@ -138,7 +117,7 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
     if table.format == tmx.FORMAT:
         return {column: column for column in table.columns}
     taken = [roles["language"], roles["document"], roles["id"] * bool(reading.id_column)]
-    values = _values(table, _headed(table, "text", taken))
+    values = table.values(_headed(table, "text", taken))
     texts = [column for column, own in values.items() if own and prose.is_text(own)]
     wide = {} if reading.language_column else _language_columns(table, reading, taken)
     rivals = [column for column in wide.values() if column not in texts]
@@ -146,7 +125,7 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
         return wide
     if not texts:  # a column that is called `text` may hold numbers, if no other holds prose
         texts = [column for column in values if folded(column) == "text" or not values[column]][:1]
-        if not texts or any(map(prose.is_prose, _values(table, table.columns).values())):
+        if not texts or any(map(prose.is_prose, table.values(table.columns).values())):
             raise _no_text(table)
     if len(texts) > 1:  # a record that lacks the first key says more than the two readings do
         list(islice(Layout(table, {"": texts[0]}).found(), SAMPLE_RECORDS))
@@ -157,9 +136,9 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
 
 def _chat(table: Table, reading: Reading, paths: list[str]) -> Layout | None:
     usual = [column for column in table.columns if folded(column) in (*chat.HEADINGS, "role")]
-    for column, own in _values(table, paths[:1] * (len(paths) == 1) if paths else usual).items():
+    for column, own in table.values(paths[:1] * (len(paths) == 1) if paths else usual).items():
         if own and isinstance(own[0], list) and chat.role_of(own[0][0]):
-            if not paths and any(_values(table, texts := _headed(table, "text")).values()):
+            if not paths and any(table.values(texts := _headed(table, "text")).values()):
                 raise _two_readings(table, [texts[0], column], f"{column} for the messages")
             return chat.layout(table, column)
         is_labelled = paths or reading.language_column or _headed(table, "language")
@@ -174,20 +153,15 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     paths = [asked] if asked in table.columns else list(map(str.strip, asked.split(",")))
     if messages := _chat(table, reading, paths := list(filter(None, paths))):
         return messages
-    crossed = [
-        c for c in table.columns if any(re.match(rf"{re.escape(c)}($|\.\D)", p) for p in paths)
-    ]
-    if lists := [
-        c for c, own in _values(table, crossed).items() if own and isinstance(own[0], list)
-    ]:
+    starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
+    crossed = table.values([c for c in table.columns if c in {*paths, *starts}])
+    if lists := [column for column, own in crossed.items() if own and isinstance(own[0], list)]:
         return layout_of(item_by_item(table, lists), name, reading, one_language)
     columns = [_stated(table, "text", path) for path in paths]
     stated = {role: getattr(reading, f"{role}_column") for role in ("language", "id", "document")}
     roles = {role: _stated(table, role, stated[role]) if stated[role] else "" for role in stated}
     for role in roles:
-        roles[role] = roles[role] or next(
-            iter(_headed(table, role, [*columns, *roles.values()])), ""
-        )
+        roles[role] = roles[role] or [*_headed(table, role, [*columns, *roles.values()]), ""][0]
     named = {_language_of(c) or _language_of(c.rpartition(".")[2]) or c: c for c in columns}
     named = named if len(named) == len(columns) else {column: column for column in columns}
     texts = named if columns[1:] else columns[0] if columns else _evident(table, reading, roles)

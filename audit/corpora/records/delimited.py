@@ -47,10 +47,7 @@ def _tabs_are_quoted(rows: Callable[[bool], grid.Rows]) -> bool:
     quoted = set(filter(re.compile(r'"[^"]*(?:""[^"]*)*"').fullmatch, cells))
     if all(cell in quoted for cell in cells if '"' in cell):
         groups = [{c for row in plain for c in row[at : at + 1] if c} for at in range(len(header))]
-        groups += [
-            {c for c in cells if "," in c},
-            {c for c in quoted if '""' in c[1:-1] or not c[2:]},
-        ]
+        groups += [{c for c in cells if "," in c}, {c for c in quoted if '""' in c}]
         return any(group and group <= quoted for group in groups)
     if len(header) == 1 or any(len(row) != len(header) for row in plain if '"' in "".join(row)):
         with suppress(AuditError):  # the other quotes may enclose a tab or a line break
@@ -84,9 +81,8 @@ def read(text: TextFile, reading: Reading, is_header: grid.IsHeader) -> Table:
         raise AuditError(f"{name}, line 1: this is a Markdown code fence.\nRemove both fences.")
     declared = re.match(r'(?i)"?sep=([,;|\t])', head[0])
     delimiters = declared[1] if declared else ",\t;|" if split_name(name)[1] == ".csv" else "\t,;|"
-    if stated is not None and not re.fullmatch(
-        r'[^"\r\n]', delimiters := _NAMED.get(stated.lower(), stated)
-    ):
+    delimiters = delimiters if stated is None else _NAMED.get(stated.lower(), stated)
+    if stated is not None and not re.fullmatch(r'[^"\r\n]', delimiters):
         raise AuditError(f"the delimiter cannot be {stated!r}.\nGive one character, or `tab`.")
     fits = []
     for preference, delimiter in enumerate(delimiters):
@@ -109,13 +105,12 @@ def read(text: TextFile, reading: Reading, is_header: grid.IsHeader) -> Table:
         split = re.compile(re.escape(delimiter) + " ?" * is_spaced).split
         return enumerate((split(line.rstrip("\r")) for line in lines), skipped + 1)
 
-    quoted = reading.quoting and choose("quoting", reading.quoting, {"csv": True, "none": False})
-    if not reading.quoting:
+    if reading.quoting:
+        quoted = choose("quoting", reading.quoting, {"csv": True, "none": False})
+    else:
         quoted = delimiter != "\t" or header[:1] in '"' or _tabs_are_quoted(rows)
     format = f"cells separated by {delimiter!r}, with quotes read as "
     format += "quoting (--quoting csv, not none)" if quoted else "text (--quoting none, not csv)"
     short = sum(line.count(delimiter) + 1 < -negated_width for line in body)
     shape = -negated_width, short > max(2, len(body) / 2)
-    return grid.table(
-        name, format, "line", skipped, lambda: _checked(name, rows(bool(quoted)), *shape)
-    )
+    return grid.table(name, format, "line", skipped, lambda: _checked(name, rows(quoted), *shape))

@@ -1,11 +1,12 @@
 """Rows of cells, from CSV or a spreadsheet: the header below any title, and the records."""
 
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from audit import limits
 from audit.corpora.file import File
@@ -18,7 +19,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 #: Each row's place and cells.
 Rows = Iterator[tuple[int, list[str]]]
 
-HEAD_ROWS = 60
+HEAD_ROWS, _CELL_BYTES = 60, 8
 
 
 def trimmed(cells: Iterable[str]) -> list[str]:
@@ -71,15 +72,23 @@ def _sheet_rows(sheet: Any, start: int = 0) -> Rows:
         yield place, [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in row]
 
 
+def _sizes(stored: IO[bytes]) -> Iterator[int]:
+    """Of the file, of its content, and of each sheet's rectangle, which the library holds whole."""
+    yield stored.seek(0, 2)
+    if zipfile.is_zipfile(stored):
+        book = zipfile.ZipFile(stored)
+        yield sum(part.file_size for part in book.infolist())
+        starts = (book.open(name).read(2000) for name in book.namelist())
+        for letters, rows in re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', b"".join(starts)):
+            yield _CELL_BYTES * int(rows) * reduce(lambda n, c: 26 * n + c % 32, letters, 0)
+
+
 def workbook(file: File, stated: str | None, is_header: IsHeader) -> Table:
     from python_calamine import CalamineWorkbook
 
-    damage = library_errors(
-        f"cannot read {file.name} as a spreadsheet", "Save it again, or as CSV."
-    )
+    damage = library_errors(f"cannot read {file.name} as a spreadsheet", "Save it as CSV.")
     with file.opened(unpack=False) as stored, damage:
-        packed = zipfile.ZipFile(stored).infolist() if zipfile.is_zipfile(stored) else []
-        if max(stored.seek(0, 2), sum(part.file_size for part in packed)) > limits.WORKBOOK_BYTES:
+        if max(_sizes(stored)) > limits.WORKBOOK_BYTES:
             limit = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB, the limit for a spreadsheet"
             raise AuditError(f"{file.name} unpacks to over {limit}.\nSave it as CSV.")
         stored.seek(0)

@@ -62,11 +62,7 @@ def _records(text: TextFile, brackets: str) -> Iterator[Record]:
                     if size - start > row_limit():
                         raise row_too_long(origin, line) from None
                     break
-                cause = getattr(
-                    error,
-                    "msg",
-                    f"a number is too long, or it nests over {limits.JSON_DEPTH} levels",
-                )
+                cause = getattr(error, "msg", f"over {limits.JSON_DEPTH} levels, or a huge number")
                 raise AuditError(
                     f"{origin}, line {line:,}, is not valid JSON: {cause}.\n{_ADVICE}"
                 ) from None

@@ -20,6 +20,7 @@ Found = tuple[str, Text, int, str, str, str]
 
 #: In the place of a cell that a record lacks, and of one that was too long to hold.
 ABSENT, OVERSIZED = object(), object()
+_GAPS: tuple[object, ...] = (None, ABSENT, OVERSIZED, [])
 SAMPLE_RECORDS = 1000
 
 
@@ -39,6 +40,12 @@ class Table(NamedTuple):
         """The first records, few enough to hold."""
         first = islice(self.records(columns), SAMPLE_RECORDS)
         return next(in_batches(first, lambda record: len(str(record)), limits.MIB), [])
+
+    def values(self, columns: Sequence[str]) -> dict[str, list[Any]]:
+        """What the first records hold in these columns, without the gaps."""
+        records = self.sample(columns) if columns else []
+        found = {column: [cell(cells, column) for _, cells in records] for column in columns}
+        return {c: [v for v in found[c] if v not in _GAPS and str(v).strip()] for c in columns}
 
     def error(self, place: int, message: str) -> AuditError:
         return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
@@ -95,9 +102,7 @@ def item_by_item(table: Table, lists: Sequence[str]) -> Table:
         for place, cells in table.records([*lists, *columns]):
             held = [own if isinstance(own := cell(cells, c), list) else [own] for c in lists]
             if len(set(map(len, held))) > 1:
-                raise table.error(
-                    place, f"the lists {choices(lists)} differ in length.\nMend them."
-                )
+                raise table.error(place, f"{choices(lists)} differ in length.\nMend those lists.")
             others = {key: value for key, value in cells.items() if key not in lists}
             for row in zip_longest(*held):
                 yield place, dict(zip(lists, row, strict=True)) | others
@@ -134,7 +139,7 @@ class Layout(NamedTuple):
         if isinstance(value, list | dict | bytes):
             kind, advice = type(value).__name__, "Mend it, or name another column for its purpose."
             raise self.table.error(place, f"{column!r} holds a {kind}, not text.\n{advice}")
-        if value in (None, ABSENT, OVERSIZED) or value != value:  # pandas stores a gap as NaN
+        if value in _GAPS or value != value:  # pandas stores a gap as NaN
             return None if value is OVERSIZED else ""
         return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -162,6 +167,4 @@ class Layout(NamedTuple):
                     yield "_".join(label) or name, text, place, path or column, id, document
                 elif text is None or text.strip():
                     advice = "Fill it in, or name the right column with --language-column."
-                    raise self.table.error(
-                        place, f"this text has no {self.language[0]!r}.\n{advice}"
-                    )
+                    raise self.table.error(place, f"this text has no language.\n{advice}")

@@ -12,7 +12,7 @@ from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT
 from audit.corpora.sources import names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
-from audit.corpora.sources.tree import Tree, contents, listed, not_read
+from audit.corpora.sources.tree import Tree, contents, listed, not_read, walk
 from audit.errors import AuditError, choose
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
@@ -27,9 +27,7 @@ def _documents(tree: Tree, unit: str | None) -> Source:
     left = not_read(tree.special, folder, "They are links to folders, or no regular files.")
     tables = [p for p in tree.files if p.parent == folder and suffix_of(p) in TABLE - {".json"}]
     if tables and not unit:
-        left += (
-            f"Measured syntax and all: {listed(tables, folder)}. Give a table alone for its texts.",
-        )
+        left += (f"Measured syntax and all: {listed(tables, folder)}. For texts, give one alone.",)
     taken = (f"Ignored, as .gitignore says: {listed(tree.ignored, folder)}.",) * bool(tree.ignored)
     return Source(_by_kind(tree.files, unit != "line"), taken, left, is_plain=True)
 
@@ -46,9 +44,7 @@ def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
 def _one_split(split_of: dict[Path, str], reading: Reading) -> tuple[list[Path], dict[str, str]]:
     """The paths of one split, if all are in some, with part 2 before part 10; and which split."""
     paths = sorted(split_of, key=lambda p: (p.parent, series_of(p), len(p.name), p.name))
-    splits = {
-        s: [path for path in paths if split_of[path] == s] for s in SPLITS if s in split_of.values()
-    }
+    splits = {s: own for s in SPLITS if (own := [path for path in paths if split_of[path] == s])}
     if set(split_of.values()) != set(splits):
         return paths, {}
     split = reading.split or next(iter(splits))
@@ -60,9 +56,7 @@ def _two_readings(found: str, as_lines: str) -> AuditError:
     return AuditError(f"{found}.\n{advice}")
 
 
-def _translations(
-    top: Path, under: list[Path], code: list[Path], reading: Reading
-) -> Source | None:
+def _by_language(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
     unit, loose = reading.unit, [path for path in under if path.parent == top]
     odd = [path for path in loose if suffix_of(path) not in TEXT | TABLE | MARKDOWN]
     prose = [path for path in code if path.parent == top and suffix_of(path) in MARKDOWN]
@@ -85,12 +79,17 @@ def _translations(
             raise AuditError(f"{holders[name, key]} and {path} both hold {name!r}.\nMove one away.")
     keys = Counter(key for _, key in {(member.name, member.key) for member in members})
     is_unmatched = 2 * sum(count > 1 for count in keys.values()) <= len(keys)
-    for path in _data([path for path in loose if path not in named], True):
+    # Tables are joined end to end, so a missing one would shift the rows after it.
+    is_unmatched |= suffix_of(paths[0]) in TABLE and len(set(keys.values())) > 1
+    for path in _data([p for p in (loose if unit == "line" else under) if p not in named], True):
         # A text file beside the languages is aligned with them if it has as many lines.
-        extra = any(keys) or suffix_of(path) in TABLE
-        members.append(Member(series_of(path), File.at(path), "", unit == "file", extra))
-    members += _by_kind((path for path in code if path not in named and unit != "line"), True)
-    unaligned = "Most files have no namesake in another language" * is_unmatched
+        extra = any(keys) or path.parent != top or suffix_of(path) in TABLE
+        name = series_of(Path(path.relative_to(top).parts[0]))
+        members.append(Member(name, File.at(path), "", unit == "file", extra))
+    stems = {series_of(p) for p in paths if p in odd}  # `news.xml` is about `news.en`
+    sources = (path for path in code if path not in named and series_of(path) not in stems)
+    members += _by_kind(sources if unit != "line" else (), True)
+    unaligned = "Files have no namesake in another language" * is_unmatched
     return Source(members, one_each=True, unaligned=unaligned, provenance=split)
 
 
@@ -101,9 +100,7 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     data = data or _data([path for path in under if suffix_of(path) in TABLE], bool(code))
     data = data or under * (len(under) == 1 and not code)
     # A README tips the balance towards a repository, but does not make one.
-    weight = len(code) and len(code) + any(
-        is_code(p) for p in contents(top) if is_paperwork(p.name)
-    )
+    weight = len(code) and len(code) + any(top.glob("README*.md"))
     is_asked = reading.unit or reading.text_column or reading.language_column
     if not data or reading.unit == "file" or (not is_asked and weight > len(data)):
         return None
@@ -121,24 +118,20 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
 
 def read(folder: Path, top: Path, request: Request) -> Source:
     """`top` is where its content starts, past any folders that only wrap it."""
-    reading, tree, split = request.reading, Tree(folder), dict[str, str]()
+    reading, tree, split = request.reading, walk(folder), dict[str, str]()
     # A repository often ignores its own data.
     every = sorted({*tree.files, *(p for p in contents(top) if not p.is_dir() and not is_code(p))})
     under = [path for path in every if not any(map(is_paperwork, path.relative_to(folder).parts))]
     code = list(filter(is_code, under))
-    inner = [
-        p for p in under if p.parent.parent == top and p.parent.name in SPLITS and p not in code
-    ]
+    inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
     if len(inner) > len(code) * (reading.unit != "line"):
         [top], split = _one_split({path.parent: path.parent.name for path in inner}, reading)
     under = [path for path in under if path.is_relative_to(top)]
-    source = _translations(top, under, code, reading) or _data_files(top, under, code, request)
+    source = _by_language(top, under, code, reading) or _data_files(top, under, code, request)
     if source is None:
         return _documents(tree, reading.unit)
     used = {Path(getattr(member.content, "name", "")) for member in source.members}
-    unread, split = (
-        sorted({*every, *tree.ignored, *tree.special} - used),
-        {**split, **source.provenance},
-    )
+    unread = sorted({*every, *tree.ignored, *tree.special} - used)
+    split |= source.provenance
     advice = "--corpus-split chooses a split." if split else "To measure one, give it alone."
     return source._replace(left=not_read(unread, folder, advice), provenance=split)

@@ -75,12 +75,8 @@ def _from_library(name: str, dataset: Any) -> Table:
 
     # A ClassLabel column stores numbers for names.
     kinds: Any = dataset.features or {}
-    labels = {
-        key: dict(enumerate(kind.names)) for key, kind in kinds.items() if hasattr(kind, "int2str")
-    }
-    schema = (
-        kinds.arrow_schema if kinds else next(iter(dataset.with_format("arrow").iter(1))).schema
-    )
+    labels = {k: dict(enumerate(kinds[k].names)) for k in kinds if hasattr(kinds[k], "int2str")}
+    schema = kinds.arrow_schema if kinds else next(dataset.with_format("arrow").iter(1)).schema
     return arrow.table(f"hf:{name}", "a dataset", schema, batches)
 
 
@@ -110,9 +106,8 @@ def _streamed(name: str, revision: str | None, config: str | None, reading: Read
     headings = card.get("names") or card.get("column_names")
     plain = not (headings or card.get("field")) and card.get("sample_by", "line") == "line"
     if plain and all(split_name(url)[1] in _AS_TEXT for url in urls):
-        table = _from_files(
-            name, [File(u, u) if "://" in u else File.at(Path(u)) for u in urls], reading
-        )
+        found = [File(url, url) if "://" in url else File.at(Path(url)) for url in urls]
+        table = _from_files(name, found, reading)
     else:
         if headings:
             strings = datasets.Features(dict.fromkeys(headings, datasets.Value("string")))
@@ -120,10 +115,8 @@ def _streamed(name: str, revision: str | None, config: str | None, reading: Read
         table = _from_library(name, builder.as_streaming_dataset(split))
     # The library has resolved each file's address to one commit.
     commit = re.match(r"hf://datasets/[^@]+@(?P<commit>\w+)/", urls[0])
-    provenance = {"split": split, **(commit.groupdict() if commit else {})}
-    return source._replace(
-        members=[Member(config or Path(name).name, table)], provenance=provenance
-    )
+    pins = {"split": split, **(commit.groupdict() if commit else {})}
+    return source._replace(members=[Member(config or Path(name).name, table)], provenance=pins)
 
 
 def _by_language(name: str, revision: str | None, configs: list[str], request: Request) -> Source:
@@ -143,11 +136,11 @@ def _by_language(name: str, revision: str | None, configs: list[str], request: R
                     raise
                 lacking.append(config)
             advance(1)
-    left = first.left + (f"These have no {reading.split} split: {', '.join(lacking)}.",) * bool(
-        lacking
-    )
+    left = (f"These have no {reading.split} split: {', '.join(lacking)}.",) * bool(lacking)
     unaligned = "The languages are not known to be translations (see --id-column)" * (not parallel)
-    return first._replace(members=members, left=left, one_each=True, unaligned=unaligned)
+    return first._replace(
+        members=members, left=first.left + left, one_each=True, unaligned=unaligned
+    )
 
 
 def named(spec: str, request: Request) -> Source:

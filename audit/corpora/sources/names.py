@@ -15,13 +15,12 @@ from audit.segments import Language
 #: Each file's language, and the key that it shares with its translations.
 Named = dict[Path, tuple[str, str]]
 
+_PAPERS = "readme|licen[cs]e|copying|notice|changelog|citation"
 #: Whether a name is that of a hidden file, an editor's leaving, a README or the like.
-is_paperwork = re.compile(
-    r"(?i)\.|~\$|__MACOSX|(readme|licen[cs]e|copying|notice|changelog|citation)($|[-_.])"
-).match
+is_paperwork = re.compile(rf"(?i)\.|~\$|__MACOSX|({_PAPERS})($|[-_.])").match
 _PART_NUMBER = re.compile(r"[-_. ]*\d+(-of-\d+.*)?$")
 # Suffixes that may be a language's code, but are also a kind of file.
-_KINDS = CODE | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".ps", ".sc", ".sv"}
+_KINDS = CODE - MARKDOWN | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".ps", ".sv"}
 
 
 def suffix_of(path: Path) -> str:
@@ -81,11 +80,7 @@ def by_file(paths: Sequence[Path], trusts_suffixes: bool) -> Named:
         elif name:
             groups["" if name == series_of(path) else key][path] = (name, key)
     for key, group in groups.items():
-        plain = (
-            n
-            for p, (n, _) in group.items()
-            if trusts_suffixes or suffix_of(p) not in _KINDS - MARKDOWN
-        )
+        plain = (group[p][0] for p in group if trusts_suffixes or suffix_of(p) not in _KINDS)
         if any(map(languages.is_well_known, plain)) and (not key or len(set(group.values())) > 1):
             named |= group
     return named if len({name for name, _ in named.values()}) > 1 else {}

@@ -112,12 +112,10 @@ def _open(spec: object, request: Request) -> Source:
     if path.is_file() and archives.is_archive(path):
         with request.progress.stage(f"Unpacking {request.title}"):
             path = store.unpacked(path)
+    if not path.is_dir():
+        return _from_file(File.at(path), request)
     with files.os_errors("read", path):
-        return (
-            _from_folder(path, path, request)
-            if path.is_dir()
-            else _from_file(File.at(path), request)
-        )
+        return _from_folder(path, path, request)
 
 
 def open_source(spec: object, request: Request) -> Source:

@@ -1,13 +1,13 @@
 """The files under a folder, as git would list them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from audit import files, limits
-from audit.display import choices, plural
+from audit.display import listing
 from audit.errors import AuditError, library_errors
 
 _VERSION_CONTROL = (".git", ".hg", ".svn")
@@ -22,7 +22,7 @@ def contents(folder: Path) -> list[Path]:
 
 
 def listed(paths: Iterable[Path], folder: Path) -> str:
-    return choices(str(path.relative_to(folder)) for path in paths)
+    return listing([str(path.relative_to(folder)) for path in paths], 12)
 
 
 def not_read(paths: Iterable[Path], folder: Path, advice: str = "") -> tuple[str, ...]:
@@ -56,34 +56,28 @@ def _inherited(folder: Path) -> _Rules:
     return [] if root and _is_ignored("", rules) else rules
 
 
-@dataclass
-class Tree:
+class Tree(NamedTuple):
     folder: Path
-    files: list[Path] = field(default_factory=list)
-    ignored: list[Path] = field(default_factory=list)
+    files: list[Path]
+    ignored: list[Path]
     #: Links to folders or to nothing, pipes and devices.
-    special: list[Path] = field(default_factory=list)
+    special: list[Path]
 
-    def __post_init__(self) -> None:
-        waiting = [(self.folder, "", _inherited(self.folder.resolve()))]
-        while waiting:
-            waiting += self._visit(*waiting.pop())
-        self.files.sort()
 
-    def _visit(
-        self, folder: Path, prefix: str, rules: _Rules
-    ) -> Iterator[tuple[Path, str, _Rules]]:
+def walk(top: Path) -> Tree:
+    tree, waiting = Tree(top, [], [], []), [(top, "", _inherited(top.resolve()))]
+    while waiting:
+        folder, prefix, rules = waiting.pop()
         rules = rules + _rules(folder / ".gitignore", "", len(prefix))
         for path in contents(folder):
             is_folder = path.is_dir() and not path.is_symlink()
             if _is_ignored(name := prefix + path.name + "/" * is_folder, rules):
-                self.ignored.append(path)
+                tree.ignored.append(path)
             elif is_folder:
-                yield path, name, rules
+                waiting.append((path, name, rules))
             else:
-                (self.files if path.is_file() else self.special).append(path)
-        if len(self.files) > limits.FOLDER_FILES:
-            raise AuditError(
-                f"{self.folder} holds over {plural(limits.FOLDER_FILES, 'file')}, the limit.\n"
-                "Give a subfolder, or list those to leave out in a .gitignore."
-            )
+                (tree.files if path.is_file() else tree.special).append(path)
+        if len(tree.files) > (limit := limits.FOLDER_FILES):
+            advice = "Give a subfolder, or list those to leave out in a .gitignore."
+            raise AuditError(f"{top} holds over {limit:,} files, the limit.\n{advice}")
+    return tree._replace(files=sorted(tree.files))
