@@ -8,10 +8,13 @@ _MOST_SPOKEN_SHARE = 2 / 3
 def featured(study: Study, most: int) -> list[str]:
     """The reference language, the most widely spoken ones, and then one for each further script."""
     described = study.languages
-    names = sorted(
-        (name for name in described if study.sizes[name]["segments"]),
-        key=lambda name: (name != study.corpus.reference, -described[name].speakers, name),
-    )
+
+    def order(name: str) -> tuple[bool, int, int, str]:
+        # A kind of file, such as `.py`, has no speakers, so the largest comes first.
+        size = study.sizes[name]["bytes"] if name.startswith(".") else 0
+        return name != study.corpus.reference, -described[name].speakers, -size, name
+
+    names = sorted((name for name in described if study.sizes[name]["segments"]), key=order)
     if len(names) <= most:
         return names
     # One translation stands for its language.

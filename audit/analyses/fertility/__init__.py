@@ -32,7 +32,6 @@ _INTRO_UNALIGNED = (
     "and context."
 )
 _SUMMARY_COLUMNS = {
-    "languages_kept": Column("Languages kept", ",d"),
     "languages_lost": Column("Lost", ",d"),
     "median_premium": Column("Median premium", ".2f"),
     "worst_premium": Column("Worst", ".2f"),
@@ -164,6 +163,7 @@ class Fertility(Analysis):
         groups: pd.DataFrame,
     ) -> list[Table]:
         tokenizer = {"tokenizer": Column("Tokenizer")}
+        kept = {"languages_kept": Column(f"{study.noun.title()}s kept", ",d")} | _SUMMARY_COLUMNS
         has_premiums = frame.premium.notna().any()
         overall = measures.overall(study, pairs, self.seed)
         tables = [
@@ -171,7 +171,7 @@ class Fertility(Analysis):
                 "fertility_summary",
                 summary,
                 f"Each tokenizer, over the {study.noun}s that it keeps",
-                _filled(summary, tokenizer | _SUMMARY_COLUMNS),
+                _filled(summary, tokenizer | kept),
                 caption="A Gini coefficient of 0 means that every language costs the same."
                 if has_premiums
                 else "",
@@ -228,7 +228,7 @@ class Fertility(Analysis):
                 "fertility_groups",
                 groups,
                 "By script and by group",
-                _filled(groups, tokenizer | {"group_name": Column("Group")} | _SUMMARY_COLUMNS),
+                _filled(groups, tokenizer | {"group_name": Column("Group")} | kept),
                 rows=groups.sort_values(
                     ["grouping", "languages_kept"], ascending=False, kind="stable"
                 ).index.tolist(),

@@ -18,7 +18,7 @@ from audit.tokenizer import Encoded, Tokenizer
 COSTLIEST = 3
 #: An example keeps this many of its tokens.
 SHOWN_TOKENS = 160
-_SHOWN_CHARACTERS = 100
+SHOWN_CHARACTERS = 100
 _PARTS_PER_MILLION = 10**6
 
 
@@ -121,7 +121,7 @@ def _costliest_words(words: Words, found: _WordTokens, kept: NDArray[np.bool_]) 
     while len(best) < COSTLIEST and (cost := int(costs.max(initial=0))) > 1:
         for index in (at_cost := np.flatnonzero(costs == cost)).tolist():
             ids = found.ids[found.first[index] : found.last[index]][:SHOWN_TOKENS]
-            best.add((-cost, words.word(index)[:_SHOWN_CHARACTERS], tuple(ids.tolist())))
+            best.add((-cost, words.word(index)[:SHOWN_CHARACTERS], tuple(ids.tolist())))
         costs[at_cost] = 0
     return Top.of(COSTLIEST, best)
 

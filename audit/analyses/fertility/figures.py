@@ -4,6 +4,7 @@ import pandas as pd
 
 from audit.analyses.base import Study
 from audit.analyses.featured import featured, labels
+from audit.analyses.fertility.counts import SHOWN_CHARACTERS
 from audit.analyses.fertility.measures import measured
 from audit.analyses.section import Chart, Example, Shown
 from audit.display import plural
@@ -128,12 +129,13 @@ def examples(study: Study, frame: pd.DataFrame) -> list[Example]:
             cost, word, ids, language = min(found, key=lambda item: (item[-1] in used, item))
             used.add(language)
             note = f"{plural(-cost, 'token')} for {plural(len(word), 'character')}"
+            note += " or more" * (len(word) == SHOWN_CHARACTERS)
             words.append(
                 Shown(f"{name}: {names[language]}", [tokenizer.token_bytes(i) for i in ids], note)
             )
-    caption = "Among the languages in the charts. fertility_costliest.csv has every language's."
+    caption = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
     both = [
         Example("The costliest segments", segments, caption),
-        Example("The costliest words", words, "Each row takes another language."),
+        Example("The costliest words", words, f"Each row takes another {study.noun}."),
     ]
     return [example for example in both if example.rows]

@@ -124,7 +124,7 @@ function offerPicker(ranking) {
     picker.querySelector(".picked").replaceChildren(...[...picked].map(chip));
     picker.querySelector(".verdict").textContent = picked.size
       ? verdict(entries, languages)
-      : "Add languages here, or tick them below, to rank the tokenizers for them together.";
+      : "Add some here, or tick them below, to rank the tokenizers for them together.";
     const result = picker.querySelector(".scroll");
     result.hidden = !picked.size;
     result.replaceChildren(standingsTable(entries, languages));
