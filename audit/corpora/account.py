@@ -34,7 +34,7 @@ def _taken(parts: Sequence[Part]) -> Iterator[str]:
             alike[_how(part.layout)].append(part.origin.rpartition("/")[2])
     yield from (f"Read {listing(names)}: {how}." for how, names in alike.items())
     if kinds := choices(f"{name} ({count:,})" for name, count in whole.most_common()):
-        yield f"Read {plural(whole.total(), 'file')}, each as one text (--unit file): {kinds}."
+        yield f"Read {plural(whole.total(), 'whole file')} (--unit file, not line): {kinds}."
 
 
 def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:

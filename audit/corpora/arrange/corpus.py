@@ -73,7 +73,8 @@ def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Re
     notes = [f"{why_not}, so there are no premiums."] * bool(why_not)
     aligned = f"Aligned with {reference} as translations. If they are not, pass --unaligned."
     taken = [*source.taken, *notes, *[aligned] * bool(found and len(found.tracks) > 1)]
-    left += [f"Not aligned, so without a premium: {choices(sorted(extras))}."] * bool(extras)
+    apart = f"Not aligned, so measured without a premium: {choices(sorted(extras))}."
+    taken += [apart] * bool(extras)
     sizes = [*map(_size, rest), *(track.size for track in (found.tracks.values() if found else ()))]
     has_documents = found.blocks if found else any(p.layout and p.layout.document for p in parts)
     return Corpus(

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -82,7 +83,7 @@ def title_of(spec: object) -> str:
         advice = "Give a catalog name, a path, hf:DATASET, or a mapping from language to texts."
         raise AuditError(f"a corpus cannot be {spec!r:.60}.\n{advice}")
     if str(spec) == "-" or str(spec).startswith("hf:"):
-        return "standard input" if str(spec) == "-" else str(spec)
+        return "standard input" if spec == "-" else re.sub(r"@[^:]*", "", str(spec))
     path = files.user_path(spec)
     return well_formed((path.resolve() if path.name in ("", "..") else path).name)
 

@@ -76,7 +76,9 @@ def against_budgets(budgets: Budgets, now: Measured) -> Iterator[Outcome]:
 def against_baseline(regression: Regression, now: Measured, then: Measured) -> Iterator[Outcome]:
     if "fertility" in then.analyses:
         for key, what in (("checksum", "text"), ("reference", "reference language")):
-            if now.run["corpus"][key] != then.run["corpus"].get(key):
+            # A baseline may be of the same text, read without its documents.
+            same = [now.run["corpus"].get(name, "") for name in (key, f"{key}_without_documents")]
+            if then.run["corpus"].get(key) not in same:
                 raise AuditError(
                     f"the baseline {regression.run} was measured on another {what}, so its figures "
                     "do not compare.\nUse the same corpus and languages, or make a new baseline."
