@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from audit.errors import AuditError
-from audit.version import __version__
+from audit.core.errors import AuditError
+from audit.core.version import __version__
 
 if TYPE_CHECKING:
     from audit.api import load, run, train

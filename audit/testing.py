@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable
 
 from audit import api
-from audit.errors import AuditError
-from audit.files import PathLike
-from audit.tokenizer import Tokenizer, well_formed
+from audit.core.errors import AuditError
+from audit.core.files import PathLike
+from audit.core.tokenizer import Tokenizer, well_formed
 from audit.tools.verify import verify
 from audit.tools.verify.sides import Function, Loaded, Side
 

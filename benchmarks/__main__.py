@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from audit.errors import AuditError, choose
+from audit.core.errors import AuditError, choose
 from benchmarks import audits, encode, growth, train
 from benchmarks.bench import Bench, machine
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from audit import files
-from audit.errors import AuditError
+from audit.core import files
+from audit.core.errors import AuditError
 from benchmarks.bench import Bench, markdown
 
 _OPENAI = ("r50k_base", "cl100k_base", "o200k_base")

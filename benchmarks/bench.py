@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from audit.catalog import entries, store
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 
 K = TypeVar("K", bound=Hashable)
 #: The arguments of `worker.main`.

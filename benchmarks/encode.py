@@ -1,7 +1,7 @@
 """Encoding on one core, against tiktoken."""
 
 from audit.adapters import spec
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 from benchmarks.bench import Bench, Job, markdown
 
 # tokenizers reads no rank file, so it meets the others on GPT-2, whose ranks are r50k.

@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from audit import files
+from audit.core import files
 
 pytest.register_assert_rewrite("tests.support")
 

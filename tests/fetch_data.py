@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 from audit.catalog import entries, store
-from audit.errors import UnavailableError
+from audit.core.errors import UnavailableError
 
 # Holds OpenAI's two largest rank files with the published checksums, for networks that cannot
 # reach OpenAI. It is read as an archive, never installed.

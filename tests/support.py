@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import audit
-from audit.errors import UnavailableError
+from audit.core.errors import UnavailableError
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"

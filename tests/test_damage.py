@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import audit
-from audit import limits
-from audit import settings as configuration
+from audit.api import settings as configuration
+from audit.core import limits
 from tests.support import DATA
 
 BYTES = [base64.b64encode(bytes([b])).decode() for b in range(256)] + ["YWI="]

@@ -56,5 +56,9 @@ def test_every_command_table_and_column_is_documented():
     quoted = re.findall(r"`([^`\n]+)`", "".join(page.read_text("utf-8") for page in PAGES))
     documented = {word for text in quoted for word in re.findall(r"\w+", text)}
     tables = audit.run(config=DATA / "config-v1.toml", jobs=1).tables
-    written = {*cli.COMMANDS, *tables, *(column for table in tables.values() for column in table)}
+    written = {
+        *cli.program.COMMANDS,
+        *tables,
+        *(column for table in tables.values() for column in table),
+    }
     assert written - documented == set()

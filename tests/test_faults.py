@@ -12,8 +12,9 @@ import tarfile
 import pytest
 
 import audit
-from audit import cli, files, limits
+from audit import cli
 from audit.catalog import entries, store
+from audit.core import files, limits
 from tests.engine.runs import started
 from tests.loopback import unreachable
 from tests.support import assert_refused, available, tokaudit
@@ -81,7 +82,7 @@ def test_lost_output_is_one_message(command, redirect, cause):
 @pytest.mark.parametrize(
     "command",
     [
-        *(f"{name} --help" for name in cli.COMMANDS),
+        *(f"{name} --help" for name in cli.program.COMMANDS),
         *("encode r50k_base hi", "encode r50k_base hi --json", "decode r50k_base 5303"),
         *("cache", "fetch r50k_base", "compare r50k_base p50k_base --json"),
     ],

@@ -10,8 +10,8 @@ import pytest
 import audit
 from audit.api import record
 from audit.catalog import entries, hub
-from audit.progress import Progress
-from audit.segments import Corpus
+from audit.core.progress import Progress
+from audit.core.segments import Corpus
 from tests.loopback import serving
 from tests.support import DATA, GPT2, available, shared, tokaudit
 

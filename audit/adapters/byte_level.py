@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit import limits, spelling
 from audit.adapters import tokenizer_json
 from audit.adapters.huggingface import Described
 from audit.adapters.ranks import damaged
@@ -16,7 +15,8 @@ from audit.adapters.tokenizer_json import Json
 from audit.bpe import dialects, patterns, split, unicode
 from audit.bpe.encoder import OwnTokenizer, Parts, any_of
 from audit.bpe.rules import Rules
-from audit.errors import AuditError
+from audit.core import limits, spelling
+from audit.core.errors import AuditError
 
 #: One step before the last split: a stretch of text to the parts that it becomes.
 Step = Callable[[str], Parts | list[str]]

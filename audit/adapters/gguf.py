@@ -11,10 +11,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from audit import files, limits, spelling
 from audit.adapters.ranks import damaged
-from audit.errors import AuditError
-from audit.tokenizer import Encoded, Source, Tokenizer, Vocabulary
+from audit.core import files, limits, spelling
+from audit.core.errors import AuditError
+from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary
 
 _MAGIC = b"GGUF"
 _VERSIONS = (2, 3)

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from audit.adapters import tokenizer_json
-from audit.errors import AuditError, library_errors
-from audit.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core.errors import AuditError, library_errors
+from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:

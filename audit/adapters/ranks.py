@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from audit import files, limits
 from audit.bpe import patterns, split
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.export import SIDECAR_VERSION, sidecar_of
 from audit.bpe.rules import Rules
-from audit.errors import AuditError, library_errors
-from audit.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core import files, limits
+from audit.core.errors import AuditError, library_errors
+from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
 
 if TYPE_CHECKING:
     import tiktoken

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from audit.errors import AuditError, library_errors
-from audit.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core.errors import AuditError, library_errors
+from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:

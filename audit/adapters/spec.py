@@ -5,13 +5,13 @@ import os
 import re
 from pathlib import Path
 
-from audit import files
 from audit.adapters import FORMATS, gguf, ranks
 from audit.bpe import patterns
 from audit.catalog import entries, hub, store
 from audit.catalog.entries import VocabularyEntry
-from audit.errors import AuditError, UnavailableError, nearest
-from audit.tokenizer import Source
+from audit.core import files
+from audit.core.errors import AuditError, UnavailableError, nearest
+from audit.core.tokenizer import Source
 
 #: What a model's folder or repository may call its tokenizer, best first.
 _MODEL_FILES = (

@@ -3,9 +3,9 @@
 import binascii
 from functools import partial
 
-from audit import files, limits
 from audit.adapters import ranks
-from audit.tokenizer import Source
+from audit.core import files, limits
+from audit.core.tokenizer import Source
 
 # Files before version 7 do not name their special tokens. These are Mistral's names for them.
 _EARLY_SPECIAL_TOKENS = (

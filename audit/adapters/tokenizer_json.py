@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from audit import files, limits, spelling
 from audit.adapters.ranks import damaged
 from audit.bpe import patterns
-from audit.errors import AuditError
-from audit.tokenizer import Source, Vocabulary
+from audit.core import files, limits, spelling
+from audit.core.errors import AuditError
+from audit.core.tokenizer import Source, Vocabulary
 
 Json = dict[str, Any]
 

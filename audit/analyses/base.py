@@ -1,19 +1,26 @@
 """What an analysis is, and what it is given."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypeVar
 
-from audit.analyses.section import Section
-from audit.progress import QUIET, Progress
-from audit.segments import Batch, Corpus, Language
-from audit.tally import Tally, mixed
-from audit.tokenizer import Tokenizer
+from audit.core import files
+from audit.core.progress import QUIET, Progress
+from audit.core.segments import Batch, Corpus, Language, Size
+from audit.core.tally import mixed
+from audit.core.tokenizer import Tokenizer
 
 _HELD_OUT_ONE_IN = 5
+
+#: The types of what `collect` and `probe` give, each a `Tally`.
+Collected = TypeVar("Collected", default=Any)
+Probed = TypeVar("Probed", default=Any)
 
 
 class Sampled(NamedTuple):
@@ -34,7 +41,7 @@ def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampl
 
 
 @dataclass(frozen=True)
-class Study:
+class Study(Generic[Collected, Probed]):
     """All that `finish` has to work with. Every dict in a tally is sorted by key."""
 
     #: By SPEC, in the order given. Each parses its file on first use.
@@ -42,12 +49,11 @@ class Study:
     corpus: Corpus
     #: By the corpus's own name for each, sorted.
     languages: Mapping[str, Language]
-    #: By language: its `segments` and `bytes`, and the `empty` and `oversized` ones left out.
-    sizes: Mapping[str, Mapping[str, int]]
+    sizes: Mapping[str, Size]
     #: The merged results of `collect`, by tokenizer and then language.
-    tallies: Mapping[str, Mapping[str, Tally]]
+    tallies: Mapping[str, Mapping[str, Collected]]
     #: The results of `probe`, by tokenizer.
-    probes: Mapping[str, Tally]
+    probes: Mapping[str, Probed]
     #: For an analysis that `samples`: a bounded sample of all languages, chosen by a hash of the
     #: segment number and ordered by language and number. A small corpus is here whole.
     sample: Sequence[Sampled] = ()
@@ -68,13 +74,25 @@ class Study:
         """The reference language, if this one is aligned with it or is it."""
         return None if language in self.corpus.extras else self.corpus.reference
 
-    def without_extras(self) -> "Study":
+    def without_extras(self) -> Self:
         """For what compares translations: the languages and the sample of the aligned part."""
         languages = {k: v for k, v in self.languages.items() if k not in self.corpus.extras}
         return replace(self, languages=languages, sample=self.aligned_sample)
 
 
-class Analysis(BaseModel):
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What an analysis found. A subclass adds what its section of the report needs beside tables.
+
+    What cannot be measured is missing, never 0, and a `reason` column says why. A `token` column
+    holds `display.token_text`, and `token_hex` beside it the exact bytes.
+    """
+
+    #: Each becomes `NAME.csv` and `result.tables[NAME]`.
+    tables: Mapping[str, pd.DataFrame]
+
+
+class Analysis(BaseModel, Generic[Collected, Probed]):
     """An analysis. Its fields are its options, set in the config's table of the same name.
 
     `collect` and `probe` run on workers and are cached by their input and these options, so they
@@ -83,6 +101,8 @@ class Analysis(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    #: The options that `collect` and `probe` do not use, so that a change keeps the cached counts.
+    finishing_options: ClassVar[tuple[str, ...]] = ()
     #: Whether `finish` needs `Study.sample`.
     samples: ClassVar[bool] = False
     #: Whether translations with no English and no other reference are an error, not unaligned.
@@ -98,21 +118,26 @@ class Analysis(BaseModel):
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         """Refuse options that cannot work, before the long part of the audit."""
 
-    def collect(self, batch: Batch) -> Tally:
+    def collect(self, batch: Batch) -> Collected:
         """Count one language's part of a shard. It has at least one segment."""
         raise NotImplementedError
 
-    def probe(self, tokenizer: Tokenizer) -> Tally:
-        """Examine one tokenizer, without the corpus.
-
-        The result is never merged, so it may also hold floats, strings, bytes, `None`, tuples and
-        numeric arrays.
-        """
+    def probe(self, tokenizer: Tokenizer) -> Probed:
+        """Examine one tokenizer, without the corpus."""
         raise NotImplementedError
 
     @abstractmethod
-    def finish(self, study: Study) -> Section:
-        """Turn the tallies into tables, and say what they show."""
+    def finish(self, study: Study[Collected, Probed]) -> Results:
+        """Turn the tallies into tables. `report/sections/` puts them in words and charts."""
 
     def defines(self, step: str) -> bool:
         return getattr(type(self), step) is not getattr(Analysis, step)
+
+    def for_counting(self) -> tuple[Self, str]:
+        """A copy without the `finishing_options`; and its options, with the files they name."""
+        counter = self.model_copy()
+        for name in self.finishing_options:
+            del vars(counter)[name]  # so that a count cannot use one unnoticed
+        options: dict[str, Any] = vars(counter)
+        paths = [value for value in options.values() if isinstance(value, str | os.PathLike)]
+        return counter, ascii((options, [files.checksum(path) for path in paths]))

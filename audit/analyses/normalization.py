@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from audit.analyses.base import Analysis, Study
-from audit.analyses.featured import featured, labels
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
 from audit.analyses.words import words_in
-from audit.display import listing, token_text
-from audit.segments import Batch, Segments
-from audit.statistics import ratio
-from audit.tally import Tally
-from audit.tokenizer import Tokenizer
+from audit.core.display import listing, token_text
+from audit.core.segments import Batch, Segments
+from audit.core.statistics import ratio
+from audit.core.tokenizer import Tokenizer
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.sections.featured import featured, labels
 
 #: The ways to write a common word: after a space, without it, and each with a capital.
 _WORD_FORMS = ("spaced", "bare", "capital", "bare_capital")
@@ -58,7 +57,7 @@ class Normalization(Analysis):
     #: How many of each language's commonest words are tried.
     words: int = Field(100, ge=1)
 
-    def collect(self, batch: Batch) -> Tally:
+    def collect(self, batch: Batch) -> Any:
         unknown = batch.tokenizer.vocabulary.unknown
 
         def sizes(ids: NDArray[np.uint32]) -> NDArray[np.int64]:
@@ -66,7 +65,7 @@ class Normalization(Analysis):
             return np.array([len(ids), 0 if unknown is None else (ids == unknown).sum()])
 
         counts = batch.tokens.counts
-        tally: Tally = {"tokens": len(batch.tokens.ids)}
+        tally: Any = {"tokens": len(batch.tokens.ids)}
         for form, changed in batch.segments.derived(_renormalized).items():
             is_same = np.isin(np.arange(len(counts)), list(changed), invert=True)
             again = batch.tokenizer.encode_batch(changed.values())
@@ -130,7 +129,7 @@ class Normalization(Analysis):
         return {name: _common_words(own, self.words) if own else [] for name, own in texts.items()}
 
 
-def _form_row(tally: Tally) -> dict[str, Any]:
+def _form_row(tally: Any) -> dict[str, Any]:
     (nfc, unknown_nfc), (nfd, unknown_nfd) = tally["NFC"].tolist(), tally["NFD"].tolist()
     # Text that becomes unknown tokens is lost, which would pass for a saving.
     is_comparable = unknown_nfc == unknown_nfd

@@ -9,13 +9,13 @@ import pandas as pd
 
 from audit import adapters
 from audit.analyses.base import Analysis, Study
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
 from audit.bpe.encoder import OwnTokenizer
-from audit.display import listing, plural
-from audit.errors import AuditError, first_line
-from audit.segments import Batch
-from audit.tally import Tally, Top, total
-from audit.tokenizer import Tokenizer
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError, first_line
+from audit.core.segments import Batch
+from audit.core.tally import Top, total
+from audit.core.tokenizer import Tokenizer
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
 _TOKENS_BEFORE, _TOKENS_AFTER = 3, 6
 _COUNTS = ("texts", "tokens", "mismatches", "unchecked")
@@ -50,14 +50,14 @@ def _other(tokenizer: Tokenizer) -> Tokenizer | str:
     return _others[tokenizer]
 
 
-def _compare(batch: Batch, other: Tokenizer, index: int) -> Tally:
+def _compare(batch: Batch, other: Tokenizer, index: int) -> Any:
     """The tally of one text."""
     try:
         answers = {other: other.encode(batch.segments.texts[index])}
     except AuditError as error:
         return {"unchecked": 1, "reason": Top.of(1, [(first_line(error),)])}
     ids = answers[batch.tokenizer] = batch.tokens[index].tolist()
-    tally: Tally = {"texts": 1, "tokens": len(ids)}
+    tally: Any = {"texts": 1, "tokens": len(ids)}
     if ids == answers[other]:
         return tally
     at = first_difference(ids, answers[other])
@@ -73,7 +73,7 @@ def _compare(batch: Batch, other: Tokenizer, index: int) -> Tally:
 class Parity(Analysis):
     """Whichever engine the audit uses, the other one encodes every text again."""
 
-    def collect(self, batch: Batch) -> Tally:
+    def collect(self, batch: Batch) -> Any:
         other, texts, tokens = _other(batch.tokenizer), batch.segments.texts, batch.tokens
         if isinstance(other, str):
             return {"unchecked": len(texts), "reason": Top.of(1, [(other,)])}
@@ -141,7 +141,7 @@ _SHOWN = {
 }
 
 
-def _row(name: str, tally: Tally) -> dict[str, Any]:
+def _row(name: str, tally: Any) -> dict[str, Any]:
     row = {"tokenizer": name} | {count: tally.get(count, 0) for count in _COUNTS}
     row |= {key: tally[key].items[0][0] for key in ("library", "reason") if key in tally}
     return row if row["texts"] else row | {"mismatches": None}

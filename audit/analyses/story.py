@@ -9,13 +9,13 @@ import pandas as pd
 import regex
 
 from audit.analyses.base import Analysis, Sampled, Study
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
 from audit.bpe import reference, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.display import plural, token_text, visible
-from audit.tally import mixed
-from audit.tokenizer import Tokenizer
+from audit.core.display import plural, token_text, visible
+from audit.core.tally import mixed
+from audit.core.tokenizer import Tokenizer
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
 _TITLE = "Where tokens come from"
 _INTRO = (

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.bpe import unicode
-from audit.segments import Segments
+from audit.core.segments import Segments
 
 Integers = NDArray[np.int64]
 

@@ -5,27 +5,28 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from audit import adapters, corpora, limits
-from audit import settings as configuration
+from audit import adapters, corpora
 from audit.adapters import spec as specs
-from audit.analyses.base import Analysis, Sampled, Study
+from audit.analyses.base import Sampled, Study
 from audit.api import record
+from audit.api import settings as configuration
 from audit.api.repeat import Repeat
+from audit.api.settings import Settings, Steps
 from audit.api.tokenizers import job_count
 from audit.bpe.encoder import OwnTokenizer
+from audit.core import limits
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError, UnavailableError, choose
+from audit.core.files import PathLike
+from audit.core.progress import QUIET, Progress
+from audit.core.segments import Corpus, Size
+from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading
-from audit.display import listing, plural
 from audit.engine import schedule
-from audit.engine.job import Subject
-from audit.engine.survey import Sampling
-from audit.errors import AuditError, UnavailableError, choose
-from audit.files import PathLike
-from audit.progress import QUIET, Progress
+from audit.engine.job import Counter, Subject
+from audit.engine.survey import Sampling, Survey
 from audit.report.result import Result
-from audit.segments import Corpus
-from audit.settings import Settings
-from audit.tally import Tally
-from audit.tokenizer import Source, Tokenizer
+from audit.report.section import section_of
 
 Named = PathLike | Tokenizer
 
@@ -83,20 +84,14 @@ def run(
     for analysis in steps.values():
         analysis.check(loaded, opened)
 
-    outcome = schedule.execute(
-        opened,
-        subjects,
-        {name: step for name, step in steps.items() if step.defines("collect")},
-        {name: step for name, step in steps.items() if step.defines("probe")},
-        _samplings(chosen, steps, opened),
-        workers,
-        progress,
-    )
-    study = _study(loaded, opened, outcome.survey, workers.jobs, progress)
-    for warning in [*_left_out(outcome.survey), *_empty_cells(opened, study.sizes)]:
+    collectors, probers = _counters(steps, "collect"), _counters(steps, "probe")
+    samplings = _samplings(chosen, steps, opened)
+    done = schedule.execute(opened, subjects, collectors, probers, samplings, workers, progress)
+    study = _study(loaded, opened, done.status.surveyed, workers.jobs, progress)
+    for warning in [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]:
         progress.warn(warning)
         warnings.append(warning)
-    described = record.of_run(chosen, steps, study, outcome, missing)
+    described = record.of_run(chosen, steps, study, done.status, missing)
     match = None
     if repeat:
         match = repeat.check_corpus(described["corpus"])
@@ -106,12 +101,11 @@ def run(
     for name, analysis in steps.items():
         tallies, probes = (
             {spec: found[name][spec] for spec in loaded} if name in found else {}
-            for found in (outcome.sums, outcome.probes)
+            for found in (done.sums, done.status.probes)
         )
         with progress.stage(f"Analysing {name}"):
-            sections[name] = analysis.finish(
-                dataclasses.replace(study, tallies=tallies, probes=probes)
-            )
+            own = dataclasses.replace(study, tallies=tallies, probes=probes)
+            sections[name] = section_of(name, analysis.finish(own), own, analysis)
     # Said last, so that no progress scrolls it away, and first on the page.
     if match and match.is_whole:
         progress.tell(match.statement)
@@ -146,7 +140,7 @@ def _corpus_name(corpus: object) -> str | None:
 
 def _settle(
     config: PathLike | None, given: dict[str, Any]
-) -> tuple[Settings, dict[str, Analysis], Repeat | None]:
+) -> tuple[Settings, Steps, Repeat | None]:
     """The settings, the analyses, and the earlier run if one is being repeated."""
     stored, earlier = configuration.read_config(config) if config is not None else ({}, {})
     if config is not None and not stored:
@@ -218,9 +212,12 @@ def _subject(source: Source, engine: str, warnings: list[str]) -> Subject:
     return Subject(source, "official")
 
 
-def _samplings(
-    chosen: Settings, steps: Mapping[str, Analysis], corpus: Corpus
-) -> dict[str, Sampling]:
+def _counters(steps: Steps, step: str) -> dict[str, Counter]:
+    counting = {name: steps[name].for_counting() for name in steps if steps[name].defines(step)}
+    return {name: Counter(getattr(own, step), key) for name, (own, key) in counting.items()}
+
+
+def _samplings(chosen: Settings, steps: Steps, corpus: Corpus) -> dict[str, Sampling]:
     if not any(analysis.samples for analysis in steps.values()):
         return {}
     samplings = {"all": Sampling(chosen.sample_bytes)}
@@ -232,17 +229,17 @@ def _samplings(
 
 
 def _study(
-    loaded: Mapping[str, Tokenizer], corpus: Corpus, survey: Tally, jobs: int, progress: Progress
+    loaded: Mapping[str, Tokenizer], corpus: Corpus, survey: Survey, jobs: int, progress: Progress
 ) -> Study:
-    sizes = survey.get("sizes", {})
-    if not any(size["segments"] for size in sizes.values()):
+    sizes = survey.sizes
+    if not any(size.segments for size in sizes.values()):
         causes = _left_out(survey) or ["Check the path, and the language and column options."]
         raise AuditError("\n".join([f"{corpus.title} holds no text to measure.", *causes]))
     samples = {
         name: sorted(
             Sampled(language, number, text.decode()) for _, language, number, text in top.items
         )
-        for name, top in survey["samples"].items()
+        for name, top in survey.samples.items()
     }
     return Study(
         loaded,
@@ -259,8 +256,8 @@ def _study(
     )
 
 
-def _empty_cells(corpus: Corpus, sizes: Mapping[str, Mapping[str, int]]) -> list[str]:
-    empty = {name: size["empty"] for name, size in sizes.items() if size["empty"]}
+def _empty_cells(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:
+    empty = {name: size.empty for name, size in sizes.items() if size.empty}
     if not (corpus.account.has_cells and empty):
         return []
     each = [f"{empty[name]:,} in {name}" for name in sorted(empty, key=lambda name: -empty[name])]
@@ -268,11 +265,11 @@ def _empty_cells(corpus: Corpus, sizes: Mapping[str, Mapping[str, int]]) -> list
     return [f"Left out as empty or missing: {plural(sum(empty.values()), 'cell')}{where}."]
 
 
-def _left_out(survey: Tally) -> list[str]:
-    count = sum(size["oversized"] for size in survey.get("sizes", {}).values())
+def _left_out(survey: Survey) -> list[str]:
+    count = sum(size.oversized for size in survey.sizes.values())
     if not count:
         return []
-    named = [f"segment {n + 1:,} of {language}" for language, n in survey["oversized"].items]
+    named = [f"segment {n + 1:,} of {language}" for language, n in survey.oversized.items]
     return [
         f"Left out for every tokenizer, as over {limits.SEGMENT_BYTES // limits.MIB} MiB: "
         f"{plural(count, 'segment')} ({', '.join(named)}{', ...' if count > len(named) else ''})."

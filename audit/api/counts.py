@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.api.tokenizers import job_count
+from audit.core.errors import AuditError, UnavailableError, choose
+from audit.core.files import PathLike
+from audit.core.progress import Progress
 from audit.engine.job import Subject
-from audit.errors import AuditError, UnavailableError, choose
-from audit.files import PathLike
-from audit.progress import Progress
 from audit.tools import count
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.

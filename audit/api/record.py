@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from audit import files, versions
-from audit.analyses.base import Analysis, Study
+from audit.analyses.base import Study
+from audit.api.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps
 from audit.catalog import hub
+from audit.core import files, versions
+from audit.core.segments import Corpus
+from audit.core.version import __version__
 from audit.engine import survey
-from audit.engine.schedule import Outcome
-from audit.segments import Corpus
-from audit.settings import RUN_FORMAT, RUN_VERSION, Settings
-from audit.version import __version__
+from audit.engine.job import Status
 
 #: Stands for the corpus in the settings of a run on a Python mapping.
 IN_MEMORY = "<texts given in Python>"
@@ -20,9 +20,9 @@ IN_MEMORY = "<texts given in Python>"
 
 def of_run(
     chosen: Settings,
-    steps: Mapping[str, Analysis],
+    steps: Steps,
     study: Study,
-    outcome: Outcome,
+    status: Status,
     missing: Mapping[str, str],
 ) -> dict[str, Any]:
     # A repeat must audit just the tokenizers that this run had, and fail without one of them.
@@ -33,7 +33,7 @@ def of_run(
         **{name: analysis.model_dump(mode="json") for name, analysis in steps.items()},
     }
     corpus = study.corpus
-    checksum = survey.checksum_text(outcome.survey["checksum"])
+    checksum = survey.checksum_text(status.surveyed.checksum)
     sources = {name: tokenizer.source for name, tokenizer in study.tokenizers.items()}
     signature = {
         "tokaudit": __version__,
@@ -66,16 +66,16 @@ def of_run(
             "title": corpus.title,
             "checksum": checksum,
             "checksum_without_documents": survey.checksum_text(
-                outcome.survey["checksum_without_documents"]
+                status.surveyed.checksum_without_documents
             ),
             "checksums": {
                 language: {part: survey.checksum_text(value) for part, value in own.items()}
-                for language, own in outcome.survey["checksums"].items()
+                for language, own in status.surveyed.checksums.items()
             },
             "languages": len(study.sizes),
             "noun": study.noun,
             **{
-                measure: sum(size[measure] for size in study.sizes.values())
+                measure: sum(getattr(size, measure) for size in study.sizes.values())
                 for measure in ("segments", "bytes", "empty", "oversized")
             },
             "reference": corpus.reference,
@@ -88,7 +88,7 @@ def of_run(
                 "first_segments": dict(corpus.account.first_segments),
             },
         },
-        "shards": {"computed": outcome.computed, "reused": outcome.reused},
+        "shards": {"computed": status.computed, "reused": status.reused},
     }
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from audit.adapters import spec as specs
 from audit.catalog import hub
-from audit.display import listing, plural
-from audit.errors import AuditError, UnavailableError
-from audit.files import PathLike
-from audit.tokenizer import Source
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError, UnavailableError
+from audit.core.files import PathLike
+from audit.core.tokenizer import Source
 
 _NAMED = 8
 _START_ANEW = "or start a new audit without that run.json."

@@ -11,10 +11,10 @@ from audit.adapters import spec as specs
 from audit.bpe import reference, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.errors import AuditError
-from audit.files import PathLike, user_path
-from audit.progress import Progress
-from audit.tokenizer import Tokenizer, one_or_many
+from audit.core.errors import AuditError
+from audit.core.files import PathLike, user_path
+from audit.core.progress import Progress
+from audit.core.tokenizer import Tokenizer, one_or_many
 
 if TYPE_CHECKING:
     from audit.corpora import Entry, Reading
@@ -90,7 +90,7 @@ def train_to_file(
 ) -> Model:
     """Train on the texts of some corpora, in their order, and save the model."""
     from audit import corpora
-    from audit.batches import in_batches
+    from audit.core.batches import in_batches
     from audit.engine import schedule, words
 
     # What would fail after the training fails now, on a model with no merges.

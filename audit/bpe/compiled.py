@@ -12,7 +12,7 @@ from audit.bpe import scan, unicode
 from audit.bpe.kernels import encode, merge, table
 from audit.bpe.kernels.encode import Workspace
 from audit.bpe.rules import Rules
-from audit.tokenizer import Encoded
+from audit.core.tokenizer import Encoded
 
 #: The bounds of one thread's cache of pieces: about 10 MB.
 CACHED_PIECES, CACHED_WORDS = 130_000, 1 << 20

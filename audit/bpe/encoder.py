@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from audit.bpe.rules import Rules
-from audit.tokenizer import Encoded, Tokenizer, well_formed
+from audit.core.tokenizer import Encoded, Tokenizer, well_formed
 
 if TYPE_CHECKING:
     from audit.bpe.compiled import CompiledRules

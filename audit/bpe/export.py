@@ -6,9 +6,9 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from audit import files, limits, spelling
 from audit.bpe import dialects, patterns
-from audit.errors import AuditError
+from audit.core import files, limits, spelling
+from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
     from audit.bpe.model import Model

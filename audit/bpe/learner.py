@@ -12,8 +12,8 @@ from audit.bpe.kernels.pairs import FLOOR, LISTED, PAIRS, QUEUED, SPARE, TOKENS,
 from audit.bpe.kernels.table import GOLDEN
 from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.bpe.words import Words
-from audit.progress import Progress
-from audit.spelling import STAND_IN
+from audit.core.progress import Progress
+from audit.core.spelling import STAND_IN
 
 _RULES = {
     "first-seen": queue.BY_POSITION,

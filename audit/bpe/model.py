@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from audit import files, limits
 from audit.bpe import export, model_file
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.recipe import Learned, Recipe
 from audit.bpe.rules import Rules
-from audit.errors import AuditError, choose
-from audit.tokenizer import Source, Vocabulary
+from audit.core import files, limits
+from audit.core.errors import AuditError, choose
+from audit.core.tokenizer import Source, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ import json
 import re
 from typing import Any
 
-from audit import files
 from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
-from audit.errors import AuditError
-from audit.tokenizer import well_formed
+from audit.core import files
+from audit.core.errors import AuditError
+from audit.core.tokenizer import well_formed
 
 FORMAT = "tokaudit-bpe"
 VERSION = 1

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from audit.errors import AuditError, choose
+from audit.core.errors import AuditError, choose
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _PREFIX = r"[^\r\n\p{L}\p{N}]?"

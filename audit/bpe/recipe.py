@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import NamedTuple
 
-from audit import limits
 from audit.bpe import patterns, split, ties
-from audit.display import plural
-from audit.errors import AuditError, choose
-from audit.tokenizer import well_formed
+from audit.core import limits
+from audit.core.display import plural
+from audit.core.errors import AuditError, choose
+from audit.core.tokenizer import well_formed
 
 BYTE_ALPHABET = tuple(bytes([byte]) for byte in range(256))
 BASES = {"bytes": "the 256 bytes", "chars": "the characters of the training text"}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from audit.bpe import split, ties
 from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 
 Pair = tuple[int, int]
 #: For two adjacent ids: the merge's rank and the id that it gives, or `None` if they stay apart.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from audit.bpe import reference, split
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.bpe import patterns, split, unicode
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 
 #: How much text a kernel takes in one call. The arrays for that much stay in the CPU's cache.
 BLOCK_BYTES = 1 << 18

@@ -4,9 +4,9 @@ from functools import cache, lru_cache
 
 import regex
 
-from audit import limits
 from audit.bpe import unicode
-from audit.errors import AuditError, first_line
+from audit.core import limits
+from audit.core.errors import AuditError, first_line
 
 # An escape, a character class or a dollar sign: enough to find each anchor.
 _SYNTAX = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", regex.DOTALL)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from audit.spelling import STAND_IN
+from audit.core.spelling import STAND_IN
 
 SortKey = tuple[Any, ...]
 

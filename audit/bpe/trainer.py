@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.progress import QUIET, Progress
+from audit.core.progress import QUIET, Progress
 
 
 def train(texts: Iterable[str], recipe: Recipe, jobs: int = 1, progress: Progress = QUIET) -> Model:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from audit.bpe import scan
 from audit.bpe.kernels import table
 from audit.bpe.kernels.table import RECORDS, WORDS_USED
-from audit.errors import AuditError
-from audit.progress import Advance
+from audit.core.errors import AuditError
+from audit.core.progress import Advance
 
 #: Positions are int32, and the trainer lists each one and adds to the lists as it goes.
 MOST_WORD_BYTES = 1 << 30

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from audit import files, limits
-from audit.errors import AuditError, first_line
+from audit.core import files, limits
+from audit.core.errors import AuditError, first_line
 
 SUFFIXES = (".zip", ".whl", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _GZIP_MAGIC = b"\x1f\x8b"

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 import requests
 
-from audit import files, limits
 from audit.catalog import archives
 from audit.catalog.entries import Entry
-from audit.errors import UnavailableError, first_line
+from audit.core import files, limits
+from audit.core.errors import UnavailableError, first_line
 
 _PIP_SECONDS = 600
 # A server that did not answer is not asked again for this long: several files share each one.

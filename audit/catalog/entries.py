@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from audit import files
+from audit.core import files
 
 
 @dataclass(frozen=True)

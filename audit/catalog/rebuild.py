@@ -4,10 +4,10 @@ import base64
 from collections.abc import Callable
 from pathlib import Path
 
-from audit import files, spelling
 from audit.catalog import entries, hub
 from audit.catalog.entries import Entry
-from audit.errors import UnavailableError
+from audit.core import files, spelling
+from audit.core.errors import UnavailableError
 
 Fetch = Callable[[Entry], Path]
 

@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from audit import files
 from audit.catalog import archives, entries
 from audit.catalog.entries import CorpusEntry, Entry
-from audit.errors import AuditError, UnavailableError
+from audit.core import files
+from audit.core.errors import AuditError, UnavailableError
 
 #: Writes an entry's file to the given path, or raises `UnavailableError`.
 Supplier = Callable[[Entry, Path], None]

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from audit import files
-from audit.errors import AuditError
+from audit.core import files
+from audit.core.errors import AuditError
 
 Spec = Annotated[
     str,
@@ -40,7 +40,7 @@ def listed(values: list[str] | None) -> list[str] | None:
 
 
 def refuse_strays(context: typer.Context, advice: str) -> None:
-    """For a command in `audit.cli.FORGIVING`: say what a stray argument was likely meant as."""
+    """For a command in `program.FORGIVING`: say what a stray argument was likely meant as."""
     if context.args:
         raise AuditError(f"{context.args[0]!r} belongs to no option.\n{advice}")
 

@@ -16,8 +16,8 @@ def command(
     """Show what the cache holds, or clear it."""
     import shutil
 
-    from audit import files
     from audit.cli import terminal
+    from audit.core import files
 
     parts = {
         "results": ("finished shards and probes", clear),

@@ -34,9 +34,9 @@ def command(
     """Hold tokenizers to budgets and to a baseline. Exit 1 if any is broken."""
     from audit import api
     from audit.cli import terminal
-    from audit.display import plural
-    from audit.tools import check
+    from audit.core.display import plural
     from audit.tools.check import budget, figures
+    from audit.tools.check import outcomes as check
 
     stated, progress = budget.read(file, baseline), terminal.Bars()
     earlier = figures.of_folder(stated.regression.run) if stated.regression.run else None

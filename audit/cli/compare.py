@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from audit.cli import arguments, reading
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +92,7 @@ def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
 
 def _print_cuts(found: Mapping[str, "pd.DataFrame"]) -> None:
     from audit.cli import terminal
-    from audit.display import plural
+    from audit.core.display import plural
 
     words = found["words"]
     for pair in found["cuts"].to_dict("records"):

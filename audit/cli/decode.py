@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from audit import files
 from audit.cli import arguments
-from audit.display import visible
-from audit.errors import AuditError
+from audit.core import files
+from audit.core.display import visible
+from audit.core.errors import AuditError
 
 
 def command(

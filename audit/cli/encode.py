@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Print the token ids of a text."""
     from audit import api
-    from audit.display import plural, token_text
+    from audit.core.display import plural, token_text
 
     text = arguments.text_from(text, file)
     tokenizer = api.load(spec, engine=engine, pattern=pattern)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from audit.cli import arguments
-from audit.display import plural, token_text
+from audit.core.display import plural, token_text
 
 if TYPE_CHECKING:
-    from audit.tokenizer import Tokenizer
+    from audit.core.tokenizer import Tokenizer
     from audit.tools.explain import Explanation, Piece
 
 
@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Show how a text is split and merged, or several tokenizers' tokens side by side."""
     from audit import api
-    from audit.tokenizer import well_formed
+    from audit.core.tokenizer import well_formed
     from audit.tools.explain import Explanation, explain
 
     specs, typed = (given, None) if file or len(given) == 1 else (given[:-1], given[-1])

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from audit.errors import AuditError, UnavailableError, choose
+from audit.core.errors import AuditError, UnavailableError, choose
 
 
 def command(

@@ -3,9 +3,11 @@
 
 def command() -> None:
     """Show the vocabularies, corpora, analyses and presets known by name."""
-    from audit import analyses, files, settings
+    from audit import analyses
+    from audit.api import settings
     from audit.catalog import entries, store
     from audit.cli import terminal
+    from audit.core import files
 
     for heading, known in (("Vocabulary", entries.vocabularies()), ("Corpus", entries.corpora())):
         rows = [(e.name, "yes" if store.find(e) else "no", e.title) for e in known.values()]

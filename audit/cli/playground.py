@@ -16,8 +16,9 @@ def command(
     no_open: Annotated[bool, typer.Option("--no-open", help="Only write the page.")] = False,
 ) -> None:
     """Write and open a page that trains BPE in the browser."""
-    from audit import files, playground
+    from audit import playground
     from audit.cli import terminal
+    from audit.core import files
 
     files.check_writable(output)
     path = files.user_path(output).absolute()

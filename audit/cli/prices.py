@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 
 Prices = Annotated[
     list[str] | None,

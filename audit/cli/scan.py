@@ -38,8 +38,8 @@ def command(
     from audit import api
     from audit.analyses.glitch import Glitch
     from audit.cli import terminal
+    from audit.core.display import plural, token_text, visible
     from audit.corpora import Entry, entries_of
-    from audit.display import plural, token_text, visible
     from audit.tools import scan
 
     sources, progress = reading.sources(paths, corpora), terminal.Bars()

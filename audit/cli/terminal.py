@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from audit.display import token_text, visible
-from audit.progress import Advance, Progress
+from audit.core.display import token_text, visible
+from audit.core.progress import Advance, Progress
 
 # With markup off, a user's `[bold]` or `:smile:` stays text.
 out = Console(markup=False, emoji=False, highlight=False)

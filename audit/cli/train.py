@@ -56,10 +56,11 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Train a BPE model on files or any other corpus."""
-    from audit import api, files
+    from audit import api
     from audit.bpe.recipe import Recipe
     from audit.cli import terminal
-    from audit.display import plural
+    from audit.core import files
+    from audit.core.display import plural
 
     recipe = Recipe(
         merges=merges,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from audit.cli import arguments, reading
-from audit.display import token_text
-from audit.errors import AuditError, first_line
+from audit.core.display import token_text
+from audit.core.errors import AuditError, first_line
 
 if TYPE_CHECKING:
     from audit.tools.verify import Verdict

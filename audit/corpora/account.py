@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from audit.core.display import choices, listing, plural, visible
+from audit.core.segments import Account
 from audit.corpora.file import File, split_name
 from audit.corpora.languages import describe, is_well_known
 from audit.corpora.options import Request
@@ -11,8 +13,6 @@ from audit.corpora.parts import Part, chosen
 from audit.corpora.records import formats
 from audit.corpora.records.table import Layout
 from audit.corpora.selection import Selection
-from audit.display import choices, listing, plural, visible
-from audit.segments import Account
 
 _LANGUAGES, _CHARACTERS, _LOOKED_THROUGH = 3, 60, 200
 

@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 
 from xopen import xopen
 
-from audit import files, limits
-from audit.errors import AuditError, library_errors
+from audit.core import files, limits
+from audit.core.errors import AuditError, library_errors
 
 #: A segment's text, or `None` in the place of one that is over the size limit.
 Text = str | None

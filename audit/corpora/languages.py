@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
-from audit.display import choices
-from audit.errors import AuditError, nearest
-from audit.segments import Language
+from audit.core.display import choices
+from audit.core.errors import AuditError, nearest
+from audit.core.segments import Language
 
 # ISO 639-3 gives these to languages too, but alone as a file's or a column's name they are words.
 _WORDS = re.compile(

@@ -3,7 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from audit import files, limits
+from audit.core import files, limits
+from audit.core.display import choices, listing, plural
+from audit.core.errors import AuditError
+from audit.core.progress import QUIET, Progress
+from audit.core.segments import Account, Corpus
 from audit.corpora import account
 from audit.corpora.arrange.corpus import arranged
 from audit.corpora.file import File
@@ -13,10 +17,6 @@ from audit.corpora.records import formats
 from audit.corpora.records.table import Table, folded
 from audit.corpora.selection import select
 from audit.corpora.sources.spec import open_source, title_of
-from audit.display import choices, listing, plural
-from audit.errors import AuditError
-from audit.progress import QUIET, Progress
-from audit.segments import Account, Corpus
 
 _DEFAULTS = Reading()
 

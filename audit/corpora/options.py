@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from audit.progress import Progress
+from audit.core.progress import Progress
 
 
 class Reading(BaseModel):

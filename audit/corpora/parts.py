@@ -7,16 +7,16 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from audit import files, limits
+from audit.core import files, limits
+from audit.core.display import listing
+from audit.core.errors import AuditError, first_line
+from audit.core.segments import Language
 from audit.corpora import prose
 from audit.corpora.file import File, Text, TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import columns, formats, json
 from audit.corpora.records.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 from audit.corpora.sources.source import Member, Source
-from audit.display import listing
-from audit.errors import AuditError, first_line
-from audit.segments import Language
 
 
 class Part(NamedTuple):

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from audit.core.display import choices
+from audit.core.errors import AuditError
+from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.options import Request
-from audit.display import choices
-from audit.errors import AuditError
-from audit.segments import Language
 
 Known = Mapping[str, Language]
 

@@ -12,16 +12,16 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from audit import files, versions
-from audit.errors import AuditError
-from audit.tally import Sums, Tally, Top
+from audit.core import files, versions
+from audit.core.errors import AuditError
+from audit.core.tally import Sums, Tally, Top
 
-_ARRAY, _SUMS, _TOP, _LARGE_INTEGER = range(4)
+_ARRAY, _SUMS, _TOP, _LARGE_INTEGER, _TALLY = range(5)
 _CHECKSUM_BYTES = 32
 
 
 def key(*parts: object) -> str:
-    return files.sha256(ascii((versions.code_checksum(), versions.libraries(), parts)).encode())
+    return files.sha256(ascii((versions.counting(), parts)).encode())
 
 
 def _path(key: str) -> Path:
@@ -32,17 +32,17 @@ def _checksum(key: str, packed: bytes) -> bytes:
     return hashlib.sha256(key.encode() + packed).digest()
 
 
-def get(key: str) -> tuple[Tally] | None:
-    """The stored tally in a tuple, or `None` if there is no sound one."""
+def get(key: str) -> Any:
+    """The stored tally, or `None` if there is no sound one."""
     try:
         content = _path(key).read_bytes()
     except OSError:
         return None
     checksum, packed = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    return (_unpack(zlib.decompress(packed)),) if checksum == _checksum(key, packed) else None
+    return _unpack(zlib.decompress(packed)) if checksum == _checksum(key, packed) else None
 
 
-def put(key: str, tally: Tally) -> None:
+def put(key: str, tally: object) -> None:
     packed = zlib.compress(_pack(tally), 1)
     # A full or read-only cache costs only the chance to resume.
     with suppress(AuditError):
@@ -67,6 +67,9 @@ def _extension(value: Any) -> Any:
         return msgpack.ExtType(_SUMS, _pack([np.diff(value.keys, prepend=0), value.values]))
     if isinstance(value, Top):
         return msgpack.ExtType(_TOP, _pack([value.limit, value.items, value.by_size]))
+    if isinstance(value, Tally):
+        name = f"{type(value).__module__}.{type(value).__qualname__}"
+        return msgpack.ExtType(_TALLY, _pack([name, vars(value)]))
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, int):
@@ -92,6 +95,8 @@ def _restore(code: int, packed: bytes) -> Any:
     if code == _LARGE_INTEGER:
         return int(packed)
     fields = _unpack(packed)
+    if code == _TALLY:
+        return Tally.kinds[fields[0]](**fields[1])
     if code == _ARRAY:
         dtype, stored, shape, content = fields
         return np.frombuffer(content, stored).astype(dtype).reshape(shape)

@@ -10,11 +10,11 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
-from audit import limits, versions
+from audit.core import limits, versions
+from audit.core.errors import AuditError, first_line, library_errors
+from audit.core.tally import total
 from audit.engine.job import Done
 from audit.engine.pools import Results, Task
-from audit.errors import AuditError, first_line, library_errors
-from audit.tally import total
 
 try:
     import distributed
@@ -74,14 +74,9 @@ class _Client(distributed.Client):
                 ) from None
 
 
-def _counting_versions() -> dict[str, str | None]:
-    found = {name: versions.libraries().get(name) for name in versions.COUNTING}
-    return found | {"tokaudit's code": versions.code_checksum()[:12]}
-
-
 def _run(plugin: str, expected: dict[str, str | None], task: Task) -> Done:
     worker = distributed.get_worker()
-    for name, version in _counting_versions().items():
+    for name, version in versions.counting().items():
         if version != expected[name]:
             raise AuditError(
                 f"the worker {worker.address} has {name} {version} and this machine has "
@@ -97,7 +92,7 @@ class _Session:
 
     def __init__(self, client: Any, address: str, plugin: str) -> None:
         self.client, self.address, self.plugin = client, address, plugin
-        self.running: dict[Any, Any] = {}  # each task's news, to its sums
+        self.running: dict[Any, Any] = {}  # each task's status, to its sums
         self.unsummed: list[Any] = []
         self.summing: set[Any] = set()
         self.finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -116,10 +111,10 @@ class _Session:
         self.threads = threads
 
     def submit(self, task: Task) -> None:
-        done = self.client.submit(_run, self.plugin, _counting_versions(), task, pure=False)
-        news, sums = (self.client.submit(attrgetter(part), done) for part in ("news", "sums"))
-        self.running[news] = sums
-        news.add_done_callback(self.finished.put)
+        done = self.client.submit(_run, self.plugin, versions.counting(), task, pure=False)
+        status, sums = (self.client.submit(attrgetter(part), done) for part in ("status", "sums"))
+        self.running[status] = sums
+        status.add_done_callback(self.finished.put)
 
     def add_up(self) -> None:
         added = self.client.submit(total, self.unsummed, pure=False)
@@ -136,9 +131,9 @@ class _Session:
                 continue
             if future in self.summing:
                 self.summing.remove(future)
-                yield Done(self.result(future), {})
+                yield Done(self.result(future))
             else:
-                yield Done({}, self.result(future))
+                yield Done(None, self.result(future))
                 self.unsummed.append(self.running.pop(future))
             if len(self.unsummed) >= _SHARDS_PER_SUM:
                 self.add_up()

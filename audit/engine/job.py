@@ -3,35 +3,53 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from audit import adapters
+from audit.core.errors import AuditError
+from audit.core.segments import Batch, Segments, Shard
+from audit.core.tally import Tally, mixed, total
+from audit.core.tokenizer import Source, Tokenizer
 from audit.engine import cache, survey
-from audit.errors import AuditError
-from audit.segments import Batch, Segments, Shard
-from audit.tally import Tally, mixed, total
-from audit.tokenizer import Source, Tokenizer
 
 # Under our own engine, the official one checks this share of segments, up to this length.
 _CHECKED_ONE_IN = 50
 _CHECKED_CHARACTERS = 100_000
+#: On the progress bar, a probe counts for about as much text as takes the same time.
+PROBE_SIZE = 1 << 19
 
 
-class Counter(Protocol):
-    """The part of an analysis that runs on workers."""
-
-    def collect(self, batch: Batch) -> Tally: ...
-    def probe(self, tokenizer: Tokenizer) -> Tally: ...
-    def model_dump_json(self) -> str: ...
+T = TypeVar("T")
+#: By analysis, and then by tokenizer.
+ByAnalysis = dict[str, dict[str, T]]
 
 
-class Done(NamedTuple):
-    """What a task gives back. A cluster adds up `sums` on its workers, and sends `news` at once."""
+class Counter(NamedTuple):
+    """An analysis's `collect` or `probe`, and all that its result depends on beside its input."""
 
-    sums: Tally
-    news: Tally
+    run: Callable[[Any], Any]
+    dependencies: str
+
+
+class Status(Tally):
+    """What a task reports beside its sums."""
+
+    surveyed: survey.Survey = survey.Survey()
+    probes: ByAnalysis[Any] = field(default_factory=dict)
+    #: How much work it was, for the progress bar.
+    size: int = 0
+    #: How many pairs of a shard and a tokenizer came from the cache, and how many did not.
+    reused: int = 0
+    computed: int = 0
+
+
+class Done(Tally):
+    """A task's result. A cluster adds up `sums` on its workers, and sends the rest at once."""
+
+    sums: Any
+    status: Status = Status()
 
 
 class DisagreementError(AuditError):
@@ -94,57 +112,57 @@ class Job:
 
     def probe(self, subject_number: int, name: str) -> Done:
         subject, prober = self.subjects[subject_number], self.probers[name]
-        key = cache.key("probe", name, prober.model_dump_json(), subject.identity)
-        stored = cache.get(key)
-        found = stored[0] if stored else prober.probe(subject.tokenizer)
-        if not stored:
-            cache.put(key, found)
-        return Done({}, {"probes": {name: {subject.source.name: found}}})
+        key = cache.key("probe", name, prober.dependencies, subject.identity)
+        if (found := cache.get(key)) is None:
+            cache.put(key, found := prober.run(subject.tokenizer))
+        return Done(None, Status(probes={name: {subject.source.name: found}}, size=PROBE_SIZE))
 
     def count(self, shard: Shard, samplings: dict[str, survey.Sampling]) -> Done:
         """Tallies by analysis, tokenizer and language, for one shard."""
         parts = shard.read()
-        news = survey.of(parts, samplings) | {"size": shard.size, "reused": 0, "computed": 0}
+        surveyed = total(survey.of(segments, samplings) for segments in parts)
         parts = [segments for segments in parts if segments.texts]
         content = [
             [side.derived(survey.content) for side in (segments, segments.reference) if side]
             for segments in parts
         ]
-        sums: Tally = {name: {} for name in self.collectors}
-        for subject in self.subjects:
+        sums: ByAnalysis[dict[str, Any]] = {name: {} for name in self.collectors}
+        reused = computed = 0
+        for subject in self.subjects if self.collectors else ():
             keys = {
-                name: cache.key("shard", name, c.model_dump_json(), subject.identity, content)
-                for name, c in self.collectors.items()
+                name: cache.key("shard", name, collector.dependencies, subject.identity, content)
+                for name, collector in self.collectors.items()
             }
-            found = {name: stored[0] for name, key in keys.items() if (stored := cache.get(key))}
-            lacking = [name for name in keys if name not in found]
-            news["computed" if lacking else "reused"] += bool(keys)
-            for name, tally in self._collect(subject, parts, lacking).items():
-                cache.put(keys[name], tally)
-                found[name] = tally
-            for name, tally in found.items():
-                sums[name][subject.source.name] = tally
-        return Done(sums, news)
+            found = {name: cache.get(key) for name, key in keys.items()}
+            lacking = [name for name in keys if found[name] is None]
+            reused, computed = reused + (not lacking), computed + bool(lacking)
+            for name, tallies in self._collect(subject, parts, lacking).items():
+                cache.put(keys[name], tallies)
+                found[name] = tallies
+            for name, tallies in found.items():
+                sums[name][subject.source.name] = tallies
+        return Done(sums, Status(surveyed, {}, shard.size, reused, computed))
 
-    def _collect(self, subject: Subject, parts: list[Segments], names: list[str]) -> Tally:
+    def _collect(
+        self, subject: Subject, parts: list[Segments], names: list[str]
+    ) -> ByAnalysis[Any]:
+        """These analyses' tallies, by language."""
         if not names:
             return {}
         subject.tokenizer.encode("")  # so that a damaged file is not blamed on a segment
         references = {s.reference for s in parts if s.reference is not None}
         encoded = {side: _naming_the_segment(subject.batch, side) for side in references}
 
-        def collect(segments: Segments) -> Tally:
+        def collect(segments: Segments) -> dict[str, Any]:
             reference = encoded.get(segments.reference) if segments.reference else None
             batch = encoded.get(segments) or subject.batch(segments, reference)
-            return {
-                name: {segments.language: self.collectors[name].collect(batch)} for name in names
-            }
+            return {name: self.collectors[name].run(batch) for name in names}
 
-        nothing: Tally = {name: {} for name in names}
-        return total([nothing, *(_naming_the_segment(collect, segments) for segments in parts)])
+        found = {segments.language: _naming_the_segment(collect, segments) for segments in parts}
+        return {name: {language: found[language][name] for language in found} for name in names}
 
 
-def _naming_the_segment(work: Callable[[Segments], Tally], segments: Segments) -> Tally:
+def _naming_the_segment(work: Callable[[Segments], T], segments: Segments) -> T:
     """`work(segments)`. If a library fails, find the one segment that it fails on."""
     try:
         return work(segments)

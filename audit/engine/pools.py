@@ -8,8 +8,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any
 
+from audit.core.errors import AuditError
 from audit.engine.job import Done
-from audit.errors import AuditError
 
 #: A picklable function of the object that all tasks share.
 Task = Callable[[Any], Done]

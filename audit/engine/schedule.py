@@ -3,19 +3,19 @@
 import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
 
-from audit import limits
-from audit.display import plural
+from audit.core import limits
+from audit.core.display import plural
+from audit.core.errors import AuditError
+from audit.core.progress import Progress
+from audit.core.segments import Corpus, Segments, Shard
+from audit.core.tally import in_order, total
 from audit.engine import pools
-from audit.engine.job import Counter, Done, Job, Subject
+from audit.engine.job import PROBE_SIZE, Counter, Done, Job, Subject
 from audit.engine.survey import Sampling
-from audit.errors import AuditError
-from audit.progress import Progress
-from audit.segments import Corpus, Segments, Shard
-from audit.tally import Tally, in_order, total
 
 SHARD_BYTES = limits.MIB
 # A worker holds only this many tokenizers, so memory does not grow with their number.
@@ -46,19 +46,6 @@ class Workers:
         )
 
 
-@dataclass(frozen=True)
-class Outcome:
-    #: By analysis, tokenizer and language.
-    sums: Tally
-    #: By analysis and tokenizer.
-    probes: Tally
-    #: What `survey.of` counts.
-    survey: Tally
-    #: How many pairs of a shard and a tokenizer came from the cache, and how many did not.
-    reused: int
-    computed: int
-
-
 def execute(
     corpus: Corpus,
     subjects: Sequence[Subject],
@@ -67,8 +54,11 @@ def execute(
     samplings: Mapping[str, Sampling],
     workers: Workers,
     progress: Progress,
-) -> Outcome:
-    """Pass over the corpus once for each group of tokenizers."""
+) -> Done:
+    """Pass over the corpus once for each group of tokenizers.
+
+    The sums are by analysis, tokenizer and language.
+    """
     is_short = corpus.size is not None and corpus.size <= _HELD_WHOLE_BYTES
     one_by_one = is_short and len(subjects) > _TOKENIZERS_PER_PASS and not workers.scheduler
     group = 1 if one_by_one else _TOKENIZERS_PER_PASS
@@ -83,15 +73,11 @@ def execute(
         passes = _side_by_side(planned, len(subjects), corpus, workers, progress)
     else:
         passes = [_one_pass(job, corpus, wanted, workers, progress) for job, wanted in planned]
-    sums, news = zip(*passes, strict=True)
-    if len({heard.get("checksum") for heard in news}) > 1:
+    surveys = [done.status.surveyed for done in passes]
+    if len({surveyed.checksum for surveyed in surveys}) > 1:
         raise AuditError(f"{corpus.title} changed during the audit.\nRun it again.")
-    return Outcome(
-        in_order(total(sums)),
-        total(heard.get("probes", {}) for heard in news),
-        in_order(news[0] | {"probes": {}}),
-        *(sum(heard.get(count, 0) for heard in news) for count in ("reused", "computed")),
-    )
+    whole, sampled = total(passes), max(surveys, key=lambda surveyed: len(surveyed.samples))
+    return Done(in_order(whole.sums), replace(whole.status, surveyed=in_order(sampled)))
 
 
 class _Held:
@@ -108,11 +94,11 @@ class _Held:
         return self._parts
 
 
-def _whole_pass(number: int, job: Job, samplings: dict[str, Sampling], shards: list[Shard]) -> Done:
+def _whole_pass(job: Job, samplings: dict[str, Sampling], shards: list[Shard]) -> Done:
     gc.collect()  # the last pass's tokenizer
     done = [job.count(shard, samplings) for shard in shards]
     done += [job.probe(0, name) for name in job.probers]
-    return Done(total(d.sums for d in done), total(d.news for d in done) | {"pass": number})
+    return total(done)
 
 
 def _side_by_side(
@@ -124,7 +110,7 @@ def _side_by_side(
 ) -> list[Done]:
     """Give each worker the whole corpus and one tokenizer at a time."""
     shards = [_Held(shard) for shard in corpus.shards(workers.shard_bytes)]
-    tasks = (partial(_whole_pass, number, *one) for number, one in enumerate(passes))
+    tasks = (partial(_whole_pass, *one) for one in passes)
     finished = []
     with (
         progress.stage(f"Measuring {plural(count, 'tokenizer')}", count) as advance,
@@ -133,7 +119,7 @@ def _side_by_side(
         for done in results:
             advance(1)
             finished.append(done)
-    return sorted(finished, key=lambda done: done.news["pass"])
+    return finished
 
 
 def _one_pass(
@@ -149,22 +135,18 @@ def _one_pass(
 
     work = corpus.size and corpus.size * len(job.subjects)
     pool = workers.pool(is_small=len(probes) < 3 and (work or 10**12) < _WORTH_PROCESSES_BYTES)
-    # On the bar, a probe counts for about as much text as takes the same time.
-    probe_size = limits.MIB // 2
     names = ", ".join(subject.source.name for subject in job.subjects)
     title = f"Measuring {names if len(names) < 50 else plural(len(job.subjects), 'tokenizer')}"
-    sums: list[Tally] = []
-    news: list[Tally] = []
+    finished = [Done({})]
     with (
-        progress.stage(title, corpus.size and corpus.size + probe_size * len(probes)) as advance,
+        progress.stage(title, corpus.size and corpus.size + PROBE_SIZE * len(probes)) as advance,
         closing(pool(job, tasks())) as results,
     ):
         for done in results:
-            advance(probe_size if "probes" in done.news else done.news.get("size", 0))
-            sums.append(done.sums)
-            news.append(done.news)
-            if len(sums) > _MERGED_AT_ONCE:
-                sums, news = [total(sums)], [total(news)]
-                for name, so_far in news[0].get("samples", {}).items():
+            advance(done.status.size)
+            finished.append(done)
+            if len(finished) > _MERGED_AT_ONCE:
+                finished = [total(finished)]
+                for name, so_far in finished[0].status.surveyed.samples.items():
                     samplings[name] = samplings[name].narrowed(so_far)
-    return Done(total(sums), total(news))
+    return total(finished)

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.segments import BLOCKS, Segments
-from audit.tally import Tally, Top, mixed, total
+from audit.core.segments import BLOCKS, Segments, Size
+from audit.core.tally import Tally, Top, mixed
 
 _NAMED_OVERSIZED = 10
 _CHECKSUM_BYTES = 16
@@ -44,6 +44,17 @@ class Sampling:
     def narrowed(self, so_far: Top) -> "Sampling":
         is_full = sum(len(item[-1]) for item in so_far.items) >= self.size
         return replace(self, cutoff=so_far.items[-1][0]) if is_full else self
+
+
+class Survey(Tally):
+    sizes: dict[str, Size] = field(default_factory=dict)
+    checksum: int = 0
+    checksum_without_documents: int = 0
+    #: By language, of its `text` and of its `documents`.
+    checksums: dict[str, dict[str, int]] = field(default_factory=dict)
+    #: The language and number of the first few.
+    oversized: Top = Top(_NAMED_OVERSIZED)
+    samples: dict[str, Top] = field(default_factory=dict)
 
 
 def _summed(messages: Iterable[bytes]) -> int:
@@ -86,24 +97,13 @@ def checksum_text(checksum: int) -> str:
     return (checksum % (1 << 8 * _CHECKSUM_BYTES)).to_bytes(_CHECKSUM_BYTES).hex()
 
 
-def of(parts: list[Segments], samplings: dict[str, Sampling]) -> Tally:
-    return total(
-        {
-            "sizes": {
-                segments.language: {
-                    "segments": len(segments.texts),
-                    "bytes": segments.derived(content)[0],
-                    "empty": segments.empty,
-                    "oversized": len(segments.oversized),
-                }
-            },
-            "checksum": segments.derived(content)[1],
-            "checksum_without_documents": segments.derived(_without_documents),
-            "checksums": {segments.language: segments.derived(_checksums)},
-            "oversized": Top.of(
-                _NAMED_OVERSIZED, ((segments.language, n) for n in segments.oversized)
-            ),
-            "samples": {name: sampling.take(segments) for name, sampling in samplings.items()},
-        }
-        for segments in parts
+def of(segments: Segments, samplings: dict[str, Sampling]) -> Survey:
+    name, (size, checksum) = segments.language, segments.derived(content)
+    return Survey(
+        {name: Size(len(segments.texts), size, segments.empty, len(segments.oversized))},
+        checksum,
+        segments.derived(_without_documents),
+        {name: segments.derived(_checksums)},
+        Top.of(_NAMED_OVERSIZED, ((name, number) for number in segments.oversized)),
+        {kind: sampling.take(segments) for kind, sampling in samplings.items()},
     )

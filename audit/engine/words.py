@@ -6,10 +6,10 @@ from functools import partial
 
 from audit.bpe import trainer
 from audit.bpe.recipe import Recipe
-from audit.engine.job import Done
+from audit.core.progress import Progress
+from audit.core.tally import Earliest
+from audit.engine.job import Done, Status
 from audit.engine.pools import Pool
-from audit.progress import Progress
-from audit.tally import Earliest
 
 # A word's place is its batch's number and then its rank there, packed into one integer.
 _RANK_BITS = 32
@@ -18,10 +18,8 @@ _RANK_BITS = 32
 def _count(number: int, texts: list[str], recipe: Recipe) -> Done:
     counts = trainer.count_words(texts, recipe)
     places = enumerate(counts.items(), number << _RANK_BITS)
-    return Done(
-        {"words": Earliest({word: (place, count) for place, (word, count) in places})},
-        {"texts": len(texts)},
-    )
+    words = Earliest({word: (place, count) for place, (word, count) in places})
+    return Done(words, Status(size=len(texts)))
 
 
 def count(
@@ -32,7 +30,7 @@ def count(
     tasks = (partial(_count, number, texts) for number, texts in enumerate(batches))
     with progress.stage("Counting words") as advance, closing(pool(recipe, tasks)) as results:
         for done in results:
-            advance(done.news.get("texts", 0))
+            advance(done.status.size)
             if done.sums:
-                words.absorb(done.sums["words"])
+                words.absorb(done.sums)
     return words.in_order()

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from audit import playground
-from audit.display import visible
-from audit.report import charts, csvs, grid, methods, page, paper
+from audit.core.display import visible
+from audit.report import csvs, grid, methods, page, paper
+from audit.report.charts.drawing import Drawing
 from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN
 from audit.report.palette import Palette
 from audit.report.result import Result
@@ -43,7 +44,7 @@ def without_page(result: Result) -> dict[str, bytes]:
 def whole(
     result: Result,
     others: Mapping[str, bytes],
-    drawings: Mapping[str, charts.Drawing],
+    drawings: Mapping[str, Drawing],
     notices: Sequence[str],
 ) -> dict[str, bytes]:
     """The files of `without_page`, with the drawings, `run.json` and the page."""

@@ -23,9 +23,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from audit import files, memory
-from audit.display import plural
-from audit.errors import AuditError, AuditWarning
+from audit.core import files, memory
+from audit.core.display import plural
+from audit.core.errors import AuditError, AuditWarning
 
 if TYPE_CHECKING:
     from audit.report.result import Result
@@ -72,7 +72,8 @@ def write(result: "Result", folder: files.PathLike) -> Path:
     It is published whole before any chart is drawn, and again with its charts, so that nothing
     that happens in drawing can cost the tables.
     """
-    from audit.report import charts, contents
+    from audit.report import contents
+    from audit.report.charts import drawing
     from audit.report.palette import Palette
 
     check_writable(folder)
@@ -83,7 +84,7 @@ def write(result: "Result", folder: files.PathLike) -> Path:
     publish(contents.whole(result, made, {}, [_UNDRAWN] if figures else []), path, to_come)
     if figures:
         try:
-            drawings, failures = charts.draw(figures, Palette(result.run.get("tokenizers", ())))
+            drawings, failures = drawing.draw(figures, Palette(result.run.get("tokenizers", ())))
             notices = [
                 f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
                 for cause, count in Counter(failures.values()).items()

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from audit.analyses.section import Column, Table
 from audit.report.result import Result
+from audit.report.section import Column, Table
 
 MISSING = "–"
 

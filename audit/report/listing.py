@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from audit.analyses.section import Table
 from audit.corpora.languages import aliases, script_name
 from audit.report import grid
 from audit.report.palette import Palette
 from audit.report.result import Result
+from audit.report.section import Table
 
 #: The CSV has the rest.
 MOST_CELLS = 50_000

@@ -2,10 +2,10 @@
 
 from rich.filesize import decimal
 
-from audit.display import listing, plural
+from audit.core.display import listing, plural
+from audit.core.version import __version__
 from audit.report.paper import markdown_text
 from audit.report.result import Result
-from audit.version import __version__
 
 
 def paragraph(result: Result) -> str:

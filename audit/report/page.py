@@ -12,13 +12,13 @@ import jinja2
 import regex
 from markupsafe import Markup, escape
 
-from audit import tokenized
-from audit.analyses.section import Example
-from audit.display import plural, visible
+from audit.core import tokenized
+from audit.core.display import plural, visible
 from audit.report import grid, listing, methods, ranking
-from audit.report.charts import Drawing
+from audit.report.charts.drawing import Drawing
 from audit.report.palette import Palette
 from audit.report.result import Result
+from audit.report.section import Example
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLES = ("page.css", "tables.css", "charts.css")

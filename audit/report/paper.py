@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from audit.display import visible
+from audit.core.display import visible
 from audit.report.grid import Grid, Heading
 
 # A float cannot break across pages, so a long table becomes several.

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from audit.analyses.section import Ranking, Table
 from audit.corpora.languages import script_name
 from audit.report.grid import MISSING
 from audit.report.listing import search_terms
+from audit.report.section import Ranking, Table
 
 _COLUMNS = (
     *("tokenizer", "language", "language_name", "script", "relative_cost", "rank", "lossy"),

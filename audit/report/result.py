@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from audit import memory
-from audit.analyses.section import Section
-from audit.display import visible
-from audit.errors import AuditError
-from audit.files import PathLike
+from audit.core import memory
+from audit.core.display import visible
+from audit.core.errors import AuditError
+from audit.core.files import PathLike
+from audit.report.section import Section
 
 
 @dataclass(frozen=True, eq=False, repr=False)

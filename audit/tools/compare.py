@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from audit import limits
 from audit.analyses import words
-from audit.display import token_text
-from audit.errors import AuditError
-from audit.progress import QUIET, Progress
-from audit.segments import Corpus
-from audit.tokenizer import Tokenizer
+from audit.core import limits
+from audit.core.display import token_text
+from audit.core.errors import AuditError
+from audit.core.progress import QUIET, Progress
+from audit.core.segments import Corpus
+from audit.core.tokenizer import Tokenizer
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
 _SUMS = (

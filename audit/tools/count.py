@@ -6,19 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.batches import in_batches
+from audit.core.batches import in_batches
+from audit.core.display import listing
+from audit.core.progress import QUIET, Progress
+from audit.core.tally import total
+from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
-from audit.display import listing
 from audit.engine import pools
 from audit.engine.job import Done, Subject
-from audit.progress import QUIET, Progress
-from audit.tally import Tally, total
-from audit.tokenizer import Tokenizer
 
 _PRICED_TOKENS = 1_000_000
 # Each process loads the vocabularies anew, which takes as long as counting about this many batches.
@@ -49,7 +49,7 @@ def count(
 ) -> list[Row]:
     """Rows by tokenizer, with the largest group first. Each text is encoded on its own."""
     batches = map(_by_group, in_batches(entries, lambda entry: len(entry.text)))
-    sums: Tally = {}
+    sums: Any = {}
     with progress.stage("Counting tokens"):
         first = list(islice(batches, _WORTH_PROCESSES_BATCHES + 1))
         is_small = jobs == 1 or len(first) <= _WORTH_PROCESSES_BATCHES
@@ -90,7 +90,7 @@ def _by_group(entries: Iterable[Entry]) -> dict[str, list[str]]:
 
 
 def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done:
-    sums: Tally = {}
+    sums: Any = {}
     for group, texts in groups.items():
         joined = "".join(texts)
         tokens, lost = {}, {}
@@ -99,7 +99,7 @@ def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done
             tokens[name], lost[name] = len(ids), _lost(joined, _spelled(subject.tokenizer, ids))
         sizes = {"texts": len(texts), "bytes": len(joined.encode()), "characters": len(joined)}
         sums[group] = sizes | {"tokens": tokens, "lost": lost}
-    return Done(sums, {})
+    return Done(sums)
 
 
 def _spelled(tokenizer: Tokenizer, ids: NDArray[np.uint32]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from audit import adapters
 from audit.bpe import reference
 from audit.bpe.rules import Rules
-from audit.tokenizer import Tokenizer
+from audit.core.tokenizer import Tokenizer
 
 # Each step lists the whole piece, so the output grows with the square of its length.
 _LONGEST_PIECE = 1000

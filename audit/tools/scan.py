@@ -12,10 +12,10 @@ import numpy as np
 
 from audit.analyses.glitch import Glitch, structure
 from audit.analyses.glitch.examined import Examined
-from audit.batches import in_batches
+from audit.core.batches import in_batches
+from audit.core.progress import QUIET, Progress
+from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
-from audit.progress import QUIET, Progress
-from audit.tokenizer import Tokenizer
 
 #: By default, how many tokens are flagged from the top of a ranking.
 STRONGEST = {"vocabulary": 200, "weights": 30, "model": None}

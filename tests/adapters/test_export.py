@@ -11,7 +11,7 @@ import audit
 from audit.bpe import patterns
 from audit.bpe.model import Model
 from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 from tests.bpe.hard import mismatches, shuffled_texts
 
 CORPUS = [*(text.replace(">", "") for text in shuffled_texts(1500)), "1234567 12345 1234"]

@@ -64,7 +64,9 @@ def test_a_mismatch_still_writes_the_report_and_exits_1(disputed, tmp_path):
     (tmp_path / "c.jsonl").write_text('{"text": "ab\\n"}\n')
     options = ("--analyses", "parity", "--jobs", 1, "-o", tmp_path / "out")
     arguments = ("audit", "-t", disputed, "-c", tmp_path / "c.jsonl", *options)
-    done = CliRunner().invoke(cli.build(), list(map(str, arguments)), catch_exceptions=False)
+    done = CliRunner().invoke(
+        cli.program.build(), list(map(str, arguments)), catch_exceptions=False
+    )
     assert done.exit_code == 1
     assert pd.read_csv(tmp_path / "out" / "parity.csv").mismatches.item() == 1
 

@@ -7,7 +7,7 @@ import audit
 from audit.analyses.base import Sampled, Study
 from audit.analyses.story import Story
 from audit.bpe import patterns, split
-from audit.segments import Corpus, Language
+from audit.core.segments import Corpus, Language
 from tests.support import MBERT, XLMR, available, flores, tokenizer
 
 LOW = ["x low low low lower lower lowest"]

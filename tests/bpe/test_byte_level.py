@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import audit
 from audit import adapters
 from audit.bpe import export, patterns
-from audit.tokenizer import Source
+from audit.core.tokenizer import Source
 from tests.bpe.hard import CONTEXTS, hard_texts, in_context, mismatches, real_text, shuffled_texts
 from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, encode_cases, tokenizer
 

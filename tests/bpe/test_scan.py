@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import audit
 from audit.bpe import dialects, patterns, scan, split, unicode
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 from tests import unicode_tables
 from tests.bpe.hard import hard_texts, shuffled_texts
 from tests.support import RANK_VOCABULARIES, tokenizer

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from tiktoken import _educational
 
 import audit
-from audit import spelling
 from audit.bpe import learner, patterns, reference, scan, split, ties, trainer, words
 from audit.bpe.recipe import Recipe
-from audit.progress import Progress
+from audit.core import spelling
+from audit.core.progress import Progress
 from tests.bpe.hard import shuffled_texts
 from tests.support import flores
 

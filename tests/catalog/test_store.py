@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import audit
-from audit import files, limits
 from audit.catalog import archives, download, entries, store
 from audit.catalog.entries import CorpusEntry, Entry
-from audit.errors import UnavailableError
+from audit.core import files, limits
+from audit.core.errors import UnavailableError
 from tests.loopback import serving, unreachable
 from tests.support import GPT2, assert_refused, available, tokaudit, tokenizer
 

@@ -70,7 +70,7 @@ def test_bad_input_gets_one_message(corpus, arguments, phrases):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, audit.cli; audit.cli.build(); print(*sys.modules)"
+    code = "import sys, audit.cli; audit.cli.program.build(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "audit.cli.audit" in loaded.split()
     assert not {"numpy", "pandas", "numba", "pydantic"} & set(loaded.split())

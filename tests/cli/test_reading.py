@@ -8,8 +8,9 @@ import typer
 from typer.testing import CliRunner
 
 import audit
-from audit import batches, cli
+from audit import cli
 from audit.bpe import model_file
+from audit.core import batches
 from audit.corpora import Reading
 from tests.playground import node
 from tests.support import ROOT, tokaudit
@@ -27,7 +28,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(cli.build(), list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(
+        cli.program.build(), list(map(str, arguments)), catch_exceptions=False
+    )
 
 
 def merges(*arguments):
@@ -37,7 +40,7 @@ def merges(*arguments):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_a_flag_for_each_reading_option(name):
-    command = typer.main.get_command(cli.build()).commands[name]
+    command = typer.main.get_command(cli.program.build()).commands[name]
     flags = {flag for parameter in command.params for flag in parameter.opts}
     wanted = {"--" + field.replace("_", "-") for field in Reading.model_fields} - {"--split"}
     assert wanted | {"-c", "--corpus-split"} <= flags

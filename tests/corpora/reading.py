@@ -4,9 +4,9 @@ import pickle
 
 import pytest
 
+from audit.core.errors import AuditError
+from audit.core.segments import BLOCKS
 from audit.corpora import Reading, entries_of, open_corpus
-from audit.errors import AuditError
-from audit.segments import BLOCKS
 from tests.support import tokenizer
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import zstd
 
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 from tests.corpora.reading import read, write
 from tests.corpora.test_inputs import CHATS, SHEET, tmx, workbook
 from tests.corpora.test_tables import LONG, WIDE, as_parquet, delimited, jsonl

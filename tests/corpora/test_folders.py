@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from audit import limits
+from audit.core import limits
 from tests.corpora.reading import entries, read, refusal, write
 from tests.corpora.test_inputs import BOTH, EN, PL
 from tests.corpora.test_tables import delimited, jsonl

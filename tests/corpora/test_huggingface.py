@@ -182,7 +182,7 @@ SCRIPT = """
 import json, sys
 import datasets
 datasets.config.USE_PARQUET_EXPORT = False  # it would ask a second host
-from audit.errors import UnavailableError
+from audit.core.errors import UnavailableError
 from tests.corpora.reading import read
 def outcome(spec):
     try:

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from openpyxl import Workbook
 
-from audit import files, limits
+from audit.core import files, limits
 from tests.corpora.reading import entries, read, refusal, tokens, write
 from tests.corpora.test_tables import as_parquet, delimited, jsonl
 from tests.support import flores, shared

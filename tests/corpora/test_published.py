@@ -5,8 +5,8 @@ import unicodedata
 
 import pytest
 
+from audit.core.errors import UnavailableError
 from audit.corpora import open_corpus
-from audit.errors import UnavailableError
 from tests.corpora.reading import Content, read, refusal, write
 from tests.support import flores, shared, tokenizer
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from audit import limits
+from audit.core import limits
+from audit.core.errors import AuditError
 from audit.corpora import read_table
-from audit.errors import AuditError
 from tests.corpora.reading import read, refusal, write
 from tests.support import flores
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xopen import zstd
 
-from audit import limits
+from audit.core import limits
+from audit.core.errors import AuditError
 from audit.corpora import file, open_corpus
-from audit.errors import AuditError
 from tests.corpora.reading import entries, read, refusal, write
 
 POLISH = ["Zażółć gęślą jaźń.", "  null ", "NA", 'Powiedział "nie".']

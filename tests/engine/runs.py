@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from audit import files
+from audit.core import files
 
 
 def fresh_cache(folder):

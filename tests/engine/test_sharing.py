@@ -7,9 +7,10 @@ import socket
 import pytest
 
 import audit
-from audit import adapters, limits
+from audit import adapters
 from audit.adapters import ranks
 from audit.analyses import ANALYSES
+from audit.core import limits
 from audit.engine import schedule
 from tests.engine.runs import csvs, entries, fresh_cache, started, wait_until
 from tests.loopback import unreachable

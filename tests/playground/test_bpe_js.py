@@ -11,7 +11,7 @@ import pytest
 import audit
 from audit.bpe import model_file, patterns, split, ties, unicode
 from audit.bpe.recipe import BASES
-from audit.tokenizer import well_formed
+from audit.core.tokenizer import well_formed
 from tests.playground import node
 from tests.support import ROOT, encode_cases, flores, shared
 

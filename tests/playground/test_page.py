@@ -13,7 +13,7 @@ import audit
 from audit import playground
 from audit.bpe import ties
 from audit.bpe.recipe import BASES
-from audit.display import token_text
+from audit.core.display import token_text
 from tests import browser as browsers
 from tests.playground import node
 

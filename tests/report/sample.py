@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from audit.analyses.section import Chart, Column, Example, Ranking, Section, Shown, Table
-from audit.display import token_text
+from audit.core.display import token_text
 from audit.report.result import Result
+from audit.report.section import Chart, Column, Example, Ranking, Section, Shown, Table
 
 HOSTILE = [
     "</script><script>alert(1)</script>",

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from audit.analyses.section import Chart
-from audit.report import charts, palette
-from audit.report.charts import marks, plot, renderer
+from audit.report import palette
+from audit.report.charts import drawing, marks, plot, renderer
+from audit.report.section import Chart
 from tests.report import sample
 from tests.support import ROOT
 
@@ -32,7 +32,7 @@ def no_vega_errors(capfd):
 
 def drawn_here(chart):
     """Without the second that a renderer of its own takes to start."""
-    job = charts.job_of(chart, PALETTE)
+    job = drawing.job_of(chart, PALETTE)
     return job and SimpleNamespace(**renderer.render(*job))
 
 

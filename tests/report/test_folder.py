@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from audit import AuditError
-from audit.report import charts, csvs, folder
+from audit.report import csvs, folder
+from audit.report.charts import drawing
 from tests.report import sample
 from tests.support import ROOT
 
@@ -211,7 +212,7 @@ def test_the_tables_are_published_before_any_chart_is_drawn(tmp_path, monkeypatc
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(charts, "draw", interrupt)
+    monkeypatch.setattr(drawing, "draw", interrupt)
     with pytest.raises(KeyboardInterrupt):
         with_charts()[0].write(put(tmp_path, OLD | USERS))
     found = seen(tmp_path)
@@ -222,9 +223,9 @@ def test_the_tables_are_published_before_any_chart_is_drawn(tmp_path, monkeypatc
 
 def test_a_chart_that_fails_costs_no_other(tmp_path, monkeypatch):
     result, (bad, good) = with_charts()
-    usual = charts.job_of
+    usual = drawing.job_of
     monkeypatch.setattr(
-        charts, "job_of", lambda c, palette: ("T", {}, {}) if c.name == bad else usual(c, palette)
+        drawing, "job_of", lambda c, palette: ("T", {}, {}) if c.name == bad else usual(c, palette)
     )
     with pytest.warns(UserWarning, match="lacks 1 chart: "):
         page = result.write(tmp_path).read_text("utf-8")

@@ -7,8 +7,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from audit.analyses.section import Column, Example, Ranking, Section, Shown, Table
 from audit.report import page as report_page
+from audit.report.section import Column, Example, Ranking, Section, Shown, Table
 from tests.browser import chromium, visit
 from tests.report import sample
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from audit.analyses.section import Column, Table
 from audit.report import grid, methods, paper
+from audit.report.section import Column, Table
 from tests.report import sample
 
 

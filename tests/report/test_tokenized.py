@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit import tokenized
+from audit.core import tokenized
 from tests.report import sample
 from tests.support import tokenizer
 

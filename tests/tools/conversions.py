@@ -5,7 +5,7 @@ import json
 from functools import cache
 
 from audit.bpe import patterns
-from audit.spelling import spell
+from audit.core.spelling import spell
 from tests.support import tokenizer
 
 

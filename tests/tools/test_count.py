@@ -6,12 +6,12 @@ from functools import cache
 import pytest
 import tiktoken
 
-from audit import batches
 from audit.adapters import ranks
 from audit.cli import prices
+from audit.core import batches
+from audit.core.errors import AuditError
 from audit.corpora import Entry
 from audit.engine.job import Subject
-from audit.errors import AuditError
 from audit.tools import count
 from tests.loopback import unreachable
 from tests.support import MBERT, ROOT, SMOLLM, T5, assert_refused, shared, tokaudit, tokenizer

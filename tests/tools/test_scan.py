@@ -3,8 +3,8 @@ from functools import cache
 
 import pytest
 
-from audit import batches
 from audit.analyses.glitch import Glitch
+from audit.core import batches
 from audit.corpora import Entry
 from audit.tools import scan
 from audit.tools.scan import Flag

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 from audit.tools.verify.command import Command
 from audit.tools.verify.sides import Failed
 from tests.support import assert_refused, tokaudit

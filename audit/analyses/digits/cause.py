@@ -5,7 +5,7 @@ import numpy as np
 from audit.bpe import patterns, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.tally import mixed
+from audit.core.tally import mixed
 
 #: Enough for each of the 1,100 groups of two and three digits to become a token.
 MERGES = 1200

@@ -1,13 +1,13 @@
 """The numbers that occur in a corpus: each run of decimal digits, in any script."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from audit.analyses.digits.cuts import LONGEST, UNSCORED, Cuts, Found, Integers, within
-from audit.segments import Batch, Segments
-from audit.tally import Sums, Tally, Top
-from audit.tokenizer import Encoded
+from audit.core.segments import Batch, Segments
+from audit.core.tally import Sums, Top
+from audit.core.tokenizer import Encoded
 
 #: ASCII numbers of up to this many digits are remembered one by one, to compare their cuts.
 REMEMBERED = 6
@@ -38,7 +38,7 @@ def _keyed(owners: Integers, shapes: Integers) -> Sums:
     return Sums.count((owners << _SHAPE_BITS) + shapes - UNSCORED)
 
 
-def collect(batch: Batch) -> Tally:
+def collect(batch: Batch) -> Any:
     """Counts by length (one more than `LONGEST` for all longer), and the shapes that were seen."""
     holders, text, digits, starts, lengths = batch.segments.derived(_numbers)
     if not len(holders):

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.tokenizer import Encoded, Tokenizer
+from audit.core.tokenizer import Encoded, Tokenizer
 
 Integers = NDArray[np.int64]
 

@@ -9,11 +9,11 @@ import pandas as pd
 from audit.analyses.base import Study
 from audit.analyses.digits import cause, probes, tables
 from audit.analyses.digits.cuts import LONGEST
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
 from audit.bpe.model import Model
-from audit.display import plural
-from audit.tally import total
-from audit.tokenizer import Tokenizer
+from audit.core.display import plural
+from audit.core.tally import total
+from audit.core.tokenizer import Tokenizer
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
 _SEVEN = 1234567
 EXAMPLES = (

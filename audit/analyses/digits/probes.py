@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from audit.analyses.digits.cuts import LONG, LONGEST, POLICIES, UNSCORED, Cuts, Found, Integers
-from audit.tally import Tally, mixed
-from audit.tokenizer import Tokenizer
+from audit.core.tally import mixed
+from audit.core.tokenizer import Tokenizer
 
 #: Every integer below this is probed.
 EXHAUSTIVE = 10_000
@@ -114,7 +114,7 @@ def _sums(cuts: Cuts) -> dict[str, Integers]:
     return {"all": cuts.counts.sum(0), "long": cuts.counts[cuts.lengths >= LONG].sum(0)}
 
 
-def examine(tokenizer: Tokenizer) -> Tally:
+def examine(tokenizer: Tokenizer) -> Any:
     """Run every probe, and keep what the tables need."""
     numbers = integers()
     bare = cut_bare(tokenizer, numbers)

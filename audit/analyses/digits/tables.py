@@ -9,11 +9,10 @@ import pandas as pd
 from audit.analyses.digits import corpus, probes
 from audit.analyses.digits.cuts import COUNTS, LONG, LONGEST, POLICIES, Cuts, Integers, shape_text
 from audit.bpe.model import Model
-from audit.display import token_text
-from audit.tally import Tally
+from audit.core.display import token_text
 
 Row = dict[str, Any]
-ByTokenizer = Mapping[str, Tally]
+ByTokenizer = Mapping[str, Any]
 
 _NONE_SCORED = "no number here could be scored: its digits are not in the tokens"
 _NO_PAIRS = (np.zeros(2, np.int64),) * 2
@@ -112,7 +111,7 @@ def _by_length(counts: Integers, shapes: Integers) -> Iterator[Row]:
             )
 
 
-def _corpus_counts(tally: Tally, digits: str) -> Integers:
+def _corpus_counts(tally: Any, digits: str) -> Integers:
     """The sums for each length from 1, for the corpus's numbers in `ASCII` or `other` digits."""
     if digits not in tally.get("digits", {}):
         return np.zeros((LONGEST + 1, len(COUNTS)), np.int64)

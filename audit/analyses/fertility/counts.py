@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 from audit.analyses.fertility import loss
 from audit.analyses.words import BLANKS, Integers, Words, offsets, utf8, words_of
 from audit.bpe import unicode
-from audit.segments import Batch, Segments
-from audit.tally import Sums, Tally, Top
-from audit.tokenizer import Encoded, Tokenizer
+from audit.core.segments import Batch, Segments
+from audit.core.tally import Sums, Top
+from audit.core.tokenizer import Encoded, Tokenizer
 
 #: How many of the costliest segments and words are kept for each language.
 COSTLIEST = 3
@@ -149,7 +150,7 @@ def _sizes(segments: Segments) -> Integers:
     )
 
 
-def collect(batch: Batch, per_segment: bool) -> Tally:
+def collect(batch: Batch, per_segment: bool) -> Any:
     """In an aligned corpus, only segments that the reference language has too are counted."""
     segments, tokenizer, reference = batch.segments, batch.tokenizer, batch.reference
     sizes, tokens = segments.derived(_sizes), batch.tokens.counts

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from audit.analyses.words import Integers, code_points, offsets
 from audit.bpe import unicode
-from audit.segments import Segments
-from audit.tally import Sums
+from audit.core.segments import Segments
+from audit.core.tally import Sums
 
 _CODE_POINT_BITS = 21
 

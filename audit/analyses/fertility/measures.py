@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from audit import statistics
 from audit.analyses.base import Study
-from audit.statistics import ratio
-from audit.tally import Sums, Tally, total
+from audit.core import statistics
+from audit.core.statistics import ratio
+from audit.core.tally import Sums, total
 
 #: A tokenizer that loses more than this share of a language's characters is not ranked for it.
 LOSSY_ABOVE = 0.01
@@ -43,18 +43,18 @@ def too_few(blocks: int, study: Study) -> str:
     )
 
 
-def _loss(tally: Tally) -> float:
+def _loss(tally: Any) -> float:
     sums = tally["sums"]
     return ratio(sums["lost"], sums["to_lose"]) if sums["lost"] else 0.0
 
 
-def measured(study: Study, language: str) -> dict[str, Tally]:
+def measured(study: Study, language: str) -> dict[str, Any]:
     """By tokenizer, the tallies of a language; none if it has no segment to count."""
     found = {name: tallies.get(language) for name, tallies in study.tallies.items()}
     return {name: tally for name, tally in found.items() if tally and tally["sums"]["segments"]}
 
 
-def _plain_measures(tally: Tally, vocabulary_size: int, first_unseen: int) -> dict[str, Any]:
+def _plain_measures(tally: Any, vocabulary_size: int, first_unseen: int) -> dict[str, Any]:
     sums, used = tally["sums"], tally["used"]
     tokens = sums["tokens"]
     return {
@@ -118,7 +118,7 @@ def _language_rows(
             "language_name": described.name,
             "script": described.script,
             "segments": kept,
-            "segments_left_out": size["segments"] + size["empty"] + size["oversized"] - kept,
+            "segments_left_out": size.segments + size.empty + size.oversized - kept,
             "lossy": False,
             "reason": "not measured: it has no segment, or none that the reference language has",
         }

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from audit import statistics
 from audit.analyses.base import Study
 from audit.analyses.fertility.measures import measured
+from audit.core import statistics
+from audit.core.display import token_text
+from audit.core.errors import AuditError
+from audit.core.segments import Corpus, Language
 from audit.corpora import languages
-from audit.display import token_text
-from audit.errors import AuditError
-from audit.segments import Corpus, Language
 
 _SUMMARY = ["languages_kept", "languages_lost", "median_premium", "worst_premium"]
 _SUMMARY += ["worst_language", "worst_language_name", "gini", "median_tokens_per_word", "reason"]

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from audit import adapters, files
+from audit import adapters
 from audit.adapters import spec
 from audit.analyses.glitch import safetensors
 from audit.analyses.glitch.safetensors import Matrix
 from audit.catalog import hub
-from audit.errors import AuditError
-from audit.tokenizer import Tokenizer
+from audit.core import files
+from audit.core.errors import AuditError
+from audit.core.tokenizer import Tokenizer
 
 _ENTRY_FILES = ("model.safetensors", "model.safetensors.index.json", "consolidated.safetensors")
 _INPUT = re.compile(

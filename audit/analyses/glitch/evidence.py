@@ -10,7 +10,7 @@ from audit.analyses.glitch import repetition, structure
 from audit.analyses.glitch.examined import Examined, Ranked
 from audit.analyses.glitch.lineage import Integers
 from audit.analyses.glitch.repetition import Trial
-from audit.display import token_text
+from audit.core.display import token_text
 
 # A shorter token opens or ends too many others for that to mean anything.
 _FAMILY_BYTES = 5

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from audit.analyses.glitch import score, structure
 from audit.analyses.glitch.lineage import Integers
 from audit.analyses.glitch.score import Floats, Signals
 from audit.analyses.glitch.structure import Flaw
-from audit.tally import Tally
-from audit.tokenizer import Tokenizer
+from audit.core.tokenizer import Tokenizer
 
 #: The share of a vocabulary that is listed as candidates.
 TOP_SHARE = 0.02
@@ -42,11 +41,11 @@ class Examined:
         sizes[list(vocabulary.ordinary)] = list(map(len, vocabulary.ordinary.values()))
         return cls(flaws, signals, b"".join(vocabulary.ordinary.values()), sizes)
 
-    def to_tally(self) -> Tally:
+    def to_tally(self) -> Any:
         return tuple(map(tuple, self.flaws)), tuple(self.signals), self.spelling, self.sizes
 
     @classmethod
-    def from_tally(cls, tally: Tally) -> Self:
+    def from_tally(cls, tally: Any) -> Self:
         flaws, signals, spelling, sizes = tally
         return cls([Flaw(*flaw) for flaw in flaws], Signals(*signals), spelling, sizes)
 

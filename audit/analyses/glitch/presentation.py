@@ -10,8 +10,8 @@ from audit.analyses.glitch import repetition
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.evidence import Evidence
 from audit.analyses.glitch.examined import TOP_SHARE
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
-from audit.display import plural
+from audit.core.display import plural
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
 
 class Recall(NamedTuple):

@@ -11,10 +11,10 @@ from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
 from audit.analyses.glitch.lineage import Integers
 from audit.analyses.glitch.score import Floats
-from audit.errors import AuditError, library_errors
-from audit.progress import Progress
-from audit.tally import mixed
-from audit.tokenizer import Tokenizer
+from audit.core.errors import AuditError, library_errors
+from audit.core.progress import Progress
+from audit.core.tally import mixed
+from audit.core.tokenizer import Tokenizer
 
 #: A token is confirmed if no prompt gives it this probability.
 THRESHOLD = 0.01

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from audit import files
-from audit.errors import AuditError
+from audit.core import files
+from audit.core.errors import AuditError
 
 # numpy has no bfloat16, which is the upper half of a float32.
 _TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}

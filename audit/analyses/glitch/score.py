@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from audit.analyses.glitch import lineage, words
 from audit.analyses.glitch.lineage import Integers, Packed
-from audit.display import plural, token_text
-from audit.tokenizer import Vocabulary
+from audit.core.display import plural, token_text
+from audit.core.tokenizer import Vocabulary
 
 Floats = NDArray[np.float64]
 

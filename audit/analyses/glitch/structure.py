@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.display import token_text, visible
-from audit.tokenizer import Tokenizer
+from audit.core.display import token_text, visible
+from audit.core.tokenizer import Tokenizer
 
 UNREACHABLE, PARTIAL, UNUSED_BYTE = "unreachable", "partial", "unused_byte"
 #: No UTF-8 text holds these.

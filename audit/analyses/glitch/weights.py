@@ -8,7 +8,7 @@ from audit.analyses.glitch.examined import Examined, Ranked
 from audit.analyses.glitch.lineage import Integers
 from audit.analyses.glitch.safetensors import Matrix
 from audit.analyses.glitch.score import Floats
-from audit.errors import AuditError
+from audit.core.errors import AuditError
 
 # They open only characters that are unassigned, private or invisible tags.
 _RARE_BYTES = frozenset(bytes([byte]) for byte in range(0xF1, 0xF5))

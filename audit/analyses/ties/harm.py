@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from audit.bpe import split
 from audit.bpe.model import Model
-from audit.display import token_text
-from audit.tokenizer import Encoded
+from audit.core.display import token_text
+from audit.core.tokenizer import Encoded
 
 Row = dict[str, Any]
 

@@ -7,10 +7,10 @@ from itertools import pairwise
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.section import Chart, Column, Example, Section, Shown, Table
 from audit.analyses.ties.harm import Case, Row
 from audit.bpe.model import Model
-from audit.display import plural, token_text
+from audit.core.display import plural, token_text
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
 _WHOLE = (
     *("merges", "first_divergent_merge", "tokens_shared", "ids_changed", "words_resegmented"),
@@ -130,7 +130,7 @@ def _frame(rows: Sequence[Row], columns: dict[str, str]) -> pd.DataFrame:
 
 def _sample(study: Study) -> str:
     size = sum(len(segment.text.encode()) for segment in study.sample)
-    everything = sum(sizes["segments"] for sizes in study.sizes.values())
+    everything = sum(sizes.segments for sizes in study.sizes.values())
     amount = f"{plural(len(study.sample), 'segment')}, {plural(size, 'byte')}"
     if len(study.sample) >= everything:
         return f"the whole corpus ({amount})"

@@ -9,9 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from audit.analyses.vocabulary import makeup
-from audit.display import plural
-from audit.tally import Tally
-from audit.tokenizer import Tokenizer
+from audit.core.display import plural
+from audit.core.tokenizer import Tokenizer
 
 _GAP = -1
 _LEADING_SCRIPTS = 6
@@ -25,7 +24,7 @@ _OVERLAP_COLUMNS = {
 }
 
 
-def profile(tokenizer: Tokenizer) -> Tally:
+def profile(tokenizer: Tokenizer) -> Any:
     """All that the tables need of one vocabulary, in a form that is cheap to send and store."""
     vocabulary = tokenizer.vocabulary
     ordinary = {id: token for id, token in vocabulary.ordinary.items() if token}
@@ -41,14 +40,14 @@ def profile(tokenizer: Tokenizer) -> Tally:
     }
 
 
-def sizes(profiles: Mapping[str, Tally]) -> pd.DataFrame:
+def sizes(profiles: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(
         [(name, p["vocab_size"], p["distinct"], p["special"]) for name, p in profiles.items()],
         columns=["tokenizer", "vocab_size", "tokens", "special_tokens"],
     )
 
 
-def composition(profiles: Mapping[str, Tally]) -> pd.DataFrame:
+def composition(profiles: Mapping[str, Any]) -> pd.DataFrame:
     rows = [
         (name, facet, label, count, count / profile["distinct"])
         for name, profile in profiles.items()
@@ -74,7 +73,7 @@ def folded(composition: pd.DataFrame, facet: str) -> pd.DataFrame:
     return pd.DataFrame(shares).loc[present, list(rows["tokenizer"].unique())]
 
 
-def overlap(profiles: Mapping[str, Tally]) -> pd.DataFrame:
+def overlap(profiles: Mapping[str, Any]) -> pd.DataFrame:
     """One row for each pair, in the order given."""
     numbers: dict[bytes, int] = {}
     tables = {name: _numbered(profile, numbers) for name, profile in profiles.items()}
@@ -85,7 +84,7 @@ def overlap(profiles: Mapping[str, Tally]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_OVERLAP_COLUMNS)).astype(_OVERLAP_COLUMNS)
 
 
-def _numbered(profile: Tally, numbers: dict[bytes, int]) -> NDArray[np.int64]:
+def _numbered(profile: Any, numbers: dict[bytes, int]) -> NDArray[np.int64]:
     """For each id, a number that stands for the same bytes in every vocabulary."""
     joined, spans = profile["bytes"], pairwise([0, *profile["lengths"].cumsum().tolist()])
     table = np.full(profile["vocab_size"], _GAP, np.int64)

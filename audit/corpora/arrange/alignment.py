@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import NamedTuple
 
+from audit.core.display import choices, plural
+from audit.core.errors import AuditError
+from audit.core.statistics import FEWEST_BLOCKS
 from audit.corpora.arrange.shards import Blocks, Track, size_of
 from audit.corpora.arrange.tables import OR_UNALIGNED, Spool
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.selection import Selection
-from audit.display import choices, plural
-from audit.errors import AuditError
-from audit.statistics import FEWEST_BLOCKS
 
 
 class Alignment(NamedTuple):

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from audit.core.display import choices
+from audit.core.errors import AuditError
+from audit.core.segments import Account, Corpus, Shard
 from audit.corpora import account
 from audit.corpora.arrange import alignment, shards
 from audit.corpora.file import COMPRESSED, File, is_blank
@@ -10,9 +13,6 @@ from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen, described, no_text, surveyed
 from audit.corpora.selection import select
 from audit.corpora.sources.source import Source
-from audit.display import choices
-from audit.errors import AuditError
-from audit.segments import Account, Corpus, Shard
 
 _NO_IDS = "The table has no id column to say which texts translate each other (see --id-column)"
 

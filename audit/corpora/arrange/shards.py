@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.batches import in_batches
+from audit.core.batches import in_batches
+from audit.core.errors import AuditError
+from audit.core.segments import BLOCKS, Segments, Shard
 from audit.corpora.file import Text, is_blank
 from audit.corpora.parts import Part
 from audit.corpora.records.table import Found
-from audit.errors import AuditError
-from audit.segments import BLOCKS, Segments, Shard
 
 # Each language of a shard holds a file open.
 _MOST_LANGUAGES = 100

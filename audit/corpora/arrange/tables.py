@@ -9,12 +9,12 @@ from functools import partial
 from itertools import repeat
 from typing import Any
 
+from audit.core.display import visible
+from audit.core.errors import AuditError, first_line
 from audit.corpora.arrange.shards import Track, size_of
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.selection import Selection
-from audit.display import visible
-from audit.errors import AuditError, first_line
 
 OR_UNALIGNED = "or pass --unaligned to measure without premiums."
 _SCHEMA = """

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from audit import limits
+from audit.core import limits
+from audit.core.errors import library_errors
 from audit.corpora.file import File
 from audit.corpora.records.table import Record, Table
-from audit.errors import library_errors
 
 BATCH_ROWS = 256
 

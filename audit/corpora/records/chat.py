@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from audit.core.display import choices
 from audit.corpora.records.table import Layout, Record, Table, cell
-from audit.display import choices
 
 #: The columns that usually hold a conversation.
 HEADINGS = ("messages", "conversations", "conversation")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from audit.core.display import choices
+from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
 from audit.corpora.options import Reading
 from audit.corpora.records import chat, json, tmx
 from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, item_by_item
-from audit.display import choices
-from audit.errors import AuditError, nearest
 
 #: The headings that say what a column is for, the likeliest first.
 _HEADINGS = {

@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from audit.core.display import plural
+from audit.core.errors import AuditError, choose, first_line
 from audit.corpora.file import TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import grid
 from audit.corpora.records.table import Table, row_limit, rows_of
-from audit.display import plural
-from audit.errors import AuditError, choose, first_line
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 _HEAD_WIDTH, _QUOTING_ROWS = 100_000, 10_000

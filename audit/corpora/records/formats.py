@@ -4,12 +4,12 @@ import codecs
 import re
 from collections.abc import Callable
 
-from audit import files
+from audit.core import files
+from audit.core.errors import AuditError, choose
 from audit.corpora.file import File, TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import arrow, delimited, grid, json, tmx
 from audit.corpora.records.table import Table
-from audit.errors import AuditError, choose
 
 
 def _suffixes(names: str) -> frozenset[str]:

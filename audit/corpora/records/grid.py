@@ -8,11 +8,11 @@ from functools import partial, reduce
 from itertools import islice
 from typing import IO, Any
 
-from audit import limits
+from audit.core import limits
+from audit.core.display import choices, plural
+from audit.core.errors import AuditError, choose, library_errors
 from audit.corpora.file import File
 from audit.corpora.records.table import Record, Table
-from audit.display import choices, plural
-from audit.errors import AuditError, choose, library_errors
 
 #: Whether these cells name the columns that the caller needs.
 IsHeader = Callable[[Sequence[str]], bool]

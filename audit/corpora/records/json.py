@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from audit import files, limits
+from audit.core import files, limits
+from audit.core.errors import AuditError
 from audit.corpora.file import TextFile
 from audit.corpora.records.table import Record, Table, columns_in, row_limit, row_too_long
-from audit.errors import AuditError
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from audit import limits
-from audit.batches import in_batches
+from audit.core import limits
+from audit.core.batches import in_batches
+from audit.core.display import choices
+from audit.core.errors import AuditError
+from audit.core.tokenizer import well_formed
 from audit.corpora.file import Text, TextFile, within_limit
-from audit.display import choices
-from audit.errors import AuditError
-from audit.tokenizer import well_formed
 
 #: A row's place in its file, from 1, and its cells by column. A cell may hold an object or a list.
 Record = tuple[int, Mapping[str, Any]]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, iterparse
 
+from audit.core.errors import library_errors
 from audit.corpora.file import File
 from audit.corpora.languages import usual_case
 from audit.corpora.records.table import Record, Table, columns_in
-from audit.errors import library_errors
 
 FORMAT = "TMX, without its formatting codes"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from audit.core.errors import AuditError, choose
 from audit.corpora import languages
 from audit.corpora.file import File
 from audit.corpora.options import Reading, Request
@@ -13,7 +14,6 @@ from audit.corpora.sources import names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
 from audit.corpora.sources.tree import Tree, contents, listed, not_read, walk
-from audit.errors import AuditError, choose
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
 

@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from audit import files
 from audit.catalog import hub
+from audit.core import files
+from audit.core.display import choices
+from audit.core.errors import AuditError, UnavailableError, choose, first_line, library_errors
 from audit.corpora import languages
 from audit.corpora.file import File, split_name
 from audit.corpora.options import Reading, Request
@@ -16,8 +18,6 @@ from audit.corpora.records import arrow, columns, formats
 from audit.corpora.records.table import OVERSIZED, Record, Table
 from audit.corpora.selection import select
 from audit.corpora.sources.source import SPLITS, Member, Source
-from audit.display import choices
-from audit.errors import AuditError, UnavailableError, choose, first_line, library_errors
 
 # The library's other loaders are for sound and images, and may unpickle what they find.
 _LOADERS = ("parquet", "arrow", "csv", "json", "text")

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.file import split_name
 from audit.corpora.options import Reading
 from audit.corpora.records.formats import CODE, MARKDOWN, TABLE, TEXT
 from audit.corpora.sources.source import SPLITS
-from audit.segments import Language
 
 #: Each file's language, and the key that it shares with its translations.
 Named = dict[Path, tuple[str, str]]

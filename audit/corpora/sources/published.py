@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from audit import files
+from audit.core import files
+from audit.core.errors import choose
 from audit.corpora.file import File
 from audit.corpora.options import Request
 from audit.corpora.sources.source import Member, Source
 from audit.corpora.sources.tree import contents, not_read
-from audit.errors import choose
 
 _NTREX = re.compile(r"newstest2019-(?:src|ref)(?P<second>-\d+)?\.(?P<name>[\w-]+)\.txt(\.gz)?")
 _FLORES = r"(?:({name})\.{split}|{split}\.({name}))(?:\.(?:gz|bz2|xz|zst))?"

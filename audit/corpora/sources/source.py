@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from audit.core.segments import Language
 from audit.corpora.file import File, Text
 from audit.corpora.records.table import Table
 from audit.corpora.selection import Selection
-from audit.segments import Language
 
 #: The splits that a corpus means when none is asked for, the first choice first.
 SPLITS = ("devtest", "train", "test", "validation", "valid", "dev")

@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
-from audit import files
 from audit.catalog import archives, entries, store
+from audit.core import files
+from audit.core.errors import AuditError, choose, nearest
+from audit.core.tokenizer import well_formed
 from audit.corpora.file import File, within_limit
 from audit.corpora.options import Request
 from audit.corpora.sources import folder, hub, names, published, udhr
 from audit.corpora.sources.source import Member, Source
 from audit.corpora.sources.tree import contents
-from audit.errors import AuditError, choose, nearest
-from audit.tokenizer import well_formed
 
 #: Folders that have a layout of their own. Each reader gives `None` for any other folder.
 LAYOUTS: dict[str, Callable[[Path, Request], Source | None]] = {

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from audit import files, limits
-from audit.display import listing
-from audit.errors import AuditError, library_errors
+from audit.core import files, limits
+from audit.core.display import listing
+from audit.core.errors import AuditError, library_errors
 
 _VERSION_CONTROL = (".git", ".hg", ".svn")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from statistics import median
 from xml.etree import ElementTree
 
-from audit import files
+from audit.core import files
+from audit.core.errors import AuditError
+from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.options import Request
 from audit.corpora.selection import select
 from audit.corpora.sources.source import Member, Source
-from audit.errors import AuditError
-from audit.segments import Language
 
 _ARTICLES = 30
 _COMPLETE_STAGE = 4

@@ -11,7 +11,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from audit.display import visible
+from audit.core.display import visible
 from audit.report import palette
 from audit.report.charts.plot import CHARACTER_WIDTH, LINE_HEIGHT, NARROW, Plot, wrapped
 

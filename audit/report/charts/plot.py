@@ -10,9 +10,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from audit.analyses.section import Chart
-from audit.display import visible
+from audit.core.display import visible
 from audit.report.palette import MUTED, Look, Palette
+from audit.report.section import Chart
 
 CHARACTER_WIDTH = 6.0
 LINE_HEIGHT = 13

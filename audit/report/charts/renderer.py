@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any
 
-from audit.errors import first_line
+from audit.core.errors import first_line
 from audit.report.charts import svg
 
 

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree as Xml
 
-from audit.display import visible
+from audit.core.display import visible
 from audit.report import palette
 
 _NAMESPACE = "http://www.w3.org/2000/svg"

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from audit import files, settings
-from audit.errors import AuditError
+from audit.api import settings
+from audit.core import files
+from audit.core.errors import AuditError
 
 _STRICT = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 

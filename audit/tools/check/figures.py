@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from audit import files, settings
-from audit.errors import AuditError
+from audit.api import settings
+from audit.core import files
+from audit.core.errors import AuditError
 from audit.report.result import Result
 
 #: Each of these has a table of the same name.

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from audit.display import plural
-from audit.errors import AuditError
+from audit.core.display import plural
+from audit.core.errors import AuditError
 from audit.tools.verify.sides import Answer, Failed, Side
 
 _PROTOCOL = 'For each line {"text": "..."} it must print one line {"ids": [...]}, and nothing else.'

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from audit import files
 from audit.bpe import unicode
-from audit.tokenizer import Vocabulary
+from audit.core import files
+from audit.core.tokenizer import Vocabulary
 
 GENERATED = 20_000
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 
 from audit.bpe.rules import Rules
-from audit.tokenizer import Tokenizer
+from audit.core.tokenizer import Tokenizer
 
 Pair = tuple[bytes, bytes]
 

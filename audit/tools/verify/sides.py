@@ -10,8 +10,8 @@ from itertools import pairwise
 from audit import adapters
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.rules import Rules
-from audit.errors import AuditError, first_line
-from audit.tokenizer import AllowedSpecial, Tokenizer
+from audit.core.errors import AuditError, first_line
+from audit.core.tokenizer import AllowedSpecial, Tokenizer
 
 
 @dataclass(frozen=True)

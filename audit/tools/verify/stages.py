@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from audit.bpe import reference, split, unicode
 from audit.bpe.rules import Rules
-from audit.display import token_text
-from audit.errors import AuditError
-from audit.tokenizer import Tokenizer
+from audit.core.display import token_text
+from audit.core.errors import AuditError
+from audit.core.tokenizer import Tokenizer
 from audit.tools import explain
 from audit.tools.verify.sides import Side
 

@@ -11,10 +11,10 @@ def featured(study: Study, most: int) -> list[str]:
 
     def order(name: str) -> tuple[bool, int, int, str]:
         # A kind of file, such as `.py`, has no speakers, so the largest comes first.
-        size = study.sizes[name]["bytes"] if name.startswith(".") else 0
+        size = study.sizes[name].bytes if name.startswith(".") else 0
         return name != study.corpus.reference, -described[name].speakers, -size, name
 
-    names = sorted((name for name in described if study.sizes[name]["segments"]), key=order)
+    names = sorted((name for name in described if study.sizes[name].segments), key=order)
     if len(names) <= most:
         return names
     # One translation stands for its language.

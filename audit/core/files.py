@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from audit import limits
-from audit.errors import AuditError
+from audit.core import limits
+from audit.core.errors import AuditError
 
 PathLike = str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ _INSIDE_A_CHARACTER = re.compile(rb"[\x80-\xbf\xdc-\xdf]|.[\xdc-\xdf]", re.DOTAL
 
 def bundled(folder: str) -> Path:
     """`configs` or `datasets`: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     inside = package / "_bundled" / folder
     return inside if inside.is_dir() else package.parent / folder
 
@@ -57,6 +57,18 @@ def user_path(name: PathLike) -> Path:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def checksum(name: PathLike) -> str:
+    """The SHA-256 of a file, or of all the files under a folder. Empty if there is neither."""
+    path = Path(name).expanduser()
+    with os_errors("read", path):
+        if os.path.isfile(path):  # noqa: PTH113  (`Path.is_file` raises on a name that is too long)
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        inside = sorted(filter(Path.is_file, path.rglob("*"))) if os.path.isdir(name) else []  # noqa: PTH112
+    listing = [(str(file.relative_to(path)), checksum(file)) for file in inside]
+    return sha256(ascii(listing).encode()) if inside else ""
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.tally import Sums
-from audit.tokenizer import Encoded, Tokenizer
+from audit.core.tally import Sums, Tally
+from audit.core.tokenizer import Encoded, Tokenizer
 
 T = TypeVar("T")
 
@@ -56,6 +56,15 @@ class Segments:
             self._derived[compute] = compute(self)
         result: T = self._derived[compute]
         return result
+
+
+class Size(Tally):
+    """Of one language. The `empty` and `oversized` segments are left out of the others."""
+
+    segments: int
+    bytes: int
+    empty: int
+    oversized: int
 
 
 class Shard(Protocol):

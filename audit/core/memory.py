@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 
-from audit import limits
+from audit.core import limits
 
 # What the loader, Python's threads and libraries in C++ and Rust say in place of a MemoryError.
 _SIGNS = ("failed to map segment", "can't start new thread", "bad_alloc", "annot allocate memory")

@@ -1,19 +1,23 @@
 """The settings of an audit: a preset or config file, with what the user says laid over it."""
 
+import importlib
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from audit import analyses, files
+from audit import analyses
 from audit.analyses.base import Analysis
+from audit.core import files
+from audit.core.errors import AuditError, choose, nearest
 from audit.corpora.options import Reading
-from audit.errors import AuditError, choose, nearest
 
 CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
 RUN_VERSION = 2
 
+#: The chosen analyses, with their options.
+Steps = dict[str, Analysis]
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -137,7 +141,7 @@ def laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, dict[str, Analysis]]:
+def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, Steps]:
     """Check the settings, and make each analysis from its table of options."""
     tables = {key: value for key, value in values.items() if key in analyses.ANALYSES}
     settings = validated(Settings, {k: v for k, v in values.items() if k not in tables}, origin)
@@ -146,11 +150,17 @@ def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, dict[str, A
     for name in settings.analyses:
         choose("analysis", name, analyses.ANALYSES)
     made = {
-        name: validated(analyses.named(name), tables.get(name, {}), f"{origin}, [{name}]")
+        name: validated(_analysis(name), tables.get(name, {}), f"{origin}, [{name}]")
         for name in analyses.ANALYSES
         if name in settings.analyses or name in tables
     }
     return settings, {name: made[name] for name in made if name in settings.analyses}
+
+
+def _analysis(name: str) -> type[Analysis]:
+    module = importlib.import_module(f"audit.analyses.{name}")
+    found: type[Analysis] = getattr(module, analyses.ANALYSES[name])
+    return found
 
 
 def validated(model: type[M], values: Any, origin: str) -> M:

@@ -1,13 +1,16 @@
-"""What an analysis hands to the report: tables, and plain descriptions of what to show.
+"""A section of the report: plain descriptions of what to show of one analysis.
 
 Every string is plain text, never markup. The report escapes it for each output.
 """
 
+import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import pandas as pd
+
+from audit.analyses.base import Analysis, Results, Study
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One tidy table, which becomes `NAME.csv` and `result.tables[NAME]`.
-
-    What cannot be measured is missing, never 0, and a `reason` column says why. A `token` column
-    holds `display.token_text`, and `token_hex` beside it the exact bytes.
-    """
+    """How one of an analysis's tables is shown."""
 
     name: str
     frame: pd.DataFrame
@@ -135,3 +134,15 @@ class Section:
     citations: Sequence[str] = ()
     #: Set when a check failed. The report is still written, and the command exits with 1.
     failure: str | None = None
+
+
+def section_of(name: str, results: Results, study: Study, options: Analysis) -> Section:
+    """An analysis's section. A table that it does not mention still gets its CSV."""
+    if isinstance(results, Section):  # an analysis that has not moved its words yet
+        return results
+    made: Section = importlib.import_module(f"audit.report.sections.{name}").section(
+        results, study, options
+    )
+    shown = {table.name for table in made.tables}
+    others = [Table(key, frame, key) for key, frame in results.tables.items() if key not in shown]
+    return replace(made, tables=[*made.tables, *others])

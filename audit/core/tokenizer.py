@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit import files
-from audit.errors import AuditError, nearest
+from audit.core import files
+from audit.core.errors import AuditError, nearest
 
 if TYPE_CHECKING:
-    from audit.tokenized import Tokenized
+    from audit.core.tokenized import Tokenized
 
 AllowedSpecial = Literal["all"] | Collection[str]
 
@@ -182,7 +182,7 @@ class Tokenizer(ABC):
 
     def show(self, text: str) -> "Tokenized":
         """`text` as its tokens. A notebook displays them in colour."""
-        from audit.tokenized import Tokenized
+        from audit.core.tokenized import Tokenized
 
         ids = self.encode(text)
         return Tokenized(self.name, ids, [self.token_bytes(id) for id in ids])

@@ -8,14 +8,15 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from audit.version import __version__
+from audit.core.version import __version__
 
 _LIBRARIES = (
     *("tiktoken", "tokenizers", "sentencepiece", "regex", "icu4py", "numpy", "numba", "pandas"),
     *("datasets", "langcodes", "wordfreq"),
 )
-#: The ones that shape what a worker counts.
-COUNTING = ("tokaudit", "unicode", "tiktoken", "tokenizers", "sentencepiece", "regex", "icu4py")
+# What a worker's counts depend on. The corpus's readers do not matter, as its text is hashed.
+_COUNTING_LIBRARIES = ("unicode", "tiktoken", "tokenizers", "sentencepiece", "regex", "icu4py")
+_COUNTING_PACKAGES = ("core", "bpe", "adapters", "engine", "analyses")
 
 
 @cache
@@ -32,10 +33,11 @@ def libraries() -> dict[str, str]:
 
 
 @cache
-def code_checksum() -> str:
-    """Of the code that counts. Two checkouts can differ under one version number."""
-    package, digest = Path(__file__).parent, hashlib.sha256()
-    for path in sorted([*package.rglob("*.py"), *package.rglob("*.txt")]):
-        if path.relative_to(package).parts[0] not in ("cli", "tools", "report", "playground"):
+def counting() -> dict[str, str | None]:
+    """The versions of what counts. Ours is a checksum, as checkouts differ under one number."""
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for package in _COUNTING_PACKAGES:
+        for path in sorted([*(root / package).rglob("*.py"), *(root / package).rglob("*.txt")]):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()
+    found = {name: libraries().get(name) for name in _COUNTING_LIBRARIES}
+    return found | {"tokaudit's code": digest.hexdigest()[:16]}

@@ -1,17 +1,33 @@
 """Statistics that merge, so that a result depends on neither shard size, order nor workers.
 
-A tally is an integer or an integer array (which add), a `Sums`, `Top` or `Earliest`, or a dict
-of tallies (which merge key by key). There are no floats, as their sums depend on the order.
+Integers and integer arrays add. `Sums`, `Top` and `Earliest` merge as they say, a dict key by key,
+and a `Tally` field by field. `None` is nothing yet. Floats do not merge, as their sums depend on
+the order.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Tally = Any
+T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True)
+class Tally:
+    """A subclass is a frozen dataclass that `total` can merge and the cache can store.
+
+    What a probe finds is never merged, so its fields may also be floats, strings, bytes and tuples.
+    """
+
+    #: Every subclass, by the name under which the cache stores it.
+    kinds: ClassVar[dict[str, type["Tally"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
+        Tally.kinds[f"{cls.__module__}.{cls.__qualname__}"] = cls
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +101,20 @@ class Earliest:
         )
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
-    """Merge tallies of one shape. The total of none is an empty dict."""
-    parts = list(tallies)
+def total(tallies: Iterable[T]) -> T:
+    """Merge one or more tallies of one type."""
+    merged: T = _merged([tally for tally in tallies if tally is not None])
+    return merged
+
+
+def _merged(parts: list[Any]) -> Any:
     if len(parts) < 2:
-        return parts[0] if parts else {}
+        return parts[0] if parts else None
     first = parts[0]
+    if isinstance(first, Tally):
+        return type(first)(**total(map(vars, parts)))
     if isinstance(first, dict):
-        by_key: dict[Any, list[Tally]] = {}
+        by_key: dict[Any, list[Any]] = {}
         for part in parts:
             for key, value in part.items():
                 by_key.setdefault(key, []).append(value)
@@ -114,11 +136,14 @@ def total(tallies: Iterable[Tally]) -> Tally:
     raise TypeError(f"a tally cannot hold {first!r}")
 
 
-def in_order(tally: Tally) -> Tally:
+def in_order(tally: T) -> T:
     """The same tally with every dict sorted by key, so nothing shows which shard came first."""
-    if isinstance(tally, dict):
-        return {key: in_order(tally[key]) for key in sorted(tally)}
-    return tally
+    ordered: Any = tally
+    if isinstance(tally, Tally):
+        ordered = type(tally)(**in_order(vars(tally)))
+    elif isinstance(tally, dict):
+        ordered = {key: in_order(tally[key]) for key in sorted(tally)}
+    return cast(T, ordered)
 
 
 def mixed(numbers: Sequence[int] | NDArray[np.int64], seed: int = 0) -> NDArray[np.int64]:

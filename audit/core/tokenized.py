@@ -9,7 +9,7 @@ from pathlib import Path
 
 import regex
 
-from audit.display import plural, token_text, visible
+from audit.core.display import plural, token_text, visible
 
 # Joiners and emoji tags are invisible, but decide how their neighbours are drawn.
 _SHAPING = "\u200c\u200d" + "".join(map(chr, range(0xE0020, 0xE0080)))

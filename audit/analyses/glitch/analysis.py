@@ -1,0 +1,99 @@
+"""Tokens that a model may have seen too seldom to learn, at four levels of evidence."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from pydantic import Field, field_validator
+
+from audit.analyses.base import Analysis, Study
+from audit.analyses.glitch import presentation, repetition, weights, words
+from audit.analyses.glitch.checkpoint import Checkpoint
+from audit.analyses.glitch.evidence import Evidence
+from audit.analyses.glitch.examined import Examined
+from audit.analyses.glitch.lineage import Integers
+from audit.core.errors import AuditError
+from audit.core.progress import Progress
+from audit.core.segments import Batch, Corpus
+from audit.core.tally import Sums, total
+from audit.core.tokenizer import Tokenizer
+from audit.report.section import Section
+
+
+class Glitch(Analysis):
+    """Evidence from structure and from the vocabulary; given a model, from that too."""
+
+    #: The hub id, folder or safetensors file of a model that uses one of the tokenizers.
+    weights: str | None = None
+    #: Whether to ask that model to repeat the top candidates.
+    confirm: bool = False
+    #: Whether the score uses wordfreq. It is an option so that runs and the cache record it.
+    words: bool = Field(default_factory=words.installed)
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> object:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
+        if self.weights is None:
+            return self
+        return self.model_copy(update={"weights": Checkpoint(self.weights).pinned})
+
+    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+        self.checkpoints(tokenizers)
+
+    def checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
+        """The model, under the name of each tokenizer that is its own. Refuses unfit options."""
+        if self.words and not words.installed():
+            raise AuditError(
+                "the glitch score is set to use word lists, and wordfreq is not installed.\n"
+                "Install tokaudit's [words] extra, or set words = false under [glitch]."
+            )
+        if self.weights is None:
+            if self.confirm:
+                raise AuditError("--confirm needs a model to ask.\nName one with --weights.")
+            return {}
+        if self.confirm:
+            repetition.check_installed()
+        checkpoint = Checkpoint(self.weights)
+        owners = checkpoint.owners(tokenizers)
+        if self.confirm:
+            checkpoint.file("config.json")
+        return dict.fromkeys(owners, checkpoint)
+
+    def collect(self, batch: Batch) -> Any:
+        return batch.id_counts
+
+    def probe(self, tokenizer: Tokenizer) -> Any:
+        return Examined.of(tokenizer, self.words).to_tally()
+
+    def weigh(
+        self,
+        name: str,
+        tokenizer: Tokenizer,
+        examined: Examined,
+        counts: Integers,
+        checkpoint: Checkpoint | None,
+        progress: Progress,
+    ) -> Evidence:
+        """Rank one tokenizer's tokens at each level that can be had."""
+        rankings, trial = {"vocabulary": examined.candidates(counts)}, None
+        if checkpoint is not None:
+            with progress.stage(f"Reading the embeddings of {checkpoint.name}"):
+                rankings["weights"] = weights.candidates(examined, checkpoint)
+            if self.confirm:
+                asked = list(rankings.values())
+                trial = repetition.trial(checkpoint, tokenizer, examined, asked, progress)
+                rankings["model"] = trial.confirmed()
+        return Evidence(name, examined, counts, rankings, trial)
+
+    def finish(self, study: Study) -> Section:
+        checkpoints, found = self.checkpoints(study.tokenizers), []
+        for name, probe in study.probes.items():
+            examined = Examined.from_tally(probe)
+            seen = total([Sums.count([]), *study.tallies[name].values()])
+            counts = seen.dense(len(examined.sizes))
+            tokenizer, checkpoint = study.tokenizers[name], checkpoints.get(name)
+            found.append(self.weigh(name, tokenizer, examined, counts, checkpoint, study.progress))
+        return presentation.section(found, checkpoints, self.words)

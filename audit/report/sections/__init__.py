@@ -1,0 +1,4 @@
+"""The words and charts of each analysis, in a module of its name.
+
+Each has a function `section(results, study, options)` that gives a `Section`.
+"""
