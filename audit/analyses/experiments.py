@@ -10,13 +10,13 @@ import regex
 from pydantic import Field
 
 from audit.analyses.base import Analysis, Sampled, Study, split_held_out
+from audit.analyses.featured import featured, labels
 from audit.bpe import patterns, split, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import BYTE_ALPHABET, Recipe
 from audit.core.display import plural
 from audit.core.statistics import ratio
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
-from audit.report.sections.featured import featured, labels
 
 _MIX_LANGUAGES = 12
 _EXAMPLE_TOKENS = 16

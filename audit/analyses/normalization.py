@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from audit.analyses.base import Analysis, Study
+from audit.analyses.featured import featured, labels
 from audit.analyses.words import words_in
 from audit.core.display import listing, token_text
 from audit.core.segments import Batch, Segments
 from audit.core.statistics import ratio
 from audit.core.tokenizer import Tokenizer
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
-from audit.report.sections.featured import featured, labels
 
 #: The ways to write a common word: after a space, without it, and each with a capital.
 _WORD_FORMS = ("spaced", "bare", "capital", "bare_capital")

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from audit.analyses.base import Analysis, Study
+from audit.analyses.featured import featured, labels
 from audit.analyses.fertility import counts, figures, findings, measures, summaries
 from audit.core import statistics
 from audit.core.display import listing, plural
@@ -15,7 +16,6 @@ from audit.core.errors import AuditError, nearest
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
 from audit.report.section import Column, Ranking, Section, Table
-from audit.report.sections.featured import featured, labels
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]

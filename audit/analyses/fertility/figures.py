@@ -3,11 +3,11 @@
 import pandas as pd
 
 from audit.analyses.base import Study
+from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.counts import SHOWN_CHARACTERS
 from audit.analyses.fertility.measures import measured
 from audit.core.display import plural
 from audit.report.section import Chart, Example, Shown
-from audit.report.sections.featured import featured, labels
 
 FEATURED = 36
 _WITH_INTERVALS = 12

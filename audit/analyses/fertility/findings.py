@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from audit.analyses.base import Study
+from audit.analyses.featured import labels
 from audit.analyses.fertility import measures
 from audit.core.display import listing, plural
-from audit.report.sections.featured import labels
 
 _FEW = 4
 
