@@ -1,0 +1,96 @@
+"""Whether our encoder and the publisher's library gave the same ids."""
+
+from typing import Any
+
+import pandas as pd
+
+from audit.analyses.base import Results, Study
+from audit.analyses.parity import Comparison, Parity
+from audit.core.display import listing, plural
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
+
+_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "library": Column("Against"),
+    "texts": Column("Texts", ",d"),
+    "tokens": Column("Tokens", ",d"),
+    "mismatches": Column("Texts that differ", ",d"),
+    "reason": Column("Not checked, because"),
+}
+
+
+def section(results: Results, study: Study[Comparison], options: Parity) -> Section:
+    frame = results.tables["parity"]
+    rows, examples, failures = frame.to_dict("records"), [], []
+    for row in rows:
+        if row["mismatches"]:
+            name, language = row["tokenizer"], row["first_language"]
+            where = f"segment {row['first_segment']:,} of {language}"
+            failures.append(
+                f"Our encoder and {row['library']} disagree on {row['mismatches']:,} of "
+                f"{plural(row['texts'], 'text')} under {name}, first in {where}."
+            )
+            _, *sides = study.tallies[name][language].first_mismatch.items[0]
+            shown = [Shown(engine, tokens, f"ids {list(ids)}") for engine, ids, tokens in sides]
+            examples.append(Example(f"{name}: where {where} first differs", shown))
+    advice = "`tokaudit verify SPEC -c CORPUS` shrinks the text and names the stage at fault."
+    return Section(
+        title="Parity",
+        intro="Two implementations of one vocabulary must give the same ids, or a model is "
+        "served ids that it was not trained on. Here our encoder and the publisher's library "
+        "each encode the whole corpus.",
+        findings=failures or [_agreement(frame)],
+        scorecard={"Parity": {row["tokenizer"]: _verdict(row) for row in rows}},
+        charts=[_chart(frame)],
+        tables=[Table("parity", frame, "Our encoder against the official one", _SHOWN)],
+        examples=examples,
+        notes=[
+            f"{row['tokenizer']}: {plural(row['unchecked'], 'text')} not checked, because "
+            f"{row['reason']}."
+            for row in rows
+            if row["unchecked"] and row["texts"]
+        ],
+        methods="Where a second implementation exists, each text was encoded by both the "
+        "publisher's library and an independent encoder, and the ids were compared."
+        if frame["texts"].any()
+        else "",
+        failure="\n".join([*failures, advice]) if failures else None,
+    )
+
+
+def _chart(frame: pd.DataFrame) -> Chart:
+    differ = frame["mismatches"].fillna(0)
+    outcomes = {
+        "Same ids": frame["texts"] - differ,
+        "Other ids": differ,
+        "Not checked": frame["unchecked"],
+    }
+    data = pd.concat(
+        pd.DataFrame({"Tokenizer": frame["tokenizer"], "Outcome": name, "Texts": texts.astype(int)})
+        for name, texts in outcomes.items()
+    )
+    title = "The corpus's texts under both encoders"
+    return Chart("parity", title, "bars", data, "Texts", "Tokenizer", color="Outcome", format=",d")
+
+
+def _verdict(row: dict[Any, Any]) -> str:
+    if row["mismatches"]:
+        return plural(row["mismatches"], "mismatch", "mismatches")
+    if not row["texts"]:
+        return "not checked"
+    return "exact where checked" if row["unchecked"] else "exact"
+
+
+def _agreement(frame: pd.DataFrame) -> str:
+    checked = frame[frame["mismatches"].notna()]
+    if checked.empty:
+        return "Parity was not checked: no tokenizer here could be encoded by two engines."
+    sentence = (
+        f"Our encoder matches the official one on all {plural(checked['tokens'].sum(), 'token')} "
+        f"checked, under {plural(len(checked), 'tokenizer')}"
+    )
+    if partly := checked["unchecked"].sum():
+        sentence += f"; one engine failed on {plural(partly, 'text')}"
+    if others := frame.tokenizer[frame["mismatches"].isna()].tolist():
+        sentence += f"; no second engine could check {listing(others)}"
+    return sentence + "."
