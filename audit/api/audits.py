@@ -11,6 +11,7 @@ from audit.analyses.base import Sampled, Study
 from audit.api import record
 from audit.api import settings as configuration
 from audit.api.repeat import Repeat
+from audit.api.result import Result
 from audit.api.settings import Settings, Steps
 from audit.api.tokenizers import job_count
 from audit.bpe.encoder import OwnTokenizer
@@ -25,7 +26,6 @@ from audit.corpora.options import Reading
 from audit.engine import schedule
 from audit.engine.job import Counter, Subject
 from audit.engine.survey import Sampling, Survey
-from audit.report.result import Result
 from audit.report.section import section_of
 
 Named = PathLike | Tokenizer
@@ -112,7 +112,7 @@ def run(
     elif match:
         progress.warn(match.statement)
         warnings.insert(0, match.statement)
-    return Result(sections, described, warnings)
+    return Result(sections, described, warnings, study.languages)
 
 
 def _by_name(tokenizers: Iterable[Named] | Named | None) -> dict[str, Named] | None:

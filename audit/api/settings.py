@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from audit import analyses
+from audit.analyses import ANALYSES as ANALYSES
 from audit.analyses.base import Analysis
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
@@ -143,15 +143,15 @@ def laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
 
 def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, Steps]:
     """Check the settings, and make each analysis from its table of options."""
-    tables = {key: value for key, value in values.items() if key in analyses.ANALYSES}
+    tables = {key: value for key, value in values.items() if key in ANALYSES}
     settings = validated(Settings, {k: v for k, v in values.items() if k not in tables}, origin)
     if not settings.analyses:
-        raise AuditError(f"no analysis is chosen.\nChoose from: {', '.join(analyses.ANALYSES)}.")
+        raise AuditError(f"no analysis is chosen.\nChoose from: {', '.join(ANALYSES)}.")
     for name in settings.analyses:
-        choose("analysis", name, analyses.ANALYSES)
+        choose("analysis", name, ANALYSES)
     made = {
         name: validated(_analysis(name), tables.get(name, {}), f"{origin}, [{name}]")
-        for name in analyses.ANALYSES
+        for name in ANALYSES
         if name in settings.analyses or name in tables
     }
     return settings, {name: made[name] for name in made if name in settings.analyses}
@@ -159,7 +159,7 @@ def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, Steps]:
 
 def _analysis(name: str) -> type[Analysis]:
     module = importlib.import_module(f"audit.analyses.{name}")
-    found: type[Analysis] = getattr(module, analyses.ANALYSES[name])
+    found: type[Analysis] = getattr(module, ANALYSES[name])
     return found
 
 

@@ -5,14 +5,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pooch
 import requests
 
-from audit.catalog import archives
 from audit.catalog.entries import Entry
-from audit.core import files, limits
+from audit.core import limits
 from audit.core.errors import UnavailableError, first_line
 
 _PIP_SECONDS = 600
@@ -42,7 +43,6 @@ def check_reachable(url: str) -> None:
 
 
 def from_url(entry: Entry, target: Path) -> None:
-    import pooch
 
     url = str(entry.url)
     server = urlsplit(url).netloc
@@ -67,11 +67,9 @@ def from_wheel(entry: Entry, target: Path) -> None:
         if entry.member is None:
             shutil.copyfile(wheel, target)
             return
-        for name, content in archives.members(wheel):
-            if str(name) == entry.member:
-                files.write_bytes(target, b"".join(content))
-                return
-    raise UnavailableError(f"the wheel {entry.wheel} holds no {entry.member}")
+        if not (member := zipfile.Path(wheel, entry.member)).exists():
+            raise UnavailableError(f"the wheel {entry.wheel} holds no {entry.member}")
+        target.write_bytes(member.read_bytes())
 
 
 def _pip_download(requirement: str, folder: Path) -> Path:

@@ -19,11 +19,6 @@ from audit.core.errors import AuditError, UnavailableError
 Supplier = Callable[[Entry, Path], None]
 
 
-def _checksum(path: Path) -> str:
-    with files.os_errors("read", path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def location(entry: Entry) -> Path:
     """Where the cache keeps an entry's file, named by whatever pins it."""
     pin = entry.sha256 or files.sha256(str(entry.url).encode())
@@ -32,7 +27,7 @@ def location(entry: Entry) -> Path:
 
 def _is_whole(entry: Entry, path: Path) -> bool:
     is_readable = os.access(path, os.R_OK) and path.is_file()
-    return is_readable and entry.sha256 in (None, _checksum(path))
+    return is_readable and entry.sha256 in (None, files.checksum(path))
 
 
 def _in_tiktoken_cache(entry: Entry) -> Path | None:
@@ -63,15 +58,22 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _admit(entry: Entry, supplier: Supplier) -> None:
-    with files.replacing(location(entry)) as scratch:
-        supplier(entry, scratch)
-        if not _is_whole(entry, scratch):
-            raise AuditError(
-                f"{entry.name} arrived with the wrong checksum: SHA-256 {_checksum(scratch)}, "
-                f"not {entry.sha256}. Nothing was kept.\n"
-                "A proxy may have changed it. Try again, or import a sound copy with "
-                "`tokaudit fetch --from PATH`."
-            )
+    import pooch
+
+    def download(_url: str, scratch: str, _pooch: object) -> None:
+        supplier(entry, Path(scratch))
+
+    pooch.get_logger().setLevel("ERROR")
+    path, known = location(entry), entry.sha256 and f"sha256:{entry.sha256}"
+    try:
+        with files.os_errors("write", path):
+            pooch.retrieve(entry.name, known, path.name, path.parent, downloader=download)
+            path.chmod(0o644)  # pooch leaves it private, but a cache may be shared
+    except ValueError:
+        raise AuditError(
+            f"{entry.name} arrived with the wrong checksum, so nothing was kept.\nA proxy may have "
+            "changed it. Try again, or import a sound copy with `tokaudit fetch --from PATH`."
+        ) from None
 
 
 def _check_writable(entry: Entry) -> None:
@@ -124,7 +126,7 @@ def unpacked(archive: Path, folder: str = "") -> Path:
 
     If the cache is read-only or full, it goes to a temporary folder for as long as we run.
     """
-    key = files.sha256(f"{_checksum(archive)}/{folder}".encode())
+    key = files.sha256(f"{files.checksum(archive)}/{folder}".encode())
     target = files.cache_folder() / "unpacked" / key
     try:
         if not _is_sealed(target):
@@ -150,7 +152,7 @@ def _is_sealed(target: Path) -> bool:
     """The seal is written last, so a cut or altered copy has none that fits."""
     seal = target.with_suffix(".sha256")
     with files.os_errors("read", target):
-        return seal.is_file() and files.read_bytes(seal) == _tree_checksum(target)
+        return seal.is_file() and files.read_bytes(seal) == files.checksum(target).encode()
 
 
 def _unpack(archive: Path, target: Path, folder: str) -> None:
@@ -159,16 +161,10 @@ def _unpack(archive: Path, target: Path, folder: str) -> None:
     shutil.rmtree(target, ignore_errors=True)
     try:
         archives.unpack(archive, target, folder)
-        files.write_bytes(target.with_suffix(".sha256"), _tree_checksum(target))
+        files.write_bytes(target.with_suffix(".sha256"), files.checksum(target).encode())
     except BaseException:
         shutil.rmtree(target, ignore_errors=True)
         raise
-
-
-def _tree_checksum(folder: Path) -> bytes:
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    listing = [(str(path.relative_to(folder)), _checksum(path)) for path in paths]
-    return files.sha256(ascii(listing).encode()).encode()
 
 
 def corpus_folder(entry: CorpusEntry) -> Path:

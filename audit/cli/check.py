@@ -32,19 +32,12 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Hold tokenizers to budgets and to a baseline. Exit 1 if any is broken."""
-    from audit import api
+    from audit.api.check import check
     from audit.cli import terminal
     from audit.core.display import plural
-    from audit.tools.check import budget, figures
-    from audit.tools.check import outcomes as check
 
-    stated, progress = budget.read(file, baseline), terminal.Bars()
-    earlier = figures.of_folder(stated.regression.run) if stated.regression.run else None
-    chosen = check.audit_settings(stated, earlier, tokenizers=tokenizers, corpus=corpus, **flags)
-    now = figures.of_result(api.run(**chosen, jobs=jobs, progress=progress))
-    outcomes = list(check.against_budgets(stated.budgets, now))
-    if earlier:
-        outcomes += check.against_baseline(stated.regression, now, earlier)
+    given = flags | {"tokenizers": tokenizers, "corpus": corpus}
+    outcomes = check(file, baseline, jobs, terminal.Bars(), **given)
     broken = sum(not outcome.held for outcome in outcomes)
     if as_json:
         listed = [outcome._asdict() for outcome in outcomes]

@@ -29,29 +29,13 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Compare vocabularies on token bytes, across formats."""
-    from audit import api, corpora
-    from audit.analyses.vocabulary import tables
+    from audit.api import tools
     from audit.cli import terminal
-    from audit.tools import compare
 
     if len(specs) < 2:
         raise AuditError("compare takes two or more tokenizers.\nName another.")
     reading.refuse_without_corpus(flags, corpus)
-    tokenizers = {}
-    for place, loaded in enumerate(api.load_each(specs, pattern=pattern)):
-        spec = specs[place]
-        tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
-    profiles = {name: tables.profile(tokenizer) for name, tokenizer in tokenizers.items()}
-    found = {
-        "vocabulary": tables.sizes(profiles),
-        "overlap": tables.overlap(profiles),
-        "makeup": tables.composition(profiles),
-        "only": compare.only_in(tokenizers, top),
-    }
-    if corpus is not None:
-        progress = terminal.Bars()
-        opened = corpora.open_corpus(corpus, reading.unaligned(flags), progress)
-        found |= compare.on_corpus(tokenizers, opened, top, progress)
+    found = tools.compare(specs, corpus, reading.unaligned(flags), pattern, top, terminal.Bars())
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}
         print(json.dumps({"version": 1} | {n: f.to_dict("records") for n, f in plain.items()}))

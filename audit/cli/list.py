@@ -3,16 +3,14 @@
 
 def command() -> None:
     """Show the vocabularies, corpora, analyses and presets known by name."""
-    from audit import analyses
-    from audit.api import settings
-    from audit.catalog import entries, store
+    from audit.api import catalog, settings
     from audit.cli import terminal
     from audit.core import files
 
-    for heading, known in (("Vocabulary", entries.vocabularies()), ("Corpus", entries.corpora())):
-        rows = [(e.name, "yes" if store.find(e) else "no", e.title) for e in known.values()]
-        terminal.table([heading, "Cached", "What it is"], rows)
+    for kind, known in catalog.listed():
+        rows = [(name, "yes" if is_cached else "no", title) for name, is_cached, title in known]
+        terminal.table([kind, "Cached", "What it is"], rows)
         terminal.say()
-    terminal.say(f"Analyses: {', '.join(analyses.ANALYSES)}")
+    terminal.say(f"Analyses: {', '.join(settings.ANALYSES)}")
     terminal.say(f"Presets:  {', '.join(settings.presets())}")
     terminal.say(f"Cache:    {files.cache_folder()}")

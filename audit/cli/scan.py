@@ -1,7 +1,6 @@
 """`tokaudit scan`."""
 
 import json
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -35,25 +34,14 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
-    from audit import api
-    from audit.analyses.glitch import Glitch
+    from audit.api import tools
     from audit.cli import terminal
     from audit.core.display import plural, token_text, visible
-    from audit.corpora import Entry, entries_of
-    from audit.tools import scan
 
-    sources, progress = reading.sources(paths, corpora), terminal.Bars()
-    tokenizer = api.load(spec, pattern=pattern)
-    entries = entries_of(sources, reading.unaligned(flags), progress)
-    flagged = scan.flags(tokenizer, Glitch(weights=weights, confirm=confirm), everything, progress)
-    count, files = 0, set()
-
-    def noting_files() -> Iterator[Entry]:
-        for entry in entries:
-            files.add(entry.file)
-            yield entry
-
-    for entry, hit in scan.in_entries(tokenizer, flagged, noting_files()):
+    sources, how, count = reading.sources(paths, corpora), reading.unaligned(flags), 0
+    glitch = {"weights": weights, "confirm": confirm}
+    scan = tools.Scan(spec, sources, how, pattern, everything, terminal.Bars(), **glitch)
+    for entry, hit in scan:
         count, token = count + 1, token_text(hit.token)
         if as_json:
             spelled = {"token": token, "token_hex": hit.token.hex()}
@@ -64,8 +52,8 @@ def command(
             place = visible(f"{entry.file}:{hit.line}:{hit.column}:{within}")
             print(f"{place} “{token}” (id {hit.token_id}, {hit.evidence}) {hit.reason}")
     terminal.err.print(
-        f"{plural(count, 'finding')} in {plural(max(len(files), len(sources)), 'file')}, "
-        f"looking for {plural(len(flagged), 'token')} and special-token text.",
+        f"{plural(count, 'finding')} in {plural(max(len(scan.files), len(sources)), 'file')}, "
+        f"looking for {plural(len(scan.flagged), 'token')} and special-token text.",
         soft_wrap=True,
     )
     if count:

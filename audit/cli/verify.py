@@ -7,7 +7,7 @@ import typer
 
 from audit.cli import arguments, reading
 from audit.core.display import token_text
-from audit.core.errors import AuditError, first_line
+from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
     from audit.tools.verify import Verdict
@@ -41,37 +41,18 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Check that two implementations agree token for token. Exit 1 if they do not."""
-    from audit import api, corpora
-    from audit.analyses.parity import other_engine
+    from audit.api import tools
     from audit.cli import terminal
-    from audit.tools.verify import verify
     from audit.tools.verify.command import Command
-    from audit.tools.verify.sides import Loaded, Side
 
     arguments.refuse_strays(context, "Put --against before the second tokenizer.")
     if against is not None and against_command is not None:
         raise AuditError("both --against and --against-command are given.\nGive one.")
     reading.refuse_without_corpus(flags, corpus)
-    tokenizer, *second = api.load_each(
-        [spec] if against is None else [spec, against], pattern=pattern
-    )
-    progress = terminal.Bars()
-    other: Side
-    if against_command is not None:
-        other = Command(against_command, timeout)
-    elif second:
-        other = Loaded(second[0])
-    else:
-        try:
-            other = Loaded(other_engine(tokenizer))
-        except AuditError as error:
-            advice = "Name a second implementation with --against or --against-command."
-            raise AuditError(f"{first_line(error)}.\n{advice}") from None
+    specs = [spec] if against is None else [spec, against]
+    port = None if against_command is None else Command(against_command, timeout)
     how = reading.unaligned(flags)
-    entries = () if corpus is None else corpora.entries_of([corpus], how, progress)
-    verdict = verify(tokenizer, other, (entry.text for entry in entries), seed, progress)
-    if corpus and verdict.passed and "the corpus" not in verdict.agreed:
-        raise AuditError(f"the corpus {corpus} holds no text.\nCheck that it is the one you meant.")
+    verdict = tools.verify(specs, port, corpus, how, pattern, seed, terminal.Bars())
     if as_json:
         print(json.dumps(_described(verdict)))
     else:

@@ -1,25 +1,62 @@
-"""Every file of a report, by name."""
+"""Making every file of a report, and writing them."""
 
 import dataclasses
 import json
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
 from audit import playground
-from audit.core.display import visible
+from audit.core import files, memory
+from audit.core.display import plural, visible
+from audit.core.errors import AuditWarning
 from audit.report import csvs, grid, methods, page, paper
-from audit.report.charts.drawing import Drawing
-from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN
+from audit.report.charts import drawing as charts
+from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN, check_writable, publish
 from audit.report.palette import Palette
-from audit.report.result import Result
+from audit.report.report import Report
+
+_UNDRAWN = (
+    "The report has all its tables, but no charts yet. Reload this page once the audit has "
+    "ended. If it was stopped or ran out of memory, run it again."
+)
 
 
-def without_page(result: Result) -> dict[str, bytes]:
+def write(report: Report, folder: files.PathLike) -> Path:
+    """Write the report of `report`, and return the path of its page.
+
+    It is published whole before any chart is drawn, and again with its charts, so that nothing
+    that happens in drawing can cost the tables.
+    """
+
+    check_writable(folder)
+    path = files.user_path(folder)
+    figures = [chart for section in report.sections.values() for chart in section.charts]
+    made = _without_page(report)
+    to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
+    publish(_whole(report, made, {}, [_UNDRAWN] if figures else []), path, to_come)
+    if figures:
+        try:
+            drawings, failures = charts.draw(figures, Palette(report.run.get("tokenizers", ())))
+            notices = [
+                f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
+                for cause, count in Counter(failures.values()).items()
+            ]
+            publish(_whole(report, made, drawings, notices), path)
+        except MemoryError:
+            notices = [f"The report has all its tables, but no charts: {memory.message()}"]
+        for notice in notices:
+            warnings.warn(notice, AuditWarning, stacklevel=3)
+    return path / PAGE
+
+
+def _without_page(report: Report) -> dict[str, bytes]:
     """The files that are the same with charts and without."""
-    tables = [table for section in result.sections.values() for table in section.tables]
-    figures = [chart for section in result.sections.values() for chart in section.charts]
+    tables = [table for section in report.sections.values() for table in section.tables]
+    figures = [chart for section in report.sections.values() for chart in section.charts]
     for names in (Counter(t.name for t in tables), Counter(chart.name for chart in figures)):
         if repeated := [name for name, uses in names.items() if uses > 1]:
             raise ValueError(f"two tables or two charts are named {repeated[0]!r}")
@@ -28,7 +65,7 @@ def without_page(result: Result) -> dict[str, bytes]:
     made[PLAYGROUND] = playground.page().encode()
 
     grids = {t.name: grid.of_table(t, grid.shown_rows(t)) for t in tables if t.for_paper}
-    if card := grid.scorecard(result):
+    if card := grid.scorecard(report):
         grids["scorecard"] = card
         cells = pd.DataFrame(card.rows, columns=[heading.label for heading in card.headings])
         made[f"{PAPER}/scorecard.csv"] = csvs.encode(cells)
@@ -36,25 +73,25 @@ def without_page(result: Result) -> dict[str, bytes]:
         if shown.rows:
             made[f"{PAPER}/{name}.tex"] = paper.latex(shown, name).encode()
             made[f"{PAPER}/{name}.md"] = paper.markdown(shown).encode()
-    made[f"{PAPER}/methods.md"] = methods.markdown(result).encode()
-    made[f"{PAPER}/signature.txt"] = (visible(result.run.get("signature", "")) + "\n").encode()
+    made[f"{PAPER}/methods.md"] = methods.markdown(report).encode()
+    made[f"{PAPER}/signature.txt"] = (visible(report.run.get("signature", "")) + "\n").encode()
     return made
 
 
-def whole(
-    result: Result,
+def _whole(
+    report: Report,
     others: Mapping[str, bytes],
-    drawings: Mapping[str, Drawing],
+    drawings: Mapping[str, charts.Drawing],
     notices: Sequence[str],
 ) -> dict[str, bytes]:
-    """The files of `without_page`, with the drawings, `run.json` and the page."""
-    result = dataclasses.replace(result, warnings=[*result.warnings, *notices])
-    palette = Palette(result.run.get("tokenizers", ()))
+    """The files of `_without_page`, with the drawings, `run.json` and the page."""
+    report = dataclasses.replace(report, warnings=[*report.warnings, *notices])
+    palette = Palette(report.run.get("tokenizers", ()))
     made = dict(others)
     for name, drawing in drawings.items():
         made[f"{PAPER}/{name}.svg"] = drawing.svg
         made[f"{PAPER}/{name}.pdf"] = drawing.pdf
-    run = {**result.run, "files": sorted([*made, PAGE, RUN])}
+    run = {**report.run, "files": sorted([*made, PAGE, RUN])}
     made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
-    made[PAGE] = page.render(result, palette, drawings, made).encode()
+    made[PAGE] = page.render(report, palette, drawings, made).encode()
     return made

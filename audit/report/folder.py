@@ -16,19 +16,12 @@ import os
 import re
 import shutil
 import tempfile
-import warnings
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from audit.core import files, memory
-from audit.core.display import plural
-from audit.core.errors import AuditError, AuditWarning
-
-if TYPE_CHECKING:
-    from audit.report.result import Result
+from audit.core import files
+from audit.core.errors import AuditError
 
 PAGE = "index.html"
 PLAYGROUND = "playground.html"
@@ -38,10 +31,6 @@ PAPER = "paper"
 _WORK = ".tokaudit-writing"
 _LOCK = ".tokaudit-lock"
 _LOCK_SECONDS = 60
-_UNDRAWN = (
-    "The report has all its tables, but no charts yet. Reload this page once the audit has "
-    "ended. If it was stopped or ran out of memory, run it again."
-)
 # No other name is ever written or deleted, whatever a run.json lists.
 _OUR_NAMES = re.compile(
     rf"{PAGE}|{PLAYGROUND}|{RUN}|\w[\w.-]*\.csv|{PAPER}/\w[\w.-]*\.(svg|pdf|tex|md|txt|csv)"
@@ -64,37 +53,6 @@ def check_writable(folder: files.PathLike) -> None:
             with _locked(path):
                 _settle(path)
                 _refuse_others_files(path, [PAGE, PLAYGROUND, RUN], _earlier_report(path))
-
-
-def write(result: "Result", folder: files.PathLike) -> Path:
-    """Write the report of `result`, and return the path of its page.
-
-    It is published whole before any chart is drawn, and again with its charts, so that nothing
-    that happens in drawing can cost the tables.
-    """
-    from audit.report import contents
-    from audit.report.charts import drawing
-    from audit.report.palette import Palette
-
-    check_writable(folder)
-    path = files.user_path(folder)
-    figures = [chart for section in result.sections.values() for chart in section.charts]
-    made = contents.without_page(result)
-    to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
-    publish(contents.whole(result, made, {}, [_UNDRAWN] if figures else []), path, to_come)
-    if figures:
-        try:
-            drawings, failures = drawing.draw(figures, Palette(result.run.get("tokenizers", ())))
-            notices = [
-                f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
-                for cause, count in Counter(failures.values()).items()
-            ]
-            publish(contents.whole(result, made, drawings, notices), path)
-        except MemoryError:
-            notices = [f"The report has all its tables, but no charts: {memory.message()}"]
-        for notice in notices:
-            warnings.warn(notice, AuditWarning, stacklevel=3)
-    return path / PAGE
 
 
 def publish(report: Mapping[str, bytes], folder: Path, to_come: Collection[str] = ()) -> None:

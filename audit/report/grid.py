@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from audit.report.result import Result
+from audit.report.report import Report
 from audit.report.section import Column, Table
 
 MISSING = "–"
@@ -70,10 +70,10 @@ def _text(value: Any, spec: str) -> str:
     return re.sub(r"^[+-](?=[0.]+%?$)", "", text)  # what rounds to zero has no sign
 
 
-def scorecard(result: Result) -> Grid | None:
+def scorecard(report: Report) -> Grid | None:
     """One row for each tokenizer, with the columns that the analyses offer."""
-    columns = [column for s in result.sections.values() for column in s.scorecard.items()]
-    names = [*result.run.get("tokenizers", ()), *(name for _, cells in columns for name in cells)]
+    columns = [column for s in report.sections.values() for column in s.scorecard.items()]
+    names = [*report.run.get("tokenizers", ()), *(name for _, cells in columns for name in cells)]
     if not (columns and names):
         return None
     headings = [Heading("Tokenizer"), *(Heading(label) for label, _ in columns)]
@@ -81,5 +81,5 @@ def scorecard(result: Result) -> Grid | None:
         [name, *(cells.get(name) or MISSING for _, cells in columns)]
         for name in dict.fromkeys(names)
     ]
-    notes = (section.scorecard_note for section in result.sections.values())
+    notes = (section.scorecard_note for section in report.sections.values())
     return Grid("Scorecard", headings, rows, " ".join(filter(None, notes)))

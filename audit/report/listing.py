@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from audit.corpora.languages import aliases, script_name
 from audit.report import grid
 from audit.report.palette import Palette
-from audit.report.result import Result
+from audit.report.report import Report
 from audit.report.section import Table
 
 #: The CSV has the rest.
@@ -21,7 +21,7 @@ class Listing:
     codes: Sequence[str]
 
 
-def listing(table: Table, result: Result, palette: Palette) -> Listing:
+def listing(table: Table, report: Report, palette: Palette) -> Listing:
     frame = grid.shown_rows(table).head(MOST_CELLS // len(table.shown))
 
     def texts(column: str) -> list[str]:
@@ -30,7 +30,7 @@ def listing(table: Table, result: Result, palette: Palette) -> Listing:
 
     codes, scripts = texts("language"), texts("script")
     if "script" not in frame:
-        script_of = _scripts_by_language(result)
+        script_of = _scripts_by_language(report)
         scripts = [script_of.get(code, "") for code in codes]
     scripts = list(map(script_name, scripts))
     codes = list(map(search_terms, codes, texts("language_name")))
@@ -41,8 +41,8 @@ def listing(table: Table, result: Result, palette: Palette) -> Listing:
     return Listing(grid.of_table(table, frame.assign(script=scripts, **short)), scripts, codes)
 
 
-def _scripts_by_language(result: Result) -> dict[str, str]:
-    frames = [s.ranking.frame for s in result.sections.values() if s.ranking]
+def _scripts_by_language(report: Report) -> dict[str, str]:
+    frames = [s.ranking.frame for s in report.sections.values() if s.ranking]
     known = [frame[["language", "script"]].dropna() for frame in frames if len(frame)]
     return {language: script for frame in known for language, script in frame.to_numpy()}
 

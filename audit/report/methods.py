@@ -5,12 +5,12 @@ from rich.filesize import decimal
 from audit.core.display import listing, plural
 from audit.core.version import __version__
 from audit.report.paper import markdown_text
-from audit.report.result import Result
+from audit.report.report import Report
 
 
-def paragraph(result: Result) -> str:
+def paragraph(report: Report) -> str:
     """What was measured, on what and how, in one paragraph."""
-    run = result.run
+    run = report.run
     corpus = run.get("corpus", {})
     by_library: dict[str, list[str]] = {}
     for name, tokenizer in run.get("tokenizers", {}).items():
@@ -19,7 +19,7 @@ def paragraph(result: Result) -> str:
     version = versions.get("tokaudit", __version__)
     audited = plural(len(run.get("tokenizers", {})), "tokenizer")
     on = f" on {corpus['title']}" if corpus.get("title") else ""
-    size = f" ({size})" if (size := corpus_size(result)) else ""
+    size = f" ({size})" if (size := corpus_size(report)) else ""
     sentences = [f"We audited {audited} with tokaudit {version}{on}{size}."]
     if libraries := [
         " ".join(filter(None, [library, versions.get(library), f"({', '.join(names)})"]))
@@ -27,23 +27,23 @@ def paragraph(result: Result) -> str:
         if library
     ]:
         sentences.append(f"Text was encoded by {listing(libraries)}.")
-    return " ".join([*sentences, *(s.methods for s in result.sections.values() if s.methods)])
+    return " ".join([*sentences, *(s.methods for s in report.sections.values() if s.methods)])
 
 
-def references(result: Result) -> list[str]:
-    cited = [citation for section in result.sections.values() for citation in section.citations]
-    return list(dict.fromkeys(filter(None, [result.run.get("corpus", {}).get("citation"), *cited])))
+def references(report: Report) -> list[str]:
+    cited = [citation for section in report.sections.values() for citation in section.citations]
+    return list(dict.fromkeys(filter(None, [report.run.get("corpus", {}).get("citation"), *cited])))
 
 
-def markdown(result: Result) -> str:
-    blocks = ["## Methods", markdown_text(paragraph(result))]
-    if cited := references(result):
+def markdown(report: Report) -> str:
+    blocks = ["## Methods", markdown_text(paragraph(report))]
+    if cited := references(report):
         blocks += ["## References", "\n".join(f"- {markdown_text(line)}" for line in cited)]
     return "\n\n".join(blocks) + "\n"
 
 
-def corpus_size(result: Result) -> str:
-    corpus = result.run.get("corpus", {})
+def corpus_size(report: Report) -> str:
+    corpus = report.run.get("corpus", {})
     counts = {
         corpus.get("noun", "language"): corpus.get("languages"),
         "segment": corpus.get("segments"),

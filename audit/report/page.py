@@ -17,7 +17,7 @@ from audit.core.display import plural, visible
 from audit.report import grid, listing, methods, ranking
 from audit.report.charts.drawing import Drawing
 from audit.report.palette import Palette
-from audit.report.result import Result
+from audit.report.report import Report
 from audit.report.section import Example
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -36,13 +36,13 @@ _ATTACHMENTS = "<!-- attachments -->"
 
 
 def render(
-    result: Result, palette: Palette, drawings: Mapping[str, Drawing], files: Mapping[str, bytes]
+    report: Report, palette: Palette, drawings: Mapping[str, Drawing], files: Mapping[str, bytes]
 ) -> str:
     """The whole page. `files` is the rest of the report, which it links to."""
     script = "\n".join(map(_asset, _SCRIPTS))
     page = _template("page.html").render(
-        result=result,
-        run=result.run,
+        result=report,
+        run=report.run,
         palette=palette,
         drawings=drawings,
         files=files,
@@ -50,13 +50,13 @@ def render(
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    unshown = {f"{t.name}.csv" for s in result.sections.values() for t in s.tables if not t.shown}
+    unshown = {f"{t.name}.csv" for s in report.sections.values() for t in s.tables if not t.shown}
     attachments = _attachments(files, unshown, MOST_BYTES - len(page.encode()))
     return page.replace(_ATTACHMENTS, attachments)
 
 
-def summary(result: Result) -> str:
-    return _template("notebook.html").render(result=result)
+def summary(report: Report) -> str:
+    return _template("notebook.html").render(result=report)
 
 
 def _attachments(files: Mapping[str, bytes], last: set[str], room: int) -> str:

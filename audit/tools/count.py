@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from audit.core.batches import in_batches
 from audit.core.display import listing
 from audit.core.progress import QUIET, Progress
-from audit.core.tally import total
+from audit.core.tally import Tally, total
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
 from audit.engine import pools
@@ -40,6 +40,15 @@ class Row(NamedTuple):
     loss: float
 
 
+class _Group(Tally):
+    texts: int
+    bytes: int
+    characters: int
+    #: By tokenizer: its tokens, and the characters that they do not hold.
+    tokens: dict[str, int]
+    lost: dict[str, int]
+
+
 def count(
     subjects: Sequence[Subject],
     entries: Iterable[Entry],
@@ -49,7 +58,7 @@ def count(
 ) -> list[Row]:
     """Rows by tokenizer, with the largest group first. Each text is encoded on its own."""
     batches = map(_by_group, in_batches(entries, lambda entry: len(entry.text)))
-    sums: Any = {}
+    sums: dict[str, _Group] = {}
     with progress.stage("Counting tokens"):
         first = list(islice(batches, _WORTH_PROCESSES_BATCHES + 1))
         is_small = jobs == 1 or len(first) <= _WORTH_PROCESSES_BATCHES
@@ -60,11 +69,11 @@ def count(
                 sums = total([sums, done.sums])
     rows = []
     for name in (subject.source.name for subject in subjects):
-        for group in sorted(sums, key=lambda group: (-sums[group]["bytes"], group)):
+        for group in sorted(sums, key=lambda group: (-sums[group].bytes, group)):
             found = sums[group]
-            tokens, loss = found["tokens"][name], found["lost"][name] / found["characters"]
+            tokens, loss = found.tokens[name], found.lost[name] / found.characters
             cost = tokens * prices[name] / _PRICED_TOKENS if name in prices else None
-            rows.append(Row(name, group, found["texts"], found["bytes"], tokens, cost, loss))
+            rows.append(Row(name, group, found.texts, found.bytes, tokens, cost, loss))
     return rows
 
 
@@ -90,15 +99,14 @@ def _by_group(entries: Iterable[Entry]) -> dict[str, list[str]]:
 
 
 def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done:
-    sums: Any = {}
+    sums = {}
     for group, texts in groups.items():
         joined = "".join(texts)
         tokens, lost = {}, {}
         for subject in subjects:
             name, ids = subject.source.name, subject.tokenizer.encode_batch(texts).ids
             tokens[name], lost[name] = len(ids), _lost(joined, _spelled(subject.tokenizer, ids))
-        sizes = {"texts": len(texts), "bytes": len(joined.encode()), "characters": len(joined)}
-        sums[group] = sizes | {"tokens": tokens, "lost": lost}
+        sums[group] = _Group(len(texts), len(joined.encode()), len(joined), tokens, lost)
     return Done(sums)
 
 

@@ -2,9 +2,11 @@ import dataclasses
 import gzip
 import hashlib
 import io
+import random
 import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -130,7 +132,23 @@ def test_a_corpus_archive_is_unpacked_and_mended(empty_cache):
     assert not (folder.parent / "other").exists()
 
 
-@pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "..\\escaped", "{tmp}/escaped"])
+@pytest.mark.parametrize("name", ["..\\escaped", "{tmp}/escaped"])
+def test_an_odd_name_in_an_archive_stays_inside_its_folder(tmp_path, name):
+    (tmp_path / "a.tar.gz").write_bytes(tar_of({name.format(tmp=tmp_path): b"x"}))
+    archives.unpack(tmp_path / "a.tar.gz", tmp_path / "target")
+    [written] = filter(Path.is_file, tmp_path.rglob("*escaped"))
+    assert written.is_relative_to(tmp_path / "target")
+
+
+@pytest.mark.parametrize("cut", [10, -3000])
+@pytest.mark.parametrize("name", ["a.tar.gz", "a.tgz", "a.zip"])
+def test_an_archive_that_is_cut_short_is_refused(tmp_path, name, cut):
+    (tmp_path / name).write_bytes(tar_of({"a": random.Random(0).randbytes(99_999)})[:cut])
+    with pytest.raises(audit.AuditError, match="damaged archive"):
+        archives.unpack(tmp_path / name, tmp_path / "target")
+
+
+@pytest.mark.parametrize("name", ["../escaped", "a/../../escaped"])
 def test_an_archive_never_writes_outside_its_folder(tmp_path, name):
     (tmp_path / "a.tar.gz").write_bytes(tar_of({name.format(tmp=tmp_path): b"x"}))
     with pytest.raises(audit.AuditError, match="outside its folder"):

@@ -5,10 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from audit.api import settings
-from audit.core import files
-from audit.core.errors import AuditError
-
 _STRICT = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
 
@@ -53,27 +49,3 @@ class BudgetFile:
     regression: Regression
     #: The rest of the file, as keywords of `audit.run`.
     audit: dict[str, Any]
-
-
-def read(path: files.PathLike, baseline: files.PathLike | None = None) -> BudgetFile:
-    """`baseline` takes the place of the file's own `run`."""
-    path = files.user_path(path)
-    if not path.is_file() or path.suffix.lower() == ".json":
-        raise AuditError(f"there is no budget file {path}.\nGive a TOML file with [budgets] in it.")
-    values, _ = settings.read_config(path.absolute() if str(path) in settings.presets() else path)
-    budgets = settings.validated(Budgets, values.pop("budgets", {}), f"{path}, [budgets]")
-    stated = values.pop("baseline", {})
-    regression = settings.validated(Regression, stated, f"{path}, [baseline]")
-    for key in ("analyses", "skip_unavailable"):
-        if key in values:
-            raise AuditError(f"{path}: a check decides {key} itself.\nRemove that setting.")
-    settings.parse(values | {"analyses": ["parity"]}, str(path))
-    run = baseline or (regression.run and path.parent / files.user_path(regression.run))
-    if stated and not run:
-        raise AuditError(f"{path}: [baseline] names no run.\nSet run, or pass --baseline.")
-    if not run and not budgets.analyses:
-        raise AuditError(
-            f"{path} sets no budget and no baseline, so nothing could fail.\n"
-            f"Under [budgets], set any of: {', '.join(Budgets.model_fields)}."
-        )
-    return BudgetFile(budgets, regression.model_copy(update={"run": run and str(run)}), values)

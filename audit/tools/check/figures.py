@@ -3,14 +3,14 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from audit.api import settings
 from audit.core import files
 from audit.core.errors import AuditError
-from audit.report.result import Result
+from audit.core.segments import Language
+from audit.report.report import Report
 
 #: Each of these has a table of the same name.
 ANALYSES = ("fertility", "digits", "glitch")
@@ -45,18 +45,20 @@ class Measured:
     run: Mapping[str, Any]
     analyses: list[str]
     tokenizers: dict[str, Figures]
+    #: Of a fresh audit: what each name of its corpus means.
+    languages: Mapping[str, Language] = field(default_factory=dict)
 
 
-def of_result(result: Result) -> Measured:
-    frames = {name: frame for name, frame in result.tables.items() if name in ANALYSES}
+def of_report(report: Report) -> Measured:
+    frames = {name: frame for name, frame in report.tables.items() if name in ANALYSES}
     plain = {name: f.astype(object).where(f.notna(), "") for name, f in frames.items()}
-    return _measured(result.run, {name: frame.to_dict("records") for name, frame in plain.items()})
+    rows = {name: frame.to_dict("records") for name, frame in plain.items()}
+    return replace(_measured(report.run, rows), languages=report.languages)
 
 
-def of_folder(path: files.PathLike) -> Measured:
-    """An earlier audit, given by its folder or its `run.json`."""
-    path = files.user_path(path)
-    run, folder = settings.read_run(path), path if path.is_dir() else path.parent
+def of_folder(path: Path, run: Mapping[str, Any]) -> Measured:
+    """An earlier audit, given by its folder or its `run.json`, and what that file holds."""
+    folder = path if path.is_dir() else path.parent
     try:
         chosen = [name for name in ANALYSES if name in run["settings"]["analyses"]]
         if not chosen:

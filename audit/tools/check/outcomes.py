@@ -1,14 +1,10 @@
-"""A gate for CI: an audit's figures against budgets, and against an earlier audit."""
+"""Whether each budget held, and each figure of an earlier audit."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from audit import corpora
 from audit.core.display import plural
 from audit.core.errors import AuditError, choose
-from audit.core.progress import Progress
-from audit.core.segments import Language
 from audit.corpora import languages as names
 from audit.corpora.options import Reading
 from audit.tools.check import figures
@@ -42,24 +38,9 @@ def audit_settings(file: BudgetFile, baseline: Measured | None, **given: Any) ->
     return chosen | {"analyses": [name for name in figures.ANALYSES if name in wanted]}
 
 
-class _Silent(Progress):
-    def warn(self, message: str) -> None:
-        """The audit has given each warning about its corpus already."""
-
-
-def _describer(settings: Mapping[str, Any]) -> Callable[[str], Language]:
-    """What the names in an audit's corpus mean. The UDHR's own index says that for its names."""
-    corpus = settings["corpus"]
-    if corpus == "-" or Path(corpus).is_fifo():  # a pipe can be read only once
-        return names.describe
-    reading = Reading(**{key: settings[key] for key in Reading.model_fields})
-    return corpora.open_corpus(corpus, reading, _Silent(), needs_reference=False).describe
-
-
 def against_budgets(budgets: Budgets, now: Measured) -> Iterator[Outcome]:
-    describe = _describer(now.run["settings"]) if budgets.max_premium else names.describe
     for tokenizer, found in now.tokenizers.items():
-        known = {name: describe(name) for name in found.languages}
+        known = {name: now.languages[name] for name in found.languages}
         for query, limit in budgets.max_premium.items():
             for name in names.find(query, known, now.run["corpus"]["title"]):
                 verdict = _premium(found.languages[name], limit)

@@ -1,0 +1,96 @@
+"""Wiring `verify`, `compare` and `scan`: from SPECs and corpora to what each finds."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from audit import corpora
+from audit.analyses.glitch import Glitch
+from audit.analyses.parity import other_engine
+from audit.analyses.vocabulary import tables
+from audit.api.tokenizers import load, load_each
+from audit.core.errors import AuditError, first_line
+from audit.core.files import PathLike
+from audit.core.progress import Progress
+from audit.corpora import Entry, Reading
+from audit.tools import compare as comparing
+from audit.tools import scan as scanning
+from audit.tools import verify as verifying
+from audit.tools.verify.command import Command
+from audit.tools.verify.sides import Loaded, Side
+
+
+def verify(
+    specs: Sequence[str],
+    port: Command | None,
+    corpus: str | None,
+    reading: Reading,
+    pattern: str | None,
+    seed: int,
+    progress: Progress,
+) -> verifying.Verdict:
+    """The first SPEC against the second, or the `port`, or else its own other engine."""
+    tokenizer, *second = load_each(specs, pattern=pattern)
+    try:
+        other: Side = port or Loaded(second[0] if second else other_engine(tokenizer))
+    except AuditError as error:
+        advice = "Name a second implementation with --against or --against-command."
+        raise AuditError(f"{first_line(error)}.\n{advice}") from None
+    entries = () if corpus is None else corpora.entries_of([corpus], reading, progress)
+    verdict = verifying.verify(tokenizer, other, (entry.text for entry in entries), seed, progress)
+    if corpus and verdict.passed and "the corpus" not in verdict.agreed:
+        raise AuditError(f"the corpus {corpus} holds no text.\nCheck that it is the one you meant.")
+    return verdict
+
+
+def compare(
+    specs: Sequence[str],
+    corpus: str | None,
+    reading: Reading,
+    pattern: str | None,
+    top: int,
+    progress: Progress,
+) -> dict[str, pd.DataFrame]:
+    """The tables of the vocabularies and, with a corpus, of how they cut it."""
+    tokenizers = {}
+    for place, loaded in enumerate(load_each(specs, pattern=pattern)):
+        spec = specs[place]
+        tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
+    profiles = {name: tables.profile(tokenizer) for name, tokenizer in tokenizers.items()}
+    found = {
+        "vocabulary": tables.sizes(profiles),
+        "overlap": tables.overlap(profiles),
+        "makeup": tables.composition(profiles),
+        "only": comparing.only_in(tokenizers, top),
+    }
+    if corpus is not None:
+        opened = corpora.open_corpus(corpus, reading, progress)
+        found |= comparing.on_corpus(tokenizers, opened, top, progress)
+    return found
+
+
+class Scan:
+    """The findings in some corpora, as they are read. `files` grows with them."""
+
+    def __init__(
+        self,
+        spec: str,
+        sources: Sequence[PathLike],
+        reading: Reading,
+        pattern: str | None,
+        everything: bool,
+        progress: Progress,
+        **glitch: object,
+    ) -> None:
+        self._tokenizer, self.files = load(spec, pattern=pattern), set[str]()
+        self._entries = corpora.entries_of(sources, reading, progress)
+        options = Glitch.model_validate(glitch)
+        self.flagged = scanning.flags(self._tokenizer, options, everything, progress)
+
+    def _noting_files(self) -> Iterator[Entry]:
+        for entry in self._entries:
+            self.files.add(entry.file)
+            yield entry
+
+    def __iter__(self) -> Iterator[tuple[Entry, scanning.Hit]]:
+        return scanning.in_entries(self._tokenizer, self.flagged, self._noting_files())

@@ -1,0 +1,31 @@
+"""All that a report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from audit.core.segments import Language
+from audit.report.section import Section
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    #: By analysis, in the report's order.
+    sections: Mapping[str, Section]
+    #: The content of `run.json`: settings, library versions and checksums.
+    run: Mapping[str, Any]
+    #: What is missing or was left out, and how to supply it. Shown above all else.
+    warnings: Sequence[str] = ()
+    #: What each of the corpus's names means.
+    languages: Mapping[str, Language] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {t.name: t.frame for section in self.sections.values() for t in section.tables}
+
+    @property
+    def findings(self) -> list[str]:
+        """The headline findings, as plain sentences."""
+        return [line for s in self.sections.values() for line in s.findings[: s.headlines]]
