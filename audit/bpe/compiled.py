@@ -54,12 +54,12 @@ def _merges(rules: Rules) -> merge.Merges:
     return merges
 
 
-def _whole(tokens: Mapping[bytes, int]) -> table.Table:
+def _whole(tokens: Mapping[bytes, int]) -> table.PieceTable:
     possible = {token: id for token, id in tokens.items() if unicode.END not in token}
     pieces = scan.Pieces.of(list(possible))
     whole = table.new_table(len(possible), 2 * len(possible) + int(pieces.cuts[-1]) // 8)
     ids = np.fromiter(possible.values(), np.int64, len(possible))
-    table.tally(whole, pieces.text, pieces.cuts, pieces.hashes(), ids)
+    table.add_amounts(whole, pieces.text, pieces.cuts, pieces.hashes(), ids)
     return whole
 
 

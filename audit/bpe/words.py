@@ -44,7 +44,7 @@ class _Counter:
     ) -> None:
         cuts = pieces.cuts
         self._make_room(len(cuts), 2 * len(cuts) + int(cuts[-1] - cuts[0]) // 8)
-        table.tally(self._table, pieces.text, cuts, hashes, amounts)
+        table.add_amounts(self._table, pieces.text, cuts, hashes, amounts)
         fill = self._table.fill
         if 8 * (fill[WORDS_USED] - fill[RECORDS]) > MOST_WORD_BYTES:
             raise AuditError(
@@ -60,7 +60,7 @@ class _Counter:
         if (used := int(fill[WORDS_USED])) + words > len(records):
             old, records = records, np.empty(2 * (used + words), np.int64)
             records[:used] = old[:used]
-        self._table = table.Table(slots, records, fill, len(slots) - 1)
+        self._table = table.PieceTable(slots, records, fill, len(slots) - 1)
 
     def words(self) -> Words:
         fill = self._table.fill

@@ -1,4 +1,4 @@
-"""Pieces to ids, by way of a cache.
+"""Encoding pieces, with a cache of those seen before.
 
 Pieces go in rounds: each is found in the cache or added to it, the new ones are merged together,
 and all ids are copied out. A record of the cache has the ids after the piece, and as its value
@@ -9,30 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from audit.bpe.kernels import merge, table
 from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
 from audit.bpe.kernels.machine import LANES, prefetch, store8
-from audit.bpe.kernels.merge import (
-    NOTHING,
-    SHORT,
-    Chain,
-    Merges,
-    link,
-    merge_long,
-    merge_short,
-    new_chain,
-    spell,
-)
+from audit.bpe.kernels.merge import NOTHING, SHORT, Chain, Merges
 from audit.bpe.kernels.pointers import raw
-from audit.bpe.kernels.table import (
-    LOW_HALF,
-    RECORDS,
-    WORDS_USED,
-    Table,
-    add,
-    find,
-    look_ahead,
-    new_table,
-)
+from audit.bpe.kernels.table import LOW_HALF, RECORDS, WORDS_USED, PieceTable
 from audit.bpe.unicode import END
 
 #: A piece of more bytes is left to the caller.
@@ -48,7 +30,7 @@ SPILL = 4
 class Workspace(NamedTuple):
     """What one thread encodes with."""
 
-    cache: Table
+    cache: PieceTable
     #: The same memory as `cache.records`, as int32.
     cached_ids: Array
     #: When the cache has more records or words than these, it starts afresh.
@@ -63,8 +45,8 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(pieces: int, words: int) -> Workspace:
-    cache = new_table(pieces + ROUND_NEW, words + ROUND_WORDS)
-    chain = new_chain(ROUND_BYTES + LONGEST_PIECE + LANES * ROUND_NEW)
+    cache = table.new_table(pieces + ROUND_NEW, words + ROUND_WORDS)
+    chain = merge.new_chain(ROUND_BYTES + LONGEST_PIECE + LANES * ROUND_NEW)
     lists = (np.empty(size, np.int64) for size in (ROUND_PIECES, ROUND_NEW, ROUND_NEW))
     return Workspace(cache, cache.records.view(np.int32), pieces, words, chain, *lists)
 
@@ -85,21 +67,21 @@ class Output(NamedTuple):
 
 @inline
 def _find_all(
-    space: Workspace, whole: Table, block: Block, first: int, stop: int
+    space: Workspace, whole: PieceTable, block: Block, first: int, stop: int
 ) -> tuple[int, int]:
     """Give each piece a record. Returns where the round ends, and how many records are new."""
     cache, text, new, new_bytes = space.cache, block.text, 0, 0
     for piece in range(first, stop):
-        look_ahead(cache, block.hashes, piece)
+        table.look_ahead(cache, block.hashes, piece)
         start, end, hash = block.cuts[piece], block.cuts[piece + 1], block.hashes[piece]
-        record = find(cache, text, start, end, hash)
+        record = table.find(cache, text, start, end, hash)
         if record < 0:
             if text[start] == END:
                 record = 0
             elif new == ROUND_NEW or new_bytes >= ROUND_BYTES or end - start > LONGEST_PIECE:
                 return piece, new
             else:
-                record = add(cache, ~record, text, start, end, hash)
+                record = table.add(cache, ~record, text, start, end, hash)
                 cache.records[record] = cache.fill[WORDS_USED] << 32
                 cache.fill[WORDS_USED] += end - start + 1 >> 1  # room for an id to each byte
                 prefetch(whole.slots, hash & whole.mask)
@@ -111,7 +93,7 @@ def _find_all(
 
 @subroutine
 def _encode_new(
-    space: Workspace, merges: Merges, whole: Table, block: Block, first: int, new: int
+    space: Workspace, merges: Merges, whole: PieceTable, block: Block, first: int, new: int
 ) -> None:
     chain, records, free, short = space.chain, space.cache.records, 0, 0
     for index in range(new):
@@ -119,20 +101,20 @@ def _encode_new(
     for index in range(new):
         piece = space.new[index]
         start, end = block.cuts[piece], block.cuts[piece + 1]
-        token = find(whole, block.text, start, end, block.hashes[piece])
+        token = table.find(whole, block.text, start, end, block.hashes[piece])
         space.starts[index] = free
         if token >= 0:
             chain.ids[free], filled = whole.records[token], free + 1
         else:
-            filled = spell(merges, block.text, start, end, chain.ids, free)
-        after = link(merges, chain, free, filled)
+            filled = merge.spell(merges, block.text, start, end, chain.ids, free)
+        after = merge.link(merges, chain, free, filled)
         if filled - free > SHORT:
-            merge_long(merges, chain, free, filled)
+            merge.merge_long(merges, chain, free, filled)
         else:
             chain.active[short] = free << 32 | filled
             short += 1
         free = after
-    merge_short(merges, chain, short)
+    merge.merge_short(merges, chain, short)
     for index in range(new):
         record, at = space.records[space.new[index] - first], space.starts[index]
         stored, count = 2 * (records[record] >> 32), 0
@@ -164,7 +146,7 @@ def _copy_out(
 
 @kernel
 def encode(
-    space_: Workspace, merges_: Merges, whole_: Table, block_: Block, output_: Output
+    space_: Workspace, merges_: Merges, whole_: PieceTable, block_: Block, output_: Output
 ) -> tuple[int, int, int]:
     """Encode up to the first piece that is too long. Counts the pieces, ids and texts done."""
     space, whole, block, output = raw(space_), raw(whole_), raw(block_), raw(output_)

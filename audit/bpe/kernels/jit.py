@@ -2,6 +2,8 @@
 
 A kernel allocates nothing and checks no index: its caller sizes the arrays. With
 `NUMBA_DISABLE_JIT=1` the same code runs as Python, where every index is checked.
+
+This module and `pointers` use Numba's private API, so pyproject.toml pins its version.
 """
 
 import hashlib

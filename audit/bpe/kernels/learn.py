@@ -26,10 +26,10 @@ AHEAD = 24
 
 
 class Scratch(NamedTuple):
-    """What one merge notes down."""
+    """Working arrays for one merge."""
 
     #: The pairs that it creates.
-    born: Array
+    created: Array
     #: Each of their occurrences, as `pair << 32 | position`.
     log: Array
 
@@ -49,13 +49,13 @@ def _new_pair(state: State, left: int, right: int, position: int) -> int:
 
 @subroutine
 def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int]:
-    """Put `token` wherever `pair` is. Returns how much of `born` and of `log` is filled.
+    """Put `token` wherever `pair` is. Returns how much of `created` and of `log` is filled.
 
     Every new pair holds the new token, so its other token finds it without a hash table.
     """
     cells, pairs, tokens, counts = state.cells, state.pairs, state.tokens, state.pairs.counts
     left_size, size = tokens.size[pairs.left[pair]], tokens.size[token]
-    top, at_top, born, logged = state.now[TOP], state.now[AT_TOP] - 1, 0, 0
+    top, at_top, created, logged = state.now[TOP], state.now[AT_TOP] - 1, 0, 0
     counts[pair] = UNTRACKED
     tokens.after_new[state.first_pair - 1] = token
     for index in range(pairs.first[pair], pairs.last[pair]):
@@ -76,18 +76,18 @@ def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int
 
         previous, following = pairs.left[lost_before], pairs.left[cells[at + size]]
         if tokens.before_new[previous] < 0:
-            scratch.born[born] = _new_pair(state, previous, token, before)
-            tokens.before_new[previous] = scratch.born[born]
-            born += 1
+            scratch.created[created] = _new_pair(state, previous, token, before)
+            tokens.before_new[previous] = scratch.created[created]
+            created += 1
         if tokens.after_new[following] < 0:
-            scratch.born[born] = _new_pair(state, token, following, at)
-            tokens.after_new[following] = scratch.born[born]
-            born += 1
+            scratch.created[created] = _new_pair(state, token, following, at)
+            tokens.after_new[following] = scratch.created[created]
+            created += 1
         cells[at + left_size] = cells[at + size - 1] = ~at
         logged = _gain(state, scratch, logged, tokens.before_new[previous], before, weight)
         logged = _gain(state, scratch, logged, tokens.after_new[following], at, weight)
     state.now[AT_TOP] = at_top
-    return born, logged
+    return created, logged
 
 
 @inline
@@ -100,11 +100,11 @@ def _gain(state: State, scratch: Scratch, logged: int, pair: int, at: int, weigh
 
 
 @subroutine
-def _settle(state: State, scratch: Scratch, born: int, logged: int) -> None:
+def _settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
     """Give each new pair its list of positions and queue it, or else stop tracking it."""
     pairs, now = state.pairs, state.now
-    for index in range(born):
-        pair = scratch.born[index]
+    for index in range(created):
+        pair = scratch.created[index]
         if pairs.right[pair] == now[TOKENS]:
             state.tokens.before_new[pairs.left[pair]] = -1
         else:
@@ -125,9 +125,9 @@ def _settle(state: State, scratch: Scratch, born: int, logged: int) -> None:
             pairs.last[pair] += 1
         elif state.cells[at] == pair:
             state.cells[at] = pairs.left[pair]
-    for index in range(born):
-        if pairs.counts[scratch.born[index]] > 0:
-            queue.push(state, scratch.born[index])
+    for index in range(created):
+        if pairs.counts[scratch.created[index]] > 0:
+            queue.push(state, scratch.created[index])
 
 
 @kernel
@@ -159,10 +159,10 @@ def learn(state_: State, scratch_: Scratch, steps_: Array, budget: int) -> tuple
         steps[step + 2], steps[step + 3] = now[TOP], now[AT_TOP] - 1
         tokens.size[token] = tokens.size[left] + tokens.size[right]
         tokens.length[token] = tokens.length[left] + tokens.length[right]
-        born, logged = _replace(state, scratch, pair, token)
-        _settle(state, scratch, born, logged)
+        created, logged = _replace(state, scratch, pair, token)
+        _settle(state, scratch, created, logged)
         now[TOKENS] += 1
-        budget -= occurrences + 16 * born + 64
+        budget -= occurrences + 16 * created + 64
         if budget < 0:
             break
     return PAUSED, 0

@@ -20,7 +20,7 @@ AHEAD = 32
 RECORDS, WORDS_USED = range(2)
 
 
-class Table(NamedTuple):
+class PieceTable(NamedTuple):
     #: A piece's hash in the high half and the place of its record in the low half, or 0.
     slots: Array
     records: Array
@@ -29,11 +29,11 @@ class Table(NamedTuple):
     mask: int
 
 
-def new_table(pieces: int, words: int) -> Table:
+def new_table(pieces: int, words: int) -> PieceTable:
     """A table with room for that many pieces, in records of that many words in all."""
     size = 1 << (2 * pieces).bit_length()
     records = np.empty(words + 4, np.int64)
-    return Table(np.zeros(size, np.int64), records, np.array([0, 1], np.int64), size - 1)
+    return PieceTable(np.zeros(size, np.int64), records, np.array([0, 1], np.int64), size - 1)
 
 
 @inline
@@ -61,7 +61,7 @@ def _holds(records: Array, word: int, text: Array, at: int, end: int) -> bool:
 
 
 @inline
-def find(table: Table, text: Array, start: int, end: int, hash: int) -> int:
+def find(table: PieceTable, text: Array, start: int, end: int, hash: int) -> int:
     """The place of a piece's record, or else `~slot` for the free slot that it would take."""
     slot = hash & table.mask
     while table.slots[slot]:
@@ -73,7 +73,7 @@ def find(table: Table, text: Array, start: int, end: int, hash: int) -> int:
 
 
 @inline
-def add(table: Table, slot: int, text: Array, at: int, end: int, hash: int) -> int:
+def add(table: PieceTable, slot: int, text: Array, at: int, end: int, hash: int) -> int:
     """Add a piece at the free slot that `find` gave, and return the place of its record."""
     record: int = table.fill[WORDS_USED]
     table.slots[slot] = hash << 32 | record
@@ -89,7 +89,7 @@ def add(table: Table, slot: int, text: Array, at: int, end: int, hash: int) -> i
 
 
 @inline
-def look_ahead(table: Table, hashes: Array, piece: int) -> None:
+def look_ahead(table: PieceTable, hashes: Array, piece: int) -> None:
     """Fetch the slot of a later piece, and the record of one whose slot has arrived."""
     prefetch(table.slots, hashes[piece + AHEAD] & table.mask)
     prefetch(table.records, table.slots[hashes[piece + AHEAD // 2] & table.mask] & LOW_HALF)
@@ -103,7 +103,9 @@ def hash_pieces(text_: Array, cuts_: Array, hashes_: Array) -> None:
 
 
 @kernel
-def tally(table_: Table, text_: Array, cuts_: Array, hashes_: Array, amounts_: Array) -> None:
+def add_amounts(
+    table_: PieceTable, text_: Array, cuts_: Array, hashes_: Array, amounts_: Array
+) -> None:
     """Add to the value of each piece its amount, or 1 where there are no amounts."""
     table, text, cuts, hashes = raw(table_), raw(text_), raw(cuts_), raw(hashes_)
     amounts = raw(amounts_)
@@ -129,7 +131,7 @@ def move_slots(old_: Array, new_: Array) -> None:
 
 
 @kernel
-def unpack(table_: Table, keys_: Array, values_: Array) -> int:
+def unpack(table_: PieceTable, keys_: Array, values_: Array) -> int:
     """Write out all but the empty piece: its words, and its value beside each. Count the words."""
     table, keys, values = raw(table_), raw(keys_), raw(values_)
     at, written = 1, 0
