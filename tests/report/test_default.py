@@ -1,5 +1,6 @@
 """The report of the default audit, on the real vocabularies and corpus."""
 
+import json
 import os
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import audit
 from tests.browser import chromium, visit
 from tests.report.test_paper import compiled
-from tests.support import MBERT, RANK_VOCABULARIES, XLMR, available
+from tests.support import DATA, MBERT, RANK_VOCABULARIES, XLMR, available
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +30,13 @@ def test_it_is_small_enough_to_mail_and_works_on_a_phone(report):
         v.page.fill(".ranking input[type=search]", "amharic")
         v.page.get_by_role("checkbox", name="Amharic").check()
         assert "bert-base-multilingual-cased loses text in Amharic" in v.page.inner_text(".verdict")
+
+
+def test_its_tables_keep_the_columns_of_the_first_release(report):
+    released = json.loads((DATA / "released/interface.json").read_bytes())["columns"]
+    for name, columns in released.items():
+        header = (report.parent / f"{name}.csv").read_text("utf-8-sig").split("\n")[0]
+        assert set(columns.split(",")) <= set(header.split(",")), name
 
 
 def test_its_latex_tables_compile(report, tmp_path):
