@@ -7,7 +7,7 @@ import pandas as pd
 from audit import corpora
 from audit.analyses.glitch import Glitch
 from audit.analyses.parity import other_engine
-from audit.analyses.vocabulary import tables
+from audit.analyses.vocabulary import profile, tables
 from audit.api.tokenizers import load, load_each
 from audit.core.errors import AuditError, first_line
 from audit.core.files import PathLike
@@ -56,13 +56,8 @@ def compare(
     for place, loaded in enumerate(load_each(specs, pattern=pattern)):
         spec = specs[place]
         tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
-    profiles = {name: tables.profile(tokenizer) for name, tokenizer in tokenizers.items()}
-    found = {
-        "vocabulary": tables.sizes(profiles),
-        "overlap": tables.overlap(profiles),
-        "makeup": tables.composition(profiles),
-        "only": comparing.only_in(tokenizers, top),
-    }
+    found = tables({name: profile(tokenizer) for name, tokenizer in tokenizers.items()})
+    found["only"] = comparing.only_in(tokenizers, top)
     if corpus is not None:
         opened = corpora.open_corpus(corpus, reading, progress)
         found |= comparing.on_corpus(tokenizers, opened, top, progress)

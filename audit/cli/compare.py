@@ -46,12 +46,12 @@ def command(
 
 
 def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
-    from audit.analyses.vocabulary import makeup, tables
     from audit.cli import terminal
+    from audit.report.sections import vocabulary
 
     sizes, pairs = found["vocabulary"], found["overlap"].to_dict("records")
     for pair in pairs:
-        terminal.say(tables.sentence(pair), style="bold")
+        terminal.say(vocabulary.sentence(pair), style="bold")
         jaccard = 1 if pair["jaccard"] == 1 else min(pair["jaccard"], 0.999)  # never round up to 1
         lines = [
             f"Jaccard {jaccard:.3f}, with {pair['only_a']:,} only in "
@@ -64,9 +64,9 @@ def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
         terminal.say()
     labels = {"vocab_size": "Ids", "tokens": "Ordinary tokens", "special_tokens": "Special tokens"}
     rows = [[label, *(f"{n:,}" for n in sizes[column])] for column, label in labels.items()]
-    for facet in makeup.FACETS:
+    for facet, folded in vocabulary.folded(found["makeup"]).items():
         rows.append([f"By {facet}" + " in bytes" * (facet == "length")])
-        for label, shares in tables.folded(found["makeup"], facet).iterrows():
+        for label, shares in folded.iterrows():
             rows.append([f"  {label}", *(f"{share:.1%}" for share in shares)])
     terminal.table(["", *(f">{name}" for name in sizes["tokenizer"])], rows)
     for name, only in found["only"].groupby("tokenizer", sort=False):

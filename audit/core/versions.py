@@ -15,7 +15,10 @@ _LIBRARIES = (
     *("datasets", "langcodes", "wordfreq"),
 )
 # What a worker's counts depend on. The corpus's readers do not matter, as its text is hashed.
-_COUNTING_LIBRARIES = ("unicode", "tiktoken", "tokenizers", "sentencepiece", "regex", "icu4py")
+_COUNTING_LIBRARIES = (
+    *("unicode", "tiktoken", "tokenizers", "sentencepiece"),
+    *("regex", "icu4py", "wordfreq"),
+)
 _COUNTING_PACKAGES = ("core", "bpe", "adapters", "engine", "analyses")
 
 

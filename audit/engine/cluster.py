@@ -77,7 +77,7 @@ class _Client(distributed.Client):
 def _run(plugin: str, expected: dict[str, str | None], task: Task) -> Done:
     worker = distributed.get_worker()
     for name, version in versions.counting().items():
-        if version != expected[name]:
+        if version and expected[name] and version != expected[name]:  # an extra may be absent
             raise AuditError(
                 f"the worker {worker.address} has {name} {version} and this machine has "
                 f"{expected[name]}, so they might count differently.\n"

@@ -43,7 +43,7 @@ class Hit(NamedTuple):
 def _could_be_prose(examined: Examined, id: int, use_words: bool) -> bool:
     """Whether a candidate from the vocabulary may well be punctuation or an ordinary word."""
     signals = examined.signals
-    at, token = np.searchsorted(signals.ids, id), examined.token(id).decode()
+    at, token = np.searchsorted(signals.ids, id), examined.tokens[id].decode()
     text = token.strip()
     kinds = [unicodedata.category(character) for character in text]
     if signals.word[at] or len(set(text)) == 1 or not any(kind.startswith("L") for kind in kinds):
@@ -67,7 +67,7 @@ def flags(
     name = tokenizer.name
     checkpoint = glitch.checkpoints({name: tokenizer}).get(name)
     examined = Examined.of(tokenizer, glitch.words)
-    no_corpus = np.zeros_like(examined.sizes)
+    no_corpus = np.zeros_like(examined.tokens.lengths)
     evidence = glitch.weigh(name, tokenizer, examined, no_corpus, checkpoint, progress)
     rankings = dict(evidence.rankings)
     if evidence.trial and not evidence.trial.valid:

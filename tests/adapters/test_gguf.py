@@ -6,7 +6,7 @@ import pytest
 import sentencepiece
 
 import audit
-from audit.analyses.vocabulary import tables
+from audit.analyses.vocabulary import profile, tables
 from tests.support import GPT2, assert_refused, tokaudit, tokenizer
 
 Kind = gguf.TokenType
@@ -42,8 +42,8 @@ def tiny(tmp_path):
 
 
 def relation(path, spec):
-    profiles = {"a": tables.profile(audit.load(path)), "b": tables.profile(tokenizer(spec))}
-    return tables.overlap(profiles)["relation"].item()
+    profiles = {"a": profile(audit.load(path)), "b": profile(tokenizer(spec))}
+    return tables(profiles)["overlap"]["relation"].item()
 
 
 def test_gpt2_in_a_file_of_gigabytes_is_r50k(tmp_path):

@@ -10,13 +10,23 @@ import pandas as pd
 import pytest
 
 import audit
-from audit.analyses.glitch import evidence, lineage, presentation, score, structure
+from audit.analyses.glitch import Glitch, evidence, lineage, score, structure
 from audit.analyses.glitch.examined import Examined
+from audit.analyses.packed import Packed
+from audit.core import versions
+from audit.engine import cache as results_cache
+from audit.report.sections import glitch as report
+from audit.tools import scan
 from tests.support import MBERT, PYTHIA, T5, XLMR, available, flores, shared, tokenizer
 
 slow = pytest.mark.slow
-# With and without word lists: what the plain score of surprise and rank gap finds.
-FLOORS = {"gpt2": (21, 20), "solidgold": (89, 68), "olmo2": (49, 46), "llama3": (13, 11)}
+# As in the docs: the size of each published list, and its recall with and without word lists.
+RECALLS = {
+    "gpt2": (25, 23, 23),
+    "solidgold": (117, 92, 76),
+    "olmo2": (76, 53, 48),
+    "llama3": (75, 70, 62),
+}
 
 
 def run(tokenizers, texts, **options):
@@ -80,13 +90,13 @@ def test_word_marks_are_not_flaws():
 
 
 @slow
-@pytest.mark.parametrize(("spec", "most"), [(XLMR, 20), (MBERT, 7100), ("mistral-v1", 128 + 13)])
-def test_no_token_that_real_text_gives_is_said_to_be_out_of_reach(spec, most):
+@pytest.mark.parametrize(("spec", "count"), [(XLMR, 20), (MBERT, 7100), ("mistral-v1", 128 + 13)])
+def test_no_token_that_real_text_gives_is_said_to_be_out_of_reach(spec, count):
     tok = tokenizer(spec)
     lost = [flaw.id for flaw in structure.flaws(tok) if flaw.in_context is False]
     languages = [path.stem for path in shared("data/flores200_dataset/devtest").iterdir()]
     ids = tok.encode_batch([text for name in languages for text in flores(name)[:100]]).ids
-    assert 0 < len(lost) <= most
+    assert len(lost) == count
     assert not np.isin(ids, lost).any()
 
 
@@ -103,29 +113,28 @@ def test_a_mark_at_the_end_of_words_is_no_flaw(tmp_path):
     assert set(unreachable(str(tmp_path))) == {"ba "}
 
 
-@pytest.mark.parametrize("name", FLOORS)
+@pytest.mark.parametrize("name", RECALLS)
 def test_the_stated_recalls_are_the_measured_ones(name):
-    listed, stated = published(name), presentation.RECALLS[name]
+    listed = published(name)
     full = examined(listed["tokenizer"])
-    plain = replace(full, signals=full.signals._replace(word=np.zeros_like(full.signals.word)))
-    tops = [variant.candidates(np.zeros_like(full.sizes)).ids for variant in (full, plain)]
+    plain = replace(full, signals=replace(full.signals, word=np.zeros_like(full.signals.word)))
+    tops = [one.candidates(np.zeros_like(full.tokens.lengths)).ids for one in (full, plain)]
     found = [len(set(listed["ids"]) & set(top.tolist())) for top in tops]
-    assert [len(listed["ids"]), *found] == [stated.listed, stated.with_words, stated.without_words]
-    assert all(np.greater_equal(found, FLOORS[name]))
+    assert (len(listed["ids"]), *found) == RECALLS[name] == report.RECALLS[name][1:]
     assert len(tops[0]) <= 0.02 * tokenizer(listed["tokenizer"]).vocab_size + 1
 
 
 @slow
 @pytest.mark.parametrize("use_words", [True, False])
 def test_the_recalls_hold_on_the_default_corpus(use_words):
-    lists = {name: published(name) for name in FLOORS}
+    lists = {name: published(name) for name in RECALLS}
     specs = available("r50k_base", "cl100k_base", "llama3")
     table = audit.run(specs, "udhr", ["glitch"], glitch={"words": use_words}, jobs=1).tables[
         "glitch"
     ]
     for name, listed in lists.items():
         rows = table[(table.tokenizer == listed["tokenizer"]) & (table.evidence == "vocabulary")]
-        assert rows.token_id.isin(listed["ids"]).sum() >= FLOORS[name][not use_words]
+        assert rows.token_id.isin(listed["ids"]).sum() == RECALLS[name][1 if use_words else 2]
 
 
 def test_surprise_matches_the_plain_twin():
@@ -146,13 +155,13 @@ def test_surprise_matches_the_plain_twin():
             for g in trigrams(token)
         ]
         expected.append(sum(max(math.log2(x) - score.FREE_BITS, 0) for x in odds))
-    assert score.surprise(lineage.Packed.of(tokens))[::7] == pytest.approx(expected)
+    assert score.surprise(Packed.of(tokens))[::7] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("base", ["bytes", "chars"])
 def test_parents_are_the_merges_that_training_made(base):
     model = audit.train(flores("rus_Cyrl")[:200] + ["aaaaaaa ==== ="] * 9, merges=500, base=base)
-    tokens = lineage.Packed.of(list(model.vocabulary.tokens))
+    tokens = Packed.of(list(model.vocabulary.tokens))
     found = lineage.parents(tokens, over_bytes=base == "bytes").tolist()
     assert found[-500:] == [[merge.left_id, merge.right_id] for merge in model.merges]
     assert {tuple(pair) for pair in found[:-500]} == {(lineage.BASE, lineage.BASE)}
@@ -211,9 +220,8 @@ def test_token_text_is_safe():
 
 def test_the_report_says_candidate_and_gives_the_recall():
     section = r50k().sections["glitch"]
-    stated = presentation.RECALLS["llama3"]
     assert "candidates" in section.findings[0]
-    assert f"{stated.with_words} of 75 for Llama 3" in section.notes[0]
+    assert "70 of 75 for Llama 3" in section.notes[0]
 
 
 def test_without_wordfreq_the_other_variant_runs_and_is_named(monkeypatch):
@@ -221,9 +229,9 @@ def test_without_wordfreq_the_other_variant_runs_and_is_named(monkeypatch):
     result = run(available("r50k_base"), ["text"])
     note = result.sections["glitch"].notes[0]
     assert "without word lists" in note
-    assert f"{presentation.RECALLS['llama3'].without_words} of 75 for Llama 3" in note
+    assert "62 of 75 for Llama 3" in note
     table, ids = result.tables["glitch"], published("solidgold")["ids"]
-    assert table.token_id.isin(ids).sum() == presentation.RECALLS["solidgold"].without_words
+    assert table.token_id.isin(ids).sum() == 76
     with pytest.raises(audit.AuditError, match=r"\[words\] extra"):
         run(["r50k_base"], ["text"], glitch={"words": True})
 
@@ -232,7 +240,7 @@ def test_a_token_that_the_corpus_uses_falls():
     found, id = examined("r50k_base"), 43453
 
     def rank(count):
-        counts = np.zeros_like(found.sizes)
+        counts = np.zeros_like(found.tokens.lengths)
         counts[id] = count
         return [*found.candidates(counts).ids.tolist(), id].index(id)
 
@@ -248,6 +256,20 @@ def test_the_corpus_can_prove_a_token_reachable():
 def test_families_follow_starts_and_ends():
     tokens = dict(enumerate([b"reportprint", b"embedreportprint", b"embed", b"port", b"other"]))
     assert evidence.families(tokens) == {0: 1, 1: 1, 2: 1, 3: 3, 4: 4}
+
+
+def test_the_docs_example_of_a_scan():
+    flag = scan.flags(tokenizer("r50k_base"), Glitch())[43453]
+    assert flag.reason.startswith("candidate 6: 62 bits of surprise")
+
+
+def test_the_cache_key_holds_the_version_of_the_word_lists(monkeypatch):
+    def key(version):
+        monkeypatch.setitem(versions.libraries(), "wordfreq", version)
+        return results_cache.key("glitch")
+
+    monkeypatch.setattr(versions, "counting", versions.counting.__wrapped__)
+    assert key("3.1.1") == key("3.1.1") != key("3.2")
 
 
 def test_shard_size_changes_nothing():

@@ -6,16 +6,20 @@ import numpy as np
 import pytest
 
 import audit
+from audit.analyses.glitch import tensors
+from audit.analyses.glitch.examined import Examined
 from audit.analyses.glitch.repetition import Trial
 from tests.support import GPT2, PYTHIA, SMOLLM, assert_refused, available, shared, tokaudit
 
 TEXT = ["the quick brown fox jumps over the lazy dog while seven wizards juggle boxes"] * 3
 PLANTED = 270
 STORED = {
+    "F64": lambda rows: rows.astype("<f8"),
     "F32": lambda rows: rows.astype("<f4"),
     "F16": lambda rows: rows.astype("<f2"),
     "BF16": lambda rows: (rows.astype("<f4").view("<u4") >> 16).astype("<u2"),
     "I8": lambda rows: rows.astype("i1"),
+    "F8_E4M3": lambda rows: np.zeros(rows.shape, "u1"),
 }
 
 
@@ -31,9 +35,9 @@ def embeddings(seed=0):
     return rows
 
 
-def save(path, tensors, kind="F32"):
+def save(path, named, kind="F32"):
     header, data = {"__metadata__": {"format": "pt"}}, b""
-    for name, rows in tensors.items():
+    for name, rows in named.items():
         content = STORED[kind](rows).tobytes()
         offsets = [len(data), len(data) + len(content)]
         header[name] = {"dtype": kind, "shape": rows.shape, "data_offsets": offsets}
@@ -53,7 +57,7 @@ def ranked(*arguments):
     return table[table.evidence == "weights"]
 
 
-@pytest.mark.parametrize("kind", ["F32", "F16", "BF16"])
+@pytest.mark.parametrize("kind", ["F64", "F32", "F16", "BF16"])
 def test_tied_rows_are_ranked_by_distance_from_the_unused(tmp_path, kind):
     rows = embeddings()
     save(tmp_path / "model.safetensors", {"wpe.weight": rows[:9], "wte.weight": rows}, kind)
@@ -81,6 +85,23 @@ def test_untied_shards_are_ranked_by_norm_and_only_needed_ones_are_read(tmp_path
     assert (top.token_id, top.score) == (280, 1)
 
 
+def test_blocks_hold_every_row_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(tensors, "_BLOCK_VALUES", 16 * 100)
+    path = save(tmp_path / "w", {"before": embeddings(1), "w": embeddings()}, "F64")
+    blocks = list(tensors.Matrix(path, "w").blocks())
+    assert list(map(len, blocks)) == [100, 100, 100, 20]
+    assert np.array_equal(np.concatenate(blocks), embeddings())
+
+
+def test_weights_reuse_the_counts_and_the_probe(tmp_path, monkeypatch):
+    before = run(None).tables["glitch"]
+    monkeypatch.delattr(Examined, "of")
+    result = run(save(tmp_path / "w.safetensors", {"wte.weight": embeddings()}))
+    assert result.run["shards"]["computed"] == 0
+    table = result.tables["glitch"]
+    assert table[table.evidence != "weights"].equals(before)
+
+
 def test_one_matrix_stored_twice_is_tied(tmp_path):
     path = save(
         tmp_path / "w.safetensors", dict.fromkeys(["wte.weight", "lm_head.weight"], embeddings())
@@ -106,6 +127,12 @@ def cut_short(path):
     path.write_bytes(save(path, {"wte.weight": embeddings()}).read_bytes()[:-1])
 
 
+def index_of_another_tensor(path):
+    shard = save(path.with_name("a.safetensors"), {"wpe.weight": embeddings()})
+    index = {"weight_map": {"wte.weight": shard.name}}
+    path.with_name("model.safetensors.index.json").write_text(json.dumps(index))
+
+
 def index_elsewhere(path):
     index = {"weight_map": {"wte.weight": "../w.safetensors"}}
     path.with_name("model.safetensors.index.json").write_text(json.dumps(index))
@@ -115,13 +142,16 @@ def index_elsewhere(path):
     ("write", "message"),
     [
         (lambda path: path.with_name("pytorch_model.bin").touch(), "has no model.safetensors"),
-        (lambda path: path.touch(), "does not start with a header"),
+        (lambda path: path.touch(), "not a whole safetensors file: .*header too small"),
         (lambda path: path.write_text("version https://git-lfs"), "git lfs pull"),
-        (cut_short, "cut short"),
+        (cut_short, "not a whole safetensors file: .*incomplete"),
         (index_elsewhere, "not an index of safetensors files beside it"),
         (lambda path: save(path, {"conv.weight": embeddings()}), "no tensor that is named"),
         (lambda path: save(path, {"wte.weight": embeddings()[0]}), "describes no matrix"),
         (lambda path: save(path, {"wte.weight": embeddings()}, "I8"), "not quantised"),
+        (lambda path: save(path, {"wte.weight": embeddings()}, "F8_E4M3"), "not quantised"),
+        (lambda path: save(path, {"wte.weight": embeddings()[:, :0]}), "describes no matrix"),
+        (index_of_another_tensor, "does not contain tensor wte.weight"),
         (lambda path: save(path, {"wte.weight": embeddings() * np.nan}), "not numbers"),
         (lambda path: save(path, {"wte.weight": embeddings() * 0}), "all zero"),
         (lambda path: save(path, {"wte.weight": embeddings()[:290]}), "another vocabulary"),
@@ -156,7 +186,7 @@ def test_gpt2s_known_glitches_lead(tmp_path):
     found = ranked(GPT2, available("r50k_base", "p50k_base", GPT2))
     assert set(found.tokenizer) == {"r50k_base", GPT2}
     for _, rows in found.groupby("tokenizer"):
-        assert set(ids) <= set(rows.token_id[:30])
+        assert set(ids) <= set(rows.token_id[:26])
     options = ["--analyses", "glitch", "--weights", GPT2, "-o", tmp_path / "report"]
     assert_refused(tokaudit("audit", "-t", "cl100k_base", *options), "another vocabulary", GPT2)
 

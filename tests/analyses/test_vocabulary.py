@@ -1,7 +1,7 @@
 import pytest
 
 import audit
-from audit.analyses.vocabulary import makeup, tables
+from audit.analyses.vocabulary import makeup, profile, tables
 from tests.support import available, tokenizer
 from tests.tools.conversions import write_ranks
 
@@ -14,12 +14,13 @@ def run(*tokenizers):
 
 @pytest.fixture
 def overlap(tmp_path):
-    def profile(tokens, start=0, special=None):
+    def ranked(tokens, start=0, special=None):
         ranks = {token: id for id, token in enumerate([*BYTES, *tokens], start)}
-        return tables.profile(audit.load(write_ranks(tmp_path / "r", ranks, "gpt2", special)))
+        return profile(audit.load(write_ranks(tmp_path / "r", ranks, "gpt2", special)))
 
     def compared(a, b, **options):
-        (row,) = tables.overlap({"a": profile(a), "b": profile(b, **options)}).to_dict("records")
+        found = tables({"a": ranked(a), "b": ranked(b, **options)})
+        (row,) = found["overlap"].to_dict("records")
         return row
 
     return compared

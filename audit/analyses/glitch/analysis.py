@@ -1,27 +1,34 @@
-"""Tokens that a model may have seen too seldom to learn, at four levels of evidence."""
+"""The glitch analysis: its options, and the steps from a tokenizer to its evidence."""
 
 import os
 from collections.abc import Collection, Mapping
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 from pydantic import Field, field_validator
 
-from audit.analyses.base import Analysis, Study
-from audit.analyses.glitch import presentation, repetition, weights, words
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.glitch import repetition, weights, words
 from audit.analyses.glitch.checkpoint import Checkpoint
-from audit.analyses.glitch.evidence import Evidence
+from audit.analyses.glitch.evidence import Evidence, tables
 from audit.analyses.glitch.examined import Examined
-from audit.analyses.glitch.lineage import Integers
+from audit.analyses.packed import Integers
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.core.segments import Batch, Corpus
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
-from audit.report.section import Section
 
 
-class Glitch(Analysis):
+@dataclass(frozen=True, eq=False)
+class GlitchResults(Results):
+    evidence: list[Evidence]
+
+
+class Glitch(Analysis[Sums, Examined]):
     """Evidence from structure and from the vocabulary; given a model, from that too."""
+
+    finishing_options = ("weights", "confirm")
 
     #: The hub id, folder or safetensors file of a model that uses one of the tokenizers.
     weights: str | None = None
@@ -62,11 +69,11 @@ class Glitch(Analysis):
             checkpoint.file("config.json")
         return dict.fromkeys(owners, checkpoint)
 
-    def collect(self, batch: Batch) -> Any:
+    def collect(self, batch: Batch) -> Sums:
         return batch.id_counts
 
-    def probe(self, tokenizer: Tokenizer) -> Any:
-        return Examined.of(tokenizer, self.words).to_tally()
+    def probe(self, tokenizer: Tokenizer) -> Examined:
+        return Examined.of(tokenizer, self.words)
 
     def weigh(
         self,
@@ -86,14 +93,13 @@ class Glitch(Analysis):
                 asked = list(rankings.values())
                 trial = repetition.trial(checkpoint, tokenizer, examined, asked, progress)
                 rankings["model"] = trial.confirmed()
-        return Evidence(name, examined, counts, rankings, trial)
+        return Evidence(name, examined, counts, rankings, checkpoint, trial)
 
-    def finish(self, study: Study) -> Section:
+    def finish(self, study: Study[Sums, Examined]) -> GlitchResults:
         checkpoints, found = self.checkpoints(study.tokenizers), []
-        for name, probe in study.probes.items():
-            examined = Examined.from_tally(probe)
+        for name, examined in study.probes.items():
             seen = total([Sums.count([]), *study.tallies[name].values()])
-            counts = seen.dense(len(examined.sizes))
+            counts = seen.dense(len(examined.tokens))
             tokenizer, checkpoint = study.tokenizers[name], checkpoints.get(name)
             found.append(self.weigh(name, tokenizer, examined, counts, checkpoint, study.progress))
-        return presentation.section(found, checkpoints, self.words)
+        return GlitchResults(tables(found), found)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from audit import adapters
 from audit.adapters import spec
-from audit.analyses.glitch import safetensors
-from audit.analyses.glitch.safetensors import Matrix
+from audit.analyses.glitch.tensors import Matrix, opened
 from audit.catalog import hub
 from audit.core import files
 from audit.core.errors import AuditError
@@ -34,6 +33,7 @@ class Checkpoint:
     def __init__(self, name: str) -> None:
         self._spec, self._path = name, files.user_path(name)
         self._on_hub = not self._path.exists()
+        self._folder = self._path if self._path.is_dir() else self._path.parent
         self.name = hub.without_commit(name) if self._on_hub else name
         if not name or (self._on_hub and not hub.is_hub_id(name)):
             raise AuditError(
@@ -50,11 +50,11 @@ class Checkpoint:
         """The first of these files that the model has."""
         if self._on_hub:
             return hub.first_file(self._spec, names)
-        folder = self._path if self._path.is_dir() else self._path.parent
-        if found := next((folder / name for name in names if (folder / name).is_file()), None):
+        if found := next(filter(Path.is_file, map(self._folder.joinpath, names)), None):
             return found
         raise AuditError(
-            f"{folder} has no {names[0]}.\nGive the folder of a whole model, saved as safetensors."
+            f"{self._folder} has no {names[0]}.\n"
+            "Give the folder of a whole model, saved as safetensors."
         )
 
     @cached_property
@@ -69,7 +69,8 @@ class Checkpoint:
     def _shards(self) -> dict[str, str]:
         """The name of the file that holds each tensor."""
         if self._entry.suffix != ".json":
-            return dict.fromkeys(safetensors.names(self._entry), self._entry.name)
+            with opened(self._entry) as file:
+                return dict.fromkeys(file.offset_keys(), self._entry.name)
         index = files.read_json(self._entry)
         shards = index.get("weight_map") if isinstance(index, dict) else None
         if not isinstance(shards, dict) or not all(
@@ -83,7 +84,7 @@ class Checkpoint:
     def _matrix(self, pattern: re.Pattern[str]) -> Matrix | None:
         # Of several, the outermost is the language model's own.
         name = min(filter(pattern.search, self._shards), key=len, default=None)
-        return None if name is None else safetensors.matrix(self.file(self._shards[name]), name)
+        return None if name is None else Matrix(self.file(self._shards[name]), name)
 
     @cached_property
     def input(self) -> Matrix:
@@ -108,9 +109,8 @@ class Checkpoint:
     @cached_property
     def tokenizer(self) -> Tokenizer | None:
         """The tokenizer that comes with the weights, if one does."""
-        folder = self._path if self._path.is_dir() else self._path.parent
         try:
-            source = spec.resolve(self._spec if self._on_hub else folder)
+            source = spec.resolve(self._spec if self._on_hub else self._folder)
         except AuditError:
             return None
         return adapters.build(replace(source, name=self.name) if self._on_hub else source)
@@ -141,6 +141,6 @@ class Checkpoint:
 
 
 def _learned(tokenizer: Tokenizer) -> dict[int, bytes]:
-    """The tokens that training made. Models that share those add others as they please."""
+    """The tokens that training made. Models with one tokenizer may differ in the added ones."""
     vocabulary = tokenizer.vocabulary
     return {id: token for id, token in vocabulary.ordinary.items() if id not in vocabulary.added}

@@ -1,18 +1,19 @@
 """One tokenizer's evidence at every level, and its rows in the tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from audit.analyses.glitch import repetition, structure
+from audit.analyses.glitch import structure
+from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
-from audit.analyses.glitch.lineage import Integers
-from audit.analyses.glitch.repetition import Trial
+from audit.analyses.glitch.repetition import THRESHOLD, Trial
+from audit.analyses.packed import Integers
 from audit.core.display import token_text
 
-# A shorter token opens or ends too many others for that to mean anything.
+# A shorter token starts or ends too many others by chance.
 _FAMILY_BYTES = 5
 _FAMILY_SEARCHED_BYTES = 256
 # The least count of each band of rarity.
@@ -43,10 +44,11 @@ class Evidence:
     counts: Integers
     #: By level, from `vocabulary` up to the strongest that there is.
     rankings: Mapping[str, Ranked]
-    trial: Trial | None = None
+    checkpoint: Checkpoint | None
+    trial: Trial | None
 
     def _tokens(self, ids: Integers) -> dict[str, object]:
-        tokens = list(map(self.examined.token, ids))
+        tokens = [self.examined.tokens[id] for id in ids]
         return {
             "tokenizer": pd.array([self.name] * len(ids), "str"),
             "token_id": ids,
@@ -84,7 +86,7 @@ class Evidence:
         """Its part of the `glitch` table."""
         levels = [self._structure()]
         for level, ranked in self.rankings.items():
-            tokens = {id: self.examined.token(id) for id in ranked.ids.tolist()}
+            tokens = {id: self.examined.tokens[id] for id in ranked.ids.tolist()}
             heads = list(map(families(tokens).__getitem__, tokens))
             names = [token_text(tokens[head]) for head in heads]
             levels.append(self._level(level, ranked, family_id=heads, family=names))
@@ -95,7 +97,7 @@ class Evidence:
         flaws = self.examined.flaws
         kinds = [flaw.kind for flaw in flaws]
         lost = [f.id for f in flaws if f.kind == structure.UNREACHABLE and not f.in_context]
-        seen = np.count_nonzero(self.counts[self.examined.sizes > 0])
+        seen = np.count_nonzero(self.counts[self.examined.tokens.lengths > 0])
         candidates = self.rankings["vocabulary"].ids
         tried = self.trial if self.trial and self.trial.valid else None
         return {
@@ -115,18 +117,27 @@ class Evidence:
 
     def rarity(self) -> pd.DataFrame:
         """Its part of the `glitch_rarity` table."""
-        counts = self.counts[self.examined.sizes > 0]
+        counts = self.counts[self.examined.tokens.lengths > 0]
         tokens, _ = np.histogram(counts, [*_BANDS, np.inf])
         columns = {"tokenizer": self.name, "occurs": _BANDS.values(), "tokens": tokens}
         return pd.DataFrame(columns | {"share": tokens / max(self.examined.ordinary, 1)})
 
-    def repeats(self) -> pd.DataFrame | None:
-        """Its part of the `glitch_repeats` table, if a model was asked."""
-        if (trial := self.trial) is None:
-            return None
+    def repeats(self, trial: Trial) -> pd.DataFrame:
+        """Its part of the `glitch_repeats` table."""
         columns = {
             "role": np.where(np.arange(len(trial.ids)) < trial.candidates, "candidate", "control"),
             "probability": trial.probabilities,
-            "repeated": trial.probabilities >= repetition.THRESHOLD,
+            "repeated": trial.probabilities >= THRESHOLD,
         }
         return pd.DataFrame(self._tokens(trial.ids) | columns)
+
+
+def tables(found: Sequence[Evidence]) -> dict[str, pd.DataFrame]:
+    summary = pd.DataFrame([evidence.summary() for evidence in found])
+    parts = {
+        "glitch_summary": [summary.astype({"asked": "Int64", "confirmed": "Int64"})],
+        "glitch": [evidence.rows() for evidence in found],
+        "glitch_repeats": [e.repeats(e.trial) for e in found if e.trial],
+        "glitch_rarity": [evidence.rarity() for evidence in found],
+    }
+    return {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items() if frames}

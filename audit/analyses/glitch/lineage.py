@@ -5,46 +5,20 @@ lowest id merges first. A symbol is known by a polynomial hash of its bytes, sin
 joined symbols follows from theirs.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from audit.analyses.packed import Integers, Packed
 
 #: In place of a parent: the token is a base symbol, or the merges stop short of it.
 BASE, UNBUILT = -1, -2
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _NO_TOKEN = np.iinfo(np.int64).max
-_TOKENS_AT_ONCE = 20_000
 
 
-@dataclass(frozen=True, eq=False)
-class Packed:
-    """Tokens that are not empty, in id order, with their bytes end to end."""
-
-    data: NDArray[np.uint8]
-    lengths: Integers
-
-    @classmethod
-    def of(cls, tokens: list[bytes]) -> "Packed":
-        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
-        return cls(np.frombuffer(b"".join(tokens), np.uint8), lengths)
-
-    @property
-    def starts(self) -> Integers:
-        return np.cumsum(self.lengths) - self.lengths
-
-    def parts(self) -> list["Packed"]:
-        """The same tokens in runs short enough that work on one takes little memory."""
-        cuts = np.arange(_TOKENS_AT_ONCE, len(self.lengths), _TOKENS_AT_ONCE)
-        pieces = np.split(self.data, self.starts[cuts]), np.split(self.lengths, cuts)
-        return [Packed(*part) for part in zip(*pieces, strict=True)]
-
-
-class _Table:
+class _HashIndex:
     """Finds a token's position by the hash of its bytes."""
 
     def __init__(self, tokens: Packed) -> None:
@@ -55,34 +29,33 @@ class _Table:
         self._index, self._positions = pd.Index(hashes), np.r_[first, _NO_TOKEN]
 
     def hashes(self, symbols: Packed) -> NDArray[np.uint64]:
-        starts = symbols.starts
-        after = np.repeat(starts + symbols.lengths, symbols.lengths) - np.arange(len(symbols.data))
-        return np.add.reduceat((symbols.data + np.uint64(1)) * self.powers[after - 1], starts)
+        after = np.repeat(symbols.offsets[1:] - 1, symbols.lengths) - np.arange(len(symbols.data))
+        return np.add.reduceat((symbols.data + np.uint64(1)) * self.powers[after], symbols.starts)
 
     def find(self, hashes: NDArray[np.uint64]) -> Integers:
         positions: Integers = self._positions[self._index.get_indexer(pd.Index(hashes))]
         return positions
 
 
-def _parents(tokens: Packed, table: _Table, over_bytes: bool) -> Integers:
+def _parents(tokens: Packed, index: _HashIndex, over_bytes: bool) -> Integers:
     """The arrays `owner`, `hashes` and `sizes` hold the symbols of the tokens still merging."""
     opens = over_bytes | (tokens.data & 0xC0 != 0x80)
     opens[tokens.starts] = True
     starts = np.flatnonzero(opens)
     owner = np.searchsorted(tokens.starts, starts, "right") - 1
-    sizes = np.diff(starts, append=len(opens))
-    hashes = table.hashes(Packed(tokens.data, sizes))
-    found = np.full((len(tokens.lengths), 2), BASE)
+    symbols = Packed(tokens.data, np.r_[starts, len(opens)])
+    hashes, sizes = index.hashes(symbols), symbols.lengths
+    found = np.full((len(tokens), 2), BASE)
     while len(owner):
         heads = np.flatnonzero(np.diff(owner, prepend=-1))
         counts = np.diff(heads, append=len(owner))
-        joined = hashes * table.powers[np.roll(sizes, -1)] + np.roll(hashes, -1)
-        ranks = table.find(joined)
+        joined = hashes * index.powers[np.roll(sizes, -1)] + np.roll(hashes, -1)
+        ranks = index.find(joined)
         ranks[heads + counts - 1] = _NO_TOKEN
         lowest = np.minimum.reduceat(ranks, heads)
 
         last = heads[counts == 2]
-        found[owner[last]] = np.c_[table.find(hashes[last]), table.find(hashes[last + 1])]
+        found[owner[last]] = np.c_[index.find(hashes[last]), index.find(hashes[last + 1])]
         found[owner[heads[(counts > 2) & (lowest == _NO_TOKEN)]]] = UNBUILT
         going = np.repeat((counts > 2) & (lowest != _NO_TOKEN), counts)
         best = np.flatnonzero(going & (ranks == np.repeat(lowest, counts)))
@@ -97,7 +70,7 @@ def _parents(tokens: Packed, table: _Table, over_bytes: bool) -> Integers:
 def parents(tokens: Packed, over_bytes: bool) -> Integers:
     """For each token, the positions of the two that its last merge joins, or `BASE` or `UNBUILT`.
 
-    Merging starts from bytes, or else from characters.
+    No token may be empty. Merging starts from bytes, or else from characters.
     """
-    table = _Table(tokens)
-    return np.concatenate([_parents(part, table, over_bytes) for part in tokens.parts()])
+    index = _HashIndex(tokens)
+    return np.concatenate([_parents(part, index, over_bytes) for part in tokens.parts()])

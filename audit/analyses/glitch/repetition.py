@@ -9,8 +9,9 @@ import numpy as np
 
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
-from audit.analyses.glitch.lineage import Integers
 from audit.analyses.glitch.score import Floats
+from audit.analyses.packed import Integers
+from audit.core.batches import in_batches
 from audit.core.errors import AuditError, library_errors
 from audit.core.progress import Progress
 from audit.core.tally import mixed
@@ -123,8 +124,7 @@ def trial(
     for before, after in (map(tokenizer.encode, prompt) for prompt in _PROMPTS):
         failing = np.flatnonzero(best < THRESHOLD)
         with progress.stage("Asking the model to repeat tokens", len(failing)) as advance:
-            for at in range(0, len(failing), _BATCH):
-                batch = failing[at : at + _BATCH]
+            for batch in in_batches(failing, lambda _: 1, _BATCH):
                 given = _probabilities(model, start + before, ids[batch].tolist(), after)
                 best[batch] = np.maximum(best[batch], given)
                 advance(len(batch))

@@ -1,20 +1,20 @@
 """Ranking glitch candidates from the vocabulary alone. docs/glitch.md gives the formula."""
 
 import re
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
 from audit.analyses.glitch import lineage, words
-from audit.analyses.glitch.lineage import Integers, Packed
+from audit.analyses.packed import Integers, Packed
 from audit.core.display import plural, token_text
+from audit.core.tally import Tally
 from audit.core.tokenizer import Vocabulary
 
 Floats = NDArray[np.float64]
 
-#: Each byte may take this many bits for nothing, so that length alone does not rank a token.
+#: Only a byte's surprise beyond this many bits counts, so that length alone does not rank a token.
 FREE_BITS = 1.5
 CLOSENESS_WEIGHT = 3
 CHAIN_BITS = 4
@@ -24,9 +24,9 @@ CONTROL_BITS = 20
 WORD_FACTOR = 0.5
 COUNT_WEIGHT = 4
 
-# A relative within an eighth of the id is worth a mention.
+# The reason names a relative from this closeness up, which is within an eighth of the id.
 _CLOSE = 3
-# Among merges nearer than this, the order is mostly that of ties.
+# Closeness is capped here, since the order of still nearer merges is mostly set by ties.
 _CLOSEST = 8
 # A link of a chain spans at most this share of the id, and this many links count.
 _LINK, _LINKS = 1 / 32, 4
@@ -35,13 +35,13 @@ _SMOOTHING = 0.05
 _SYMBOLS = 257
 # A longer token is judged by this much of its start.
 _LONGEST = 512
-# Where merges rebuild less of a vocabulary than this, it is no BPE and its ids tell no history.
+# Where merges rebuild less of a vocabulary than this, it is not BPE, and merges are not scored.
 _BUILT_SHARE = 0.97
 # Any control character but a tab, a line feed and the CR of a CRLF.
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)")
 
 
-class Signals(NamedTuple):
+class Signals(Tally):
     """What the vocabulary says of each token that can be ranked, in id order."""
 
     ids: Integers
@@ -68,15 +68,15 @@ class Signals(NamedTuple):
         scores: Floats = np.round(bits - COUNT_WEIGHT * np.log2(1 + counts), 6)
         return scores
 
-    def reason(self, at: int, spell: Callable[[int], bytes]) -> str:
+    def reason(self, at: int, tokens: Packed) -> str:
         """The signals of the token at one position, in words."""
         parts = [f"{self.surprise[at]:.0f} bits of surprise in its spelling"]
         if self.closeness[at] >= _CLOSE:
             id, other = int(self.ids[at]), int(self.relative[at])
-            gap, name = plural(abs(other - id), "merge"), token_text(spell(other))
+            gap, name = plural(abs(other - id), "merge"), token_text(tokens[other])
             parts.append(
                 f"a step to “{name}”, {gap} later"
-                if len(spell(other)) > len(spell(id))
+                if len(tokens[other]) > len(tokens[id])
                 else f"its part “{name}” came {gap} earlier"
             )
         if self.chain[at] > 1:
@@ -108,14 +108,14 @@ def _elsewhere(grams: Integers, owner: Integers, known: Integers, totals: Intege
 
 def surprise(tokens: Packed) -> Floats:
     """The bits over `FREE_BITS` that each token's bytes take, under trigrams of the others."""
-    parts = tokens.parts()
+    parts = list(tokens.parts())
     grams = [_trigrams(part) for part in parts]
     known, totals = np.unique(np.concatenate(grams), return_counts=True)
     contexts, heads = np.unique(known // _SYMBOLS, return_index=True)
     context_totals = np.add.reduceat(totals, heads)
     bits = []
     for part, own in zip(parts, grams, strict=True):
-        owner = np.repeat(np.arange(len(part.lengths)), part.lengths)
+        owner = np.repeat(np.arange(len(part)), part.lengths)
         seen = _elsewhere(own, owner, known, totals) + _SMOOTHING
         chances = _elsewhere(own // _SYMBOLS, owner, contexts, context_totals) + 256 * _SMOOTHING
         excess = np.maximum(np.log2(chances / seen) - FREE_BITS, 0)
@@ -123,7 +123,7 @@ def surprise(tokens: Packed) -> Floats:
     return np.concatenate(bits)
 
 
-def _descent(parents: Integers) -> tuple[Integers, Integers]:
+def _children_and_parents(parents: Integers) -> tuple[Integers, Integers]:
     """The positions of each child and parent, where the parent is itself merged."""
     child, side = np.nonzero(parents >= 0)
     parent = parents[child, side]
@@ -168,19 +168,19 @@ def signals(
     if (parents >= 0).sum() < _BUILT_SHARE * (parents != lineage.BASE).sum():
         parents[:] = lineage.BASE
     left, right = parents.T
-    descent = _descent(parents)
-    relative = _nearest_relatives(ids, *descent)
+    pairs = _children_and_parents(parents)
+    relative = _nearest_relatives(ids, *pairs)
     closeness = np.log2(np.clip(ids / np.maximum(np.abs(ids - relative), 1), 1, 2**_CLOSEST))
-    everything = Signals(
+    columns = (
         ids,
         surprise(packed),
         np.where(relative < 0, 0, closeness),
         relative,
-        _chains(ids, *descent),
+        _chains(ids, *pairs),
         left == lineage.UNBUILT,
         (left >= 0) & (left == right) & (left.take(left, mode="clip") != lineage.BASE),
         np.fromiter(map(_CONTROL.search, tokens), bool, len(tokens)),
         words.are_words(tokens) if use_words else np.zeros(len(ids), bool),
     )
     ranked = (packed.lengths > 1) & ~np.isin(ids, list(flawed))
-    return Signals._make(signal[ranked] for signal in everything)
+    return Signals(*(column[ranked] for column in columns))

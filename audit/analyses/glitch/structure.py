@@ -1,20 +1,22 @@
-"""Tokens whose own form is the evidence: no text spells them, or their text encodes otherwise."""
+"""Structural flaws: a token is not valid UTF-8, or its own text encodes to other tokens."""
 
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
+from audit.core.batches import in_batches
 from audit.core.display import token_text, visible
+from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 
 UNREACHABLE, PARTIAL, UNUSED_BYTE = "unreachable", "partial", "unused_byte"
 #: No UTF-8 text holds these.
 UNUSED_BYTES = frozenset(bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100)))
 
-_BATCH = 10_000
+_BATCH_CHARACTERS = 100_000
 _ANCHORS = 3
 # From here up are the scripts that BERT's normaliser makes one word of each character.
 _FIRST_IDEOGRAPH = "\u2e80"
@@ -28,7 +30,7 @@ _PIECES_SHOWN = 6
 _NO_CONTEXT = "and no context that was tried gives it"
 
 
-class Flaw(NamedTuple):
+class Flaw(Tally):
     id: int
     kind: str
     #: Whether some longer text was found to give it; `None` where none was tried.
@@ -38,23 +40,13 @@ class Flaw(NamedTuple):
     def seen(self) -> "Flaw":
         """The same flaw, in a token that the corpus has been seen to give."""
         reason = self.reason.replace(_NO_CONTEXT, "but the corpus gives it")
-        return self._replace(in_context=True, reason=reason)
-
-
-def _whole_text(token: bytes) -> str | None:
-    """The text of a token that is valid UTF-8."""
-    try:
-        return token.decode()
-    except UnicodeDecodeError:
-        return None
+        return replace(self, in_context=True, reason=reason)
 
 
 def _produced(tokenizer: Tokenizer, texts: Mapping[int, str], alone: bool) -> set[int]:
     """The ids that occur in the encoding of their text, or that are all of it."""
     found: set[int] = set()
-    listed = list(texts)
-    for start in range(0, len(listed), _BATCH):
-        ids = listed[start : start + _BATCH]
+    for ids in in_batches(texts, lambda id: len(texts[id]), _BATCH_CHARACTERS):
         encoded = tokenizer.encode_batch([texts[id] for id in ids])
         hits = encoded.ids == np.repeat(ids, encoded.counts)
         if alone:
@@ -133,12 +125,13 @@ def flaws(tokenizer: Tokenizer) -> list[Flaw]:
     """Every ordinary token with a structural flaw, the gravest first and then by id."""
     texts, unused, partial = {}, [], []
     for id, token in tokenizer.vocabulary.ordinary.items():
-        if (text := _whole_text(token)) is not None:
-            texts[id] = text
-        elif token in UNUSED_BYTES:
-            unused.append(Flaw(id, UNUSED_BYTE, False, "no UTF-8 text holds this byte"))
-        elif len(token) > 1:
-            reason = "it holds part of a character, so it is not text on its own"
-            partial.append(Flaw(id, PARTIAL, None, reason))
+        try:
+            texts[id] = token.decode()
+        except UnicodeDecodeError:
+            if token in UNUSED_BYTES:
+                unused.append(Flaw(id, UNUSED_BYTE, False, "no UTF-8 text holds this byte"))
+            elif len(token) > 1:
+                reason = "it holds part of a character, so it is not text on its own"
+                partial.append(Flaw(id, PARTIAL, None, reason))
     unreachable = sorted(_unreachable(tokenizer, texts), key=lambda flaw: bool(flaw.in_context))
     return unreachable + unused + partial

@@ -5,9 +5,8 @@ import numpy as np
 from audit.analyses.glitch import structure
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
-from audit.analyses.glitch.lineage import Integers
-from audit.analyses.glitch.safetensors import Matrix
 from audit.analyses.glitch.score import Floats
+from audit.analyses.glitch.tensors import Matrix
 from audit.core.errors import AuditError
 
 # They open only characters that are unassigned, private or invisible tags.
@@ -23,17 +22,17 @@ def is_tied(checkpoint: Checkpoint) -> bool:
     )
 
 
-def _unused_rows(examined: Examined, checkpoint: Checkpoint) -> tuple[Integers, str]:
+def _unused_rows(examined: Examined, checkpoint: Checkpoint) -> tuple[list[int], str]:
     """Rows that training cannot have seen as input, from the surest kind that there is."""
-    flaws, single = examined.flaws, np.flatnonzero(examined.sizes == 1).tolist()
+    flaws, single = examined.flaws, np.flatnonzero(examined.tokens.lengths == 1).tolist()
     kinds = {
         "bytes that no text holds": [f.id for f in flaws if f.kind == structure.UNUSED_BYTE],
         "tokens that no text gives": [f.id for f in flaws if f.in_context is False],
-        "bytes F1 to F4": [id for id in single if examined.token(id) in _RARE_BYTES],
+        "bytes F1 to F4": [id for id in single if examined.tokens[id] in _RARE_BYTES],
     }
-    for said, ids in kinds.items():
+    for description, ids in kinds.items():
         if inside := [id for id in ids if id < checkpoint.input.rows]:
-            return np.array(inside), said
+            return inside, description
     raise AuditError(
         f"{checkpoint.name} ties its embeddings, and its vocabulary has no token that is known to "
         "be unused, so there is nothing to compare rows with.\nLeave out --weights."
@@ -44,12 +43,9 @@ def _norms(matrix: Matrix) -> Floats:
     return np.concatenate([np.linalg.norm(block, axis=1) for block in matrix.blocks()])
 
 
-def _cosine_distances(matrix: Matrix, unused: Integers) -> Floats:
+def _cosine_distances(matrix: Matrix, unused: list[int]) -> Floats:
     """From each row to the mean of the `unused` ones."""
-    mean, start = np.zeros(matrix.columns), 0
-    for block in matrix.blocks():
-        mean += block[np.isin(np.arange(start, start + len(block)), unused)].sum(0) / len(unused)
-        start += len(block)
+    mean = sum((matrix.read(id, 1)[0] for id in unused), np.zeros(matrix.columns)) / len(unused)
     if not mean.any():
         raise AuditError(
             f"the unused rows of {matrix.name} in {matrix.path} are all zero, so no distance to "
@@ -66,9 +62,9 @@ def candidates(examined: Examined, checkpoint: Checkpoint) -> Ranked:
     """The whole, reachable tokens of two bytes or more whose rows look least trained."""
     matrix = checkpoint.input
     if is_tied(checkpoint):
-        unused, said = _unused_rows(examined, checkpoint)
+        unused, description = _unused_rows(examined, checkpoint)
         values = _cosine_distances(matrix, unused)
-        measure = f"cosine distance from the mean embedding of the {said}"
+        measure = f"cosine distance from the mean embedding of the {description}"
     else:
         values, measure = _norms(matrix), "norm of its input embedding"
     ids = examined.signals.ids[examined.signals.ids < matrix.rows]

@@ -1,126 +1,124 @@
-"""Vocabularies: how far they overlap, and what each is made of."""
+"""Vocabularies compared on the bytes of their ordinary tokens."""
 
+from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Analysis, Study
-from audit.analyses.vocabulary import makeup, tables
-from audit.core.display import plural
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.packed import Integers, Packed
+from audit.analyses.vocabulary import makeup
+from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
-from audit.report.section import Chart, Column, Section, Table
 
-_SIZES_SHOWN = {
-    "tokenizer": Column("Tokenizer"),
-    "vocab_size": Column("Ids", ",d"),
-    "tokens": Column("Ordinary tokens", ",d"),
-    "special_tokens": Column("Special tokens", ",d"),
-}
-_OVERLAP_SHOWN = {
-    "tokenizer_a": Column("A"),
-    "tokenizer_b": Column("B"),
-    "shared": Column("Shared", ",d"),
-    "jaccard": Column("Jaccard", ".3f"),
-    "only_a": Column("Only in A", ",d"),
-    "only_b": Column("Only in B", ",d"),
-    "ids_changed": Column("Shared, under another id", ",d"),
+_GAP = -1
+_OVERLAP_COLUMNS = {
+    **dict.fromkeys(("tokenizer_a", "tokenizer_b"), "object"),
+    "shared": "int64",
+    "jaccard": "float64",
+    **dict.fromkeys(("only_a", "only_b", "ids_changed"), "int64"),
+    **dict.fromkeys(("id_shift", "ids_shifted"), "Int64"),
+    "relation": "object",
 }
 
 
-class Vocabularies(Analysis):
-    """docs/tools.md describes the tables, which `tokaudit compare` prints too."""
+class Profile(Tally):
+    """All that the tables need of one vocabulary."""
 
-    def probe(self, tokenizer: Tokenizer) -> Any:
-        return tables.profile(tokenizer)
-
-    def finish(self, study: Study) -> Section:
-        profiles = {name: study.probes[name] for name in study.tokenizers}
-        sizes, overlap = tables.sizes(profiles), tables.overlap(profiles)
-        composition = tables.composition(profiles)
-        return Section(
-            title="Vocabularies",
-            intro="A vocabulary is a budget, and its make-up shows what it was spent on. Tokens "
-            "are compared as bytes, whatever spelling each file uses, without the special tokens.",
-            findings=[*_relations(overlap), *_leading_scripts(composition)],
-            scorecard={
-                "Vocabulary": {name: f"{p['vocab_size']:,}" for name, p in profiles.items()}
-            },
-            charts=[*_makeup_charts(composition), *_overlap_chart(overlap)],
-            tables=[
-                Table("vocabulary", sizes, "Sizes", _SIZES_SHOWN),
-                Table(
-                    "overlap",
-                    overlap,
-                    "Overlap of each pair",
-                    _OVERLAP_SHOWN if len(overlap) else {},
-                    "Jaccard is the tokens in both over the tokens in either.",
-                    for_paper=len(overlap) > 0,
-                ),
-                Table("makeup", composition, "Tokens by script, length and kind"),
-            ],
-            notes=[] if len(overlap) else ["Overlap needs at least two tokenizers."],
-            methods="Vocabularies were compared as sets of token bytes, without special tokens.",
-        )
+    #: The ordinary tokens, by id.
+    tokens: Packed
+    distinct: int
+    special: int
+    #: For each facet, how many distinct tokens are in each class.
+    classes: dict[str, Integers]
 
 
-def _relations(overlap: pd.DataFrame) -> list[str]:
-    """Every pair of which one holds the other, and then the closest of the rest."""
-    ranked = overlap.sort_values("jaccard", ascending=False, kind="stable").to_dict("records")
-    related = [pair for pair in ranked if pair["relation"] != "different"]
-    others = [pair for pair in ranked if pair["relation"] == "different"]
-    return [tables.sentence(pair) for pair in related + others[:1]]
+class Vocabularies(Analysis[None, Profile]):
+    def probe(self, tokenizer: Tokenizer) -> Profile:
+        return profile(tokenizer)
+
+    def finish(self, study: Study[None, Profile]) -> Results:
+        return Results(tables(study.probes))
 
 
-def _leading_scripts(composition: pd.DataFrame) -> list[str]:
-    scripts = composition[composition["facet"] == "script"]
-    scripts = scripts[~scripts["class"].isin([makeup.NO_SCRIPT, makeup.OTHER_SCRIPT])]
-    if scripts.empty:
-        return []
-    leading = scripts.groupby("class")["share"].sum().idxmax()
-    rows = scripts[scripts["class"] == leading].sort_values("share", kind="stable")
-    low, high = rows.iloc[0], rows.iloc[-1]
-    if len(rows) == 1:
-        return [
-            f"{leading} script takes {plural(high['tokens'], 'token')} of {high['tokenizer']}, "
-            f"which is {high['share']:.0%}."
-        ]
-    return [
-        f"{leading} script takes from {low['share']:.0%} of the tokens ({low['tokenizer']}) to "
-        f"{high['share']:.0%} ({high['tokenizer']})."
+def profile(tokenizer: Tokenizer) -> Profile:
+    vocabulary = tokenizer.vocabulary
+    distinct = list(set(vocabulary.ordinary.values()) - {b""})
+    special = {*vocabulary.special.values(), vocabulary.unknown} - {None}
+    return Profile(Packed.by_id(vocabulary), len(distinct), len(special), makeup.count(distinct))
+
+
+def tables(profiles: Mapping[str, Profile]) -> dict[str, pd.DataFrame]:
+    """The tables of an audit, which `tokaudit compare` prints too."""
+    sizes = pd.DataFrame(
+        [(name, len(p.tokens), p.distinct, p.special) for name, p in profiles.items()],
+        columns=["tokenizer", "vocab_size", "tokens", "special_tokens"],
+    )
+    return {"vocabulary": sizes, "overlap": _overlap(profiles), "makeup": _makeup(profiles)}
+
+
+def _makeup(profiles: Mapping[str, Profile]) -> pd.DataFrame:
+    rows = [
+        (name, facet, label, count, count / profile.distinct)
+        for name, profile in profiles.items()
+        for facet, labels in makeup.FACETS.items()
+        for label, count in zip(labels, profile.classes[facet].tolist(), strict=True)
+        if count
     ]
+    frame = pd.DataFrame(rows, columns=["tokenizer", "facet", "class", "tokens", "share"])
+    return frame.astype({"tokens": "int64", "share": "float64"})
 
 
-def _makeup_charts(composition: pd.DataFrame) -> list[Chart]:
-    facets = {
-        "script": ("Script", "A token counts under the script of its first letter."),
-        "kind": ("Kind", "A word start is a space and then letters. Mixed tokens join kinds."),
-        "length": ("Bytes", "In UTF-8, most letters outside ASCII take two or three bytes."),
+def _overlap(profiles: Mapping[str, Profile]) -> pd.DataFrame:
+    """One row for each pair, in the order given."""
+    # Each token gets a number that stands for the same bytes in every vocabulary.
+    numbers = {b"": _GAP}
+    by_id = {
+        name: np.fromiter((numbers.setdefault(t, len(numbers)) for t in profile.tokens), np.int64)
+        for name, profile in profiles.items()
     }
-    charts = []
-    for facet, (legend, caption) in facets.items():
-        shares = tables.folded(composition, facet)
-        rows = [(name, label, shares.at[label, name]) for label in shares.index for name in shares]
-        data = pd.DataFrame(rows, columns=["Tokenizer", legend, "Share of tokens"])
-        charts.append(
-            Chart(
-                f"makeup_{facet}",
-                f"Make-up of each vocabulary, by {facet}",
-                "bars",
-                data,
-                x="Share of tokens",
-                y="Tokenizer",
-                color=legend,
-                format=".0%",
-                caption=caption,
-            )
-        )
-    return charts
+    rows = [
+        {"tokenizer_a": a, "tokenizer_b": b} | _pair(by_id[a], by_id[b], len(numbers))
+        for a, b in combinations(by_id, 2)
+    ]
+    return pd.DataFrame(rows, columns=list(_OVERLAP_COLUMNS)).astype(_OVERLAP_COLUMNS)
 
 
-def _overlap_chart(overlap: pd.DataFrame) -> list[Chart]:
-    if len(overlap) < 2:
-        return []
-    names = {"tokenizer_a": "A", "tokenizer_b": "B", "jaccard": "Jaccard"}
-    data = overlap[list(names)].rename(columns=names)
-    title = "Overlap of each pair of vocabularies"
-    return [Chart("overlap", title, "heatmap", data, x="A", y="B", color="Jaccard", format=".2f")]
+def _id_of(by_id: Integers, numbers: int) -> Integers:
+    """The highest id of each number. A byte fallback can spell the same bytes as a later token."""
+    ids, used = np.full(numbers, _GAP, np.int64), np.flatnonzero(by_id != _GAP)
+    np.maximum.at(ids, by_id[used], used)
+    return ids
+
+
+def _pair(a: Integers, b: Integers, numbers: int) -> dict[str, Any]:
+    ids_a, ids_b = _id_of(a, numbers), _id_of(b, numbers)
+    in_a, in_b = ids_a != _GAP, ids_b != _GAP
+    moved = in_a & in_b
+    shared, only_a, only_b = (int(mask.sum()) for mask in (moved, in_a & ~in_b, in_b & ~in_a))
+    common = a[: len(b)]
+    kept = common[(common == b[: len(a)]) & (common != _GAP)]
+    moved[kept] = False
+    holds = (len(kept) == (a != _GAP).sum(), len(kept) == (b != _GAP).sum())
+    relations = {
+        "identical": all(holds),
+        "b_extends_a": holds[0],
+        "a_extends_b": holds[1],
+        "same_tokens": not only_a and not only_b,
+        "different": True,
+    }
+    union = shared + only_a + only_b
+    row = {
+        "shared": shared,
+        "jaccard": shared / union if union else None,
+        "only_a": only_a,
+        "only_b": only_b,
+        "ids_changed": int(moved.sum()),
+        "relation": next(relation for relation, true in relations.items() if true),
+    }
+    if moved.any():
+        shifts, counts = np.unique(ids_b[moved] - ids_a[moved], return_counts=True)
+        row |= {"id_shift": int(shifts[counts.argmax()]), "ids_shifted": int(counts.max())}
+    return row

@@ -7,6 +7,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from audit.analyses.packed import Integers
 from audit.bpe import unicode
 
 _SCRIPTS = (
@@ -32,7 +33,7 @@ _LETTER = unicode.UPPER | unicode.LOWER | unicode.CASELESS | unicode.MARK
 _STRAY_BYTE = unicode.OTHER << 1
 
 
-def count(tokens: Sequence[bytes]) -> dict[str, NDArray[np.int64]]:
+def count(tokens: Sequence[bytes]) -> dict[str, Integers]:
     """For each facet, how many of `tokens` are in each class. No token is empty."""
     texts = [token.decode("utf-8", "surrogateescape") for token in tokens]
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
@@ -52,7 +53,7 @@ def _script_pattern() -> "regex.Pattern[str]":
     return regex.compile(named + r"|([^\p{Script=Common}\p{Script=Inherited}])")
 
 
-def _scripts(codes: NDArray[np.uint32], starts: NDArray[np.int64]) -> NDArray[np.int64]:
+def _scripts(codes: NDArray[np.uint32], starts: Integers) -> Integers:
     """The script of each token's first letter or mark that has one."""
     none = FACETS["script"].index(NO_SCRIPT)
     by_code = np.full(unicode.CODE_POINTS, none, np.int8)
@@ -66,7 +67,7 @@ def _scripts(codes: NDArray[np.uint32], starts: NDArray[np.int64]) -> NDArray[np
     return scripts
 
 
-def _kinds(codes: NDArray[np.uint32], starts: NDArray[np.int64]) -> NDArray[np.int64]:
+def _kinds(codes: NDArray[np.uint32], starts: Integers) -> Integers:
     bits = unicode.class_table()[codes]
     bits[(codes >= 0xDC80) & (codes <= 0xDCFF)] = _STRAY_BYTE
     held = np.bitwise_or.reduceat(bits, starts).astype(np.int64) & ~unicode.SPACE

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from audit.analyses.glitch import repetition
-from audit.analyses.glitch.checkpoint import Checkpoint
+from audit.analyses.base import Study
+from audit.analyses.glitch.analysis import Glitch, GlitchResults
 from audit.analyses.glitch.evidence import Evidence
 from audit.analyses.glitch.examined import TOP_SHARE
+from audit.analyses.glitch.repetition import THRESHOLD
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
@@ -40,6 +40,26 @@ _ROWS = {"structure": 3, "vocabulary": 10, "weights": 25, "model": 50}
 _FAMILIES, _RELATIVES, _NAMED = 2, 6, 3
 # A token with a rate of r is absent from 3 / r tokens of text one time in twenty.
 _RULE_OF_THREE = 3
+_SUMMARY_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "unreachable": Column("Own text encodes otherwise", ",d"),
+    "never_produced": Column("Of those, never produced", ",d"),
+    "partial": Column("Partial characters", ",d"),
+    "unused_bytes": Column("Unused bytes", ",d"),
+    "candidates": Column("Candidates", ",d"),
+    "candidates_absent": Column("Of those, not in the corpus", ",d"),
+    "confirmed": Column("Confirmed", ",d"),
+    "absent_share": Column("Vocabulary not in the corpus", ".0%"),
+}
+_TOKENS_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "token_id": Column("Id", "d"),
+    "token": Column("Token", "token"),
+    "evidence": Column("Evidence"),
+    "rank": Column("Rank", ",d"),
+    "corpus_count": Column("In the corpus", ",d"),
+    "reason": Column("Reason"),
+}
 
 
 def _named(rows: pd.DataFrame) -> str:
@@ -53,15 +73,12 @@ def _findings(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataF
         name, rows = evidence.name, glitch[glitch.tokenizer == evidence.name]
         top = {level: _named(rows[rows.evidence == level]) for level in evidence.rankings}
         if evidence.trial and evidence.trial.valid:
-            count, (failed, controls) = (
-                (rows.evidence == "model").sum(),
-                evidence.trial.failed_controls,
-            )
+            failed, controls = evidence.trial.failed_controls
+            count = (rows.evidence == "model").sum()
+            named = f" The confirmed glitch tokens include {top['model']}." if count else ""
             confirmed.append(
                 f"The model cannot repeat {count:,} of {evidence.trial.candidates:,} candidates of "
-                f"{name}, against {failed:,} of {controls:,} random tokens."
-                + f" The confirmed glitch tokens include {top['model']}."
-                * bool(count)
+                f"{name}, against {failed:,} of {controls:,} random tokens.{named}"
             )
         if top.get("weights"):
             weighed.append(
@@ -72,25 +89,17 @@ def _findings(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataF
                 f"The top glitch candidates of {name} are {top['vocabulary']}. Without the model's "
                 "weights, a candidate may be just rare."
             )
-    lost = [
-        f"{count:,} in {name}"
-        for name, count in zip(summary.tokenizer, summary.never_produced, strict=True)
-        if count
-    ]
+    affected = summary[summary.never_produced > 0].itertuples()
+    lost = ", ".join(f"{row.never_produced:,} in {row.tokenizer}" for row in affected)
     structural = (
-        f"Some tokens are valid text, yet no input was found that gives them: {', '.join(lost)}."
+        f"Some tokens are valid text, yet no input was found that gives them: {lost}."
         if lost
         else "Every token that is valid UTF-8 is produced by some text."
     )
     return [*confirmed, *weighed, *ranked[:1], structural]
 
 
-def _notes(
-    found: Sequence[Evidence],
-    summary: pd.DataFrame,
-    checkpoints: Mapping[str, Checkpoint],
-    use_words: bool,
-) -> Iterator[str]:
+def _notes(found: Sequence[Evidence], summary: pd.DataFrame, use_words: bool) -> Iterator[str]:
     recalls = ", ".join(
         f"{r.with_words if use_words else r.without_words} of {r.listed} for {r.model}"
         for r in RECALLS.values()
@@ -117,7 +126,7 @@ def _notes(
             "rests on spelling and counts alone, and its recall has not been measured."
         )
     for evidence in found:
-        checkpoint = checkpoints.get(evidence.name)
+        checkpoint = evidence.checkpoint
         if checkpoint and checkpoint.tokenizer is None:
             yield (
                 f"{checkpoint.name} comes with no tokenizer that can be read, so it was matched to "
@@ -146,10 +155,8 @@ def _shown_rows(glitch: pd.DataFrame) -> list[int]:
 
 
 def _families(glitch: pd.DataFrame) -> Iterator[Example]:
-    rows = []
-    for name, candidates in glitch[glitch.evidence == "vocabulary"].groupby(
-        "tokenizer", sort=False
-    ):
+    rows, ranked = [], glitch[glitch.evidence == "vocabulary"]
+    for name, candidates in ranked.groupby("tokenizer", sort=False):
         related = candidates[candidates.duplicated("family_id", keep=False)]
         for head in related.family_id.unique()[:_FAMILIES]:
             family = related[related.family_id == head].sort_values("token_id")
@@ -160,7 +167,7 @@ def _families(glitch: pd.DataFrame) -> Iterator[Example]:
         yield Example("Families of candidates", rows, caption)
 
 
-def _charts(found: Sequence[Evidence], rarity: pd.DataFrame) -> Iterator[Chart]:
+def _charts(glitch: pd.DataFrame, rarity: pd.DataFrame) -> Iterator[Chart]:
     names = {"share": "Share of the vocabulary", "tokenizer": "Tokenizer", "occurs": "Occurs"}
     yield Chart(
         "glitch_rarity",
@@ -173,19 +180,13 @@ def _charts(found: Sequence[Evidence], rarity: pd.DataFrame) -> Iterator[Chart]:
         format=".0%",
         caption="Where many tokens never occur, absence alone marks none of them out.",
     )
-    curves = [
-        pd.DataFrame({"Rank": np.arange(len(ranked.ids)) + 1, "Score": ranked.scores}).assign(
-            Tokenizer=evidence.name
-        )
-        for evidence in found
-        if (ranked := evidence.rankings.get("weights"))
-    ]
-    if curves:
+    names = {"rank": "Rank", "score": "Score", "tokenizer": "Tokenizer"}
+    if len(weighed := glitch[glitch.evidence == "weights"].reset_index()):
         yield Chart(
             "glitch_weights",
             "The least trained embeddings",
             "lines",
-            pd.concat(curves, ignore_index=True),
+            weighed[list(names)].rename(columns=names),
             "Rank",
             "Score",
             color="Tokenizer",
@@ -195,48 +196,23 @@ def _charts(found: Sequence[Evidence], rarity: pd.DataFrame) -> Iterator[Chart]:
         )
 
 
-def _tables(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataFrame) -> list[Table]:
-    counted = {
-        "unreachable": "Own text encodes otherwise",
-        "never_produced": "Of those, never produced",
-        "partial": "Partial characters",
-        "unused_bytes": "Unused bytes",
-        "candidates": "Candidates",
-        "candidates_absent": "Of those, not in the corpus",
-    } | ({"confirmed": "Confirmed"} if summary.confirmed.notna().any() else {})
-    tables = [
-        Table(
-            "glitch_summary",
-            summary,
-            "Flagged tokens by tokenizer",
-            {"tokenizer": Column("Tokenizer")}
-            | {column: Column(label, ",d") for column, label in counted.items()}
-            | {"absent_share": Column("Vocabulary not in the corpus", ".0%")},
-            f"Candidates are the top {TOP_SHARE:.0%} of each vocabulary. Partial characters and "
-            "unused bytes are a normal part of byte-level BPE.",
-            for_paper=True,
-        ),
-        Table(
-            "glitch",
-            glitch,
-            "The top tokens at each level of evidence",
-            {
-                "tokenizer": Column("Tokenizer"),
-                "token_id": Column("Id", "d"),
-                "token": Column("Token", "token"),
-                "evidence": Column("Evidence"),
-                "rank": Column("Rank", ",d"),
-                "corpus_count": Column("In the corpus", ",d"),
-                "reason": Column("Reason"),
-            },
-            "One token stands for each family. The CSV holds every flagged token.",
-            _shown_rows(glitch),
-        ),
-    ]
-    if repeats := [frame for evidence in found if (frame := evidence.repeats()) is not None]:
-        frame = pd.concat(repeats, ignore_index=True)
-        tables.append(Table("glitch_repeats", frame, "Every token that the model was asked about"))
-    return tables
+def _tables(tables: Mapping[str, pd.DataFrame]) -> Iterator[Table]:
+    summary, glitch = tables["glitch_summary"], tables["glitch"]
+    shown = _SUMMARY_SHOWN.copy()
+    if summary.confirmed.isna().all():
+        del shown["confirmed"]
+    caption = (
+        f"Candidates are the top {TOP_SHARE:.0%} of each vocabulary. Partial characters and "
+        "unused bytes are a normal part of byte-level BPE."
+    )
+    title = "Flagged tokens by tokenizer"
+    yield Table("glitch_summary", summary, title, shown, caption, for_paper=True)
+    title = "The top tokens at each level of evidence"
+    caption = "One token stands for each family. The CSV holds every flagged token."
+    yield Table("glitch", glitch, title, _TOKENS_SHOWN, caption, _shown_rows(glitch))
+    if (repeats := tables.get("glitch_repeats")) is not None:
+        yield Table("glitch_repeats", repeats, "Every token that the model was asked about")
+    yield Table("glitch_rarity", tables["glitch_rarity"], "Tokens by count")
 
 
 def _methods(found: Sequence[Evidence], use_words: bool) -> str:
@@ -249,18 +225,14 @@ def _methods(found: Sequence[Evidence], use_words: bool) -> str:
         "(2023).",
         "weights": "Tokens were also ranked by their embeddings, after Land and Bartolo (2024).",
         "model": "A candidate was confirmed if the model, asked to repeat it after two worked "
-        f"examples, gave it a probability under {repetition.THRESHOLD} with each of two prompts.",
+        f"examples, gave it a probability under {THRESHOLD} with each of two prompts.",
     }
     return " ".join(sentence for level, sentence in sentences.items() if level in levels)
 
 
-def section(
-    found: Sequence[Evidence], checkpoints: Mapping[str, Checkpoint], use_words: bool
-) -> Section:
-    glitch = pd.concat([evidence.rows() for evidence in found], ignore_index=True)
-    summary = pd.DataFrame([evidence.summary() for evidence in found])
-    summary = summary.astype({"asked": "Int64", "confirmed": "Int64"})
-    rarity = pd.concat([evidence.rarity() for evidence in found], ignore_index=True)
+def section(results: GlitchResults, study: Study, options: Glitch) -> Section:
+    found, tables = results.evidence, results.tables
+    glitch, summary = tables["glitch"], tables["glitch_summary"]
     never = {str(row.tokenizer): f"{row.never_produced:,}" for row in summary.itertuples()}
     return Section(
         title="Glitch tokens",
@@ -268,13 +240,10 @@ def section(
         "they turn up in a prompt. Each is listed with the evidence against it.",
         findings=_findings(found, glitch, summary),
         scorecard={"Tokens never produced": never},
-        charts=list(_charts(found, rarity)),
-        tables=[
-            *_tables(found, glitch, summary),
-            Table("glitch_rarity", rarity, "Tokens by count"),
-        ],
+        charts=list(_charts(glitch, tables["glitch_rarity"])),
+        tables=list(_tables(tables)),
         examples=list(_families(glitch)),
-        notes=list(_notes(found, summary, checkpoints, use_words)),
-        methods=_methods(found, use_words),
+        notes=list(_notes(found, summary, options.words)),
+        methods=_methods(found, options.words),
         citations=[_MAGIKARP, _SOLID_GOLD],
     )

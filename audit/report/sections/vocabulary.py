@@ -1,0 +1,135 @@
+"""The vocabulary analysis as a section of the report. `tokaudit compare` prints parts of it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
+from audit.core.display import plural
+from audit.report.section import Chart, Column, Section, Table
+
+_LEADING_SCRIPTS = 6
+_UNNAMED_SCRIPTS = (OTHER_SCRIPT, NO_SCRIPT)
+_LEGENDS_AND_CAPTIONS = {
+    "script": ("Script", "A token counts under the script of its first letter."),
+    "kind": ("Kind", "A word start is a space and then letters. Mixed tokens join kinds."),
+    "length": ("Bytes", "In UTF-8, most letters outside ASCII take two or three bytes."),
+}
+_SIZES_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "vocab_size": Column("Ids", ",d"),
+    "tokens": Column("Ordinary tokens", ",d"),
+    "special_tokens": Column("Special tokens", ",d"),
+}
+_OVERLAP_SHOWN = {
+    "tokenizer_a": Column("A"),
+    "tokenizer_b": Column("B"),
+    "shared": Column("Shared", ",d"),
+    "jaccard": Column("Jaccard", ".3f"),
+    "only_a": Column("Only in A", ",d"),
+    "only_b": Column("Only in B", ",d"),
+    "ids_changed": Column("Shared, under another id", ",d"),
+}
+
+
+def section(results: Results, study: Study, options: Analysis) -> Section:
+    sizes, overlap, makeup = (results.tables[name] for name in ("vocabulary", "overlap", "makeup"))
+    ids = {str(row.tokenizer): f"{row.vocab_size:,}" for row in sizes.itertuples()}
+    return Section(
+        title="Vocabularies",
+        intro="A vocabulary is a budget, and its make-up shows what it was spent on. Tokens "
+        "are compared as bytes, whatever spelling each file uses, without the special tokens.",
+        findings=[*_relations(overlap), *_leading_script(makeup)],
+        scorecard={"Vocabulary": ids},
+        charts=list(_charts(makeup, overlap)),
+        tables=[
+            Table("vocabulary", sizes, "Sizes", _SIZES_SHOWN),
+            Table(
+                "overlap",
+                overlap,
+                "Overlap of each pair",
+                _OVERLAP_SHOWN if len(overlap) else {},
+                "Jaccard is the tokens in both over the tokens in either.",
+                for_paper=len(overlap) > 0,
+            ),
+            Table("makeup", makeup, "Tokens by script, length and kind"),
+        ],
+        notes=[] if len(overlap) else ["Overlap needs at least two tokenizers."],
+        methods="Vocabularies were compared as sets of token bytes, without special tokens.",
+    )
+
+
+def sentence(pair: Mapping[Any, Any]) -> str:
+    """One row of `overlap` in words."""
+    a, b, shared = pair["tokenizer_a"], pair["tokenizer_b"], plural(pair["shared"], "token")
+    match pair["relation"]:
+        case "identical":
+            return f"{a} and {b} hold the same {shared} under the same ids."
+        case "b_extends_a":
+            return f"{b} extends {a}: all {shared} keep their ids, and it adds {pair['only_b']:,}."
+        case "a_extends_b":
+            return f"{a} extends {b}: all {shared} keep their ids, and it adds {pair['only_a']:,}."
+        case "same_tokens":
+            return f"{a} and {b} hold the same {shared}, {pair['ids_changed']:,} under other ids."
+    either = pair["shared"] + pair["only_a"] + pair["only_b"]
+    return (
+        f"{a} and {b} share {shared} of the {either:,} in either, "
+        f"{pair['ids_changed']:,} of them under different ids."
+    )
+
+
+def folded(makeup: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each facet's shares by class and tokenizer, with the minor scripts taken together."""
+    found = {}
+    for facet, order in (FACETS | {"script": (*_leading(makeup), *_UNNAMED_SCRIPTS)}).items():
+        rows = makeup[makeup["facet"] == facet]
+        labels = rows["class"].where(rows["class"].isin(order), OTHER_SCRIPT)
+        shares = rows.groupby([labels, "tokenizer"])["share"].sum().unstack(fill_value=0)
+        present = [label for label in order if label in shares.index]
+        found[facet] = pd.DataFrame(shares).loc[present, list(rows["tokenizer"].unique())]
+    return found
+
+
+def _leading(makeup: pd.DataFrame) -> list[str]:
+    """The named scripts that take the most of all the vocabularies, largest first."""
+    named = makeup[(makeup["facet"] == "script") & ~makeup["class"].isin(_UNNAMED_SCRIPTS)]
+    return list(named.groupby("class")["share"].sum().nlargest(_LEADING_SCRIPTS).index)
+
+
+def _relations(overlap: pd.DataFrame) -> list[str]:
+    """Every pair of which one holds the other, and then the closest of the rest."""
+    ranked = overlap.sort_values("jaccard", ascending=False, kind="stable").to_dict("records")
+    related = [pair for pair in ranked if pair["relation"] != "different"]
+    others = [pair for pair in ranked if pair["relation"] == "different"]
+    return [sentence(pair) for pair in related + others[:1]]
+
+
+def _leading_script(makeup: pd.DataFrame) -> Iterator[str]:
+    for script in _leading(makeup)[:1]:
+        rows = makeup[makeup["class"] == script].sort_values("share", kind="stable")
+        low, high = rows.iloc[0], rows.iloc[-1]
+        yield (
+            f"{script} script takes {plural(high['tokens'], 'token')} of {high['tokenizer']}, "
+            f"which is {high['share']:.0%}."
+            if len(rows) == 1
+            else f"{script} script takes from {low['share']:.0%} of the tokens "
+            f"({low['tokenizer']}) to {high['share']:.0%} ({high['tokenizer']})."
+        )
+
+
+def _charts(makeup: pd.DataFrame, overlap: pd.DataFrame) -> Iterator[Chart]:
+    by_facet, x, y = folded(makeup), "Share of tokens", "Tokenizer"
+    for facet, (legend, caption) in _LEGENDS_AND_CAPTIONS.items():
+        shares, title = by_facet[facet], f"Make-up of each vocabulary, by {facet}"
+        rows = [(name, label, shares.at[label, name]) for label in shares.index for name in shares]
+        data = pd.DataFrame(rows, columns=[y, legend, x])
+        yield Chart(
+            f"makeup_{facet}", title, "bars", data, x, y, legend, format=".0%", caption=caption
+        )
+    if len(overlap) > 1:
+        names = {"tokenizer_a": "A", "tokenizer_b": "B", "jaccard": "Jaccard"}
+        data = overlap[list(names)].rename(columns=names)
+        title = "Overlap of each pair of vocabularies"
+        yield Chart("overlap", title, "heatmap", data, "A", "B", color="Jaccard", format=".2f")
