@@ -45,7 +45,7 @@ def run(
 ) -> Result:
     """Audit tokenizers on a corpus.
 
-    `config` is a preset, a TOML file or a `run.json`. Every other setting of docs/configuration.md
+    `config` is a preset, a TOML file or a `run.json`. Every other setting of docs/audits.md
     (`reference`, `languages`, `engine`, ...) is a keyword, and an analysis's options are a dict
     under its name, as in `ties={"merges": 500}`. Results do not depend on `jobs`, `scheduler` or
     `shard_bytes`.

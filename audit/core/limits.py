@@ -1,4 +1,4 @@
-"""Limits on input, set well above real use. docs/scale.md lists them for users."""
+"""Limits on input, set well above real use. docs/interface.md lists them for users."""
 
 MIB = 1 << 20
 

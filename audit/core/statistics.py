@@ -1,4 +1,4 @@
-"""Intervals and summary measures. docs/fertility.md gives the formulas and their sources."""
+"""Intervals and summary measures. docs/analyses.md gives the formulas and their sources."""
 
 from functools import lru_cache
 

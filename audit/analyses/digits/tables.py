@@ -1,4 +1,4 @@
-"""The tables of the digit analysis. docs/digits.md defines each column."""
+"""The tables of the digit analysis. docs/analyses.md defines each column."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
