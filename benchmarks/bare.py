@@ -12,9 +12,9 @@ def main(folder: str, *names: str) -> None:
     paths = sorted(Path(folder).iterdir())
     lines = [line for path in paths for line in path.read_bytes().decode().split("\n")]
     for name in names:
-        table = ranks.parse(spec.resolve(name))
+        bpe = ranks.parse(spec.resolve(name))
         encoding = tiktoken.Encoding(
-            name, pat_str=table.pattern, mergeable_ranks=dict(table.ranks), special_tokens={}
+            name, pat_str=bpe.pattern, mergeable_ranks=dict(bpe.whole), special_tokens={}
         )
         print(name, sum(len(encoding.encode_ordinary(line)) for line in lines))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from audit.adapters import byte_level, gguf, huggingface, ranks, sentencepiece, tekken
+from audit.adapters import gguf, huggingface, ranks, sentencepiece, tekken
 from audit.bpe import model_file
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.model import Model
@@ -19,7 +19,7 @@ class Format:
     #: Whether a file's content is of this kind. A damaged file may still be recognised.
     recognise: Callable[[bytes], bool]
     official: Callable[[Source], Tokenizer]
-    own: Callable[[Source], Tokenizer] | None = None
+    own: Callable[[Source], OwnTokenizer] | None = None
 
 
 FORMATS = {
@@ -28,7 +28,7 @@ FORMATS = {
     ),
     "tekken": Format("a Tekken file", tekken.recognise, tekken.official, tekken.own),
     "huggingface": Format(
-        "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, byte_level.OwnByteLevel
+        "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, huggingface.OwnByteLevel
     ),
     "gguf": Format("a GGUF file", gguf.recognise, gguf.Gguf),
     "tiktoken": Format("a tiktoken rank file", ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),
@@ -42,9 +42,11 @@ ENGINES = {"official": "the publisher's library", "own": "our encoder"}
 def build(source: Source, engine: str = "official") -> Tokenizer:
     """A tokenizer for `source`. Its file is parsed on first use."""
     choose("engine", engine, ENGINES)
+    return FORMATS[source.format].official(source) if engine == "official" else _own(source)
+
+
+def _own(source: Source) -> OwnTokenizer:
     kind = FORMATS[source.format]
-    if engine == "official":
-        return kind.official(source)
     if kind.own is None:
         raise AuditError(
             f"our encoder cannot reproduce {source.name}, which is {kind.title}.\n"
@@ -53,10 +55,8 @@ def build(source: Source, engine: str = "official") -> Tokenizer:
     return kind.own(source)
 
 
-def reproduced(tokenizer: Tokenizer) -> OwnTokenizer | None:
-    """The same tokenizer under our encoder, where that can reproduce it."""
-    try:
-        own = tokenizer if isinstance(tokenizer, OwnTokenizer) else build(tokenizer.source, "own")
-        return own if isinstance(own, OwnTokenizer) and own.rules else None
-    except AuditError:
-        return None
+def own_engine(tokenizer: Tokenizer) -> OwnTokenizer:
+    """The same tokenizer under our encoder, or an error that says why that cannot run it."""
+    own = tokenizer if isinstance(tokenizer, OwnTokenizer) else _own(tokenizer.source)
+    own.encode("")  # parses the file
+    return own

@@ -11,10 +11,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from audit.adapters.ranks import damaged
+from audit.adapters.loaded import LoadedTokenizer, damaged
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
-from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary
+from audit.core.tokenizer import Encoded, Vocabulary
 
 _MAGIC = b"GGUF"
 _VERSIONS = (2, 3)
@@ -90,11 +90,8 @@ def metadata(path: Path, name: str) -> bytes | None:
         return file.read(size)
 
 
-class Gguf(Tokenizer):
+class Gguf(LoadedTokenizer):
     implementation = "gguf"
-
-    def __init__(self, source: Source) -> None:
-        self.name, self.source = source.name, source
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -147,3 +144,9 @@ class Gguf(Tokenizer):
                 "To encode text, give the model's tokenizer.json. `tokaudit compare` takes either."
             )
         return Encoded.from_lists([[] for _ in texts])
+
+    def save(self, path: files.PathLike, format: str | None = None) -> None:
+        raise AuditError(
+            f"{self.name} is a GGUF file, of which tokaudit reads too little to save it.\n"
+            "Load the model's tokenizer.json."
+        )

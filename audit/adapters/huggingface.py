@@ -1,4 +1,4 @@
-"""`tokenizer.json` files, encoded by Hugging Face tokenizers 0.23 or 1.x."""
+"""`tokenizer.json` files, encoded by Hugging Face tokenizers 0.23 or 1.x, or by us."""
 
 import json
 import threading
@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from audit.adapters import tokenizer_json
+from audit.adapters import byte_level, tokenizer_json
+from audit.adapters.loaded import LoadedTokenizer
+from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.errors import AuditError, library_errors
-from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:
@@ -21,11 +24,8 @@ def recognise(content: bytes) -> bool:
     )
 
 
-class Described(Tokenizer):
+class _TokenizerJson(LoadedTokenizer):
     """What the file itself says, whichever library encodes."""
-
-    def __init__(self, source: Source) -> None:
-        self.name, self.source = source.name, source
 
     @cached_property
     def _described(self) -> tuple[Vocabulary, str | None]:
@@ -42,8 +42,17 @@ class Described(Tokenizer):
     def pattern(self) -> str | None:
         return self._described[1]
 
+    def _read_bpe(self) -> BpeVocabulary:
+        document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
+        with tokenizer_json.reading(self.name):
+            return byte_level.read(document, self)
 
-class HuggingFace(Described):
+
+class OwnByteLevel(_TokenizerJson, OwnTokenizer):
+    """Our encoder on the same file."""
+
+
+class HuggingFace(_TokenizerJson):
     implementation = "tokenizers"
 
     def __init__(self, source: Source) -> None:

@@ -7,15 +7,16 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from audit.adapters.loaded import LoadedTokenizer, damaged
 from audit.bpe import patterns, split
 from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.export import SIDECAR_VERSION, sidecar_of
-from audit.bpe.rules import Rules
+from audit.bpe.export import SIDECAR_SUFFIX, SIDECAR_VERSION
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
-from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 
 if TYPE_CHECKING:
     import tiktoken
@@ -23,23 +24,11 @@ if TYPE_CHECKING:
 _FIRST_LINE = re.compile(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")
 
 
-class Ranks(NamedTuple):
-    """All that tiktoken needs. A token's rank is its id."""
-
-    ranks: Mapping[bytes, int]
-    pattern: str
-    special: Mapping[str, int]
-
-
 def recognise(content: bytes) -> bool:
     return _FIRST_LINE.match(content) is not None
 
 
-def damaged(name: str, cause: str) -> AuditError:
-    return AuditError(f"{name} is a damaged vocabulary: {cause}.\nGet a fresh copy of the file.")
-
-
-def parse(source: Source) -> Ranks:
+def parse(source: Source) -> BpeVocabulary:
     """Read lines of `base64 rank`."""
     ranks: dict[bytes, int] = {}
     for number, line in enumerate(source.content.splitlines(), 1):
@@ -53,25 +42,27 @@ def parse(source: Source) -> Ranks:
             if line.strip():
                 cause = f"line {number:,} is not a base64 token and a rank"
                 raise damaged(source.name, cause) from None
-    return checked(source.name, Ranks(ranks, source.pattern or "", source.special))
+    return checked(source.name, ranks, source.pattern or "", source.special)
 
 
-def checked(name: str, table: Ranks) -> Ranks:
+def checked(
+    name: str, ranks: Mapping[bytes, int], pattern: str, special: Mapping[str, int]
+) -> BpeVocabulary:
     """Refuse what would make tiktoken panic or give ids that cannot be decoded."""
-    ids = {*table.ranks.values()}
-    if len(ids) < len(table.ranks) or not ids.isdisjoint(table.special.values()):
+    ids = {*ranks.values()}
+    if len(ids) < len(ranks) or not ids.isdisjoint(special.values()):
         raise damaged(name, "two tokens share an id")
-    if lacking := [byte for byte in range(256) if bytes([byte]) not in table.ranks]:
+    if lacking := [byte for byte in range(256) if bytes([byte]) not in ranks]:
         raise damaged(name, f"it lacks {len(lacking)} of the 256 bytes, first 0x{lacking[0]:02X}")
-    ids.update(table.special.values())
+    ids.update(special.values())
     if min(ids) < 0 or max(ids) >= limits.TOKEN_ID:
         raise damaged(name, f"an id is outside 0 to {limits.TOKEN_ID - 1:,}")
-    return table
+    return BpeVocabulary.of_ranks(ranks, pattern, special)
 
 
 def with_sidecar(source: Source, path: Path) -> Source:
     """Add the pattern and special tokens that `FILE.json` states for the rank file `FILE`."""
-    sidecar = sidecar_of(path)
+    sidecar = path.with_name(path.name + SIDECAR_SUFFIX)
     if not sidecar.is_file():
         return source
     stated = files.read_json(sidecar)
@@ -95,30 +86,23 @@ def with_sidecar(source: Source, path: Path) -> Source:
     return dataclasses.replace(source, pattern=patterns.resolve(stated["pattern"]), special=special)
 
 
-class _RankTokenizer(Tokenizer):
-    def __init__(self, source: Source, read: Callable[[Source], Ranks] = parse) -> None:
+class _RankFile(LoadedTokenizer):
+    def __init__(self, source: Source, read: Callable[[Source], BpeVocabulary] = parse) -> None:
         self.name, self.source, self._read = source.name, source, read
 
-    @cached_property
-    def table(self) -> Ranks:
+    def _read_bpe(self) -> BpeVocabulary:
         return self._read(self.source)
 
     @property
     def pattern(self) -> str | None:
-        return self.source.pattern or self.table.pattern
+        return self.source.pattern or self.bpe.pattern
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        ranks, _, special = self.table
-        tokens: list[bytes | None] = [None] * (max([*ranks.values(), *special.values()]) + 1)
-        for token, id in ranks.items():
-            tokens[id] = token
-        for name, id in special.items():
-            tokens[id] = name.encode()
-        return Vocabulary(tokens, special)
+        return self.bpe.vocabulary
 
 
-class Tiktoken(_RankTokenizer):
+class Tiktoken(_RankFile):
     """The official implementation."""
 
     implementation = "tiktoken"
@@ -127,7 +111,7 @@ class Tiktoken(_RankTokenizer):
     def _encoding(self) -> "tiktoken.Encoding":
         import tiktoken
 
-        ranks, pattern, special = self.table
+        ranks, pattern, special = self.bpe.whole, self.bpe.pattern, self.vocabulary.special
         split.compiled(pattern)  # the same message for a bad pattern under either engine
         with library_errors(f"tiktoken cannot load {self.name}", "Check its pattern."):
             return tiktoken.Encoding(
@@ -149,9 +133,5 @@ class Tiktoken(_RankTokenizer):
                 return Encoded.from_lists(list(pool.map(encode, texts)))
 
 
-class OwnRanks(_RankTokenizer, OwnTokenizer):
+class OwnRanks(_RankFile, OwnTokenizer):
     """Our encoder on the same ranks."""
-
-    @cached_property
-    def rules(self) -> Rules:
-        return Rules.of_ranks(self.table.ranks, self.table.pattern)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from audit.adapters.loaded import LoadedTokenizer
 from audit.core.errors import AuditError, library_errors
-from audit.core.tokenizer import Encoded, Source, Tokenizer, Vocabulary, well_formed
+from audit.core.tokenizer import Encoded, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:
@@ -13,11 +14,8 @@ def recognise(content: bytes) -> bool:
     return content[:1] == content[2:3] == b"\x0a"
 
 
-class SentencePiece(Tokenizer):
+class SentencePiece(LoadedTokenizer):
     implementation = "sentencepiece"
-
-    def __init__(self, source: Source) -> None:
-        self.name, self.source = source.name, source
 
     @cached_property
     def _processor(self) -> Any:

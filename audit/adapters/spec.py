@@ -1,11 +1,12 @@
-"""From a SPEC, as a user writes it, to the data of one tokenizer."""
+"""Finding and reading the tokenizer that a SPEC names."""
 
 import dataclasses
 import os
 import re
 from pathlib import Path
 
-from audit.adapters import FORMATS, gguf, ranks
+from audit.adapters import gguf, ranks
+from audit.adapters.formats import FORMATS
 from audit.bpe import patterns
 from audit.catalog import entries, hub, store
 from audit.catalog.entries import VocabularyEntry
@@ -39,9 +40,9 @@ _PROVIDERS = re.compile(
 
 
 def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True) -> Source:
-    """Find and read a tokenizer. `pattern` serves a rank file that comes without one.
+    """Find and read a tokenizer. `pattern` is for a rank file that comes without one.
 
-    It also replaces a rank file's own, if that is `alone` and no other can have been meant.
+    It also replaces a rank file's own pattern if `alone`, which says that no other SPEC was given.
     """
     if not isinstance(spec, str | os.PathLike) or not os.fspath(spec):
         raise AuditError(f"a tokenizer is given by its name or path, not by {spec!r}.")

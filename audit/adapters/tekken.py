@@ -4,6 +4,8 @@ import binascii
 from functools import partial
 
 from audit.adapters import ranks
+from audit.adapters.loaded import damaged
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import files, limits
 from audit.core.tokenizer import Source
 
@@ -20,7 +22,7 @@ def recognise(content: bytes) -> bool:
     return content.lstrip().startswith(b"{") and b'"default_num_special_tokens"' in content
 
 
-def parse(source: Source) -> ranks.Ranks:
+def parse(source: Source) -> BpeVocabulary:
     document = files.parse_json(files.decode(source.content, source.name), source.name)
     try:
         config = document["config"]
@@ -40,10 +42,10 @@ def parse(source: Source) -> ranks.Ranks:
         special = {str(names.get(id) or f"<SPECIAL_{id}>"): id for id in range(reserved)}
         "".join(special).encode()
     except KeyError as error:
-        raise ranks.damaged(source.name, f"it lacks {error}") from None
+        raise damaged(source.name, f"it lacks {error}") from None
     except (TypeError, ValueError) as error:
-        raise ranks.damaged(source.name, str(error)) from None
-    return ranks.checked(source.name, ranks.Ranks(table, config["pattern"], special))
+        raise damaged(source.name, str(error)) from None
+    return ranks.checked(source.name, table, config["pattern"], special)
 
 
 official = partial(ranks.Tiktoken, read=parse)

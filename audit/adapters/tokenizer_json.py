@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from audit.adapters.ranks import damaged
+from audit.adapters.loaded import damaged
 from audit.bpe import patterns
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError

@@ -40,12 +40,12 @@ class Comparison(Tally):
 
 def other_engine(tokenizer: Tokenizer) -> Tokenizer:
     """The same vocabulary under our encoder or, if that is what `tokenizer` uses, its library."""
-    engine = "official" if isinstance(tokenizer, OwnTokenizer) else "own"
-    other = adapters.build(tokenizer.source, engine)
-    if other.implementation == tokenizer.implementation:
+    if not isinstance(tokenizer, OwnTokenizer):
+        return adapters.own_engine(tokenizer)
+    if isinstance(library := adapters.build(tokenizer.source), OwnTokenizer):
         raise AuditError(f"only our encoder reads {tokenizer.name}, so it has no second engine.")
-    other.encode("")  # what an engine cannot reproduce, it refuses at first use
-    return other
+    library.encode("")  # a library refuses a file at first use
+    return library
 
 
 def first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> int:

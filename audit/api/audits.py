@@ -14,7 +14,6 @@ from audit.api.repeat import Repeat
 from audit.api.result import Result
 from audit.api.settings import Settings, Steps
 from audit.api.tokenizers import job_count
-from audit.bpe.encoder import OwnTokenizer
 from audit.core import limits
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError, UnavailableError, choose
@@ -203,9 +202,8 @@ def _gather(
 def _subject(source: Source, engine: str, warnings: list[str]) -> Subject:
     if engine == "own":
         try:
-            ours = adapters.build(source, engine)
-            if isinstance(ours, OwnTokenizer) and ours.rules:
-                return Subject(source, engine)
+            adapters.own_engine(adapters.build(source))
+            return Subject(source, engine)
         except AuditError as error:
             adapters.build(source).encode("")  # damage is an error under either engine
             warnings.append(f"{str(error).splitlines()[0]} The official library encodes it.")

@@ -1,17 +1,18 @@
-"""`Rules` as tables for the kernels, and the encoder that runs on them."""
+"""The fast encoder, which runs the kernels on the tables of one vocabulary."""
 
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from operator import length_hint
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.bpe import scan, unicode
+from audit.bpe import merge_table, scan, unicode
 from audit.bpe.kernels import encode, merge, table
 from audit.bpe.kernels.encode import Workspace
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.tokenizer import Encoded
 
 #: The bounds of one thread's cache of pieces: about 10 MB.
@@ -25,35 +26,6 @@ _FIRST_ROOM = 1 << 26
 _NO_ENDS = np.empty(0, np.int64)
 
 
-def _symbols(rules: Rules) -> NDArray[np.int32]:
-    if rules.unseen_from is None:
-        return np.array([rules.symbols.get(bytes([byte]), -1) for byte in range(256)], np.int32)
-    ids = np.arange(rules.unseen_from, rules.unseen_from + unicode.CODE_POINTS, dtype=np.int32)
-    ids[[ord(symbol.decode()) for symbol in rules.symbols]] = list(rules.symbols.values())
-    return ids
-
-
-def _add_ranked(merges: merge.Merges, ranks: Mapping[bytes, int]) -> None:
-    tokens = sorted(ranks, key=len)
-    text, cuts = scan.Pieces.of(tokens)
-    ids = np.fromiter(map(ranks.__getitem__, tokens), np.int64, len(tokens))
-    chain = merge.new_chain(len(tokens[-1]))
-    stops = np.searchsorted(cuts, np.arange(0, cuts[-1], scan.BLOCK_BYTES)).tolist()
-    for first, last in itertools.pairwise([*stops, len(tokens)]):
-        merge.add_ranked(merges, chain, text, cuts[first : last + 1], ids[first:last])
-
-
-def _merges(rules: Rules) -> merge.Merges:
-    count = len(rules.whole if rules.merges is None else rules.merges)
-    merges = merge.new_merges(_symbols(rules), rules.unseen_from is None, count)
-    if rules.merges is None:
-        _add_ranked(merges, rules.whole)
-    else:
-        rows = [(*pair, *result) for pair, result in rules.merges.items()]
-        merge.add_listed(merges, np.array(rows, np.int64).ravel())
-    return merges
-
-
 def _whole(tokens: Mapping[bytes, int]) -> table.PieceTable:
     possible = {token: id for token, id in tokens.items() if unicode.END not in token}
     pieces = scan.Pieces.of(list(possible))
@@ -63,10 +35,10 @@ def _whole(tokens: Mapping[bytes, int]) -> table.PieceTable:
     return whole
 
 
-def _joined(done: Iterable[list[_Run]], batches: list[scan.Batch]) -> Encoded:
-    """Each run is copied as it arrives, so that its memory serves for the next."""
-    # An id to each character is nearly always enough, and pages that stay unused cost nothing.
-    ids = np.empty(min(sum(batch.size for batch in batches), _FIRST_ROOM), np.uint32)
+def _joined(done: Iterable[list[_Run]], texts: Sequence[str]) -> Encoded:
+    """Copy each block of ids at once, so that its memory can be reused."""
+    # One id per character is nearly always enough, and pages that stay unused cost nothing.
+    ids = np.empty(min(sum(map(length_hint, texts)), _FIRST_ROOM), np.uint32)
     offsets, written = [np.zeros(1, np.int64)], 0
     for run, ends in itertools.chain.from_iterable(done):
         if written + len(run) > len(ids):
@@ -78,45 +50,43 @@ def _joined(done: Iterable[list[_Run]], batches: list[scan.Batch]) -> Encoded:
     return Encoded(ids, np.concatenate(offsets))
 
 
-class CompiledRules:
-    """Gives the ids of `Rules.encode`. Any number of threads may share one."""
+class CompiledEncoder:
+    """Gives the ids of `BpeVocabulary.encode`. Any number of threads may share one."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._merges, self._whole = _merges(rules), _whole(rules.whole)
+    def __init__(self, bpe: BpeVocabulary) -> None:
+        self._bpe, self._whole = bpe, _whole(bpe.whole)
+        if bpe.listed_merges is None:
+            self._merges = merge_table.of_ranks(bpe.whole)
+        else:
+            self._merges = merge_table.of_list(bpe.listed_merges, bpe.symbols, bpe.unseen_from)
         self._idle: deque[Workspace] = deque()
 
-    def __reduce__(self) -> tuple[type["CompiledRules"], tuple[Rules]]:
+    def __reduce__(self) -> tuple[type["CompiledEncoder"], tuple[BpeVocabulary]]:
         # A copy of a workspace would no longer share its memory between two arrays.
-        return CompiledRules, (self._rules,)
+        return CompiledEncoder, (self._bpe,)
 
     def encode(self, texts: Sequence[str], jobs: int = 1) -> Encoded:
         batches = list(scan.batches(texts))
         if jobs == 1 or len(batches) < 2:
-            return _joined(map(self._encode_batch, batches), batches)
+            return _joined(map(self._encode_batch, batches), texts)
         pool = ThreadPoolExecutor(jobs)
         try:
-            return _joined(self._in_threads(batches, pool), batches)
+            return _joined(self._in_threads(batches, pool), texts)
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def merged(self, piece: bytes) -> NDArray[np.uint32]:
-        """What merges alone make of some bytes."""
-        text, cuts = scan.Pieces.of([piece])
-        return self._merge_long(text, 0, int(cuts[1]))
+    def _in_threads(self, batches: list[list[str]], pool: Executor) -> Iterator[list[_Run]]:
+        quick = [scan.suits_a_thread(self._bpe.pattern, batch) for batch in batches]
+        threaded = pool.map(self._encode_batch, itertools.compress(batches, quick))
+        for batch, is_quick in zip(batches, quick, strict=True):
+            yield next(threaded) if is_quick else self._encode_batch(batch)
 
-    def _in_threads(self, batches: list[scan.Batch], pool: Executor) -> Iterator[list[_Run]]:
-        brief = [batch.is_brief(self._rules.pattern) for batch in batches]
-        threaded = pool.map(self._encode_batch, itertools.compress(batches, brief))
-        for batch, is_brief in zip(batches, brief, strict=True):
-            yield next(threaded) if is_brief else self._encode_batch(batch)
-
-    def _encode_batch(self, batch: scan.Batch) -> list[_Run]:
+    def _encode_batch(self, batch: list[str]) -> list[_Run]:
         try:
             space = self._idle.pop()
         except IndexError:
             space = encode.new_workspace(CACHED_PIECES, CACHED_WORDS)
-        blocks = scan.pieces(self._rules.pattern, batch.texts, self._rules.keep_gaps)
+        blocks = scan.pieces(self._bpe.pattern, batch, self._bpe.keep_gaps)
         runs = [run for block in blocks for run in self._encode_block(block, space)]
         self._idle.append(space)
         return runs
@@ -136,7 +106,7 @@ class CompiledRules:
             cuts, hashes = cuts[done + 1 :], hashes[done + 1 :]
 
     def _encode_long(self, text: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint32]:
-        if (id := self._rules.whole.get(text[start:end].tobytes())) is not None:
+        if (id := self._bpe.whole.get(text[start:end].tobytes())) is not None:
             return np.array([id], np.uint32)
         return self._merge_long(text, start, end)
 
@@ -153,8 +123,8 @@ class CompiledRules:
     ) -> list[NDArray[np.int32]] | None:
         """Merge a window at a time, or give `None` if merges reach too far for this size.
 
-        Tokens are the encoding of their bytes exactly when each two neighbours are. So windows
-        join up if each begins with a token that the one before also found at that place.
+        A sequence of tokens is a correct encoding exactly when each adjacent pair is. So two
+        windows join if the second starts with a token that the first also found at that place.
         """
         chain = merge.new_chain(min(window, len(symbols)))
         runs: list[NDArray[np.int32]] = []

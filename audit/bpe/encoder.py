@@ -1,31 +1,22 @@
-"""Our encoder, for any vocabulary that `Rules` can describe."""
+"""Our encoder, as a tokenizer over any `BpeVocabulary`."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from audit.bpe.rules import Rules
+from audit.bpe.pipeline import Parts, any_of
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.tokenizer import Encoded, Tokenizer, well_formed
 
 if TYPE_CHECKING:
-    from audit.bpe.compiled import CompiledRules
-
-#: A text before the split: stretches that are encoded each on its own, and the ids between them.
-Parts = list[str | int]
+    from audit.bpe.compiled import CompiledEncoder
 
 #: Loading the kernels takes about a second. Until a tokenizer has been given this many characters
 #: in all, it answers sooner by the plain definition.
 PLAIN_CHARACTERS = 256
-
-
-@lru_cache(maxsize=64)
-def any_of(names: frozenset[str]) -> re.Pattern[str]:
-    """Finds the leftmost of `names`, and the longest of those that start there, as group 1."""
-    return re.compile(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})")
 
 
 class OwnTokenizer(Tokenizer):
@@ -36,32 +27,38 @@ class OwnTokenizer(Tokenizer):
 
     @cached_property
     @abstractmethod
-    def rules(self) -> Rules: ...
+    def bpe(self) -> BpeVocabulary: ...
+
+    @property
+    def rules(self) -> BpeVocabulary:
+        return self.bpe
 
     @cached_property
-    def compiled(self) -> "CompiledRules":
-        from audit.bpe.compiled import CompiledRules
+    def compiled(self) -> "CompiledEncoder":
+        from audit.bpe.compiled import CompiledEncoder
 
-        return CompiledRules(self.rules)
+        return CompiledEncoder(self.bpe)
 
     @property
     def pattern(self) -> str | None:
-        return self.rules.pattern
+        return self.bpe.pattern
 
     def pieces(self, text: str) -> Parts:
-        """What is merged each on its own, after every split, and the added tokens' ids between."""
+        """The pieces after every split, with the ids of added tokens between them."""
         cut = self._cutter(frozenset())
         return [
             piece
             for part in (cut(well_formed(text)) if cut else [text])
-            for piece in (self.rules.pieces(part) if isinstance(part, str) else [part])
+            for piece in (self.bpe.pieces(part) if isinstance(part, str) else [part])
         ]
 
     def _cutter(self, allowed: frozenset[str]) -> Callable[[str], Parts] | None:
         """What is done to a text before the split, if anything."""
+        if self.bpe.pipeline:
+            return self.bpe.pipeline.cutter(allowed)
         if not allowed:
             return None
-        split, ids = any_of(allowed).split, self.vocabulary.special
+        split, ids = any_of(allowed).split, self.bpe.vocabulary.special
         return lambda text: [ids[part] if i % 2 else part for i, part in enumerate(split(text))]
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
@@ -84,9 +81,8 @@ class OwnTokenizer(Tokenizer):
         )
 
     def _encode_ordinary(self, texts: Sequence[str], jobs: int) -> Encoded:
-        rules = self.rules
         if self._characters_seen < PLAIN_CHARACTERS:
             self._characters_seen += sum(len(well_formed(t)) + 1 for t in texts[:PLAIN_CHARACTERS])
             if self._characters_seen < PLAIN_CHARACTERS:
-                return Encoded.from_lists([rules.encode(text) for text in texts])
+                return Encoded.from_lists([self.bpe.encode(text) for text in texts])
         return self.compiled.encode(texts, jobs)

@@ -1,96 +1,163 @@
-"""A model in the files of other libraries. What they would encode differently is refused."""
+"""Writing a BPE vocabulary for other libraries. What they would encode differently is refused."""
 
 import base64
 import itertools
 import json
+from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from audit.bpe import dialects, patterns
+from audit.bpe.pipeline import Pipeline
+from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
 
-if TYPE_CHECKING:
-    from audit.bpe.model import Model
-
-SIDECAR_VERSION = 1
-#: The content of each file to write.
-Files = dict[Path, bytes]
+#: `FILE.json` states the pattern and the special tokens of the rank file `FILE`.
+SIDECAR_SUFFIX, SIDECAR_VERSION = ".json", 1
+#: The content of each file to write, by what is added to the path.
+Files = dict[str, bytes]
 
 
-def sidecar_of(path: Path) -> Path:
-    """The file that states what the rank file at `path` cannot."""
-    return path.with_name(path.name + ".json")
+def usual_format(path: Path) -> str | None:
+    """What other libraries expect in a file of this name."""
+    if path.name.endswith("tokenizer.json"):
+        return "huggingface"
+    return "tiktoken" if path.suffix == ".tiktoken" else None
 
 
-def _refusal(format: str, reason: str, remedy: str) -> AuditError:
-    return AuditError(
-        f"the {format} format cannot express this model: {reason}.\n"
-        f"{remedy}, or save it in the tokaudit format."
-    )
+def write(path: files.PathLike, contents: Files) -> None:
+    """Write all of the files or none."""
+    if (path := files.user_path(path)).is_dir():
+        raise AuditError(f"cannot write {path}: it is a folder.\nGive the name of a file.")
+    with ExitStack() as written:
+        for suffix, content in contents.items():
+            written.enter_context(files.replacing(f"{path}{suffix}")).write_bytes(content)
 
 
-def _shared_pattern(model: "Model", format: str) -> str:
-    pattern = patterns.RESPELLED.get(model.recipe.pattern, model.recipe.pattern)
+def _portable_pattern(bpe: BpeVocabulary) -> str:
+    pattern = patterns.RESPELLED.get(bpe.pattern, bpe.pattern)
     if reason := dialects.obstacle(pattern):
-        raise _refusal(format, f"in its split pattern, {reason}", "Train with a named split")
+        raise UnsupportedError(f"in its split pattern, {reason}", "Train with a named split")
     return pattern
 
 
-def _tokens(model: "Model", format: str) -> list[bytes]:
-    """The tokens that are not special, by id."""
-    if not model.recipe.over_bytes:
+def _ids(bpe: BpeVocabulary) -> dict[bytes, int]:
+    """The id of each ordinary token of a byte-level vocabulary that has one split."""
+    if bpe.unseen_from is not None:
         reason = "its base symbols are characters, and an unseen one would have no id"
-        raise _refusal(format, reason, "Train over bytes")
-    tokens = list(model.vocabulary.ordinary.values())
-    if len(set(tokens)) < len(tokens):
-        raise _refusal(format, "two of its merges give the same bytes", "Train it again")
-    return tokens
+        raise UnsupportedError(reason, "Train over bytes")
+    if bpe.pipeline:
+        _refuse_extra_steps(bpe.pipeline)
+    ids = {token: id for id, token in bpe.vocabulary.ordinary.items()}
+    if len(ids) < len(bpe.vocabulary.ordinary):
+        raise UnsupportedError("two of its merges give the same bytes")
+    return ids
 
 
-def _readable(content: bytes, format: str) -> bytes:
+def _refuse_extra_steps(pipeline: Pipeline) -> None:
+    """Only special tokens may come before the split, and they must be found in one pass."""
+    first, normalizers, second, splits = pipeline
+    if normalizers or splits:
+        step = "normalizes text" if normalizers else "splits text or adds a space to it"
+        raise UnsupportedError(f"it {step} before its last split")
+    for text, token in (first | second).items():
+        if not token.special or token.lstrip or token.rstrip:
+            fault = "takes the spaces beside it" if token.special else "is not special"
+            raise UnsupportedError(f"its added token {text!r} {fault}")
+    for early, late in itertools.product(first, second):
+        if early in late or any(early.startswith(late[at:]) for at in range(1, len(late))):
+            raise UnsupportedError(f"it finds {early!r} before {late!r}, which can overlap it")
+
+
+def _is_piece(bpe: BpeVocabulary, token: bytes | None) -> bool:
+    text = (token or b"").decode(errors="replace")
+    return bpe.pieces(text) == [text]
+
+
+def _within_limit(content: bytes) -> bytes:
     if len(content) > limits.VOCABULARY_FILE_BYTES:
         reason = f"the file would be over {limits.VOCABULARY_FILE_BYTES // limits.MIB} MiB"
-        raise _refusal(format, reason, "Train with a longest token")
+        raise UnsupportedError(reason, "Train with a longest token")
     return content
 
 
-def tiktoken(model: "Model", path: Path) -> Files:
-    """A rank file, and beside it the pattern and the special tokens."""
-    tokens, pattern = _tokens(model, "tiktoken"), _shared_pattern(model, "tiktoken")
-    # Ranks imply the same merges as the list does if every token's bytes merge into that token.
-    for id, token in enumerate(tokens[256:], 256):
-        if model.compiled.merged(token).tolist() != [id]:
-            reason = f"its merges never reach token {id}, and ranks would"
-            raise _refusal("tiktoken", reason, "Train it again")
-    for short, long in itertools.pairwise(sorted(model.special)):
+def _refuse_other_ranks(bpe: BpeVocabulary, ranks: dict[bytes, int]) -> None:
+    """Ranks give the ids of a merge list if it has the merges that they imply, in their order.
+
+    It may list more ways to make a token: the parts of those never come to stand side by side.
+    """
+    if lacking := [byte for byte in range(256) if bytes([byte]) not in ranks]:
+        raise UnsupportedError(f"it has no ordinary token for the byte 0x{lacking[0]:02X}")
+    implied = BpeVocabulary.of_ranks(ranks, bpe.pattern).merges
+    unreached = {id for token, id in ranks.items() if len(token) > 1 and token not in bpe.whole}
+    unreached -= {id for _, id in implied.values()}
+    unreached |= {id for pair, (_, id) in implied.items() if pair not in bpe.merges}
+    if unreached:
+        raise UnsupportedError(f"its merges never reach token {min(unreached)}, and ranks would")
+    if any(a > b for a, b in itertools.pairwise(bpe.merges[pair] for pair in implied)):
+        raise UnsupportedError("its merges are not in the order of their ids, as ranks are")
+    made = {id for _, id in bpe.merges.values()}
+    made |= {id for token, id in bpe.whole.items() if token not in ranks and _is_piece(bpe, token)}
+    if special := made - bpe.vocabulary.ordinary.keys():
+        raise UnsupportedError(f"plain text can give its special token {min(special)}")
+    for short, long in itertools.pairwise(sorted(bpe.vocabulary.special)):
         if long.startswith(short):
             reason = f"tiktoken may find the special token {short!r} where {long!r} stands"
-            raise _refusal("tiktoken", reason, "Rename one of them")
-    ranks = b"".join(b"%s %d\n" % (base64.b64encode(token), id) for id, token in enumerate(tokens))
+            raise UnsupportedError(reason, "Rename one of them")
+
+
+def tiktoken(bpe: BpeVocabulary) -> Files:
+    """A rank file, and beside it the pattern and the special tokens."""
+    ids, pattern = _ids(bpe), bpe.pattern
+    if bpe.listed_merges is not None:
+        pattern = _portable_pattern(bpe)
+        _refuse_other_ranks(bpe, ids)
+    ranks = b"".join(b"%s %d\n" % (base64.b64encode(token), id) for token, id in ids.items())
     stated = {
         "version": SIDECAR_VERSION,
-        "pattern": dialects.covering(pattern),  # tiktoken drops what its pattern does not match
-        "special_tokens": model.special,
+        # tiktoken drops what its pattern does not match.
+        "pattern": dialects.covering(pattern) if bpe.keep_gaps else pattern,
+        "special_tokens": dict(bpe.vocabulary.special),
         "sha256": files.sha256(ranks),
     }
-    sidecar = json.dumps(stated, indent=2).encode() + b"\n"
-    return {path: _readable(ranks, "tiktoken"), sidecar_of(path): sidecar}
+    return {"": _within_limit(ranks), SIDECAR_SUFFIX: json.dumps(stated, indent=2).encode() + b"\n"}
 
 
-def huggingface(model: "Model", path: Path) -> Files:
-    """A `tokenizer.json` in the format of tokenizers 0.23, which 1.x also reads."""
-    spelled = [spelling.spell(token) for token in _tokens(model, "huggingface")]
-    pattern = _shared_pattern(model, "huggingface")
-    vocab = {token: id for id, token in enumerate(spelled)}
-    if clash := next((name for name in model.special if name in vocab), None):
+def _model(bpe: BpeVocabulary, ids: dict[bytes, int]) -> dict[str, Any]:
+    """The `model` of a `tokenizer.json`."""
+    spelled = {id: spelling.spell(token) for token, id in ids.items()}
+    vocab, special = {token: id for id, token in spelled.items()}, bpe.vocabulary.special
+    if clash := next((name for name in special if name in vocab), None):
         reason = f"the special token {clash!r} is spelled like token {vocab[clash]}"
-        raise _refusal("huggingface", reason, "Rename it")
+        raise UnsupportedError(reason, "Rename it")
+    if shared := [id for id, count in Counter(special.values()).items() if count > 1]:
+        raise UnsupportedError(f"two of its special tokens have the id {shared[0]}")
+    pairs = sorted(bpe.merges, key=bpe.merges.__getitem__)
+    model = {"type": "BPE", "vocab": vocab, "merges": [[spelled[a], spelled[b]] for a, b in pairs]}
+    # The library ignores an added token's id: it takes the id in `vocab`, or else the next one.
+    if [*spelled, *special.values()] != list(range(len(spelled) + len(special))):
+        vocab.update(special)
+    # The lookup of whole pieces matters only if merging cannot reach some token.
+    if bpe.whole and (bpe.listed_merges is not None or len(pairs) + 256 < len(ids)):
+        for name in special:
+            if name in vocab and _is_piece(bpe, spelling.unspell(name)):
+                raise UnsupportedError(f"plain text would give its special token {name!r}")
+        return model | {"ignore_merges": True}
+    return model
+
+
+def huggingface(bpe: BpeVocabulary) -> Files:
+    """A `tokenizer.json` in the format of tokenizers 0.23, which 1.x also reads."""
+    ids, pattern = _ids(bpe), _portable_pattern(bpe)
     level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     splitter: dict[str, Any] = level | {"use_regex": True}
     if pattern != patterns.NAMED["gpt2"]:
-        split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
-        steps = [split | {"invert": False}, level | {"use_regex": False}]
+        drops = not bpe.keep_gaps and pattern not in patterns.KNOWN
+        split = {"type": "Split", "pattern": {"Regex": pattern}}
+        way = {"behavior": "Removed" if drops else "Isolated", "invert": drops}
+        steps = [split | way, level | {"use_regex": False}]
         splitter = {"type": "Sequence", "pretokenizers": steps}
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     document = {
@@ -99,24 +166,20 @@ def huggingface(model: "Model", path: Path) -> Files:
         "padding": None,
         "added_tokens": [
             {"id": id, "content": name, **flags, "special": True}
-            for name, id in model.special.items()
+            for name, id in bpe.vocabulary.special.items()
         ],
         "normalizer": None,
         "pre_tokenizer": splitter,
         "post_processor": None,
         "decoder": level | {"use_regex": True},
-        "model": {
-            "type": "BPE",
-            "vocab": vocab,
-            "merges": [[spelled[s.left_id], spelled[s.right_id]] for s in model.learned.steps],
-        },
+        "model": _model(bpe, ids),
     }
-    content = json.dumps(document, ensure_ascii=False).encode() + b"\n"
-    return {path: _readable(content, "huggingface")}
+    return {"": _within_limit(json.dumps(document, ensure_ascii=False).encode() + b"\n")}
 
 
-def tokaudit(model: "Model", path: Path) -> Files:
-    return {path: model.source.content}
+def tokaudit(bpe: BpeVocabulary) -> Files:
+    """Only a trained model has what this format holds, and it writes its own file."""
+    raise UnsupportedError("that format records a training run, with the count of each merge")
 
 
 FORMATS = {"tokaudit": tokaudit, "huggingface": huggingface, "tiktoken": tiktoken}

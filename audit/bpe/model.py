@@ -1,17 +1,20 @@
 """A trained model: base symbols and merges, which together are a tokenizer."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from audit.bpe import export, model_file
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.recipe import Learned, Recipe
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
 from audit.core.tokenizer import Source, Vocabulary
+
+# Keeping longer tokens once spelled would let memory grow with the square of the merges.
+_KEPT_TOKEN_BYTES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +26,15 @@ class Merge:
     count: int
     #: How many other pairs had the same count.
     tied: int
-    _model: "Model" = field(repr=False)
+    _tokens: Sequence[bytes] = field(repr=False)
 
     @property
     def left(self) -> bytes:
-        return self._model.token_bytes(self.left_id)
+        return self._tokens[self.left_id]
 
     @property
     def right(self) -> bytes:
-        return self._model.token_bytes(self.right_id)
+        return self._tokens[self.right_id]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Merge) and self._key() == other._key()
@@ -46,13 +49,71 @@ class Merge:
         return (self.left, self.right, self.count, self.tied)
 
 
+class _Tokens(Sequence[bytes]):
+    """A model's tokens by id, spelled out on demand: a few merges can imply gigabytes of them."""
+
+    def __init__(self, learned: Learned, special: Sequence[str], name: str) -> None:
+        (self._alphabet, self._steps), self._name = learned, name
+        self._special = [token.encode() for token in special]
+        self._spelled = dict(enumerate(self._alphabet))
+        self._spelled.update(enumerate(self._special, len(self) - len(special)))
+
+    def __len__(self) -> int:
+        return len(self._alphabet) + len(self._steps) + len(self._special)
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._check_size(sum(self._lengths), "the tokens of")
+        tokens = list(self._alphabet)
+        for step in self._steps:
+            tokens.append(tokens[step.left_id] + tokens[step.right_id])
+        return iter(tokens + self._special)
+
+    def __getitem__(self, id: int) -> bytes:  # type: ignore[override]
+        if id in self._spelled:
+            return self._spelled[id]
+        self._check_size(self._lengths[id], f"token {id} of")
+        spelled, pending = bytearray(), [id]
+        starts: dict[int, int] = {}  # a token met again is copied from where it was first spelled
+        while pending:
+            token = pending.pop()
+            if token in self._spelled:
+                spelled += self._spelled[token]
+            elif token in starts:
+                spelled += spelled[starts[token] : starts[token] + self._lengths[token]]
+            else:
+                starts[token] = len(spelled)
+                step = self._steps[token - len(self._alphabet)]
+                pending += [step.right_id, step.left_id]
+        if len(spelled) <= _KEPT_TOKEN_BYTES:
+            self._spelled[id] = bytes(spelled)
+        return bytes(spelled)
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        """The size of each token in bytes, capped just past the limit."""
+        lengths = [len(symbol) for symbol in self._alphabet]
+        for step in self._steps:
+            size = lengths[step.left_id] + lengths[step.right_id]
+            lengths.append(min(size, limits.SPELLED_BYTES + 1))
+        return lengths
+
+    def _check_size(self, size: int, what: str) -> None:
+        if size > limits.SPELLED_BYTES:
+            raise AuditError(
+                f"spelled out, {what} {self._name} would take over "
+                f"{limits.SPELLED_BYTES // limits.MIB} MiB, which is the limit.\n"
+                "Train with a longest token or a minimum frequency of 2."
+            )
+
+
 class Model(OwnTokenizer):
     """Ids run through the base symbols, then the merges in order, then the special tokens."""
 
     def __init__(self, recipe: Recipe, learned: Learned, name: str = "trained") -> None:
         self.name, self.recipe, self.learned = name, recipe, learned
-        self._spelled = dict(enumerate(learned.alphabet))
-        self._first_special = len(learned.alphabet) + len(learned.steps)
+        self._tokens = _Tokens(learned, recipe.special_tokens, name)
+        first_special = len(learned.alphabet) + len(learned.steps)
+        self.special = {text: id for id, text in enumerate(recipe.special_tokens, first_special)}
 
     @classmethod
     def from_source(cls, source: Source) -> "Model":
@@ -66,32 +127,24 @@ class Model(OwnTokenizer):
 
     @cached_property
     def merges(self) -> list[Merge]:
-        return [Merge(*step, self) for step in self.learned.steps]
+        return [Merge(*step, self._tokens) for step in self.learned.steps]
 
     @property
     def vocab_size(self) -> int:
-        return self._first_special + len(self.recipe.special_tokens)
-
-    @property
-    def special(self) -> dict[str, int]:
-        return {name: id for id, name in enumerate(self.recipe.special_tokens, self._first_special)}
+        return len(self._tokens)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        self._check_size(sum(self._lengths), "the tokens of")
-        tokens = list(self.learned.alphabet)
-        for step in self.learned.steps:
-            tokens.append(tokens[step.left_id] + tokens[step.right_id])
-        tokens += [name.encode() for name in self.recipe.special_tokens]
-        return Vocabulary(tokens, self.special)
+        return Vocabulary(list(self._tokens), self.special)
 
     @cached_property
-    def rules(self) -> Rules:
+    def bpe(self) -> BpeVocabulary:
         alphabet, steps = self.learned
-        return Rules(
+        return BpeVocabulary(
+            Vocabulary(self._tokens, self.special),
             self.recipe.pattern,
             symbols={symbol: id for id, symbol in enumerate(alphabet)},
-            merges={(s.left_id, s.right_id): (i, len(alphabet) + i) for i, s in enumerate(steps)},
+            listed_merges={step[:2]: (i, len(alphabet) + i) for i, step in enumerate(steps)},
             whole={},
             unseen_from=None if self.recipe.over_bytes else self.vocab_size,
         )
@@ -101,61 +154,21 @@ class Model(OwnTokenizer):
         alphabet, steps = self.learned
         return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
 
-    def save(self, path: files.PathLike, format: str = "tokaudit") -> None:
+    def save(self, path: files.PathLike, format: str | None = "tokaudit") -> None:
         """Write the model, whole or not at all. A rank file gets a `FILE.json` beside it."""
-        write = choose("format", format, export.FORMATS)
-        if (path := files.user_path(path)).is_dir():
-            raise AuditError(f"cannot write {path}: it is a folder.\nGive the name of a file.")
-        with ExitStack() as written:
-            for target, content in write(self, path).items():
-                written.enter_context(files.replacing(target)).write_bytes(content)
-
-    @cached_property
-    def _lengths(self) -> list[int]:
-        """The size of each token in bytes, capped just past the limit."""
-        lengths = [len(symbol) for symbol in self.learned.alphabet]
-        for step in self.learned.steps:
-            size = lengths[step.left_id] + lengths[step.right_id]
-            lengths.append(min(size, limits.SPELLED_BYTES + 1))
-        return lengths
-
-    def _check_size(self, size: int, what: str) -> None:
-        if size > limits.SPELLED_BYTES:
+        if format is None or format == "tokaudit":
+            return export.write(path, {"": self.source.content})
+        try:
+            return export.write(path, choose("format", format, export.FORMATS)(self.bpe))
+        except UnsupportedError as error:
             raise AuditError(
-                f"spelled out, {what} {self.name} would take over "
-                f"{limits.SPELLED_BYTES // limits.MIB} MiB, which is the limit.\n"
-                "Train with a longest token or a minimum frequency of 2."
-            )
+                f"the {format} format cannot express this model: {error.reason}.\n"
+                f"{error.remedy}, or save it in the tokaudit format."
+            ) from None
 
     def _token(self, id: int) -> bytes | None:
-        if id >= self.vocab_size:
-            code = id - self.vocab_size
-            if self.recipe.over_bytes or code > sys.maxunicode or 0xD800 <= code <= 0xDFFF:
-                return None
-            return chr(code).encode()
-        if id >= self._first_special:
-            return self.recipe.special_tokens[id - self._first_special].encode()
-        return self._spelled.get(id) or self._spell(id)
-
-    def _spell(self, id: int) -> bytes:
-        self._check_size(self._lengths[id], f"token {id} of")
-        alphabet, steps = self.learned
-        spelled, pending = bytearray(), [id]
-        starts: dict[int, int] = {}  # a token met again is copied from where it was first spelled
-        while pending:
-            token = pending.pop()
-            if token in self._spelled:
-                spelled += self._spelled[token]
-            elif token in starts:
-                spelled += spelled[starts[token] : starts[token] + self._lengths[token]]
-            else:
-                starts[token] = len(spelled)
-                step = steps[token - len(alphabet)]
-                pending += [step.right_id, step.left_id]
-        if len(spelled) <= _KEPT_TOKEN_BYTES:
-            self._spelled[id] = bytes(spelled)
-        return bytes(spelled)
-
-
-# Keeping longer tokens once spelled would let memory grow with the square of the merges.
-_KEPT_TOKEN_BYTES = 256
+        if (code := id - self.vocab_size) < 0:
+            return self._tokens[id]
+        if self.recipe.over_bytes or code > sys.maxunicode or 0xD800 <= code <= 0xDFFF:
+            return None
+        return chr(code).encode()

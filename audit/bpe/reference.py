@@ -11,6 +11,8 @@ from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.core.tokenizer import well_formed
 
 Pair = tuple[int, int]
+#: For each pair that merges: the merge's rank and the id that it gives.
+MergeList = Mapping[Pair, tuple[int, int]]
 #: For two adjacent ids: the merge's rank and the id that it gives, or `None` if they stay apart.
 MergeRule = Callable[[int, int], tuple[int, int] | None]
 

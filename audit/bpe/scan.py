@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from audit.bpe import patterns, split, unicode
+from audit.core.batches import in_batches
 from audit.core.tokenizer import well_formed
 
 #: How much text a kernel takes in one call. The arrays for that much stay in the CPU's cache.
@@ -16,7 +18,6 @@ BLOCK_BYTES = 1 << 18
 END = bytes([unicode.END])
 # Kernels read a word at a time, and so a little past the last piece.
 _MARGIN = END * 32
-_MOST_TAKEN = 128
 
 
 class Pieces(NamedTuple):
@@ -32,7 +33,7 @@ class Pieces(NamedTuple):
         return cls(np.frombuffer(b"".join([*pieces, _MARGIN]), np.uint8), cuts)
 
     def hashes(self) -> NDArray[np.int32]:
-        """What a table of pieces finds each one by."""
+        """The hash of each piece, for looking it up in a `PieceTable`."""
         from audit.bpe.kernels import table
 
         hashes = np.zeros(len(self.cuts) + table.AHEAD, np.int32)
@@ -40,34 +41,16 @@ class Pieces(NamedTuple):
         return hashes
 
 
-class Batch(NamedTuple):
-    texts: list[str]
-    #: In characters, with one more for each text.
-    size: int
-
-    def is_brief(self, pattern: str) -> bool:
-        """Whether this is work for another thread, which Ctrl-C has to wait for."""
-        return pattern in patterns.SCANNERS and self.size < 16 * BLOCK_BYTES
-
-
-def batches(texts: Iterable[str]) -> Iterator[Batch]:
+def batches(texts: Iterable[str]) -> Iterator[list[str]]:
     """`texts` in order, about a block's worth at a time."""
-    rest, batch, size = iter(texts), [], 0
-    # Short texts are taken several at a time, as many as should fill a quarter of a block.
-    wanted = 1
-    while taken := list(itertools.islice(rest, wanted)):
-        try:
-            added = sum(map(len, taken)) + len(taken)
-        except TypeError:
-            added = sum(len(well_formed(text)) for text in taken)  # says what is wrong
-        batch += taken
-        size += added
-        wanted = min(2 * wanted, _MOST_TAKEN, 1 + BLOCK_BYTES * wanted // (4 * added))
-        if size >= BLOCK_BYTES:
-            yield Batch(batch, size)
-            batch, size = [], 0
-    if batch:
-        yield Batch(batch, size)
+    # Unlike `len`, this accepts what is not text, which `pieces` then refuses with a message.
+    return in_batches(texts, length_hint, BLOCK_BYTES)
+
+
+def suits_a_thread(pattern: str, batch: Sequence[str]) -> bool:
+    """Whether a batch is split quickly. Ctrl-C cannot interrupt another thread's work."""
+    # Only the last text of a batch can be longer than a block.
+    return pattern in patterns.SCANNERS and length_hint(batch[-1]) < 15 * BLOCK_BYTES
 
 
 def pieces(pattern: str, texts: Sequence[str], keep_gaps: bool = True) -> Iterator[Pieces]:
@@ -81,7 +64,7 @@ def count_pieces(pattern: str, texts: Sequence[str]) -> NDArray[np.int64]:
     """How many pieces each text has. What the pattern does not match counts as a piece."""
     ends, done = [np.array([-1])], 0
     for batch in batches(texts):
-        for text, cuts in pieces(pattern, batch.texts):
+        for text, cuts in pieces(pattern, batch):
             ends.append(done + np.flatnonzero(text[cuts[:-1]] == unicode.END))
             done += len(cuts) - 1
     return (np.diff(np.concatenate(ends)) - 1).astype(np.int64)

@@ -74,8 +74,8 @@ def of_texts(texts: Iterable[str], pattern: str, jobs: int, advance: Advance) ->
     """Threads split batches side by side, and take turns to count them in order."""
     counter = _Counter()
 
-    def count(batch: scan.Batch, turn: Future[None] | None) -> None:
-        for pieces in scan.pieces(pattern, batch.texts):
+    def count(batch: list[str], turn: Future[None] | None) -> None:
+        for pieces in scan.pieces(pattern, batch):
             hashes = pieces.hashes()
             if turn:
                 turn.result()
@@ -84,13 +84,13 @@ def of_texts(texts: Iterable[str], pattern: str, jobs: int, advance: Advance) ->
     with ThreadPoolExecutor(jobs) as pool:
         pending: deque[Future[None]] = deque()
         for batch in scan.batches(texts):
-            if jobs > 1 and batch.is_brief(pattern):
+            if jobs > 1 and scan.suits_a_thread(pattern, batch):
                 pending.append(pool.submit(count, batch, pending[-1] if pending else None))
             else:
                 count(batch, pending[-1] if pending else None)
             if len(pending) > 2 * jobs:
                 pending.popleft().result()
-            advance(len(batch.texts))
+            advance(len(batch))
         for future in pending:
             future.result()
     return counter.words()

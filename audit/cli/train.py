@@ -8,13 +8,6 @@ import typer
 from audit.cli import arguments, reading
 
 
-def _usual_format(path: Path) -> str | None:
-    """What other libraries expect in a file of this name."""
-    if path.name.endswith("tokenizer.json"):
-        return "huggingface"
-    return "tiktoken" if path.suffix == ".tiktoken" else None
-
-
 @reading.with_flags()
 def command(
     output: Annotated[Path, typer.Option("-o", "--output", help="Where the model goes.")],
@@ -57,6 +50,7 @@ def command(
 ) -> None:
     """Train a BPE model on files or any other corpus."""
     from audit import api
+    from audit.bpe.export import usual_format
     from audit.bpe.recipe import Recipe
     from audit.cli import terminal
     from audit.core import files
@@ -77,7 +71,7 @@ def command(
     sources = reading.sources(paths, corpora)
     files.check_writable(output)
     progress = terminal.Bars()
-    if format is None and (usual := _usual_format(output)):
+    if format is None and (usual := usual_format(output)):
         progress.warn(
             f"{output} will be in tokaudit's own format, which other libraries do not read.\n"
             f"For theirs, pass --format {usual}."

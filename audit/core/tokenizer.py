@@ -1,4 +1,4 @@
-"""What every tokenizer is: text to ids, and the exact bytes of each id."""
+"""The interface of every tokenizer: text to ids, and the exact bytes of each id."""
 
 import itertools
 import operator
@@ -49,14 +49,14 @@ class Encoded:
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The bytes of each id (`None` in a gap), and the ids that play a part of their own."""
+    """The bytes of each id (`None` in a gap), and the ids that are not plain tokens."""
 
     tokens: Sequence[bytes | None]
     special: Mapping[str, int] = field(default_factory=dict)
     #: Not special, but matched in the text before the split.
     added: frozenset[int] = frozenset()
     unknown: int | None = None
-    #: `<0xE2>` and its kin, which stand in for characters that the vocabulary lacks.
+    #: Tokens such as `<0xE2>`, which spell out characters that the vocabulary lacks.
     byte_fallback: frozenset[int] = frozenset()
 
     @cached_property
@@ -137,6 +137,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         """Encode texts that may hold surrogates; `allowed` is the special tokens to match."""
+
+    @abstractmethod
+    def save(self, path: files.PathLike, format: str | None = None) -> None:
+        """Write a file that gives the same ids, or raise an error and write nothing."""
 
     @property
     def pattern(self) -> str | None:

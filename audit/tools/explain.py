@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from audit import adapters
 from audit.bpe import reference
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary
+from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
 
 # Each step lists the whole piece, so the output grows with the square of its length.
@@ -49,16 +50,18 @@ class Explanation:
 
 def explain(tokenizer: Tokenizer, text: str) -> Explanation:
     """The ids are always the tokenizer's own. Steps are shown only if they end in those ids."""
-    ids, own = tokenizer.encode(text), adapters.reproduced(tokenizer)
-    if own is None:
+    ids = tokenizer.encode(text)
+    try:
+        own = adapters.own_engine(tokenizer)
+    except AuditError:
         return Explanation(tokenizer, ids, reason="it is not a BPE that our encoder reproduces")
     parts = own.pieces(text)
     if any(isinstance(part, str) and len(part.encode()) > _LONGEST_PIECE for part in parts):
         reason = f"a piece of this text is over {_LONGEST_PIECE:,} bytes long"
         return Explanation(tokenizer, ids, reason=reason)
-    number = _merge_numbers(own.rules)
+    number = _merge_numbers(own.bpe)
     pieces = [
-        _piece(part, own.rules, number)
+        _piece(part, own.bpe, number)
         if isinstance(part, str)
         else Piece(own.decode([part]), [part], [], [part])
         for part in parts
@@ -69,24 +72,24 @@ def explain(tokenizer: Tokenizer, text: str) -> Explanation:
     return Explanation(tokenizer, ids, pieces)
 
 
-def _merge_numbers(rules: Rules) -> Callable[[int], int]:
-    if rules.merges is not None:
+def _merge_numbers(bpe: BpeVocabulary) -> Callable[[int], int]:
+    if bpe.listed_merges is not None:
         return lambda rank: rank + 1
-    ranks = sorted(rank for token, rank in rules.whole.items() if len(token) > 1)
+    ranks = sorted(rank for token, rank in bpe.whole.items() if len(token) > 1)
     return lambda rank: bisect_left(ranks, rank) + 1
 
 
-def _piece(text: str, rules: Rules, number: Callable[[int], int]) -> Piece:
-    symbols = rules.base_ids(text)
-    return Piece(text, symbols, list(steps(symbols, rules, number)), rules.encode_piece(text))
+def _piece(text: str, bpe: BpeVocabulary, number: Callable[[int], int]) -> Piece:
+    symbols = bpe.base_ids(text)
+    return Piece(text, symbols, list(steps(symbols, bpe, number)), bpe.encode_piece(text))
 
 
 def steps(
-    symbols: Sequence[int], rules: Rules, number: Callable[[int], int] = int
+    symbols: Sequence[int], bpe: BpeVocabulary, number: Callable[[int], int] = int
 ) -> Iterator[Step]:
     """The merges of one piece in turn. `number` turns a rank into the merge's number."""
     ids = dict(enumerate(symbols))
-    for applied in reference.merges_applied(symbols, rules.rule):
+    for applied in reference.merges_applied(symbols, bpe.rule):
         left, right = ids[applied.left], ids.pop(applied.right)
         ids[applied.left] = applied.id
         yield Step(number(applied.rank), applied.rank, left, right, list(ids.values()))

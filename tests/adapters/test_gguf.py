@@ -41,6 +41,13 @@ def tiny(tmp_path):
     )
 
 
+@pytest.mark.parametrize("format", [None, "huggingface"])
+def test_it_cannot_be_saved(tiny, tmp_path, format):
+    with pytest.raises(audit.AuditError, match="too little to save it"):
+        audit.load(tiny()).save(tmp_path / "copy", format)
+    assert not (tmp_path / "copy").exists()
+
+
 def relation(path, spec):
     profiles = {"a": profile(audit.load(path)), "b": profile(tokenizer(spec))}
     return tables(profiles)["overlap"]["relation"].item()

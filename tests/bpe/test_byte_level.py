@@ -61,7 +61,7 @@ def test_every_code_point_is_normalized_and_split_as_by_tokenizers(spec, context
 @cache
 def exported():
     model = audit.train(shuffled_texts(1000), merges=900, split="none")
-    return export.huggingface(model, "file")["file"]
+    return export.huggingface(model.bpe)[""]
 
 
 def variant(model=None, **changes):

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import audit
 from audit import adapters
 from audit.bpe import compiled as tables
-from audit.bpe import patterns, unicode
-from audit.bpe.rules import Rules
+from audit.bpe import patterns, scan, unicode
+from audit.bpe.vocabulary import BpeVocabulary
 from tests.bpe import hard
 from tests.bpe.hard import CONTEXTS, compiled, hard_texts, in_context, mismatches, shuffled_texts
 from tests.support import RANK_VOCABULARIES, encode_cases, flores, tokenizer
@@ -140,14 +140,17 @@ def test_ten_million_of_one_character_round_trip(name, character):
 )
 def test_ranks_in_any_order_merge_as_the_definition_says(tokens, texts, window):
     listed = [*map(str.encode, tokens), *(bytes([byte]) for byte in range(256))]
-    rules = Rules.of_ranks({t: rank for rank, t in enumerate(listed)}, patterns.NAMED["none"])
+    bpe = BpeVocabulary.of_ranks({t: rank for rank, t in enumerate(listed)}, patterns.NAMED["none"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tables, "WINDOW", window)
         patch.setattr(tables, "CACHED_PIECES", 3)
-        fast = tables.CompiledRules(rules)
-        assert [ids.tolist() for ids in fast.encode(texts)] == list(map(rules.encode, texts))
+        fast = tables.CompiledEncoder(bpe)
+        assert [ids.tolist() for ids in fast.encode(texts)] == list(map(bpe.encode, texts))
         for text in set(texts) - set(tokens):
-            assert fast.merged(text.encode()).tolist() == rules.encode(text)
+            piece = scan.Pieces.of([text.encode()]).text
+            assert fast._merge_long(piece, 0, len(text)).tolist() == bpe.encode(text)
+    as_list = dataclasses.replace(bpe, listed_merges=bpe.merges)
+    assert list(map(as_list.encode, texts)) == list(map(bpe.encode, texts))
 
 
 @pytest.mark.parametrize("base", ["bytes", "chars"])
@@ -156,7 +159,7 @@ def test_trained_models_encode_as_the_definition_says(base, split):
     model = audit.train(shuffled_texts(100), merges=300, base=base, split=split)
     texts = shuffled_texts(500, seed=1)
     assert [ids.tolist() for ids in compiled(model).encode_batch(texts)] == [
-        model.rules.encode(text) for text in texts
+        model.bpe.encode(text) for text in texts
     ]
 
 

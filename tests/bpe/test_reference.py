@@ -34,7 +34,7 @@ def test_published_berry_run_is_reproduced_in_full(train):
     model = train([case["corpus"]], merges=30, **options)
 
     assert model.after(0).vocab_size == case["starting_symbols"]
-    assert len(set(model.rules.pieces(case["corpus"]))) == case["distinct_words"]
+    assert len(set(model.bpe.pieces(case["corpus"]))) == case["distinct_words"]
     assert [
         {
             "left": merge.left.decode(),

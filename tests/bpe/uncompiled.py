@@ -11,7 +11,7 @@ import numba
 import audit
 from audit.bpe import compiled, learner, reference, ties, trainer
 from audit.bpe.recipe import Recipe
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary
 from benchmarks.growth import ENCODING, TRAINING
 from tests.bpe.hard import shuffled_texts
 
@@ -28,10 +28,10 @@ def bounds():
         model = trainer.train(texts, recipe)
         assert model.learned == reference.train(texts, recipe)
         ranks = {token: id for id, token in model.vocabulary.ordinary.items()}
-        rules = Rules.of_ranks(ranks, recipe.pattern) if base == "bytes" else model.rules
+        bpe = BpeVocabulary.of_ranks(ranks, recipe.pattern) if base == "bytes" else model.bpe
         probes = [*shuffled_texts(100, number), "a" * 4100, "\x01" * 256, "\x01" * 256, "é" * 128]
-        encoded = compiled.CompiledRules(rules).encode(probes)
-        assert [ids.tolist() for ids in encoded] == list(map(rules.encode, probes))
+        encoded = compiled.CompiledEncoder(bpe).encode(probes)
+        assert [ids.tolist() for ids in encoded] == list(map(bpe.encode, probes))
 
 
 def lines_run(work, *arguments, **options):

@@ -19,9 +19,9 @@ from tests.support import MBERT, ROOT, SMOLLM, T5, assert_refused, shared, tokau
 
 @cache
 def official(name="r50k_base"):
-    table = ranks.parse(tokenizer(name).source)
+    bpe = ranks.parse(tokenizer(name).source)
     return tiktoken.Encoding(
-        name, pat_str=table.pattern, mergeable_ranks=table.ranks, special_tokens=table.special
+        name, pat_str=bpe.pattern, mergeable_ranks=bpe.whole, special_tokens=bpe.vocabulary.special
     )
 
 

@@ -152,17 +152,17 @@ def test_a_special_token_under_another_id(small, tmp_path):
 
 def ports(small):
     """Faulty ports of which only the ids can be seen."""
-    encode, rules = small.encode, Loaded(small).rules
+    encode, bpe = small.encode, Loaded(small).bpe
 
     def split_by(pattern):
         find = regex.compile(pattern).findall
-        return lambda text: [id for piece in find(text) for id in rules.encode_piece(piece)]
+        return lambda text: [id for piece in find(text) for id in bpe.encode_piece(piece)]
 
     def older_unicode(text):
         known = "".join("\u00a4" if unicodedata.category(c) == "Cn" else c for c in text)
         ids, at = [], 0
-        for piece in rules.pieces(known):
-            ids += rules.encode_piece(text[at : (at := at + len(piece))])
+        for piece in bpe.pieces(known):
+            ids += bpe.encode_piece(text[at : (at := at + len(piece))])
         return ids
 
     return {

@@ -5,27 +5,30 @@ never make them do.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise, takewhile
 
-from audit.bpe.rules import Rules
-from audit.core.tokenizer import Tokenizer
+from audit.bpe.vocabulary import BpeVocabulary
 
 Pair = tuple[bytes, bytes]
 
 _SUSPECTS, _NEIGHBOURS = 100, 200
 
 
-def _merge_list(tokenizer: Tokenizer, rules: Rules) -> dict[Pair, int]:
-    """The rank of each merge, in order; empty for a rank file."""
-    ranked = sorted((rank, pair) for pair, (rank, _) in (rules.merges or {}).items())
-    tokens = tokenizer.vocabulary.tokens
+def _merge_list(bpe: BpeVocabulary) -> dict[Pair, int]:
+    """The rank of each listed merge, in order."""
+    ranked = sorted((rank, pair) for pair, (rank, _) in (bpe.listed_merges or {}).items())
+    tokens = list(bpe.vocabulary.tokens)
     return {(tokens[left] or b"", tokens[right] or b""): rank for rank, (left, right) in ranked}
 
 
-def _out_of_order(listed: dict[Pair, int], rank: Callable[[Pair], int | None]) -> Iterator[Pair]:
-    """The merges that `rank` lacks, or has in the other order from a neighbour."""
-    ranks = {pair: rank(pair) for pair in listed}
+def _out_of_order(bpe: BpeVocabulary, other_bpe: BpeVocabulary) -> Iterator[Pair]:
+    """The merges that `other_bpe` lacks, or has in the other order from a neighbour."""
+    theirs, is_ranks = _merge_list(other_bpe), other_bpe.listed_merges is None
+    ranks = {
+        pair: other_bpe.whole.get(b"".join(pair)) if is_ranks else theirs.get(pair)
+        for pair in _merge_list(bpe)
+    }
     known = [(found, pair) for pair, found in ranks.items() if found is not None]
     for (earlier, one), (later, other) in pairwise(known):
         if earlier > later:
@@ -40,20 +43,12 @@ def _continuations(ordered: Sequence[bytes], start: bytes) -> list[bytes]:
     return [token[len(start) :] for token in tokens[:_NEIGHBOURS]]
 
 
-def contested(a: tuple[Tokenizer, Rules], b: tuple[Tokenizer, Rules]) -> Iterator[bytes]:
+def contested(a: BpeVocabulary, b: BpeVocabulary) -> Iterator[bytes]:
     """Each doubtful merge beside the tokens that could take its left or its right half."""
-    lists = [_merge_list(*a), _merge_list(*b)]
-    suspects: list[Pair] = []
-    for listed, theirs, (_, rules) in zip(lists, lists[::-1], (b, a), strict=True):
-
-        def by_joined(pair: Pair, rules: Rules = rules) -> int | None:
-            return rules.whole.get(pair[0] + pair[1])
-
-        rank = by_joined if rules.merges is None else theirs.get
-        suspects += islice(_out_of_order(listed, rank), _SUSPECTS)
+    suspects = [*islice(_out_of_order(a, b), _SUSPECTS), *islice(_out_of_order(b, a), _SUSPECTS)]
     if not suspects:
         return
-    forwards = sorted(a[0].vocabulary.ordinary.values())
+    forwards = sorted(a.vocabulary.ordinary.values())
     backwards = sorted(token[::-1] for token in forwards)
     for left, right in dict.fromkeys(suspects):
         for after in _continuations(forwards, right):

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from audit import adapters
 from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.errors import AuditError, first_line
 from audit.core.tokenizer import AllowedSpecial, Tokenizer
 
@@ -35,11 +35,14 @@ class Side(ABC):
 
     @cached_property
     def own(self) -> OwnTokenizer | None:
-        return adapters.reproduced(self.tokenizer) if self.tokenizer else None
+        try:
+            return adapters.own_engine(self.tokenizer) if self.tokenizer else None
+        except AuditError:
+            return None
 
     @property
-    def rules(self) -> Rules | None:
-        return self.own.rules if self.own else None
+    def bpe(self) -> BpeVocabulary | None:
+        return self.own.bpe if self.own else None
 
 
 class Loaded(Side):

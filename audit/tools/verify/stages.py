@@ -1,4 +1,4 @@
-"""Naming the stage of tokenization at which two implementations part.
+"""Naming the stage of tokenization at which two implementations diverge.
 
 Each test is a guess at the fault that is tried on the shrunk text. The first that fits is named.
 """
@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise, zip_longest
 from typing import NamedTuple
 
 from audit.bpe import reference, split, unicode
-from audit.bpe.rules import Rules
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
@@ -74,9 +74,9 @@ class View:
         """The side's own tokens, where we can see them."""
         return set(self.reader.vocabulary.ordinary.values()) if self.side.tokenizer else None
 
-    def merged(self, rules: Rules, pieces: Sequence[str]) -> list[bytes]:
+    def merged(self, bpe: BpeVocabulary, pieces: Sequence[str]) -> list[bytes]:
         """The tokens that merges alone make of `pieces`."""
-        ids = [id for p in pieces for id in reference.merge(rules.base_ids(p), rules.rule)]
+        ids = [id for p in pieces for id in reference.merge(bpe.base_ids(p), bpe.rule)]
         return [self.reader.token_bytes(id) for id in ids]
 
 
@@ -150,7 +150,7 @@ def _dropped(text: str, one: View, other: View) -> Iterator[Stage]:
     elif lacking := [b for b in lost if bytes([b]) not in one.known]:
         byte = f"the byte 0x{lacking[0]:02X}"
         yield Stage("dropped byte", f"The vocabulary of {one.name} lacks {byte}, and drops it.")
-    elif one.side.rules and "".join(one.side.rules.pieces(text)) != text:
+    elif one.side.bpe and "".join(one.side.bpe.pieces(text)) != text:
         yield Stage("split pattern", f"The pattern of {one.name} does not match {byte}.")
 
 
@@ -175,11 +175,11 @@ def _vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:
 
 
 def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
-    merger = one if one.side.rules else other
-    if (rules := merger.side.rules) is None:
+    merger = one if one.side.bpe else other
+    if (bpe := merger.side.bpe) is None:
         return
-    pieces = rules.pieces(text)
-    if merger.merged(rules, pieces) == other.tokens:
+    pieces = bpe.pieces(text)
+    if merger.merged(bpe, pieces) == other.tokens:
         for piece in map(str.encode, pieces):
             if piece in one.tokens and piece not in other.tokens:
                 yield Stage(
@@ -191,14 +191,14 @@ def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
 
 
 def _unicode_version(text: str, one: View, other: View) -> Iterator[Stage]:
-    if (rules := one.side.rules) is None:
+    if (bpe := one.side.bpe) is None:
         return
     for character in dict.fromkeys(text):
         if unicodedata.ucd_3_2_0.category(character) != "Cn":
             continue
         for old in _OLD_CHARACTERS:
-            ends = accumulate(map(len, rules.pieces(text.replace(character, old))), initial=0)
-            ids = [id for i, j in pairwise(ends) for id in rules.encode_piece(text[i:j])]
+            ends = accumulate(map(len, bpe.pieces(text.replace(character, old))), initial=0)
+            ids = [id for i, j in pairwise(ends) for id in bpe.encode_piece(text[i:j])]
             if [one.reader.token_bytes(id) for id in ids] == other.tokens:
                 yield Stage(
                     "Unicode version",
@@ -253,17 +253,17 @@ def _stops_early(text: str, one: View, other: View) -> bool:
     )
 
 
-def _joins(view: View, rules: Rules, pieces: Sequence[str]) -> Iterator[str]:
+def _joins(view: View, bpe: BpeVocabulary, pieces: Sequence[str]) -> Iterator[str]:
     """Each merge that is made, in words."""
     for piece in pieces:
-        for step in explain.steps(rules.base_ids(piece), rules):
+        for step in explain.steps(bpe.base_ids(piece), bpe):
             left, right = (in_quotes(view.reader.token_bytes(id)) for id in (step.left, step.right))
             yield f"joins {left} and {right}"
 
 
 def _merge_order(text: str, one: View, other: View) -> Iterator[Stage]:
-    if (pieces := _pieces(one, text)) and one.side.rules and other.side.rules:
-        ours, theirs = _joins(one, one.side.rules, pieces), _joins(other, other.side.rules, pieces)
+    if (pieces := _pieces(one, text)) and one.side.bpe and other.side.bpe:
+        ours, theirs = _joins(one, one.side.bpe, pieces), _joins(other, other.side.bpe, pieces)
         for a, b in zip_longest(ours, theirs, fillvalue="stops"):
             if a != b:
                 yield Stage("merge order", f"Where {one.name} {a}, {other.name} {b}.")

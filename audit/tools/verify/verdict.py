@@ -118,9 +118,8 @@ def _trials(
         matching = Loaded(ours.tokenizer, "all"), Loaded(theirs, "all")
         yield "special tokens matched", matching, inputs.special_texts(matched)
     yield "character classes", both, inputs.character_classes()
-    if theirs and theirs.source != ours.tokenizer.source and ours.rules and other.rules:
-        aimed = merges.contested((ours.tokenizer, ours.rules), (theirs, other.rules))
-        yield _MERGES, both, inputs.as_texts(aimed)
+    if theirs and theirs.source != ours.tokenizer.source and ours.bpe and other.bpe:
+        yield _MERGES, both, inputs.as_texts(merges.contested(ours.bpe, other.bpe))
     yield "generated strings", both, inputs.generated(tokens, seed)
     yield "the corpus", both, corpus
 

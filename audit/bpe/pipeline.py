@@ -1,0 +1,106 @@
+"""What tokenizers 0.23 does to a text before its last split: added tokens, NFC, earlier splits."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from audit.bpe import unicode
+
+#: A text before the split: stretches that are encoded each on its own, and the ids between them.
+Parts = list[str | int]
+#: One step of a pipeline: a stretch of text to the parts that it becomes.
+Cut = Callable[[str], Parts | list[str]]
+
+# `Digits` asks Rust, whose Unicode is a version later than that of the split patterns.
+_LATER_NUMBERS = [*range(0x11DE0, 0x11DEA), *range(0x16FF4, 0x16FF7)]
+
+
+class AddedToken(NamedTuple):
+    id: int
+    content: str
+    special: bool
+    lstrip: bool
+    rstrip: bool
+
+
+#: Added tokens by the text that stands for each.
+Added = dict[str, AddedToken]
+
+
+class Pipeline(NamedTuple):
+    """The steps, in the order in which they apply."""
+
+    added: Added
+    normalizers: list[Cut]
+    added_after_normalizing: Added
+    splits: list[Cut]
+
+    def cutter(self, allowed: frozenset[str]) -> Callable[[str], Parts] | None:
+        """All the steps as one function, or `None` if none has any effect."""
+        steps = [*_matching(self.added, allowed), *self.normalizers]
+        steps += [*_matching(self.added_after_normalizing, allowed), *self.splits]
+        return partial(_apply, steps) if steps else None
+
+
+def _apply(steps: list[Cut], text: str) -> Parts:
+    parts: Parts = [text]
+    for step in steps:
+        parts = [
+            new
+            for part in parts
+            if part != ""
+            for new in (step(part) if isinstance(part, str) else [part])
+        ]
+    return parts
+
+
+@lru_cache(maxsize=64)
+def any_of(names: frozenset[str]) -> re.Pattern[str]:
+    """Finds the leftmost of `names`, and the longest of those that start there, as group 1."""
+    return re.compile(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})")
+
+
+def _matching(tokens: Added, allowed: frozenset[str]) -> list[Cut]:
+    active = {text: t for text, t in tokens.items() if not t.special or t.content in allowed}
+    # A special token that is not allowed stays text, but hides the added tokens inside it.
+    return [partial(_cut_at_added, active, any_of(frozenset(tokens)))] if active else []
+
+
+def _cut_at_added(tokens: Added, finder: re.Pattern[str], text: str) -> Parts:
+    parts: Parts = []
+    done = 0
+    for match in finder.finditer(text):
+        if token := tokens.get(match[0]):
+            before, done = text[done : match.start()], match.end()
+            parts += [before.rstrip(_spaces()) if token.lstrip else before, token.id]
+            while token.rstrip and done < len(text) and text[done] in _spaces():
+                done += 1
+    return [*parts, text[done:]]
+
+
+@cache
+def _spaces() -> str:
+    return "".join(map(chr, np.flatnonzero(unicode.class_table() == unicode.SPACE)))
+
+
+@cache
+def digits(individually: bool) -> Cut:
+    codes = [*np.flatnonzero(unicode.class_table() == unicode.NUMBER).tolist(), *_LATER_NUMBERS]
+    every, basic = "".join(map(chr, codes)), "".join(chr(c) for c in codes if c <= 0xFFFF)
+    # `re` is fast only at finding characters up to U+FFFF, so the others are checked afterwards.
+    first = f"[{basic}\U00010000-\U0010ffff](?<=[{every}])"
+    return re.compile(f"({first})" if individually else f"({first}[{every}]*)").split
+
+
+def nfc(text: str) -> list[str]:
+    if unicodedata.is_normalized("NFC", text):
+        return [text]
+    return [unicode.normalized_in_9().sub(lambda run: unicodedata.normalize("NFC", run[0]), text)]
+
+
+def prefix_space(text: str) -> list[str]:
+    return [text if text.startswith(" ") else " " + text]
