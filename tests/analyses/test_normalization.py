@@ -44,3 +44,14 @@ def test_common_words_without_their_space_or_with_a_capital():
     assert "follows a space" in words.reason["jpn"]
     english = found["normalization"].iloc[0]
     assert (english.tokens - english.tokens_nfc, english.segments_not_nfc) == (1, 1)
+
+
+def test_another_number_of_words_reuses_the_counts(empty_cache):
+    toy, corpus = audit.train([" cat"], merges=3), {"eng": ["The cat and the cafe\u0301"]}
+    first, again = (
+        audit.run([toy], corpus, ["normalization"], jobs=1, normalization={"words": words})
+        for words in (1, 2)
+    )
+    assert [r.run["shards"]["computed"] for r in (first, again)] == [1, 0]
+    assert [r.tables["normalization_words"].words.item() for r in (first, again)] == [1, 2]
+    assert again.tables["normalization"].equals(first.tables["normalization"])

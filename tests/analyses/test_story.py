@@ -8,6 +8,7 @@ from audit.analyses.base import Sampled, Study
 from audit.analyses.story import Story
 from audit.bpe import patterns, split
 from audit.core.segments import Corpus, Language
+from audit.report.section import section_of
 from tests.support import MBERT, XLMR, available, flores, tokenizer
 
 LOW = ["x low low low lower lower lowest"]
@@ -19,7 +20,7 @@ def tell(texts, tokenizers=None, others=(), reference=True):
     corpus = Corpus("test", lambda _: iter(()), lambda name: Language(name.title()))
     tokenizers = tokenizers or {"bytes": audit.train("", merges=0)}
     study = Study(tokenizers, corpus, {}, {}, {}, {}, sample, own if reference else ())
-    return Story().finish(study)
+    return section_of("story", Story().finish(study), study, Story())
 
 
 def cuts(example):

@@ -28,13 +28,16 @@ def english():
 def test_the_published_figures_on_flores(english):
     ties, by_rule = english.tables["ties"], english.tables["ties_by_rule"].set_index("rule")
     assert by_rule.loc["huggingface", ["merges", "ties"]].tolist() == [1000, 799]
-    for a, b, parting, shared in [
-        ("huggingface", "rustbpe", 156, 1000),
-        ("huggingface", "first-seen", 16, 976),
+    assert (by_rule.ties.min(), by_rule.ties.max()) == (796, 799)
+    columns = "first_divergent_merge tokens_shared ids_changed words_resegmented segments_garbled"
+    for rule, figures in [
+        ("rustbpe", [156, 1000, 143, 0, 185]),
+        ("first-seen", [16, 976, 755, 66, 199]),
     ]:
-        row = pair(ties, a, b)
-        assert (row["first_divergent_merge"], row["tokens_shared"]) == (parting, shared)
-        assert row["ids_changed"] > 0
+        row = pair(ties, "huggingface", rule)
+        assert [row[column] for column in columns.split()] == figures
+        assert (row["held_out_words"], row["held_out_segments"]) == (1919, 199)
+    assert f"{ties.token_change.abs().max():.2%}" == "0.14%"
     assert "the huggingface tie rule, 799 of 1,000 merges are ties." in english.findings[0]
     assert len(ties) == 7 * 6 / 2
 

@@ -1,33 +1,55 @@
-"""Tie-breaking divergence: one corpus, one algorithm, and a vocabulary for each tie rule."""
+"""Training under each tie rule, and the tables that compare each pair of runs."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
-from typing import ClassVar
+from dataclasses import dataclass
+from itertools import combinations, pairwise
 
+import pandas as pd
 from pydantic import Field
 
-from audit.analyses.base import Analysis, Sampled, Study, split_held_out
-from audit.analyses.ties import harm, presentation
+from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out
+from audit.analyses.ties import harm
 from audit.bpe import ties, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
 from audit.core.errors import choose
 from audit.core.segments import Corpus
+from audit.core.statistics import ratio
 from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
-from audit.report.section import Section
 
 _SHUFFLED = "first-seen-shuffled"
 #: The runs that can be compared, and the tie rule of each. The first is what the charts measure
 #: the others against, so it is the rule of the trainer that readers are likeliest to use.
 _RUNS = {rule: rule for rule in ("huggingface", *ties.RULES)} | {_SHUFFLED: "first-seen"}
-_CURVE_POINTS = 7
+_CURVE_POINTS, _WINDOWS = 7, 32
+_COUNTS = (
+    *("merges", "first_divergent_merge", "tokens_shared", "ids_changed", "words_resegmented"),
+    *("tokens_only_a", "tokens_only_b", "held_out_words", "tokens_a", "tokens_b"),
+    *("segments_garbled", "held_out_segments"),
+)
+_SHARES = ("token_change", "garbled_share")
+_PAIRS = ("rule_a", "rule_b", *_COUNTS, *_SHARES, "reason")
+_RIVALS = (
+    *("rule_a", "rule_b", "first_divergent_merge"),
+    *("left_a", "right_a", "left_b", "right_b", "rival_count", "rivals"),
+)
+_INTEGERS = (*_COUNTS, "rival_count", "rivals")
+_TYPES = dict.fromkeys(_INTEGERS, "Int64") | dict.fromkeys(_SHARES, "float64")
+
+
+@dataclass(frozen=True, eq=False)
+class TieResults(Results):
+    #: Each rule's model of the whole sample.
+    models: Mapping[str, Model]
+    held_out_segments: int
+    examples: Sequence[harm.Case]
 
 
 class Ties(Analysis):
-    """docs/ties.md describes the options and every column."""
+    """Each rule is trained twice: on the whole sample, and for longer with a fifth held out."""
 
-    samples: ClassVar[bool] = True
+    samples = True
 
     rules: tuple[str, ...] = Field(tuple(_RUNS), min_length=2)
     merges: int = Field(1000, ge=1)
@@ -40,7 +62,7 @@ class Ties(Analysis):
         for rule in self.rules:
             self._recipe(rule, self.merges)
 
-    def finish(self, study: Study) -> Section:
+    def finish(self, study: Study) -> TieResults:
         training, held_out = split_held_out(study.sample)
         furthest = max(self.merges, self.curve_merges)
         whole, longer = [], []
@@ -50,24 +72,29 @@ class Ties(Analysis):
                 longer.append(self._train(rule, training, furthest, study.jobs))
                 advance(1)
         texts = harm.HeldOut([segment.text for segment in held_out], whole[0].recipe.pattern)
-        measured = presentation.Measured(self.split, self.seed, whole, longer)
         reached = max(len(model.merges) for model in longer)
         stated = min(self.merges, reached)
         halvings = {furthest >> step for step in range(_CURVE_POINTS)} - {0}
+        pairs, by_size, examples = [], [], []
         for size in sorted({stated, *(min(size, reached) for size in halvings)}):
             cuts = [texts.cut(model.after(size)) for model in longer]
             for (whole_a, a), (whole_b, b) in combinations(zip(whole, cuts, strict=True), 2):
-                effect = texts.compare(a, b)
-                measured.by_size.append(harm.to_vocabulary(a.model, b.model) | effect.figures)
+                on_text, text_examples = texts.compare(a, b)
+                by_size.append(harm.compare_vocabularies(a.model, b.model) | on_text)
                 if size == stated:
-                    measured.pairs.append(
-                        harm.to_vocabulary(whole_a, whole_b)
-                        | effect.figures
-                        | harm.rivals(whole_a, whole_b)
-                    )
-                    measured.examples += harm.token_examples(whole_a, whole_b)
-                    measured.examples += texts.examples(a, b, effect)
-        return presentation.section(measured, study, len(held_out))
+                    pairs.append(harm.compare_vocabularies(whole_a, whole_b) | on_text)
+                    examples += harm.token_examples(whole_a, whole_b) + text_examples
+        by_rule = _ties_between([(model, 0, len(model.merges)) for model in whole])
+        by_rule = by_rule.drop(columns="first_merge").rename(columns={"last_merge": "merges"})
+        tables = {
+            "ties": _frame(pairs, _PAIRS),
+            "ties_rivals": _frame([row for row in pairs if "rivals" in row], _RIVALS),
+            "ties_by_rule": by_rule,
+            "ties_along_run": _along_run(longer),
+            "ties_by_size": _frame(by_size, _PAIRS),
+            "ties_examples": pd.DataFrame(map(harm.Case.row, examples), columns=harm.Case._fields),
+        }
+        return TieResults(tables, {model.name: model for model in whole}, len(held_out), examples)
 
     def _recipe(self, rule: str, merges: int) -> Recipe:
         known = choose("tie rule", rule, _RUNS)
@@ -79,3 +106,27 @@ class Ties(Analysis):
             texts = [texts[index] for index in mixed(range(len(texts)), self.seed).argsort()]
         model = trainer.train(texts, self._recipe(rule, merges), jobs)
         return Model(model.recipe, model.learned, name=rule)
+
+
+def _frame(rows: Sequence[harm.Row], columns: Sequence[str]) -> pd.DataFrame:
+    types = {column: _TYPES.get(column, "object") for column in columns}
+    return pd.DataFrame(rows, columns=list(columns)).astype(types)
+
+
+def _ties_between(windows: Sequence[tuple[Model, int, int]]) -> pd.DataFrame:
+    """How many merges were ties in each window, which is a model and a slice of its merges."""
+    rows = []
+    for model, start, stop in windows:
+        tied = sum(merge.tied > 0 for merge in model.merges[start:stop])
+        rows.append((model.name, start + 1, stop, tied, ratio(tied, stop - start)))
+    return pd.DataFrame(rows, columns=["rule", "first_merge", "last_merge", "ties", "tie_share"])
+
+
+def _along_run(models: Sequence[Model]) -> pd.DataFrame:
+    width = max(-(-max(len(model.merges) for model in models) // _WINDOWS), 10)
+    windows = [
+        (model, start, stop)
+        for model in models
+        for start, stop in pairwise([*range(0, len(model.merges), width), len(model.merges)])
+    ]
+    return _ties_between(windows)

@@ -1,7 +1,6 @@
 """What differs between two models trained over bytes. Each model is named after its tie rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,11 @@ class Case(NamedTuple):
     ids_a: Sequence[int]
     ids_b: Sequence[int]
 
+    def row(self) -> tuple[str, ...]:
+        tokens = ("|".join(map(token_text, side)) for side in (self.tokens_a, self.tokens_b))
+        ids = (" ".join(map(str, side)) for side in (self.ids_a, self.ids_b))
+        return self.rule_a, self.rule_b, self.harm, token_text(self.text), *tokens, *ids
+
 
 def _learned(model: Model) -> dict[bytes, int]:
     """The id of each token that a merge made."""
@@ -34,41 +38,32 @@ def _learned(model: Model) -> dict[bytes, int]:
     return {t: id for id, t in enumerate(model.vocabulary.tokens[first:], first) if t}
 
 
-def _parting(a: Model, b: Model) -> int | None:
-    """The index of the first merge that differs. Until then, equal ids mean equal tokens."""
-    steps = enumerate(zip(a.learned.steps, b.learned.steps, strict=False))
-    return next((index for index, (one, other) in steps if one != other), None)
-
-
-def to_vocabulary(a: Model, b: Model) -> Row:
-    """Where two runs part, and how their learned tokens differ."""
-    ours, theirs, parting = _learned(a), _learned(b), _parting(a, b)
+def compare_vocabularies(a: Model, b: Model) -> Row:
+    """How the learned tokens differ and, at the first merge that does, the pair that each chose."""
+    ours, theirs = _learned(a), _learned(b)
     shared = ours.keys() & theirs.keys()
-    return {
+    row = {
         "rule_a": a.name,
         "rule_b": b.name,
         "merges": max(len(a.learned.steps), len(b.learned.steps)),
-        "first_divergent_merge": None if parting is None else parting + 1,
         "tokens_shared": len(shared),
         "tokens_only_a": len(ours) - len(shared),
         "tokens_only_b": len(theirs) - len(shared),
         "ids_changed": sum(ours[token] != theirs[token] for token in shared),
     }
-
-
-def rivals(a: Model, b: Model) -> Row:
-    """The pair that each run chose where they part, and the count that the pairs shared."""
-    if (parting := _parting(a, b)) is None:
-        return {}
-    ours, theirs = a.merges[parting], b.merges[parting]
-    return {
-        "left_a": token_text(ours.left),
-        "right_a": token_text(ours.right),
-        "left_b": token_text(theirs.left),
-        "right_b": token_text(theirs.right),
-        "rival_count": ours.count,
-        "rivals": ours.tied + 1,
-    }
+    # Until a merge differs, equal ids mean equal tokens.
+    for number, (one, other) in enumerate(zip(a.learned.steps, b.learned.steps, strict=False), 1):
+        if one != other:
+            return row | {
+                "first_divergent_merge": number,
+                "left_a": token_text(a.token_bytes(one.left_id)),
+                "right_a": token_text(a.token_bytes(one.right_id)),
+                "left_b": token_text(b.token_bytes(other.left_id)),
+                "right_b": token_text(b.token_bytes(other.right_id)),
+                "rival_count": one.frequency,
+                "rivals": one.tied + 1,
+            }
+    return row
 
 
 def token_examples(a: Model, b: Model) -> list[Case]:
@@ -88,8 +83,7 @@ def token_examples(a: Model, b: Model) -> list[Case]:
     return cases
 
 
-@dataclass(frozen=True, eq=False)
-class Cut:
+class Cut(NamedTuple):
     """The held-out text under one model."""
 
     model: Model
@@ -98,13 +92,6 @@ class Cut:
     lengths: NDArray[np.int64]
     #: For each byte of the text, whether a token ends with it.
     ends: NDArray[np.bool_]
-
-
-class Effect(NamedTuple):
-    figures: Row
-    #: Positions in `HeldOut.words` and `HeldOut.texts`.
-    resegmented: NDArray[np.int64]
-    garbled: NDArray[np.int64]
 
 
 class HeldOut:
@@ -127,13 +114,27 @@ class HeldOut:
         ends[lengths[tokens.ids].cumsum() - 1] = True
         return Cut(model, tokens, lengths, ends)
 
-    def compare(self, a: Cut, b: Cut) -> Effect:
+    def compare(self, a: Cut, b: Cut) -> tuple[Row, list[Case]]:
+        """The figures, with the shortest resegmented word and the shortest garbled segment."""
         if not self.texts:
-            nothing = np.empty(0, np.int64)
-            return Effect({"reason": "one segment is too few to hold any out"}, nothing, nothing)
+            return {"reason": "one segment is too few to hold any out"}, []
+        # What `b` makes of each id of `a`. An id that it lacks becomes U+FFFD.
+        read = [token or b"" for token in b.model.vocabulary.tokens[: len(a.lengths)]]
+        read += ["\ufffd".encode()] * (len(a.lengths) - len(read))
         pieces = self._piece_ends.searchsorted(np.flatnonzero(a.ends != b.ends), side="right")
-        words, garbled = np.unique(self._word_of[pieces]), self._garbled(a, b)
-        figures = {
+        words, garbled = np.unique(self._word_of[pieces]), self._garbled(a, read)
+        names, cases = (a.model.name, b.model.name), []
+        if len(words):
+            word = self.words[words[self._word_sizes[words].argmin()]]
+            ids = [cut.model.rules.encode_piece(word) for cut in (a, b)]
+            ours = [a.model.token_bytes(id) for id in ids[0]]
+            theirs = [b.model.token_bytes(id) for id in ids[1]]
+            cases.append(Case(*names, "word_resegmented", word.encode(), ours, theirs, *ids))
+        if len(garbled):
+            sent = a.tokens[garbled[self._text_sizes[garbled].argmin()]].tolist()
+            ours, theirs = [a.model.token_bytes(id) for id in sent], [read[id] for id in sent]
+            cases.append(Case(*names, "garbled", b"".join(ours), ours, theirs, sent, sent))
+        return {
             "words_resegmented": len(words),
             "held_out_words": len(self.words),
             "tokens_a": len(a.tokens.ids),
@@ -142,13 +143,11 @@ class HeldOut:
             "segments_garbled": len(garbled),
             "held_out_segments": len(self.texts),
             "garbled_share": len(garbled) / len(self.texts),
-        }
-        return Effect(figures, words, garbled)
+        }, cases
 
-    def _garbled(self, a: Cut, b: Cut) -> NDArray[np.int64]:
-        """The segments that do not come back when `b` decodes the ids of `a`."""
-        ours, read = a.model.vocabulary.tokens, _as_read(a, b)
-        changed = np.array([one != other for one, other in zip(ours, read, strict=True)])
+    def _garbled(self, a: Cut, read: Sequence[bytes]) -> NDArray[np.int64]:
+        """The segments that do not come back when each id of `a` is decoded as in `read`."""
+        changed = np.array([x != y for x, y in zip(a.model.vocabulary.tokens, read, strict=True)])
         growth = np.array([len(token) for token in read]) - a.lengths
         starts = a.tokens.offsets[:-1]
         garbled = np.logical_or.reduceat(changed[a.tokens.ids], starts)
@@ -158,24 +157,3 @@ class HeldOut:
             decoded = b"".join([read[id] for id in a.tokens[index].tolist()])
             garbled[index] = decoded != self.texts[index].encode()
         return np.flatnonzero(garbled)
-
-    def examples(self, a: Cut, b: Cut, effect: Effect) -> list[Case]:
-        names, cases = (a.model.name, b.model.name), []
-        if len(effect.resegmented):
-            word = self.words[effect.resegmented[self._word_sizes[effect.resegmented].argmin()]]
-            ids = [cut.model.rules.encode_piece(word) for cut in (a, b)]
-            ours = [a.model.token_bytes(id) for id in ids[0]]
-            theirs = [b.model.token_bytes(id) for id in ids[1]]
-            cases.append(Case(*names, "word_resegmented", word.encode(), ours, theirs, *ids))
-        if len(effect.garbled):
-            index = effect.garbled[self._text_sizes[effect.garbled].argmin()]
-            sent, read = a.tokens[index].tolist(), _as_read(a, b)
-            ours, theirs = [a.model.token_bytes(id) for id in sent], [read[id] for id in sent]
-            cases.append(Case(*names, "garbled", b"".join(ours), ours, theirs, sent, sent))
-        return cases
-
-
-def _as_read(a: Cut, b: Cut) -> list[bytes]:
-    """What `b` makes of each id of `a`. An id that it lacks becomes U+FFFD."""
-    known = [token or b"" for token in b.model.vocabulary.tokens[: len(a.lengths)]]
-    return known + ["\ufffd".encode()] * (len(a.lengths) - len(known))

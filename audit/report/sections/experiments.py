@@ -1,0 +1,115 @@
+"""What the training mix, the split and the unit each do to the cost of held-out text."""
+
+import pandas as pd
+
+from audit.analyses.base import Results, Study
+from audit.analyses.experiments import ExperimentResults, Experiments, crossing_tokens
+from audit.core.display import plural
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
+
+_EXAMPLE_TOKENS, _EXAMPLE_CHARACTERS = 16, 120
+_TRAINING = {
+    "language_name": Column("Language"),
+    "training": Column("Trained on"),
+    "vocab_size": Column("Vocabulary", ",d"),
+    "tokens": Column("Held-out tokens", ",d"),
+    "premium": Column("Premium", ".2f"),
+}
+_SPLIT = {
+    "split": Column("Split"),
+    "vocab_size": Column("Vocabulary", ",d"),
+    "crossing_share": Column("Merges across words", ".1%"),
+    "tokens": Column("Held-out tokens", ",d"),
+}
+_UNITS = {
+    "unit": Column("Unit"),
+    "vocab_size": Column("Vocabulary", ",d"),
+    "tokens_per_segment": Column("Tokens per segment", ".1f"),
+    "oov_rate": Column("Out of vocabulary", ".1%"),
+}
+_TABLES = {
+    "experiments_training": ("One language against a balanced mix", _TRAINING),
+    "experiments_split": ("With and without a pre-tokenizer", _SPLIT),
+    "experiments_units": ("BPE against words and characters", _UNITS),
+}
+
+
+def section(results: Results, study: Study, options: Experiments) -> Section:
+    mix, splits, units = frames = [results.tables[name] for name in _TABLES]
+    findings, charts, examples = [], [], []
+    notes = ["The experiments need at least two segments of one language."]
+    if isinstance(results, ExperimentResults):
+        others = mix[mix.language != study.corpus.reference].dropna(subset="premium")
+        if not others.empty:
+            findings, charts = [_mix_finding(mix, others, results.language)], [_mix_chart(others)]
+        findings += [_split_finding(splits), _unit_finding(units)]
+        examples = [_split_example(results)]
+        notes = [
+            f"The split and unit experiments train on {plural(len(results.training), 'segment')} "
+            f"of {results.language} and test on {len(results.held_out):,} others. The models are "
+            "small: they show the direction of each effect, not its size in production."
+        ]
+        if mix.empty:
+            notes.insert(0, "The training mix needs an aligned corpus of two languages or more.")
+    return Section(
+        "Why: three experiments",
+        "Our own trainer changes one thing at a time, at equal vocabulary size, and is tested on "
+        "segments that it never saw.",
+        findings,
+        headlines=0,
+        charts=charts,
+        tables=[
+            Table(name, frame, title, {} if frame.empty else shown)
+            for frame, (name, (title, shown)) in zip(frames, _TABLES.items(), strict=True)
+        ],
+        examples=examples,
+        notes=notes,
+        methods="For the experiments, byte-level BPE models of equal vocabulary size (at most "
+        f"{options.vocab_size:,}, minimum frequency 2) were trained on four fifths of a sample of "
+        "segments and tested on the rest.",
+    )
+
+
+def _mix_finding(mix: pd.DataFrame, others: pd.DataFrame, reference: str) -> str:
+    alone, balanced = others.groupby("training", sort=False).premium.median()
+    before, after = mix.tokens[mix.language_name == reference]
+    return (
+        f"Trained on {reference} alone, a model gives the other languages a median premium of "
+        f"{alone:.2f}. Trained on all {mix.language.nunique()} it gives {balanced:.2f}, while the "
+        f"tokens for {reference} change by {after / before - 1:+.0%}."
+    )
+
+
+def _mix_chart(others: pd.DataFrame) -> Chart:
+    title, axes = "Premiums follow the training data", ("Premium", "Language", "Trained on")
+    data = others[["premium", "language_name", "training"]].set_axis(list(axes), axis=1)
+    return Chart("training_mix", title, "dots", data, *axes, rule=1)
+
+
+def _split_finding(splits: pd.DataFrame) -> str:
+    gpt2, none = splits.to_dict("records")
+    return (
+        f"With no pre-tokenizer, {none['crossing_merges']:,} of {plural(none['merges'], 'merge')} "
+        f"cross a word boundary, and held-out text takes {none['tokens']:,} tokens against "
+        f"{gpt2['tokens']:,} with GPT-2's pattern."
+    )
+
+
+def _unit_finding(units: pd.DataFrame) -> str:
+    length, unknown = (units.set_index("unit")[key] for key in ("tokens_per_segment", "oov_rate"))
+    return (
+        f"A segment is {length['words']:.0f} tokens as whole words, but {unknown['words']:.1%} of "
+        f"them are unknown. It is {length['characters']:.0f} as characters "
+        f"({unknown['characters']:.1%} unknown), and {length['bpe']:.0f} under BPE, which can "
+        "spell anything."
+    )
+
+
+def _split_example(results: ExperimentResults) -> Example:
+    text, models = results.held_out[0][:_EXAMPLE_CHARACTERS], results.by_split
+    rows = [Shown(f"Split: {name}", model.show(text).tokens) for name, model in models.items()]
+    if found := crossing_tokens(models["none"]):
+        rows.append(
+            Shown("First merges across words", found[:_EXAMPLE_TOKENS], f"of {len(found):,}")
+        )
+    return Example("What a pre-tokenizer prevents", rows)

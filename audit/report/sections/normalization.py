@@ -1,0 +1,93 @@
+"""What the same text costs in another normal form, without its space, or with a capital."""
+
+import pandas as pd
+
+from audit.analyses.base import Study
+from audit.analyses.featured import featured
+from audit.analyses.normalization import Normalization, NormalizationResults
+from audit.core.display import listing, token_text
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
+
+_CHART_LANGUAGES = 12
+_NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
+_FORMS = _NAMES | {
+    "tokens": Column("As given", ",d"),
+    "tokens_nfc": Column("NFC", ",d"),
+    "tokens_nfd": Column("NFD", ",d"),
+    "nfd_ratio": Column("NFD over NFC", ".2f"),
+}
+_WORDS = _NAMES | {
+    "words": Column("Words", ",d"),
+    "tokens_spaced": Column("After a space", ".2f"),
+    "tokens_bare": Column("No space", ".2f"),
+    "tokens_capital": Column("Capital", ".2f"),
+    "tokens_bare_capital": Column("Capital, no space", ".2f"),
+}
+
+
+def section(results: NormalizationResults, study: Study, options: Normalization) -> Section:
+    forms, words = results.tables["normalization"], results.tables["normalization_words"]
+    worst_first = forms.nfd_ratio.sort_values(ascending=False, kind="stable").index.tolist()
+    name, tokenizer = next(iter(study.tokenizers.items()))
+    rows = [
+        Shown(f"“{token_text(way.encode())}”", tokenizer.show(way).tokens)
+        for way in results.spellings
+    ]
+    return Section(
+        "The same text, written another way",
+        "Unicode can store an accented letter or a Korean syllable composed (NFC) or "
+        "decomposed (NFD). They look alike, but most tokenizers cut them differently, as "
+        "they do a word that lacks its leading space or has a capital.",
+        findings=[*_form_findings(study, forms), *_word_findings(words)],
+        charts=_charts(study, forms),
+        tables=[
+            Table(
+                "normalization", forms, "Tokens under each normal form", _FORMS, rows=worst_first
+            ),
+            Table("normalization_words", words, "Tokens for a common word", _WORDS),
+        ],
+        examples=[Example(f"One word, four ways, under {name}", rows)] if rows else [],
+        methods=f"Each segment was also encoded in NFC and in NFD, and each of the {options.words} "
+        "commonest words of a language with and without its leading space and a capital.",
+    )
+
+
+def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
+    if not forms.segments_not_nfd.any() and not forms.segments_not_nfc.any():
+        return ["This corpus is the same in NFC and in NFD."]
+    found = [
+        f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens as "
+        f"composed under {row.tokenizer}."
+        for _, row in forms.dropna(subset="nfd_ratio").sort_values("nfd_ratio").tail(1).iterrows()
+    ]
+    is_steady = (forms.tokens_nfd == forms.tokens_nfc).groupby(forms.tokenizer, sort=False).all()
+    if steady := is_steady.index[is_steady].tolist():
+        found.append(f"The normal form changes no language's count under {listing(steady)}.")
+    if some := forms[forms.segments_not_nfc > 0].language.nunique():
+        found.append(
+            f"Of {len(study.languages):,} languages, {some:,} have text that is not in NFC."
+        )
+    return found
+
+
+def _word_findings(words: pd.DataFrame) -> list[str]:
+    rows = words.assign(rise=words.tokens_bare / words.tokens_spaced)
+    return [
+        f"A common {row.language_name} word takes {row.tokens_spaced:.2f} tokens after a space and "
+        f"{row.tokens_bare:.2f} without it under {row.tokenizer}."
+        for _, row in rows[rows.rise > 1].sort_values("rise").tail(1).iterrows()
+    ]
+
+
+def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:
+    rows = forms[forms.language.isin(featured(study, 5 * _CHART_LANGUAGES))]
+    worst = rows.groupby("language").nfd_ratio.max()
+    chosen = worst[worst > 1].nlargest(_CHART_LANGUAGES)
+    if chosen.empty:
+        return []
+    rows = rows[rows.language.isin(chosen.index)]
+    rows = rows.sort_values("language", key=lambda names: -names.map(chosen), kind="stable")
+    title, x = "What decomposed text costs", "Tokens in NFD over tokens in NFC"
+    columns = {"Language": rows.language_name, "Tokenizer": rows.tokenizer, x: rows.nfd_ratio}
+    data = pd.DataFrame(columns).dropna()
+    return [Chart("nfd", title, "dots", data, x, "Language", "Tokenizer", log_x=True, rule=1)]

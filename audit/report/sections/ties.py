@@ -1,0 +1,192 @@
+"""Where the tie rules part, and what that does to tokens, ids and held-out text."""
+
+from typing import Any
+
+import pandas as pd
+
+from audit.analyses.base import Study
+from audit.analyses.ties.analysis import TieResults, Ties
+from audit.analyses.ties.harm import Case
+from audit.core.display import plural
+from audit.report.section import Chart, Column, Example, Section, Shown, Table
+
+_RULES = {"rule_a": Column("Rule A"), "rule_b": Column("Rule B")}
+_PAIRS = _RULES | {
+    "first_divergent_merge": Column("Part at merge", ",d"),
+    "tokens_only_a": Column("Tokens that B lacks", ",d"),
+    "ids_changed": Column("Same token, other id", ",d"),
+    "words_resegmented": Column("Words split differently", ",d"),
+    "token_change": Column("Change in tokens", "+.3%"),
+    "garbled_share": Column("Segments garbled", ".0%"),
+}
+_RIVALS = _RULES | {
+    "first_divergent_merge": Column("Merge", ",d"),
+    "left_a": Column("A joins", "token"),
+    "right_a": Column("with", "token"),
+    "left_b": Column("B joins", "token"),
+    "right_b": Column("with", "token"),
+    "rival_count": Column("Count of each", ",d"),
+    "rivals": Column("Pairs with that count", ",d"),
+}
+_BY_RULE = {
+    "rule": Column("Rule"),
+    "merges": Column("Merges", ",d"),
+    "ties": Column("Ties", ",d"),
+    "tie_share": Column("Share", ".1%"),
+}
+_HARM_TITLES = {
+    "token_missing": "A token that one vocabulary lacks",
+    "id_changed": "The same token under two ids",
+    "word_resegmented": "A held-out word that splits differently",
+    "garbled": "The ids of one, decoded by the other",
+}
+_SHOWN_TOKENS = 80
+
+
+def section(results: TieResults, study: Study, options: Ties) -> Section:
+    tables = results.tables
+    pairs, by_rule = tables["ties"], tables["ties_by_rule"]
+    along, by_size = tables["ties_along_run"], tables["ties_by_size"]
+    # The findings and examples follow the first pair of rules that learn different merges.
+    pair = next(iter(pairs.dropna(subset="first_divergent_merge").to_dict("records")), None)
+    sample, held_out = _sample(study), results.held_out_segments
+    caption = (
+        "The last three columns are measured on held-out text, so they come from a second training "
+        "on four fifths of the corpus. Garbled: B decodes the ids of A, and the text does not come "
+        "back."
+    )
+    return Section(
+        title="Tie-breaking",
+        intro="BPE merges the most frequent pair, but often several pairs are equally frequent, "
+        "and each library picks by a rule of its own. Here one trainer learns from one corpus "
+        "under each rule. The audited tokenizers play no part.",
+        findings=_findings(results, pair),
+        charts=[] if along.empty else _charts(along, by_size, options.rules[0]),
+        tables=[
+            Table("ties", pairs, "Each pair of rules", _PAIRS, caption, for_paper=True),
+            Table(
+                "ties_rivals",
+                tables["ties_rivals"],
+                "The rival pairs where two rules part",
+                _RIVALS,
+            ),
+            Table("ties_by_rule", by_rule, "Merges that were ties", _BY_RULE),
+            Table("ties_along_run", along, "Ties along the run"),
+            Table("ties_by_size", by_size, "Each pair of rules at each vocabulary size"),
+            Table("ties_examples", tables["ties_examples"], "The shortest examples"),
+        ],
+        examples=_examples(results, pair) if pair else [],
+        notes=[
+            f"Merges, tokens and ids compare models trained on {sample}.",
+            f"Held-out figures and the charts come from a second training, which leaves out "
+            f"{held_out:,} of those segments. A word is a piece of the split, counted once."
+            if held_out
+            else "Nothing is measured on held-out text: one segment is too few to hold any out.",
+        ],
+        methods=f"Byte-level BPE (split: {options.split}) was trained for "
+        f"{plural(int(by_rule.merges.max()), 'merge')} on {sample}, once under each tie rule "
+        f"({', '.join(options.rules)}; seed {options.seed}). Effects on text were measured on "
+        f"{plural(held_out, 'segment')} held out from a second training.",
+    )
+
+
+def _sample(study: Study) -> str:
+    size = sum(len(segment.text.encode()) for segment in study.sample)
+    everything = sum(sizes.segments for sizes in study.sizes.values())
+    amount = f"{plural(len(study.sample), 'segment')}, {plural(size, 'byte')}"
+    if len(study.sample) >= everything:
+        return f"the whole corpus ({amount})"
+    return f"a sample ({amount}) of {everything:,} segments, chosen by a hash of their numbers"
+
+
+def _findings(results: TieResults, pair: dict[Any, Any] | None) -> list[str]:
+    first = results.tables["ties_by_rule"].iloc[0]
+    if not first.merges:
+        return ["The corpus holds no pair to merge, so no tie rule had anything to decide."]
+    opening = (
+        f"When BPE is trained on this corpus under the {first.rule} tie rule, {first.ties:,} of "
+        f"{plural(first.merges, 'merge')} are ties"
+    )
+    if pair is None:
+        return [f"{opening}, and every rule learns the same merges in the same order."]
+    a, b = pair["rule_a"], pair["rule_b"]
+    findings = [
+        f"{opening}. The rules {a} and {b} part at merge {pair['first_divergent_merge']:,} "
+        f"and end with {plural(pair['tokens_shared'], 'token')} in common, "
+        f"{pair['ids_changed']:,} of them under different ids."
+    ]
+    if results.held_out_segments:
+        totals = results.tables["ties"][["tokens_a", "tokens_b"]].to_numpy(int)
+        segments = plural(results.held_out_segments, "held-out segment")
+        findings += [
+            f"Decoding the ids of {a} with the vocabulary of {b} garbles "
+            f"{pair['segments_garbled']:,} of {segments}, while {pair['words_resegmented']:,} of "
+            f"{plural(pair['held_out_words'], 'distinct word')} split differently.",
+            f"Whichever the rule, the held-out text takes from {totals.min():,} to "
+            f"{plural(totals.max(), 'token')}.",
+        ]
+    return findings
+
+
+def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> list[Chart]:
+    title = "Share of merges that were ties, along the run"
+    axes = ("Merge", "Share that were ties", "Rule")
+    data = along[["last_merge", "tie_share", "rule"]].set_axis(list(axes), axis=1)
+    caption = "Each point covers the merges since the point before it."
+    charts = [Chart("ties_along_run", title, "lines", data, *axes, format=".0%", caption=caption)]
+    rows = by_size[by_size.rule_a == baseline]
+    # Two charts, as ids differ far more than tokens do and panels share their scale.
+    ids = {
+        "Learned tokens under another id": rows.ids_changed / rows.merges,
+        "Held-out segments garbled": rows.garbled_share,
+    }
+    tokens = {
+        "Learned tokens that it lacks": rows.tokens_only_a / rows.merges,
+        "Held-out words split differently": rows.words_resegmented / rows.held_out_words,
+        "Change in held-out tokens": rows.token_change,
+    }
+    place = {"Merges": rows.merges.astype(int), "Rule": rows.rule_b}
+    caption = "Trained on four fifths of the corpus, so ties fall otherwise than in the table."
+    for what, shares in (("ids", ids), ("tokens", tokens)):
+        data = pd.DataFrame(shares).astype(float).assign(**place)
+        chart = Chart(
+            f"ties_{what}_by_size",
+            f"How each rule's {what} differ from those of {baseline} as the vocabulary grows",
+            "lines",
+            data.melt(list(place), var_name="Harm", value_name="Share").dropna(),
+            x="Merges",
+            y="Share",
+            color="Rule",
+            panel="Harm",
+            log_x=True,
+            format=".1%",
+            caption=caption,
+        )
+        charts.append(chart)
+    return charts
+
+
+def _examples(results: TieResults, pair: dict[Any, Any]) -> list[Example]:
+    a, b, number = pair["rule_a"], pair["rule_b"], pair["first_divergent_merge"]
+    chosen = {rule: results.models[rule].merges[number - 1] for rule in (a, b)}
+    rows = [Shown(rule, [m.left, m.right], f"count {m.count:,}") for rule, m in chosen.items()]
+    caption = f"{chosen[a].tied + 1:,} pairs had this count."
+    cases = {case.harm: case for case in results.examples if (case.rule_a, case.rule_b) == (a, b)}
+    parting = Example(f"Merge {number:,}, where {a} and {b} part", rows, caption)
+    return [parting, *map(_example, cases.values())]
+
+
+def _example(case: Case) -> Example:
+    rows = []
+    for rule, tokens, ids, verb in (
+        (case.rule_a, case.tokens_a, case.ids_a, "encoded"),
+        (case.rule_b, case.tokens_b, case.ids_b, "decoded"),
+    ):
+        if case.harm == "garbled":
+            more = f"and {len(ids) - _SHOWN_TOKENS:,} more" if len(ids) > _SHOWN_TOKENS else None
+            rows.append(Shown(f"{verb} by {rule}", tokens[:_SHOWN_TOKENS], more))
+        elif case.harm == "word_resegmented":
+            rows.append(Shown(rule, tokens))
+        else:
+            rows.append(Shown(rule, tokens, f"id {ids[0]:,}" if ids else "no such token"))
+    return Example(_HARM_TITLES[case.harm], rows)
