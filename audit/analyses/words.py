@@ -1,30 +1,15 @@
-"""Words and other measures of text that do not depend on a tokenizer."""
+"""The words of a text, which do not depend on a tokenizer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from audit.bpe import unicode
 from audit.core.segments import Segments
+from audit.core.spans import BLANKS, Integers, byte_offsets, code_points, offsets
 
-Integers = NDArray[np.int64]
-
-#: Tokenizers add, drop and change these at will, so tokens are lined up with text without them.
-BLANKS = b" \t\n\r\x0b\x0c"
 _LETTER_OR_NUMBER = unicode.UPPER | unicode.LOWER | unicode.CASELESS | unicode.NUMBER
-
-
-def code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
-
-
-def offsets(sizes: Sequence[int] | NDArray[np.integer]) -> Integers:
-    """Where each of some things laid end to end starts, and last where they all end."""
-    found = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=found[1:])
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +22,11 @@ class Words:
     ends: Integers
     #: The row of the segment that each word is in.
     rows: Integers
-    #: The same spans in the segments' UTF-8, laid end to end without `BLANKS`.
-    solid_starts: Integers
-    solid_ends: Integers
+    #: The same spans in `Spans.source`, without leading white space.
+    byte_starts: Integers
+    byte_ends: Integers
     #: For each segment, the number of runs of characters between white space.
-    spaced: Integers
+    whitespace_words: Integers
 
     def word(self, index: int) -> str:
         return self.text[self.starts[index] : self.ends[index]]
@@ -67,18 +52,16 @@ def words_in(texts: Sequence[str]) -> Words:
     is_word = np.bitwise_or.reduceat(classes, bounds[:-1]) & _LETTER_OR_NUMBER != 0
     starts, ends = bounds[:-1][is_word], bounds[1:][is_word]
 
-    widths = (codes > 0x7F).astype(np.uint8) + (codes > 0x7FF) + (codes > 0xFFFF) + 1
-    widths[(codes == 0x20) | ((codes >= 0x09) & (codes <= 0x0D))] = 0
-    solid = offsets(widths)
-
     firsts = offsets([len(segment) + 1 for segment in texts])
+    rows = np.repeat(np.arange(len(texts)), np.diff(np.searchsorted(starts, firsts)))
     is_space = classes == unicode.SPACE
     run_starts = np.flatnonzero(~is_space & np.r_[True, is_space[:-1]])
-    rows = np.repeat(np.arange(len(texts)), np.diff(np.searchsorted(starts, firsts)))
-    spaced = np.diff(np.searchsorted(run_starts, firsts))
-    return Words(text, starts, ends, rows, solid[starts], solid[ends], spaced)
+    whitespace_words = np.diff(np.searchsorted(run_starts, firsts))
 
-
-def utf8(segments: Segments) -> list[bytes]:
-    """For `Segments.derived`."""
-    return [text.encode() for text in segments.texts]
+    # A letter that is also a mark, such as U+FF9E, makes one word with the spaces before it.
+    trimmed = starts.copy()
+    for i in np.flatnonzero(is_space[starts]).tolist():
+        trimmed[i] = ends[i] - len(text[starts[i] : ends[i]].lstrip(BLANKS.decode()))
+    places = byte_offsets(codes)  # with one line feed for each earlier row
+    byte_starts, byte_ends = places[trimmed] - rows, places[ends] - rows
+    return Words(text, starts, ends, rows, byte_starts, byte_ends, whitespace_words)

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core.spans import Spans
 from audit.core.tally import Sums, Tally
 from audit.core.tokenizer import Encoded, Tokenizer
 
@@ -133,3 +134,8 @@ class Batch:
     def id_counts(self) -> Sums:
         """How often each token id occurs."""
         return Sums.count(self.tokens.ids)
+
+    @cached_property
+    def spans(self) -> Spans:
+        """Where each token lies in its segment."""
+        return Spans(self.tokenizer, self.segments.texts, self.tokens)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from audit.analyses import words
 from audit.core import limits
+from audit.core.batches import in_batches
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus
+from audit.core.spans import Spelling
 from audit.core.tokenizer import Tokenizer
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
@@ -22,8 +24,8 @@ _SUMS = (
     *("cuts_shared", "cuts_either"),
 )
 _WORD_COLUMNS = ("word", "count", "tokens_a", "tokens_b", "difference", "cut_a", "cut_b")
-# As a Python object, a token or word takes a hundred bytes or more. Only this many do at once.
-_AT_ONCE = 1 << 15
+# As a Python object, a word takes a hundred bytes or more, so words are handled in small batches.
+_CHARACTERS_AT_ONCE = 200_000
 
 
 def on_corpus(
@@ -42,10 +44,7 @@ def on_corpus(
                 if not segments.texts:
                     continue
                 counts.update(_pieces(segments.texts))
-                cut = {name: _Cuts(t, segments.texts) for name, t in tokenizers.items()}
-                for (a, b), tally in sums.items():
-                    for row in range(len(segments.texts)):
-                        tally.update(_agreement(cut[a], cut[b], row))
+                _add_cuts(sums, tokenizers, segments.texts)
             advance(shard.size)
     rows = [(*pair, *(tally[key] for key in _SUMS)) for pair, tally in sums.items()]
     cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
@@ -64,48 +63,26 @@ def _pieces(texts: Sequence[str]) -> Iterator[str]:
     return (" " + piece if before.endswith(" ") else piece for before, piece in pairs)
 
 
-class _Cuts:
-    """Some texts under one tokenizer."""
-
-    def __init__(self, tokenizer: Tokenizer, texts: Sequence[str]) -> None:
-        self.encoded = tokenizer.encode_batch(texts)
-        exact = {id: tokenizer.token_bytes(id) for id in np.unique(self.encoded.ids).tolist()}
-        bare = {id: token.translate(None, words.BLANKS) for id, token in exact.items()}
-        self._tokens = {True: exact, False: bare}
-        self._marks = {
-            blanks: {id: b"\1".ljust(len(t), b"\0") if t else b"" for id, t in tokens.items()}
-            for blanks, tokens in self._tokens.items()
-        }
-
-    def spelled(self, row: int, blanks: bool) -> bytearray:
-        return _joined(self.encoded[row], self._tokens[blanks])
-
-    def is_cut(self, row: int, blanks: bool) -> NDArray[np.bool_]:
-        """For each byte of `spelled` after the first, whether a token starts there."""
-        return np.frombuffer(_joined(self.encoded[row], self._marks[blanks]), np.bool_)[1:]
-
-
-def _joined(ids: NDArray[np.uint32], parts: Mapping[int, bytes]) -> bytearray:
-    joined = bytearray()
-    for at in range(0, len(ids), _AT_ONCE):
-        joined += b"".join(map(parts.__getitem__, ids[at : at + _AT_ONCE].tolist()))
-    return joined
-
-
-def _agreement(a: _Cuts, b: _Cuts, row: int) -> dict[str, int]:
-    """One segment's sums. Cuts can be compared only where both sides spell the same text."""
-    tally = {"segments": 1, "tokens_a": len(a.encoded[row]), "tokens_b": len(b.encoded[row])}
-    for blanks in (True, False):
-        if a.spelled(row, blanks) == b.spelled(row, blanks):
-            ours, theirs = a.is_cut(row, blanks), b.is_cut(row, blanks)
-            shared, either = (int(np.count_nonzero(c)) for c in (ours & theirs, ours | theirs))
-            return tally | {
-                "segments_compared": 1,
-                "segments_same": int(shared == either),
-                "cuts_shared": shared,
-                "cuts_either": either,
-            }
-    return tally
+def _add_cuts(
+    sums: Mapping[tuple[str, str], Counter[str]],
+    tokenizers: Mapping[str, Tokenizer],
+    texts: Sequence[str],
+) -> None:
+    tokens = {name: tokenizer.encode_batch(texts) for name, tokenizer in tokenizers.items()}
+    for (a, b), tally in sums.items():
+        tally.update(segments=len(texts), tokens_a=len(tokens[a].ids), tokens_b=len(tokens[b].ids))
+        rows = set(range(len(texts)))
+        # Cuts can be compared only where both sides spell the same text, at least without blanks.
+        for blanks in (True, False):
+            ours, theirs = (Spelling(tokenizers[n], tokens[n], blanks=blanks) for n in (a, b))
+            alike = {row for row in rows if ours[row] == theirs[row]}
+            for row in alike:
+                one, other = ours.is_cut(row), theirs.is_cut(row)
+                shared, either = (int(np.count_nonzero(c)) for c in (one & other, one | other))
+                tally.update(cuts_shared=shared, cuts_either=either)
+                tally.update(segments_compared=1, segments_same=int(shared == either))
+            if not (rows := rows - alike):
+                break
 
 
 def _differing_words(
@@ -114,7 +91,7 @@ def _differing_words(
     """The words that account for the most tokens of difference, either way."""
     listed = [
         group[row]
-        for group in _groups(sorted(counts))
+        for group in in_batches(sorted(counts), limit=_CHARACTERS_AT_ONCE)
         for row in np.unique(words.words_in(group).rows).tolist()
     ]
     often = np.fromiter(map(counts.__getitem__, listed), np.int64)
@@ -130,14 +107,10 @@ def _differing_words(
                 yield (*pair, token_text(listed[row].encode()), *figures, *shown)
 
 
-def _groups(listed: list[str]) -> Iterator[list[str]]:
-    return (listed[at : at + _AT_ONCE] for at in range(0, len(listed), _AT_ONCE))
-
-
 def _costs(tokenizer: Tokenizer, listed: list[str]) -> NDArray[np.int64]:
     """Each word's number of tokens, or 0 if one is unknown. A lost word would look cheap."""
     costs = [np.zeros(0, np.int64)]
-    for encoded in map(tokenizer.encode_batch, _groups(listed)):
+    for encoded in map(tokenizer.encode_batch, in_batches(listed, limit=_CHARACTERS_AT_ONCE)):
         costs.append(encoded.counts)
         if (unknown := tokenizer.vocabulary.unknown) is not None:
             places = np.flatnonzero(encoded.ids == unknown)

@@ -1,7 +1,6 @@
 """Finding flagged tokens and special-token text in prompts or training data."""
 
 import bisect
-import codecs
 import itertools
 import re
 import unicodedata
@@ -14,6 +13,7 @@ from audit.analyses.glitch import Glitch, structure
 from audit.analyses.glitch.examined import Examined
 from audit.core.batches import in_batches
 from audit.core.progress import QUIET, Progress
+from audit.core.spans import Spans, byte_offsets, code_points, select
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
 
@@ -92,35 +92,6 @@ def flags(
     return found
 
 
-def _places(part: str, text: str) -> list[int]:
-    return [found.start() for found in re.finditer(re.escape(part), text, re.IGNORECASE)]
-
-
-def _columns(line: str, pieces: Sequence[bytes], chosen: Sequence[int]) -> list[int]:
-    """The index in `line` at which each chosen token starts."""
-    characters = codecs.getincrementaldecoder("utf-8")("replace")
-    texts = list(map(characters.decode, pieces))
-    spelled, starts = "".join(texts), [0, *itertools.accumulate(map(len, texts))]
-    added = len(spelled) - len(line)
-    if spelled == " " * added + line:
-        return [max(starts[index] - added, 0) for index in chosen]
-    # A normaliser has changed the line. A text that occurs as often as before is matched in order,
-    # and another is placed at about the same share of the line.
-    parts = {texts[index].strip() for index in chosen}
-    places = {part: (_places(part, line), _places(part, spelled)) for part in parts}
-    columns = []
-    for index in chosen:
-        written, seen = places[texts[index].strip()]
-        if written and len(written) == len(seen):
-            columns.append(written[min(bisect.bisect_left(seen, starts[index]), len(seen) - 1)])
-        else:
-            near = starts[index] * len(line) // len(spelled)
-            after = bisect.bisect(written, near)
-            around = written[max(after - 1, 0) : after + 1] if len(written) > len(seen) else []
-            columns.append(min((abs(place - near), place) for place in around or [near])[1])
-    return columns
-
-
 def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]) -> list[Hit]:
     """Every flagged token and special token's text, in order. Each line is encoded on its own."""
     special, ids = tokenizer.vocabulary.special, np.fromiter(flagged, np.int64)
@@ -134,14 +105,18 @@ def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]
     ]
     encoded = tokenizer.encode_batch(lines)
     positions = np.flatnonzero(np.isin(encoded.ids, ids))
-    for row in np.unique(np.searchsorted(encoded.offsets, positions, "right") - 1).tolist():
-        tokens = encoded[row].tolist()
-        pieces = list(map(tokenizer.token_bytes, tokens))
-        chosen = [index for index, id in enumerate(tokens) if id in flagged]
-        hits += [
-            Hit(row + 1, column + 1, tokens[index], pieces[index], *flagged[tokens[index]])
-            for index, column in zip(chosen, _columns(lines[row], pieces, chosen), strict=True)
-        ]
+    owners = encoded.offsets.searchsorted(positions, "right") - 1
+    rows, which = np.unique(owners, return_inverse=True)
+    spans = Spans(tokenizer, [lines[row] for row in rows], select(encoded, rows))
+    starts = spans.ranges.starts[np.isin(spans.tokens.ids, ids)]
+    characters = byte_offsets(code_points(spans.source.decode()))
+    columns = (
+        characters.searchsorted(starts, "right") - characters.searchsorted(spans.bounds)[which]
+    )
+    hits += [
+        Hit(row + 1, column, id, tokenizer.token_bytes(id), *flagged[id])
+        for row, column, id in np.column_stack([owners, columns, encoded.ids[positions]]).tolist()
+    ]
     return sorted(hits)
 
 

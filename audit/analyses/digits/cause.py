@@ -9,6 +9,7 @@ from audit.core.tally import mixed
 
 #: Enough for each of the 1,100 groups of two and three digits to become a token.
 MERGES = 1200
+EXAMPLE = "1234567+2019=1236586"
 _DRAWS = 6000
 
 

@@ -1,18 +1,26 @@
 """The numbers that occur in a corpus: each run of decimal digits, in any script."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from audit.analyses.digits.cuts import LONGEST, UNSCORED, Cuts, Found, Integers, within
+from audit.analyses.digits.cuts import SHAPE_BITS, UNSCORED, ByLength, Cuts, Found, keyed
 from audit.core.segments import Batch, Segments
-from audit.core.tally import Sums, Top
-from audit.core.tokenizer import Encoded
+from audit.core.spans import Integers, select, within
+from audit.core.tally import Sums, Tally, Top
 
 #: ASCII numbers of up to this many digits are remembered one by one, to compare their cuts.
 REMEMBERED = 6
-_SHAPE_BITS = LONGEST + 1
 _UNSCORED_KEPT, _SHOWN_CHARACTERS = 3, 40
+
+
+class CorpusNumbers(Tally):
+    #: By kind of digits, `ASCII` or `other`, if the corpus has that kind.
+    digits: dict[str, ByLength]
+    #: The `REMEMBERED` numbers, `keyed` by value and shape.
+    remembered: Sums = Sums.count([])
+    #: The first unscored numbers, each as (segment number, text).
+    unscored: Top = Top(_UNSCORED_KEPT)
 
 
 class _Numbers(NamedTuple):
@@ -34,19 +42,11 @@ def _numbers(segments: Segments) -> _Numbers:
     return _Numbers(holders, "".join(texts), digits, starts, lengths)
 
 
-def _keyed(owners: Integers, shapes: Integers) -> Sums:
-    return Sums.count((owners << _SHAPE_BITS) + shapes - UNSCORED)
-
-
-def collect(batch: Batch) -> Any:
-    """Counts by length (one more than `LONGEST` for all longer), and the shapes that were seen."""
+def collect(batch: Batch) -> CorpusNumbers:
     holders, text, digits, starts, lengths = batch.segments.derived(_numbers)
     if not len(holders):
-        return {}
-    sizes = batch.tokens.counts[holders]
-    ids = batch.tokens.ids[np.repeat(batch.tokens.offsets[holders], sizes) + within(sizes)]
-    tokens = Encoded(ids, np.r_[0, np.cumsum(sizes)])
-    cuts = Cuts.of(batch.tokenizer, tokens, digits, starts, lengths)
+        return CorpusNumbers({})
+    cuts = Cuts.of(batch.tokenizer, select(batch.tokens, holders), digits, starts, lengths)
 
     scored = cuts.shapes != UNSCORED
     in_ascii = np.logical_and.reduceat(digits.codes < 0x80, starts)
@@ -59,24 +59,12 @@ def collect(batch: Batch) -> Any:
         (int(segment[i]), text[place : place + min(lengths[i], _SHOWN_CHARACTERS)])
         for i, place in zip(np.flatnonzero(~scored), digits.places[starts[~scored]], strict=True)
     )
-    tally = {
-        "remembered": _keyed(values[remembered], cuts.shapes[remembered]),
-        "unscored": Top.of(_UNSCORED_KEPT, unscored),
-    }
-    by_script = {}
-    for script, chosen in (("ASCII", in_ascii), ("other", ~in_ascii)):
-        shaped = chosen & scored & (lengths <= LONGEST)
-        if chosen.any():
-            by_script[script] = {
-                "counts": Sums.of(np.minimum(lengths[chosen], LONGEST + 1), cuts.counts[chosen]),
-                "shapes": _keyed(lengths[shaped], cuts.shapes[shaped]),
-            }
-    return tally | {"digits": by_script}
-
-
-def shapes_by_length(shapes: Sums) -> Integers:
-    """How many shapes were seen at each length, from 0."""
-    return np.bincount(shapes.keys >> _SHAPE_BITS, minlength=LONGEST + 1)
+    kinds = {"ASCII": in_ascii, "other": ~in_ascii}
+    return CorpusNumbers(
+        {kind: cuts[chosen].by_length() for kind, chosen in kinds.items() if chosen.any()},
+        keyed(values[remembered], cuts.shapes[remembered]),
+        Top.of(_UNSCORED_KEPT, unscored),
+    )
 
 
 def disagreements(remembered: Sums) -> tuple[Integers, Integers]:
@@ -84,7 +72,7 @@ def disagreements(remembered: Sums) -> tuple[Integers, Integers]:
 
     A pair is compared by each number's most frequent shape.
     """
-    numbers, shapes = np.divmod(remembered.keys, 1 << _SHAPE_BITS)
+    numbers, shapes = np.divmod(remembered.keys, 1 << SHAPE_BITS)
     distinct, heads, variants = np.unique(numbers, return_index=True, return_counts=True)
     repeated = Sums.of(numbers, remembered.values).values > 1
     usual = shapes[np.lexsort((-remembered.values, numbers))][heads]

@@ -1,4 +1,4 @@
-"""Where a tokenizer cuts numbers, found from its tokens' bytes and not from a library's offsets."""
+"""Where a tokenizer cuts numbers."""
 
 import difflib
 import unicodedata
@@ -10,17 +10,19 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core import spans
+from audit.core.spans import Integers, code_points, within
+from audit.core.tally import Sums, Tally
 from audit.core.tokenizer import Encoded, Tokenizer
 
-Integers = NDArray[np.int64]
-
 POLICIES = ("single", "left3", "right3")
-#: The policies part ways, and there is a thousands boundary, only from this many digits.
+#: Shorter numbers have no thousands boundary, and `left3` and `right3` cut them alike.
 LONG = 4
 #: The most digits that a probe has, and that a shape is recorded for.
 LONGEST = 20
 #: The shape of a number that is cut inside a digit's bytes, and of one that cannot be scored.
 BROKEN, UNSCORED = -1, -2
+SHAPE_BITS = LONGEST + 1
 #: What `Cuts.counts` holds for each number. All but the first are 0 for an unscored one.
 COUNTS = ("numbers", "scored", "digits", "tokens", "one_token", "broken", "place_value", *POLICIES)
 
@@ -31,15 +33,6 @@ _PLANES_WITH_DIGITS = 0x20000
 def _digit_values() -> NDArray[np.int8]:
     values = [unicodedata.decimal(chr(code), -1) for code in range(_PLANES_WITH_DIGITS)]
     return np.array([*values, -1], np.int8)
-
-
-def _code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-
-
-def within(lengths: Integers) -> Integers:
-    """0, 1, 2, ... for each of several runs laid end to end."""
-    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +50,7 @@ class Found:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
-        return cls.among(_code_points("".join(texts)), np.cumsum([0, *map(len, texts)]))
+        return cls.among(code_points("".join(texts)), spans.offsets(list(map(len, texts))))
 
     @classmethod
     def among(cls, codes: NDArray[np.uint32], text_offsets: Integers) -> Self:
@@ -79,17 +72,12 @@ class Found:
 
 def _spelled(tokenizer: Tokenizer, tokens: Encoded) -> tuple[Found, Integers, Integers]:
     """The digits that the tokens spell, with the tokens of each one's first and last byte."""
-    distinct, which = np.unique(tokens.ids, return_inverse=True)
-    pieces = np.array([tokenizer.token_bytes(id) for id in distinct.tolist()], object)
-    sizes = np.array([len(piece) for piece in pieces], np.int64)[which]
-    token_starts = np.r_[0, np.cumsum(sizes)]
-    codes = _code_points(b"".join(pieces[which]).decode("utf-8", "surrogateescape"))
-    widths = 1 + np.searchsorted([0x80, 0x800, 0x10000], codes, "right")
-    widths[(codes >= 0xDC80) & (codes <= 0xDCFF)] = 1
-    starts = np.r_[0, np.cumsum(widths)]
-    found = Found.among(codes, np.searchsorted(starts, token_starts[tokens.offsets]))
-    first = np.searchsorted(token_starts, starts[found.places], "right") - 1
-    return found, first, np.searchsorted(token_starts, starts[found.places + 1]) - 1
+    spelling = spans.Spelling(tokenizer, tokens)
+    codes = code_points(spelling.text.decode("utf-8", "surrogateescape"))
+    starts = spans.byte_offsets(codes)
+    found = Found.among(codes, np.searchsorted(starts, spelling.bounds))
+    first, end = spans.overlapping(spelling.cuts, starts[found.places], starts[found.places + 1])
+    return found, first, end - 1
 
 
 def _matched(written: Found, spelled: Found) -> Integers:
@@ -111,6 +99,24 @@ def _matched(written: Found, spelled: Found) -> Integers:
             digits = np.arange(sum(map(len, runs[a : a + size])))
             match[starts[a] + digits] = other_starts[b] + digits
     return match
+
+
+class ByLength(Tally):
+    """Sums over some numbers. Index `LONGEST + 1` stands for every greater length."""
+
+    #: A row for each length from 0, with the columns of `COUNTS`.
+    counts: Integers
+    #: The scored numbers, `keyed` by length and shape.
+    shapes: Sums
+
+    def shape_counts(self) -> Integers:
+        """How many shapes were seen at each length."""
+        return np.bincount(self.shapes.keys >> SHAPE_BITS, minlength=len(self.counts))
+
+
+def keyed(owners: Integers, shapes: Integers) -> Sums:
+    """How often each pair occurs. A key holds the owner above its `SHAPE_BITS` lowest bits."""
+    return Sums.count((owners << SHAPE_BITS) + shapes - UNSCORED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +167,11 @@ class Cuts:
 
     def column(self, name: str) -> Integers:
         return self.counts[:, COUNTS.index(name)]
+
+    def by_length(self) -> ByLength:
+        counts = Sums.of(np.minimum(self.lengths, LONGEST + 1), self.counts).dense(LONGEST + 2)
+        shaped = (self.shapes != UNSCORED) & (self.lengths <= LONGEST)
+        return ByLength(counts, keyed(self.lengths[shaped], self.shapes[shaped]))
 
 
 def shape_text(length: int, shape: int) -> str:

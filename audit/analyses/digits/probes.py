@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from audit.analyses.digits.cuts import LONG, LONGEST, POLICIES, UNSCORED, Cuts, Found, Integers
-from audit.core.tally import mixed
+from audit.analyses.digits.cuts import LONG, LONGEST, POLICIES, UNSCORED, ByLength, Cuts, Found
+from audit.core.spans import Integers
+from audit.core.tally import Tally, mixed
 from audit.core.tokenizer import Tokenizer
 
 #: Every integer below this is probed.
@@ -60,6 +61,40 @@ def in_script(number: int, script: str) -> str:
     return "".join(chr(ord(SCRIPTS[script]) + int(digit)) for digit in str(number))
 
 
+EXAMPLES = (
+    "1234567",
+    "2019 2020 2021 2022 2023",
+    "$1,234,567.89",
+    "9876+54321=64197",
+    in_script(1234567, "Devanagari"),
+    in_script(1234567, "Burmese"),
+)
+
+
+class Bare(Tally):
+    """How a tokenizer cuts the `integers` when they stand alone."""
+
+    #: As `policy_of` gives it.
+    policy: tuple[str | None, str, float]
+    sums: ByLength
+    #: Of the pairs n and n + 1 of one length: how many were compared, and how many differ.
+    neighbours: Integers
+
+
+class Probed(Tally):
+    """How a tokenizer cuts all the probes."""
+
+    bare: Bare
+    #: The shape of each integer below `EXHAUSTIVE`, in the contexts `bare` and `space`.
+    shapes: dict[str, Integers]
+    contexts: dict[str, ByLength]
+    #: By context: how many numbers were compared with their bare form, and how many differ.
+    differing: dict[str, Integers]
+    scripts: dict[str, ByLength]
+    #: The tokens of each of the `EXAMPLES`.
+    examples: dict[str, tuple[bytes, ...]]
+
+
 @cache
 def integers() -> list[int]:
     """All below `EXHAUSTIVE`, then a seeded sample of each greater length."""
@@ -102,43 +137,32 @@ def _differing(bare: Cuts, other: Cuts) -> Integers:
     return np.array([compared.sum(), (compared & (shared != bare.shapes)).sum()])
 
 
-def neighbours(tokenizer: Tokenizer, bare: Cuts) -> Integers:
-    """How many pairs of n and n + 1 have the same length, and how many of them are cut apart."""
+def summed(tokenizer: Tokenizer, bare: Cuts) -> Bare:
+    """`bare` is the tokenizer's cuts of the `integers`."""
     low, following = bare[: EXHAUSTIVE - 1], bare[1:EXHAUSTIVE]
     alike = low.lengths == following.lengths
     sampled = cut_bare(tokenizer, (n + 1 for n in integers()[EXHAUSTIVE:]))
-    return _differing(low[alike], following[alike]) + _differing(bare[EXHAUSTIVE:], sampled)
+    neighbours = _differing(low[alike], following[alike]) + _differing(bare[EXHAUSTIVE:], sampled)
+    return Bare(policy_of(bare), bare.by_length(), neighbours)
 
 
-def _sums(cuts: Cuts) -> dict[str, Integers]:
-    return {"all": cuts.counts.sum(0), "long": cuts.counts[cuts.lengths >= LONG].sum(0)}
-
-
-def examine(tokenizer: Tokenizer) -> Any:
-    """Run every probe, and keep what the tables need."""
+def examine(tokenizer: Tokenizer) -> Probed:
     numbers = integers()
     bare = cut_bare(tokenizer, numbers)
-    some = np.arange(0, len(numbers), _CONTEXT_STEP)
-    special = {"space": np.arange(len(numbers)), "date": np.arange(1000, YEARS.stop)}
-    contexts = {"bare": _sums(bare)}
-    for name, write in list(CONTEXTS.items())[1:]:
+    every = np.arange(len(numbers))
+    some = every[::_CONTEXT_STEP]
+    special = {"bare": every, "space": every, "date": np.arange(1000, YEARS.stop)}
+    contexts, differing = {}, {}
+    for name, write in CONTEXTS.items():
         chosen = special.get(name, some)
-        cuts = cut(tokenizer, (write(numbers[i]) for i in chosen))
-        contexts[name] = _sums(cuts) | {"differing": _differing(bare[chosen], cuts)}
-        if name == "space":
-            spaced = cuts.shapes[:EXHAUSTIVE]
+        own = bare if name == "bare" else cut(tokenizer, (write(numbers[i]) for i in chosen))
+        contexts[name], differing[name] = own, _differing(bare[chosen], own)
     few = [numbers[i] for i in some[::_SCRIPT_STEP]]
-    lengths = [bare[bare.lengths == length] for length in range(1, LONGEST + 1)]
-    return {
-        "policy": policy_of(bare),
-        "shapes": bare.shapes[:EXHAUSTIVE],
-        "shapes_after_space": spaced,
-        "by_length": np.array([cuts.counts.sum(0) for cuts in lengths]),
-        "shapes_by_length": np.array([len(set(c.shapes.tolist()) - {UNSCORED}) for c in lengths]),
-        "neighbours": neighbours(tokenizer, bare),
-        "contexts": contexts,
-        "scripts": {
-            script: _sums(cut(tokenizer, (Probe("", in_script(n, script)) for n in few)))
-            for script in SCRIPTS
-        },
-    }
+    return Probed(
+        summed(tokenizer, bare),
+        {name: contexts[name].shapes[:EXHAUSTIVE] for name in ("bare", "space")},
+        {name: cuts.by_length() for name, cuts in contexts.items()},
+        differing,
+        {s: cut(tokenizer, (Probe("", in_script(n, s)) for n in few)).by_length() for s in SCRIPTS},
+        {text: tuple(tokenizer.show(text).tokens) for text in EXAMPLES},
+    )

@@ -2,15 +2,15 @@
 
 import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.analyses.words import Integers, code_points, offsets
 from audit.bpe import unicode
 from audit.core.segments import Segments
+from audit.core.spans import Integers, code_points, offsets
 from audit.core.tally import Sums
 
 _CODE_POINT_BITS = 21
@@ -51,10 +51,10 @@ def _characters(texts: Sequence[str]) -> Integers:
     return keys
 
 
-def missing_characters(segments: Segments, rows: Sequence[int], outputs: Sequence[bytes]) -> int:
-    """How many characters of these segments their outputs lack, each pair taken as multisets."""
+def missing_characters(segments: Segments, outputs: Mapping[int, bytes]) -> int:
+    """How many characters the outputs, by row, lack. Each is compared as a multiset."""
     folded = segments.derived(_folded)
-    had = _characters([folded[row] for row in rows])
-    kept = _characters([_fold(output.decode("utf-8", "ignore")) for output in outputs])
+    had = _characters([folded[row] for row in outputs])
+    kept = _characters([_fold(output.decode("utf-8", "ignore")) for output in outputs.values()])
     signs = np.repeat([1, -1], [len(had), len(kept)])
     return int(np.maximum(Sums.of(np.r_[had, kept], signs).values, 0).sum())

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Study
+from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core import statistics
 from audit.core.display import token_text
@@ -96,7 +96,7 @@ def by_group(
     return pd.DataFrame(rows, columns=["tokenizer", "grouping", "group", "group_name", *_SUMMARY])
 
 
-def costliest(study: Study) -> pd.DataFrame:
+def costliest(study: Study[Counts]) -> pd.DataFrame:
     """For each tokenizer and language, its costliest segments and words."""
     rows = []
     for language in study.languages:
@@ -104,12 +104,12 @@ def costliest(study: Study) -> pd.DataFrame:
         for name, tally in measured(study, language).items():
             spell = study.tokenizers[name].token_bytes
             place = {"tokenizer": name, "language": language}
-            for _, number, tokens, baseline, ids in tally["costliest_segments"].items:
+            for _, number, tokens, baseline, ids in tally.costliest_segments.items:
                 text = token_text(b"".join(map(spell, ids))) + "…" * (len(ids) < tokens)
                 row = {"kind": "segment", "segment": number + 1, "text": text, "tokens": tokens}
                 rows.append(place | row | {"reference_tokens": baseline if is_paired else None})
             # One word can be here twice, cut in two ways. Its costlier form comes first.
-            words = {word: -cost for cost, word, _ in reversed(tally["costliest_words"].items)}
+            words = {word: -cost for cost, word, _ in reversed(tally.costliest_words.items)}
             for word, tokens in sorted(words.items(), key=lambda item: (-item[1], item[0])):
                 rows.append(
                     place | {"kind": "word", "text": token_text(word.encode()), "tokens": tokens}
@@ -120,18 +120,14 @@ def costliest(study: Study) -> pd.DataFrame:
     )
 
 
-def per_segment(study: Study) -> pd.DataFrame:
-    counts = ["tokens", "reference_tokens", "words", "bytes", "characters", "block"]
-    places = [
-        (n, language, t["segments"])
-        for n, own in study.tallies.items()
-        for language, t in own.items()
-    ]
-    lengths = [len(sums.keys) for _, _, sums in places]
-    frame = pd.DataFrame(np.concatenate([sums.values for _, _, sums in places]), columns=counts)
-    frame.insert(0, "segment", np.concatenate([sums.keys for _, _, sums in places]) + 1)
-    frame.insert(0, "language", np.repeat([language for _, language, _ in places], lengths))
-    frame.insert(0, "tokenizer", np.repeat([name for name, _, _ in places], lengths))
+def per_segment(study: Study[Counts]) -> pd.DataFrame:
+    parts = {
+        (name, language): pd.DataFrame(sums.values, sums.keys + 1, list(SEGMENT_COLUMNS))
+        for name, tallies in study.tallies.items()
+        for language, counts in tallies.items()
+        if (sums := counts.per_segment)
+    }
+    frame = pd.concat(parts, names=["tokenizer", "language", "segment"]).reset_index()
     if unpaired := [name for name in study.languages if study.reference_of(name) is None]:
         paired = frame.reference_tokens.astype("Int64")
         frame["reference_tokens"] = paired.mask(frame.language.isin(unpaired))

@@ -1,16 +1,16 @@
 """Fertility's results as plain sentences. One tokenizer is called better only by an interval."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import labels
-from audit.analyses.fertility import measures
+from audit.analyses.featured import featured, labels
+from audit.analyses.fertility.analysis import FEW, Costs, Fertility
 from audit.core.display import listing, plural
-
-_FEW = 4
+from audit.report.sections.fertility.figures import FEATURED
 
 
 def _by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
@@ -62,9 +62,32 @@ def totals(study: Study, frame: pd.DataFrame) -> list[str]:
     return [f"Tokens in the whole text: {listing(each, 8)}."] if each else []
 
 
+def meaning(study: Study, frame: pd.DataFrame, options: Fertility) -> list[str]:
+    """What the highest premium among the featured languages means in context and price."""
+    study = study.without_extras()
+    rows = frame[
+        frame.language.isin(featured(study, FEATURED)) & ~frame.lossy & (frame.premium > 1)
+    ]
+    if rows.empty:
+        return []
+    row, names = rows.sort_values("premium").to_dict("records")[-1], labels(study)
+    reference = names[str(study.corpus.reference)]
+    sentence = (
+        f"Under {row['tokenizer']}, a window of {options.context_window:,} tokens holds as much "
+        f"{names[row['language']]} as {row['effective_context']:,.0f} tokens of {reference}"
+    )
+    if (price := options.prices.get(row["tokenizer"], options.price)) is not None:
+        sentence += f", and what costs {price:,.2f} in {reference} costs {row['price']:,.2f}"
+    return [sentence + "."]
+
+
+def _few_extras(study: Study) -> list[str]:
+    return sorted(study.corpus.extras & study.languages.keys())[:FEW]
+
+
 def extras(study: Study, frame: pd.DataFrame) -> list[str]:
     names, found = labels(study), []
-    for name in sorted(study.corpus.extras & names.keys())[:_FEW]:
+    for name in _few_extras(study):
         rows = frame[(frame.language == name) & ~frame.lossy].dropna(subset="tokens")
         each = [f"{row['tokens']:,} under {row['tokenizer']}" for row in rows.to_dict("records")]
         tokens = f" Its tokens: {listing(each, 8)}." if each else ""
@@ -76,48 +99,40 @@ def _share(share: float) -> str:
     return f"{share:.{0 if share >= 0.02 else 1 if share >= 0.001 else 2}%}"
 
 
-def few_languages(study: Study) -> list[str]:
-    """The languages beside the reference, if they are few enough for a sentence each."""
-    languages = study.without_extras().languages
-    others = [name for name in languages if name != study.corpus.reference]
-    return (others or list(languages)) if len(others) <= _FEW else []
-
-
-def _verdict(tokens: Mapping[str, int], first: Sequence[str]) -> str:
-    """`first` is the tokenizers that no other is shown to beat."""
+def _verdict(standings: Mapping[Any, Mapping[Any, Any]]) -> str:
+    """From the `tokens` and `rank` of each tokenizer that keeps the text."""
+    tokens = {name: standing["tokens"] for name, standing in standings.items()}
     ordered = sorted(tokens, key=tokens.__getitem__)
     if len(ordered) < 2:
         return f"only {ordered[0]} keeps the text" if ordered else "no tokenizer keeps the text"
-    if len(first) > 1:
-        rivals = listing(sorted(first, key=ordered.index))
-        return f"this corpus cannot tell which of {rivals} needs the fewest tokens"
+    if len(first := [name for name in ordered if standings[name]["rank"] == 1]) > 1:
+        return f"this corpus cannot tell which of {listing(first)} needs the fewest tokens"
     saved = _share(1 - tokens[ordered[0]] / tokens[ordered[1]])
     return f"{ordered[0]} needs the fewest tokens, {saved} fewer than {ordered[1]}"
 
 
-def choices(study: Study, frame: pd.DataFrame, seed: int) -> list[str]:
+def choices(study: Study, results: Costs) -> list[str]:
     """For a few languages: the best tokenizer for them all, and for each."""
-    few, names, found = few_languages(study), labels(study), []
-    ranked = frame[frame["rank"].notna()]
-    groups = (
-        {f"For {listing([names[name] for name in few], _FEW)} together": few} if few[1:] else {}
-    )
-    each = [*few, *sorted(study.corpus.extras & names.keys())[:_FEW]]
-    for opening, languages in (groups | {f"For {names[name]}": [name] for name in each}).items():
-        kept = ranked[ranked.language.isin(languages)].tokenizer.value_counts(sort=False)
-        keepers = [str(name) for name in kept.index[kept == len(languages)]]
-        found.append(f"{opening}, {_verdict(*measures.unbeaten(study, keepers, languages, seed))}.")
+    few, names, found = results.few_languages, labels(study), []
+    if len(few) > 1:
+        together = listing([names[name] for name in few], FEW)
+        found.append(f"For {together} together, {_verdict(results.together)}.")
+    ranked = results.tables["fertility"].dropna(subset="rank").set_index("tokenizer")
+    for name in [*few, *_few_extras(study)]:
+        standings = ranked[ranked.language == name].to_dict("index")
+        found.append(f"For {names[name]}, {_verdict(standings)}.")
     return found
+
+
+def _sole_winners(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose tokenizer is ranked first alone in its language."""
+    return frame[frame["rank"] == 1].drop_duplicates("language", keep=False)
 
 
 def winners(study: Study, frame: pd.DataFrame) -> list[str]:
     """For many languages: those that each tokenizer suits."""
-    first = frame[frame["rank"] == 1]
-    alone = first[~first.language.duplicated(keep=False)]
-    found = []
-    for name in (
-        alone.tokenizer.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
-    ):
+    alone, found = _sole_winners(frame), []
+    for name, _ in Counter(alone.tokenizer).most_common():
         own = alone[alone.tokenizer == name]
         rivals = frame[frame.language.isin(own.language) & (frame.tokenizer != name)]
         runner_up = rivals.groupby("language").relative_cost.min().dropna()
@@ -129,7 +144,7 @@ def winners(study: Study, frame: pd.DataFrame) -> list[str]:
         margin += ", at the median" * (len(runner_up) > 1)
         verb = "needs the fewest tokens for" if len(runner_up) else "alone keeps"
         found.append(f"{name} {verb} {listing(_by_speakers(study, own.language))}{margin}.")
-    if undecided := first.language.nunique() - len(alone):
+    if undecided := frame.language[frame["rank"] == 1].nunique() - len(alone):
         found.append(
             f"For {plural(undecided, study.noun)}, no one tokenizer is shown to be cheapest."
         )
@@ -149,9 +164,7 @@ def scorecard(
 ) -> dict[str, dict[str, str]]:
     names, rows = labels(study), summary.to_dict("records")
     priced = [row for row in rows if pd.notna(row["median_premium"]) and len(names) > 1]
-    first = frame[frame["rank"] == 1]
-    alone = first[~first.language.duplicated(keep=False)].tokenizer.value_counts()
-    lost = frame.groupby("tokenizer").lossy.sum()
+    wins, lost = Counter(_sole_winners(frame).tokenizer), Counter(frame.tokenizer[frame.lossy])
 
     def mark(row: Mapping[Hashable, Any]) -> str:
         return "*" if row["languages_lost"] else ""
@@ -168,9 +181,7 @@ def scorecard(
             if not priced and pd.notna(r["median_tokens_per_word"])
         },
         "Cheapest for": {
-            r["tokenizer"]: plural(int(alone.get(r["tokenizer"], 0)), study.noun)
-            for r in rows
-            if len(rows) > 1
+            r["tokenizer"]: plural(wins[r["tokenizer"]], study.noun) for r in rows if len(rows) > 1
         },
         f"{study.noun.title()}s lost": {r["tokenizer"]: f"{lost[r['tokenizer']]:,}" for r in rows},
     }

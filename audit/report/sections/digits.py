@@ -1,30 +1,19 @@
 """The digit analysis as a section of the report."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.digits import cause, probes, tables
-from audit.analyses.digits.cuts import LONGEST
-from audit.bpe.model import Model
+from audit.analyses.digits import cause, probes
+from audit.analyses.digits.analysis import Digits, Policies
+from audit.analyses.digits.cuts import LONGEST, shape_text
 from audit.core.display import plural
-from audit.core.tally import total
-from audit.core.tokenizer import Tokenizer
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
-_SEVEN = 1234567
-EXAMPLES = (
-    str(_SEVEN),
-    "2019 2020 2021 2022 2023",
-    "$1,234,567.89",
-    "9876+54321=64197",
-    probes.in_script(_SEVEN, "Devanagari"),
-    probes.in_script(_SEVEN, "Burmese"),
-)
-_CAUSE_EXAMPLE = "1234567+2019=1236586"
 _POLICY_WORDS = {
     "left3": "in threes from the left",
     "right3": "in threes from the right",
@@ -36,6 +25,7 @@ _POLICY_CELLS = {
     "right3": "1|234|567",
     "single": "each digit",
     "learned": "irregular",
+    None: "digits lost",
 }
 _COLUMNS = {
     "tokenizer": Column("Tokenizer"),
@@ -62,10 +52,6 @@ _COLUMNS = {
     "years": Column("Years that are one token"),
     "examples": Column("For example"),
 }
-
-
-def pieces(tokenizer: Tokenizer, text: str) -> tuple[bytes, ...]:
-    return tuple(map(tokenizer.token_bytes, tokenizer.encode(text)))
 
 
 def _highest(frame: pd.DataFrame, column: str) -> "pd.Series[Any]":
@@ -146,6 +132,27 @@ def _heatmap(
     )
 
 
+def _shape_map(probed: Mapping[str, probes.Probed]) -> pd.DataFrame:
+    """0 to 9,999 as a grid of shapes. Tokenizers that cut them all alike share one panel."""
+    alike: dict[tuple[int, ...], list[str]] = {}
+    for name, probe in probed.items():
+        alike.setdefault(tuple(probe.shapes["bare"].tolist()), []).append(name)
+    numbers, panels = np.arange(probes.EXHAUSTIVE), []
+    for shapes, names in alike.items():
+        labels = [_shape_label(len(str(number)), shape) for number, shape in enumerate(shapes)]
+        cells = {"Last two digits": numbers % 100, "Hundreds": numbers // 100}
+        panel = {"Digits per token": labels, "Tokenizer": ", ".join(names)}
+        panels.append(pd.DataFrame({**cells, **panel}))
+    return pd.concat(panels, ignore_index=True)
+
+
+@cache
+def _shape_label(length: int, shape: int) -> str:
+    if shape == 0:
+        return "one token"
+    return "single digits" if shape == (1 << length - 1) - 1 else shape_text(length, shape)
+
+
 def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
     lengths, contexts = frames["digit_lengths"], frames["digit_contexts"]
     per_digit = {"tokens_per_digit": "Tokens per digit"}
@@ -155,7 +162,7 @@ def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
             "digit_map",
             "How each integer from 0 to 9,999 is cut",
             "map",
-            tables.shape_map(study.probes),
+            _shape_map(study.probes),
             "Last two digits",
             "Hundreds",
             color="Digits per token",
@@ -252,35 +259,20 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
     ]
 
 
-def section(study: Study, models: Mapping[str, Model]) -> Section:
-    probed = study.probes
-    collected = {name: total(study.tallies[name].values()) for name in probed}
-    frames = {
-        "digits": tables.summary(probed),
-        "digit_one_token": tables.one_token(probed),
-        "digit_corpus": tables.in_corpus(collected),
-        "digit_unscored": tables.unscored(study.tallies),
-        "digit_causes": tables.causes(models),
-        "digit_lengths": tables.lengths(probed, collected),
-        "digit_contexts": tables.contexts(probed),
-        "digit_scripts": tables.scripts(probed),
-        "digit_examples": tables.examples(probed, EXAMPLES),
-    }
+def section(results: Policies, study: Study[Any, probes.Probed], options: Digits) -> Section:
+    frames, probed = results.tables, study.probes
     examples = [
-        Example(text, [Shown(name, probe["examples"][i]) for name, probe in probed.items()])
-        for i, text in enumerate(EXAMPLES)
+        Example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
+        for text in probes.EXAMPLES
     ]
-    trained = [Shown(digits, pieces(model, _CAUSE_EXAMPLE)) for digits, model in models.items()]
+    trained = [Shown(digits, tokens) for digits, tokens in results.trained.items()]
+    policies = {name: _POLICY_CELLS[probe.bare.policy[0]] for name, probe in probed.items()}
     return Section(
         title="Digits",
         intro="Where each tokenizer cuts numbers. A model has to do arithmetic on these pieces, "
         "and that is harder when like numbers are cut in unlike ways.",
         findings=list(_findings(frames)),
-        scorecard={
-            "Numbers": {
-                n: _POLICY_CELLS.get(p["policy"][0], "digits lost") for n, p in probed.items()
-            }
-        },
+        scorecard={"Numbers": policies},
         charts=_charts(study, frames),
         tables=_tables(frames),
         examples=[*examples, Example("One text, trained with each way of splitting", trained)],

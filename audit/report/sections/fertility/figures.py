@@ -4,7 +4,7 @@ import pandas as pd
 
 from audit.analyses.base import Study
 from audit.analyses.featured import featured, labels
-from audit.analyses.fertility.counts import SHOWN_CHARACTERS
+from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core.display import plural
 from audit.report.section import Chart, Example, Shown
@@ -39,11 +39,9 @@ def _charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
     if rows.empty:
         return []
     if rows.premium.isna().all() or len(study.languages) < 2:
-        data = rows.assign(**{"Tokens per word": rows.tokens_per_word}).dropna(
-            subset="tokens_per_word"
-        )
-        data = data[["Language", "Tokenizer", "Tokens per word"]]
         title = "Tokens per word"
+        data = rows.rename(columns={"tokens_per_word": title})
+        data = data[["Language", "Tokenizer", title]].dropna(subset=title)
         return [Chart("tokens_per_word", title, "dots", data, title, "Language", color="Tokenizer")]
 
     reference = labels(study)[str(study.corpus.reference)]
@@ -101,7 +99,7 @@ def _charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
     return [chart for chart in found if len(chart.data)]
 
 
-def examples(study: Study, frame: pd.DataFrame) -> list[Example]:
+def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
     """The costliest segment and word under each tokenizer, among the featured languages."""
     names, segments, words = labels(study), [], []
     used: set[str] = set()
@@ -110,7 +108,7 @@ def examples(study: Study, frame: pd.DataFrame) -> list[Example]:
         kept = rows.language[rows.tokenizer == name]
         others = [language for language in kept if language != study.corpus.reference] or list(kept)
         tallies = {language: measured(study, language)[name] for language in others}
-        found = [(*t["costliest_segments"].items[0], language) for language, t in tallies.items()]
+        found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
         if found:
             _, number, count, baseline, ids, language = min(found)
             is_paired = study.reference_of(language) not in (None, language)
@@ -120,9 +118,7 @@ def examples(study: Study, frame: pd.DataFrame) -> list[Example]:
             label = f"{name}: {names[language]}, segment {number + 1:,}"
             segments.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
         found = [
-            (*item, language)
-            for language, t in tallies.items()
-            for item in t["costliest_words"].items
+            (*item, language) for language, t in tallies.items() for item in t.costliest_words.items
         ]
         if found:
             # One language's long word would otherwise fill every row.

@@ -1,0 +1,197 @@
+"""Fertility's section as a whole, with its tables, notes and methods."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from audit.analyses.base import Study
+from audit.analyses.featured import featured, labels
+from audit.analyses.fertility.analysis import Costs, Fertility
+from audit.analyses.fertility.counts import Counts
+from audit.core import statistics
+from audit.core.display import listing, plural
+from audit.report.section import Column, Ranking, Section, Table
+from audit.report.sections.fertility import figures, findings
+
+_HEADLINE_WINNERS = 3
+_INTRO = (
+    "Fertility is tokens per word. A language's premium is its tokens over the reference "
+    "language's for the same text: what its speakers pay in price, time and context."
+)
+_INTRO_UNALIGNED = (
+    "Fertility is tokens per word. The more tokens a text takes, the more it costs in price, time "
+    "and context."
+)
+_SUMMARY_COLUMNS = {
+    "languages_lost": Column("Lost", ",d"),
+    "median_premium": Column("Median premium", ".2f"),
+    "worst_premium": Column("Worst", ".2f"),
+    "worst_language_name": Column("Worst language"),
+    "gini": Column("Gini", ".3f"),
+    "median_tokens_per_word": Column("Tokens per word", ".2f"),
+}
+_LANGUAGE_COLUMNS = {
+    "script": Column("Script"),
+    "tokenizer": Column("Tokenizer"),
+    "tokens": Column("Tokens", ",d"),
+    "tokens_per_word": Column("Per word", ".2f"),
+    "premium": Column("Premium", ".2f"),
+    "length_factor": Column("Length factor", ".2f"),
+    "density_factor": Column("Density factor", ".2f"),
+    "split_floor": Column("Split floor", ".2f"),
+    "effective_context": Column("Effective context", ",.0f"),
+    "price": Column("Price", ",.2f"),
+    "corpus_price": Column("Price of this text", ",.4f"),
+    "loss": Column("Loss", ".1%"),
+}
+_OVERALL_COLUMNS = {
+    "tokenizer_a": Column("A"),
+    "tokenizer_b": Column("B"),
+    "languages": Column("Languages", ",d"),
+    "ratio": Column("Tokens, A over B", ".3f"),
+    "ratio_low": Column("Low", ".3f"),
+    "ratio_high": Column("High", ".3f"),
+    "wins_a": Column("A wins", ",d"),
+    "wins_b": Column("B wins", ",d"),
+}
+_CITATIONS = (
+    "Petrov, La Malfa, Torr and Bibi (2023), Language Model Tokenizers Introduce Unfairness "
+    "Between Languages",
+    "Zouhar et al. (2023), Tokenization and the Noiseless Channel",
+)
+
+
+def section(results: Costs, study: Study[Counts], options: Fertility) -> Section:
+    frame, summary = results.tables["fertility"], results.tables["fertility_summary"]
+    few, winners = results.few_languages, []
+    if len(study.tokenizers) > 1:
+        winners = findings.choices(study, results) if few else findings.winners(study, frame)
+    leading = len(winners) if few else _HEADLINE_WINNERS
+    headlines = [
+        *findings.premiums(study, frame, summary),
+        *findings.totals(study, frame),
+        *winners[:leading],
+        *findings.losses(study, frame),
+    ]
+    meaning = findings.meaning(study, frame, options)
+    return Section(
+        f"What each {study.noun} costs",
+        _INTRO_UNALIGNED if study.corpus.reference is None else _INTRO,
+        findings=[*headlines, *winners[leading:], *meaning, *findings.extras(study, frame)],
+        headlines=len(headlines),
+        scorecard=findings.scorecard(study, frame, summary),
+        scorecard_note=findings.scorecard_note(summary),
+        charts=figures.charts(study, frame),
+        ranking=Ranking(
+            frame.assign(language_name=frame.language.map(labels(study))),
+            featured(study, figures.FEATURED),
+            few if len(few) > 1 else (),
+        ),
+        tables=_tables(results, study, options),
+        examples=figures.examples(study, frame),
+        notes=[*_notes(study, frame), *results.warnings],
+        methods=_methods(study, options.seed),
+        citations=_CITATIONS,
+    )
+
+
+def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
+    def table(name: str, title: str, shown: Mapping[str, Column] = {}, **more: Any) -> Table:
+        """The page shows only the columns that hold something."""
+        own = results.tables[name]
+        return Table(name, own, title, {c: shown[c] for c in shown if own[c].notna().any()}, **more)
+
+    frame, groups = results.tables["fertility"], results.tables["fertility_groups"]
+    overall, noun = results.tables["fertility_overall"], study.noun
+    tokenizer = {"tokenizer": Column("Tokenizer")}
+    kept = {"languages_kept": Column(f"{noun.title()}s kept", ",d")} | _SUMMARY_COLUMNS
+    has_premiums = bool(frame.premium.notna().any())
+    largest_first = groups.sort_values(
+        ["grouping", "languages_kept"], ascending=False, kind="stable"
+    )
+    tables = [
+        table(
+            "fertility_summary",
+            f"Each tokenizer, over the {noun}s that it keeps",
+            tokenizer | kept,
+            caption="A Gini coefficient of 0 means that every language costs the same."
+            * has_premiums,
+            for_paper=True,
+        ),
+        table(
+            "fertility",
+            f"Every {noun}",
+            {"language_name": Column(noun.title())} | _LANGUAGE_COLUMNS,
+            caption="The premium is the length factor (bytes) times the density factor "
+            "(tokens per byte). No vocabulary can beat the floor that the split pattern sets. "
+            f"The effective context is {options.context_window:,} tokens over the premium."
+            * has_premiums,
+            rows=_featured_first(study, frame),
+        ),
+        Table(
+            "fertility_overall",
+            overall,
+            f"Tokenizers head to head, on the {noun}s that both keep",
+            _OVERALL_COLUMNS if len(overall) else {},
+            for_paper=bool(len(overall)),
+        ),
+        table(
+            "fertility_groups",
+            "By script and by group",
+            tokenizer | {"group_name": Column("Group")} | kept,
+            rows=largest_first.index.tolist(),
+        ),
+        table("fertility_pairs", "Tokenizers head to head in each language"),
+        table("fertility_costliest", "The costliest segments and words"),
+    ]
+    if options.per_segment:
+        tables.append(table("fertility_segments", "Every segment"))
+    return tables
+
+
+def _methods(study: Study, seed: int) -> str:
+    premium = "The corpus is not aligned, so no premium was computed."
+    if study.corpus.reference is not None:
+        premium = (
+            "A language's premium is its token count over that of the same segments in "
+            f"{study.corpus.describe(study.corpus.reference).name} (Petrov et al., 2023)."
+        )
+    return (
+        f"Each segment was encoded on its own, with no special tokens. {premium} Words follow "
+        "ICU's boundaries. Intervals are 95% symmetric bootstrap-t intervals on the log scale, "
+        f"from {statistics.RESAMPLES:,} paired resamples of {study.corpus.unit}s (seed "
+        f"{seed}). A tokenizer that lost over 1% of a language's characters, after NFKC "
+        "and case folding, was not ranked for it. Rényi efficiency is of order "
+        f"{statistics.RENYI_ORDER} (Zouhar et al., 2023)."
+    )
+
+
+def _featured_first(study: Study, frame: pd.DataFrame) -> list[int]:
+    names = dict.fromkeys([*featured(study, figures.FEATURED), *study.languages])
+    places = frame.language.map({name: place for place, name in enumerate(names)})
+    return [int(row) for row in places.sort_values(kind="stable").index]
+
+
+def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
+    by_language, notes = frame.drop_duplicates("language"), []
+    if study.corpus.reference is None:
+        notes.append("The corpus is not aligned, so there are no premiums.")
+    if extras := [name for key, name in labels(study).items() if key in study.corpus.extras]:
+        notes.append(
+            f"Measured without a premium, as no translation: {listing(extras, 8)}. The medians, "
+            "the worst language and the Gini coefficient are those of the aligned languages."
+        )
+    if few := int((by_language.blocks < statistics.FEWEST_BLOCKS).sum()):
+        notes.append(
+            f"With under {statistics.FEWEST_BLOCKS} {study.corpus.unit}s to resample there is no "
+            f"interval, and no tokenizer is called better. That holds for "
+            f"{plural(few, study.noun)} here."
+        )
+    if left_out := int(by_language.segments_left_out.sum()):
+        notes.append(
+            f"Left out, on both sides of a comparison, as empty or unusable on one: "
+            f"{plural(left_out, 'segment')} in "
+            f"{plural(int((by_language.segments_left_out > 0).sum()), 'language')}."
+        )
+    return notes
