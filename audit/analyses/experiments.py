@@ -134,7 +134,7 @@ def _unit_rows(model: Model, training: Sequence[str], held_out: Sequence[str]) -
         return {"unit": unit, "vocab_size": size, "tokens": tokens} | rates
 
     yield row("bpe", model.vocab_size, len(model.encode_batch(held_out).ids), unknown=0)
-    for unit, cut in (("words", model.rules.pieces), ("characters", list[str])):
+    for unit, cut in (("words", model.bpe.pieces), ("characters", list[str])):
         seen = Counter(item for text in training for item in cut(text))
         known = {item for item, _ in seen.most_common(model.vocab_size)}
         items = [item for text in held_out for item in cut(text)]

@@ -46,8 +46,8 @@ class Story(Analysis):
         if not (texts := _bounded(sample)):
             return Results({})
         model = trainer.train(texts, _RECIPE)
-        counts = Counter(piece for text in texts for piece in model.rules.pieces(text))
-        pieces = [Word(text, n, len(model.rules.encode_piece(text))) for text, n in counts.items()]
+        counts = Counter(piece for text in texts for piece in model.bpe.pieces(text))
+        pieces = [Word(text, n, len(model.bpe.encode_piece(text))) for text, n in counts.items()]
         return StoryResults(
             {"story": _merge_table(model)},
             model,
@@ -85,7 +85,7 @@ def _words(pieces: Sequence[Word], model: Model) -> list[Word]:
     starts: Counter[str] = Counter()
     for piece in pieces:
         starts[piece.text[:_LONGEST]] += piece.frequency
-    return [Word(text, n, len(model.rules.encode(text))) for text, n in starts.items()]
+    return [Word(text, n, len(model.bpe.encode(text))) for text, n in starts.items()]
 
 
 def _merge_table(model: Model) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Byte-pair encoding of our own. `reference` is the algorithm as a textbook would print it."""
+"""Our byte-pair encoding: training, encoding and export. `reference` is the plain algorithm."""

@@ -15,7 +15,7 @@ from audit.bpe.words import Words
 from audit.core.progress import Progress
 from audit.core.spelling import STAND_IN
 
-_RULES = {
+_TIE_RULES = {
     "first-seen": queue.BY_POSITION,
     "huggingface": queue.BY_IDS,
     "rustbpe": queue.BY_IDS,
@@ -23,7 +23,7 @@ _RULES = {
     "subword-nmt": queue.LAST_STRING_FIRST,
     "random": queue.BY_HASH,
 }
-#: How many positions a kernel visits before Python has a turn, for Ctrl-C and the progress bar.
+#: How many positions a kernel visits before it returns to Python, for Ctrl-C and the progress bar.
 STRIDE = 1 << 21
 #: The size of the first hash table of pairs, and the merges that there is room for at first.
 FIRST_SLOTS, FIRST_MERGES = 1 << 16, 1 << 18
@@ -31,7 +31,7 @@ _STEPS_AT_ONCE = 1 << 12
 
 
 def first_floor(corpus_bytes: int, merges: int) -> int:
-    """A guess at a count that the last merge will exceed. A wrong one only costs time.
+    """The count below which pairs are not tracked at first. Too high a guess only costs time.
 
     Each merge shortens the corpus by about its count, so the last count is below bytes / merges.
     On real text it is ten to a hundred times lower.
@@ -77,7 +77,7 @@ def _tokens(alphabet: tuple[bytes, ...], recipe: Recipe, count: int) -> pairs.To
 
 
 def _bare_pairs(tokens: int) -> pairs.Pairs:
-    """The pair numbers that stand for a token alone."""
+    """The first pair numbers, each of which stands for a token with no tracked neighbour."""
     counts, left = np.full(tokens, pairs.UNTRACKED, np.int64), np.arange(tokens, dtype=np.int32)
     return pairs.Pairs(counts, left, *(np.zeros(tokens, np.int32) for _ in range(4)))
 
@@ -103,7 +103,7 @@ class Learner:
         now = np.zeros(FLOOR + 1, np.int64)
         now[TOKENS], now[PAIRS] = len(self._alphabet), tokens
         now[FLOOR] = max(self._lowest, first_floor(8 * int(weights.sum()), room or 1))
-        rule = _RULES[recipe.ties]
+        rule = _TIE_RULES[recipe.ties]
         self._state = pairs.State(
             text=text if rule >= queue.SHORTEST_FIRST else np.empty(0, np.uint8),
             weights=weights,

@@ -1,4 +1,4 @@
-"""BPE as a textbook would print it. Slow and plain: the fast code is tested against this."""
+"""Textbook BPE, slow and plain. The fast code is tested against it."""
 
 import heapq
 from collections import Counter
@@ -71,6 +71,8 @@ class Applied(NamedTuple):
     rank: int
     left: int
     right: int
+    #: The ids of those two, and the id that they become.
+    pair: Pair
     id: int
 
 
@@ -98,7 +100,7 @@ def merges_applied(symbols: Sequence[int], rule: MergeRule) -> Iterator[Applied]
         del ids[right]
         after[left] = after[right]
         before[after[left]] = left
-        yield Applied(rank, left, right, merged)
+        yield Applied(rank, left, right, pair, merged)
         offer(before[left])
         offer(left)
 

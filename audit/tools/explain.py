@@ -1,7 +1,7 @@
 """How a text becomes its tokens: the pieces of the split, then each merge in turn."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from audit import adapters
@@ -81,15 +81,9 @@ def _merge_numbers(bpe: BpeVocabulary) -> Callable[[int], int]:
 
 def _piece(text: str, bpe: BpeVocabulary, number: Callable[[int], int]) -> Piece:
     symbols = bpe.base_ids(text)
-    return Piece(text, symbols, list(steps(symbols, bpe, number)), bpe.encode_piece(text))
-
-
-def steps(
-    symbols: Sequence[int], bpe: BpeVocabulary, number: Callable[[int], int] = int
-) -> Iterator[Step]:
-    """The merges of one piece in turn. `number` turns a rank into the merge's number."""
-    ids = dict(enumerate(symbols))
-    for applied in reference.merges_applied(symbols, bpe.rule):
-        left, right = ids[applied.left], ids.pop(applied.right)
-        ids[applied.left] = applied.id
-        yield Step(number(applied.rank), applied.rank, left, right, list(ids.values()))
+    ids, steps = dict(enumerate(symbols)), []
+    for merge in reference.merges_applied(symbols, bpe.rule):
+        ids[merge.left] = merge.id
+        del ids[merge.right]
+        steps.append(Step(number(merge.rank), merge.rank, *merge.pair, list(ids.values())))
+    return Piece(text, symbols, steps, bpe.encode_piece(text))

@@ -9,12 +9,19 @@ import sys
 
 import pytest
 
+from audit.bpe import scan
 from tests.support import ROOT, tokenizer
 
 SCAN = """
 from audit.bpe import patterns, scan
 from audit.bpe.kernels import scanner
 print(scan.count_pieces(patterns.NAMED["gpt2"], ["a b"])[0], len(scanner.scan.stats.cache_hits))
+"""
+# The kernel that compiles soonest, of those that inline code from other files.
+HASH = """
+from audit.bpe import scan
+from audit.bpe.kernels import table
+print(scan.Pieces.of([b"a piece"]).hashes()[0], len(table.hash_pieces.stats.cache_hits))
 """
 
 
@@ -62,14 +69,15 @@ def test_kernels_run_where_nothing_can_be_written(install):
 
 @pytest.mark.slow
 def test_the_cache_is_used_unless_it_is_damaged_or_any_kernel_has_changed(install):
-    assert [python("-c", SCAN, cwd=install) for _ in range(2)] == ["2 0", "2 1"]
+    compiled, loaded = (f"{scan.Pieces.of([b'a piece']).hashes()[0]} {hits}" for hits in (0, 1))
+    assert [python("-c", HASH, cwd=install) for _ in range(2)] == [compiled, loaded]
     for suffix in ("nbi", "nbc"):
         for path in install.rglob(f"*.{suffix}"):
             path.write_bytes(path.read_bytes()[:100])
-        assert [python("-c", SCAN, cwd=install) for _ in range(2)] == ["2 0", "2 1"]
+        assert [python("-c", HASH, cwd=install) for _ in range(2)] == [compiled, loaded]
     with (install / "audit/bpe/kernels/pointers.py").open("a") as inlined:
         inlined.write("# changed\n")
-    assert python("-c", SCAN, cwd=install) == "2 0"
+    assert python("-c", HASH, cwd=install) == compiled
 
 
 def test_ctrl_c_ends_a_training_that_would_never_end():

@@ -58,9 +58,9 @@ def assert_same_runs(runs):
         expected = node.python_model(job["text"], **job["options"])
         recipe, learned = model_file.parse(answer["file"].encode(), "bpe.js")
         assert (recipe, learned) == (expected.recipe, expected.learned), job
-        assert answer["ids"] == expected.rules.encode(job["probe"]), job
-        assert answer["lengthBefore"] == len(expected.after(0).rules.encode(job["text"])), job
-        assert answer["lengthAfter"] == len(expected.rules.encode(job["text"])), job
+        assert answer["ids"] == expected.bpe.encode(job["probe"]), job
+        assert answer["lengthBefore"] == len(expected.after(0).bpe.encode(job["text"])), job
+        assert answer["lengthAfter"] == len(expected.bpe.encode(job["text"])), job
 
 
 def assert_same_pieces(texts):
@@ -108,7 +108,7 @@ def test_stages_are_the_model_after_each_merge():
     model = node.python_model(CORPORA["prose"], **options)
     changes = {}
     for merge in range(61):
-        changes.setdefault(tuple(model.after(merge).rules.encode(word)), merge)
+        changes.setdefault(tuple(model.after(merge).bpe.encode(word)), merge)
     assert answer["stages"] == [{"merge": at, "ids": list(ids)} for ids, at in changes.items()]
 
 

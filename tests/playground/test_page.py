@@ -112,7 +112,7 @@ def test_the_page_offers_what_is_tested_and_shows_pythons_run(page):
     start, settings = len(model.learned.alphabet), page.evaluate(SETTINGS)
     assert settings["split"] == "words"
     assert texts(page, "#starting-symbols, #merges-learned, #vocabulary-size, #text-tokens") == [
-        str(n) for n in (start, 40, start + 40, len(model.rules.encode(settings["text"])))
+        str(n) for n in (start, 40, start + 40, len(model.bpe.encode(settings["text"])))
     ]
     assert texts(page, "#merge-table td") == [
         cell
@@ -131,7 +131,7 @@ def test_the_keyboard_walks_a_word_through_the_merges(page):
     page.focus("#step")
     page.keyboard.press("Home")
     for step in range(30):
-        ids = model.after(step).rules.encode(" lighthouse")
+        ids = model.after(step).bpe.encode(" lighthouse")
         assert texts(page, "#pieces .token") == [shown(model.token_bytes(id)) for id in ids]
         assert texts(page, "#merge-table [aria-current] td:first-child") == [str(step)] * (step > 0)
         page.keyboard.press("ArrowRight")

@@ -126,7 +126,7 @@ class HeldOut:
         names, cases = (a.model.name, b.model.name), []
         if len(words):
             word = self.words[words[self._word_sizes[words].argmin()]]
-            ids = [cut.model.rules.encode_piece(word) for cut in (a, b)]
+            ids = [cut.model.bpe.encode_piece(word) for cut in (a, b)]
             ours = [a.model.token_bytes(id) for id in ids[0]]
             theirs = [b.model.token_bytes(id) for id in ids[1]]
             cases.append(Case(*names, "word_resegmented", word.encode(), ours, theirs, *ids))

@@ -89,10 +89,10 @@ def _findings(model: Model, tokens: int, source: str) -> list[str]:
 
 
 def _coming_together(word: str, model: Model) -> Example:
-    applied = reference.merges_applied(model.rules.base_ids(word), model.rules.rule)
+    applied = reference.merges_applied(model.bpe.base_ids(word), model.bpe.rule)
     rows = []
     for merges in sorted({0, *(merge.rank + 1 for merge in applied)}):
-        ids = model.after(merges).rules.encode_piece(word)
+        ids = model.after(merges).bpe.encode_piece(word)
         label = f"After merge {merges:,}" if merges else "At the start"
         rows.append(Shown(label, [model.token_bytes(id) for id in ids]))
     return Example(f"{_quoted(word)} comes together", rows, "Each row is a merge that changes it.")

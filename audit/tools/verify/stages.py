@@ -16,7 +16,6 @@ from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
-from audit.tools import explain
 from audit.tools.verify.sides import Side
 
 _NORMALISERS: dict[str, Callable[[str], str]] = {
@@ -74,11 +73,6 @@ class View:
         """The side's own tokens, where we can see them."""
         return set(self.reader.vocabulary.ordinary.values()) if self.side.tokenizer else None
 
-    def merged(self, bpe: BpeVocabulary, pieces: Sequence[str]) -> list[bytes]:
-        """The tokens that merges alone make of `pieces`."""
-        ids = [id for p in pieces for id in reference.merge(bpe.base_ids(p), bpe.rule)]
-        return [self.reader.token_bytes(id) for id in ids]
-
 
 def in_quotes(token: bytes) -> str:
     return f'"{token_text(token)}"'
@@ -131,7 +125,7 @@ def _ids(text: str, one: View, other: View) -> Iterator[Stage]:
 
 def _normaliser(text: str, one: View, other: View) -> Iterator[Stage]:
     changed = {does: new for does, change in _NORMALISERS.items() if (new := change(text)) != text}
-    # Text that vanishes says nothing of how: `_dropped` can tell.
+    # If the whole text vanishes, many changes would fit. `_dropped` handles that case.
     if changed and one.joined and one.joined != text.encode():
         for does, answer in zip(changed, other.side.answers([*changed.values()]), strict=True):
             if answer == one.ids:
@@ -179,7 +173,8 @@ def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
     if (bpe := merger.side.bpe) is None:
         return
     pieces = bpe.pieces(text)
-    if merger.merged(bpe, pieces) == other.tokens:
+    merged = (id for piece in pieces for id in reference.merge(bpe.base_ids(piece), bpe.rule))
+    if list(map(merger.reader.token_bytes, merged)) == other.tokens:
         for piece in map(str.encode, pieces):
             if piece in one.tokens and piece not in other.tokens:
                 yield Stage(
@@ -256,8 +251,8 @@ def _stops_early(text: str, one: View, other: View) -> bool:
 def _joins(view: View, bpe: BpeVocabulary, pieces: Sequence[str]) -> Iterator[str]:
     """Each merge that is made, in words."""
     for piece in pieces:
-        for step in explain.steps(bpe.base_ids(piece), bpe):
-            left, right = (in_quotes(view.reader.token_bytes(id)) for id in (step.left, step.right))
+        for merge in reference.merges_applied(bpe.base_ids(piece), bpe.rule):
+            left, right = (in_quotes(view.reader.token_bytes(id)) for id in merge.pair)
             yield f"joins {left} and {right}"
 
 
