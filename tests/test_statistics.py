@@ -17,11 +17,11 @@ def coverage(documents, trials=1000):
 
 @pytest.mark.slow
 def test_intervals_cover_a_known_premium_with_300_documents():
-    assert 0.93 <= coverage(300) <= 0.97
+    assert coverage(300) == pytest.approx(0.938)
 
 
 def test_intervals_cover_a_known_premium_with_30_documents():
-    assert 0.90 <= coverage(30) <= 0.98
+    assert coverage(30) == pytest.approx(0.947)
 
 
 def test_an_exact_ratio_has_no_spread():

@@ -5,7 +5,7 @@
 """
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -27,23 +27,17 @@ _Pieces = tuple[NDArray[np.object_], NDArray[np.int32]]
 _pieces: WeakKeyDictionary[Tokenizer, dict[tuple[bool, bool], _Pieces]] = WeakKeyDictionary()
 
 
-def offsets(sizes: Sequence[int] | NDArray[np.integer]) -> Integers:
+def offsets(sizes: Sequence[int] | NDArray[np.integer | np.bool_]) -> Integers:
     """The start of each of several things laid end to end, and then the end of the last."""
     found = np.zeros(len(sizes) + 1, np.int64)
     found[1:] = sizes
     return np.cumsum(found, out=found)
 
 
-def within(sizes: Integers) -> Integers:
-    """0, 1, 2, ... for each of several runs laid end to end."""
-    return np.arange(sizes.sum()) - np.repeat(offsets(sizes)[:-1], sizes)
-
-
 def select(tokens: Encoded, rows: Integers) -> Encoded:
-    """The tokens of some of the texts."""
-    sizes = tokens.counts[rows]
-    places = np.repeat(tokens.offsets[rows], sizes) + within(sizes)
-    return Encoded(tokens.ids[places], offsets(sizes))
+    """The tokens of some of the texts. `rows` is in ascending order."""
+    is_chosen = np.repeat(np.isin(np.arange(len(tokens)), rows), tokens.counts)
+    return Encoded(tokens.ids[is_chosen], offsets(tokens.counts[rows]))
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
@@ -95,16 +89,6 @@ class Spelling:
     def __getitem__(self, row: int) -> bytes:
         return self.text[self.bounds[row] : self.bounds[row + 1]]
 
-    def is_cut(self, row: int) -> NDArray[np.bool_]:
-        """For each byte of one text after its first, whether a token starts there."""
-        return self._is_cut[self.bounds[row] + 1 : self.bounds[row + 1]]
-
-    @cached_property
-    def _is_cut(self) -> NDArray[np.bool_]:
-        marks = np.zeros(self.cuts[-1] + 1, np.bool_)
-        marks[self.cuts] = True
-        return marks
-
 
 class Ranges(NamedTuple):
     """Token `i` came from `source[starts[i]:ends[i]]`. Both arrays are in ascending order."""
@@ -134,7 +118,7 @@ class Spans:
     def __init__(
         self, tokenizer: Tokenizer, texts: Sequence[str], tokens: Encoded | None = None
     ) -> None:
-        self.tokenizer = tokenizer
+        self._tokenizer = tokenizer
         self.tokens = tokenizer.encode_batch(texts) if tokens is None else tokens
         sources = [well_formed(text).encode() for text in texts]
         self.source, self.bounds = b"".join(sources), offsets([len(text) for text in sources])
@@ -176,7 +160,7 @@ class Spans:
 
         if (is_respaced := ~self._is_verbatim & ~self.is_rewritten).any():
             # The n-th byte of the tokens that is not blank is the n-th such byte of the text.
-            bare = Spelling(self.tokenizer, tokens, blanks=False, unknown=False)
+            bare = Spelling(self._tokenizer, tokens, blanks=False, unknown=False)
             places = np.flatnonzero(~np.isin(np.frombuffer(self.source, np.uint8), list(BLANKS)))
             chosen = is_respaced[rows] & (bare.cuts[:-1] < bare.cuts[1:])
             shifts = (np.searchsorted(places, self.bounds) - bare.bounds)[rows[chosen]]
@@ -204,19 +188,12 @@ def _fold(character: str) -> str:
     return "".join("\u0300" if unicodedata.combining(c) else c for c in folded if not c.isspace())
 
 
-def _folded(text: bytes, only: str | None = None) -> tuple[str, Integers, Integers]:
-    """`text` folded, and its characters' offsets in that and in `text`.
-
-    With `only`, the characters that it lacks are left out.
-    """
-    characters, kept = text.decode("utf-8", "surrogateescape"), set(only or "")
-    folds = {
-        character: "".join(c for c in _fold(character) if only is None or c in kept)
-        for character in set(characters)
-    }
+def _folded(text: bytes, keep: Callable[[str], bool] = bool) -> tuple[str, Integers, Integers]:
+    """What is kept of `text` once folded, and its characters' offsets in that and in `text`."""
+    characters = text.decode("utf-8", "surrogateescape")
+    folds = {character: "".join(filter(keep, _fold(character))) for character in set(characters)}
     parts = list(map(folds.__getitem__, characters))
-    sizes = np.fromiter(map(len, parts), np.uint8)
-    return "".join(parts), offsets(sizes), byte_offsets(code_points(characters))
+    return "".join(parts), offsets(list(map(len, parts))), byte_offsets(code_points(characters))
 
 
 def _align(source: bytes, spelled: bytes, cuts: Integers) -> tuple[Integers, Integers, Integers]:
@@ -226,7 +203,7 @@ def _align(source: bytes, spelled: bytes, cuts: Integers) -> tuple[Integers, Int
     from the left and again from the right, and a token is placed if both searches agree.
     """
     output, in_output, in_spelled = _folded(spelled)
-    text, in_text, in_source = _folded(source, only=output)
+    text, in_text, in_source = _folded(source, keep=set(output).__contains__)
     first, last = overlapping(in_spelled, cuts[:-1], cuts[1:])
     starts, ends = in_output[first], in_output[last]
     found = np.flatnonzero((starts < ends) & (cuts[:-1] < cuts[1:]))

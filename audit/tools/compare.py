@@ -15,8 +15,8 @@ from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus
-from audit.core.spans import Spelling
-from audit.core.tokenizer import Tokenizer
+from audit.core.spans import Spelling, offsets, select
+from audit.core.tokenizer import Encoded, Tokenizer
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
 _SUMS = (
@@ -44,7 +44,9 @@ def on_corpus(
                 if not segments.texts:
                     continue
                 counts.update(_pieces(segments.texts))
-                _add_cuts(sums, tokenizers, segments.texts)
+                sides = {n: (t, t.encode_batch(segments.texts)) for n, t in tokenizers.items()}
+                for pair, tally in sums.items():
+                    tally.update(_agreement([sides[name] for name in pair]))
             advance(shard.size)
     rows = [(*pair, *(tally[key] for key in _SUMS)) for pair, tally in sums.items()]
     cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
@@ -63,26 +65,29 @@ def _pieces(texts: Sequence[str]) -> Iterator[str]:
     return (" " + piece if before.endswith(" ") else piece for before, piece in pairs)
 
 
-def _add_cuts(
-    sums: Mapping[tuple[str, str], Counter[str]],
-    tokenizers: Mapping[str, Tokenizer],
-    texts: Sequence[str],
-) -> None:
-    tokens = {name: tokenizer.encode_batch(texts) for name, tokenizer in tokenizers.items()}
-    for (a, b), tally in sums.items():
-        tally.update(segments=len(texts), tokens_a=len(tokens[a].ids), tokens_b=len(tokens[b].ids))
-        rows = set(range(len(texts)))
-        # Cuts can be compared only where both sides spell the same text, at least without blanks.
-        for blanks in (True, False):
-            ours, theirs = (Spelling(tokenizers[n], tokens[n], blanks=blanks) for n in (a, b))
-            alike = {row for row in rows if ours[row] == theirs[row]}
-            for row in alike:
-                one, other = ours.is_cut(row), theirs.is_cut(row)
-                shared, either = (int(np.count_nonzero(c)) for c in (one & other, one | other))
-                tally.update(cuts_shared=shared, cuts_either=either)
-                tally.update(segments_compared=1, segments_same=int(shared == either))
-            if not (rows := rows - alike):
-                break
+def _agreement(sides: Sequence[tuple[Tokenizer, Encoded]]) -> Counter[str]:
+    """The `_SUMS` of some texts under two tokenizers."""
+    (_, a), (_, b) = sides
+    tally = Counter(segments=len(a), tokens_a=len(a.ids), tokens_b=len(b.ids))
+    rows = np.arange(len(a))
+    # Cuts can be compared only where both sides spell the same text, at least without blanks.
+    for blanks in (True, False):
+        ours, theirs = (Spelling(t, select(own, rows), blanks=blanks) for t, own in sides)
+        is_alike = np.array([ours[i] == theirs[i] for i in range(len(rows))], np.bool_)
+        one, other = _is_cut(ours, is_alike), _is_cut(theirs, is_alike)
+        ends = np.cumsum(np.diff(ours.bounds)[is_alike])
+        differing = np.unique(ends.searchsorted(np.flatnonzero(one != other), "right"))
+        tally.update(segments_compared=len(ends), segments_same=len(ends) - len(differing))
+        tally.update(cuts_shared=int((one & other).sum()), cuts_either=int((one | other).sum()))
+        rows = rows[~is_alike]
+    return tally
+
+
+def _is_cut(spelling: Spelling, is_chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each byte of the chosen texts, whether there is a cut before it, inside its text."""
+    marks = np.zeros(spelling.cuts[-1] + 1, np.bool_)
+    marks[spelling.cuts], marks[spelling.bounds] = True, False
+    return marks[:-1][np.repeat(is_chosen, np.diff(spelling.bounds))]
 
 
 def _differing_words(
@@ -111,10 +116,8 @@ def _costs(tokenizer: Tokenizer, listed: list[str]) -> NDArray[np.int64]:
     """Each word's number of tokens, or 0 if one is unknown. A lost word would look cheap."""
     costs = [np.zeros(0, np.int64)]
     for encoded in map(tokenizer.encode_batch, in_batches(listed, limit=_CHARACTERS_AT_ONCE)):
-        costs.append(encoded.counts)
-        if (unknown := tokenizer.vocabulary.unknown) is not None:
-            places = np.flatnonzero(encoded.ids == unknown)
-            costs[-1][encoded.offsets.searchsorted(places, side="right") - 1] = 0
+        unknown = np.diff(offsets(encoded.ids == tokenizer.vocabulary.unknown)[encoded.offsets])
+        costs.append(np.where(unknown, 0, encoded.counts))
     return np.concatenate(costs)
 
 

@@ -110,13 +110,10 @@ def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]
     spans = Spans(tokenizer, [lines[row] for row in rows], select(encoded, rows))
     starts = spans.ranges.starts[np.isin(spans.tokens.ids, ids)]
     characters = byte_offsets(code_points(spans.source.decode()))
-    columns = (
-        characters.searchsorted(starts, "right") - characters.searchsorted(spans.bounds)[which]
-    )
-    hits += [
-        Hit(row + 1, column, id, tokenizer.token_bytes(id), *flagged[id])
-        for row, column, id in np.column_stack([owners, columns, encoded.ids[positions]]).tolist()
-    ]
+    before_line = characters.searchsorted(spans.bounds)[which]
+    columns = characters.searchsorted(starts, "right") - before_line
+    for row, column, id in np.column_stack([owners, columns, encoded.ids[positions]]).tolist():
+        hits.append(Hit(row + 1, column, id, tokenizer.token_bytes(id), *flagged[id]))
     return sorted(hits)
 
 

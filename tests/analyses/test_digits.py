@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.analyses.digits import cuts, probes
+from audit.analyses.digits import cuts, probes, tables
 from audit.analyses.digits.probes import Probe
 from tests.support import MBERT, T5, available, flores, tokenizer
 
@@ -46,6 +46,11 @@ def shapes(tok, *given):
     return list(map(cuts.shape_text, cut.lengths.tolist(), cut.shapes.tolist()))
 
 
+def policy_of(model):
+    (found,) = tables.causes({"": model}).itertuples()
+    return found.policy, found.closest_policy, found.policy_share
+
+
 def plain_cuts(tok, text):
     """The twin: each number of a text with the byte offsets of its cuts, and of its digits."""
     ends = set(accumulate(len(tok.token_bytes(id)) for id in tok.encode(text)))
@@ -70,6 +75,12 @@ def test_published_facts(name):
         example["၁၂၃၄၅၆၇"].tokens,
     )
     assert (summary.policy_share == 1) == (summary.policy != "learned")
+
+
+def test_the_number_of_probes():
+    bare = row("digit_contexts", tokenizer="tekken", context="bare")
+    assert (bare.numbers, bare.long_numbers) == (13_200, 12_200)
+    assert row("digit_lengths", tokenizer="tekken", source="probes", length=4).numbers == 9000
 
 
 def test_left3_figures_follow_from_arithmetic():
@@ -129,12 +140,12 @@ def test_cuts_match_the_plain_twin(name, texts):
 @pytest.mark.parametrize("digits", ["single", "left3", "right3"])
 def test_a_model_has_the_policy_that_it_was_trained_with(digits):
     model = audit.train(GROUPS * 2, min_frequency=2, digits=digits)
-    assert probes.policy_of(probes.cut_bare(model, probes.integers())) == (digits, digits, 1)
+    assert policy_of(model) == (digits, digits, 1)
 
 
 def test_a_model_that_lacks_some_groups_is_learned():
     model = audit.train(GROUPS[:-50] * 2, min_frequency=2, digits="right3")
-    policy, closest, share = probes.policy_of(probes.cut_bare(model, probes.integers()))
+    policy, closest, share = policy_of(model)
     assert (policy, closest) == ("learned", "right3")
     assert 0.9 < share < 0.99
 
@@ -209,9 +220,9 @@ def test_a_tokenizer_that_loses_every_digit_has_no_policy(tmp_path):
 
 def test_unseen_digits_of_a_character_model_and_a_very_long_number():
     model = audit.train(["no digits here"], merges=3, base="chars")
-    tables = run([model], ["7" * 5000 + " ٤٢"]).tables
-    assert tables["digits"].policy.tolist() == ["single"]
-    found = row(tables["digit_lengths"], source="corpus", digits="ASCII")
+    frames = run([model], ["7" * 5000 + " ٤٢"]).tables
+    assert frames["digits"].policy.tolist() == ["single"]
+    found = row(frames["digit_lengths"], source="corpus", digits="ASCII")
     assert (found.length, found.numbers, found.single_share) == (21, 1, 1)
 
 

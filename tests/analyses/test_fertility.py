@@ -249,3 +249,15 @@ def test_how_many_flores_languages_are_lost():
     assert 8 <= xlmr <= 12
     table = found["fertility"]
     assert table["rank"].isna().equals(table.lossy)
+
+
+def test_only_an_option_that_changes_the_count_has_it_done_again(toy, tmp_path, empty_cache):
+    def computed(**options):
+        result = audit.run([toy], {"eng": ["ab"]}, ["fertility"], fertility=options, jobs=1)
+        return result.run["shards"]["computed"]
+
+    (tmp_path / "groups.csv").write_text("language,group\neng,germanic\n")
+    finishing = {"seed": 1, "context_window": 9, "price": 2, "prices": {toy.name: 3}}
+    assert computed() == 1
+    assert computed(**finishing, groups=str(tmp_path / "groups.csv")) == 0
+    assert computed(per_segment=True) == 1

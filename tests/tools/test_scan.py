@@ -42,13 +42,10 @@ def test_columns_are_the_files_whatever_the_tokenizer_does_to_the_text(spec):
     assert len({column for _, column, _ in hits}) == 3
 
 
-def test_a_token_that_a_normaliser_made_is_placed_near_its_source():
+def test_a_token_that_a_normaliser_made_is_placed_at_its_source():
     (id,) = tokenizer(T5).encode("house")
     line = "house, and then ｈｏｕｓｅ"
-    assert [hit[1] for hit in found(T5, [line], {id: Flag("", "")})] == [
-        1,
-        pytest.approx(17, abs=2),
-    ]
+    assert [hit[1] for hit in found(T5, [line], {id: Flag("", "")})] == [1, 17]
 
 
 @pytest.mark.parametrize("words", [True, False])

@@ -1,12 +1,10 @@
 """The numbers that occur in a corpus: each run of decimal digits, in any script."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from audit.analyses.digits.cuts import SHAPE_BITS, UNSCORED, ByLength, Cuts, Found, keyed
+from audit.analyses.digits.cuts import SHAPE_BITS, UNSCORED, ByLength, Cuts, Found, keyed, within
 from audit.core.segments import Batch, Segments
-from audit.core.spans import Integers, select, within
+from audit.core.spans import Integers, select
 from audit.core.tally import Sums, Tally, Top
 
 #: ASCII numbers of up to this many digits are remembered one by one, to compare their cuts.
@@ -23,29 +21,19 @@ class CorpusNumbers(Tally):
     unscored: Top = Top(_UNSCORED_KEPT)
 
 
-class _Numbers(NamedTuple):
-    """The numbers of some segments, and the positions of the segments that hold any."""
-
-    holders: Integers
-    text: str
-    digits: Found
-    starts: Integers
-    lengths: Integers
-
-
-def _numbers(segments: Segments) -> _Numbers:
+def _holding_digits(segments: Segments) -> tuple[Integers, str, Found]:
+    """The rows of the segments that hold a digit, their joined text, and its digits."""
     holders = np.flatnonzero(np.diff(Found.of(segments.texts).offsets))
     texts = [segments.texts[i] for i in holders]
-    digits = Found.of(texts)
-    starts = np.flatnonzero(digits.opens)
-    lengths = np.diff(starts, append=len(digits.places))
-    return _Numbers(holders, "".join(texts), digits, starts, lengths)
+    return holders, "".join(texts), Found.of(texts)
 
 
 def collect(batch: Batch) -> CorpusNumbers:
-    holders, text, digits, starts, lengths = batch.segments.derived(_numbers)
+    holders, text, digits = batch.segments.derived(_holding_digits)
     if not len(holders):
         return CorpusNumbers({})
+    starts = np.flatnonzero(digits.opens)
+    lengths = np.diff(starts, append=len(digits.places))
     cuts = Cuts.of(batch.tokenizer, select(batch.tokens, holders), digits, starts, lengths)
 
     scored = cuts.shapes != UNSCORED

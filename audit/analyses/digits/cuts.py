@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from audit.core import spans
-from audit.core.spans import Integers, code_points, within
+from audit.core.spans import Integers, code_points
 from audit.core.tally import Sums, Tally
 from audit.core.tokenizer import Encoded, Tokenizer
 
@@ -35,8 +35,12 @@ def _digit_values() -> NDArray[np.int8]:
     return np.array([*values, -1], np.int8)
 
 
-@dataclass(frozen=True, eq=False)
-class Found:
+def within(lengths: Integers) -> Integers:
+    """0, 1, 2, ... for each of several runs laid end to end."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+class Found(NamedTuple):
     """The decimal digits, in any script, of several texts laid end to end."""
 
     #: For each digit: its index among all the characters, its code point, its value, and whether
@@ -164,9 +168,6 @@ class Cuts:
 
     def __getitem__(self, chosen: slice | NDArray[np.bool_] | Integers) -> "Cuts":
         return Cuts(self.lengths[chosen], self.shapes[chosen], self.counts[chosen])
-
-    def column(self, name: str) -> Integers:
-        return self.counts[:, COUNTS.index(name)]
 
     def by_length(self) -> ByLength:
         counts = Sums.of(np.minimum(self.lengths, LONGEST + 1), self.counts).dense(LONGEST + 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.analyses.digits.cuts import LONG, LONGEST, POLICIES, UNSCORED, ByLength, Cuts, Found
+from audit.analyses.digits.cuts import LONGEST, UNSCORED, ByLength, Cuts, Found
 from audit.core.spans import Integers
 from audit.core.tally import Tally, mixed
 from audit.core.tokenizer import Tokenizer
@@ -71,25 +71,16 @@ EXAMPLES = (
 )
 
 
-class Bare(Tally):
-    """How a tokenizer cuts the `integers` when they stand alone."""
-
-    #: As `policy_of` gives it.
-    policy: tuple[str | None, str, float]
-    sums: ByLength
-    #: Of the pairs n and n + 1 of one length: how many were compared, and how many differ.
-    neighbours: Integers
-
-
 class Probed(Tally):
     """How a tokenizer cuts all the probes."""
 
-    bare: Bare
     #: The shape of each integer below `EXHAUSTIVE`, in the contexts `bare` and `space`.
     shapes: dict[str, Integers]
     contexts: dict[str, ByLength]
     #: By context: how many numbers were compared with their bare form, and how many differ.
     differing: dict[str, Integers]
+    #: The same two counts for the pairs n and n + 1 of one length.
+    neighbours: Integers
     scripts: dict[str, ByLength]
     #: The tokens of each of the `EXAMPLES`.
     examples: dict[str, tuple[bytes, ...]]
@@ -121,15 +112,6 @@ def cut_bare(tokenizer: Tokenizer, numbers: Iterable[int]) -> Cuts:
     return cut(tokenizer, map(CONTEXTS["bare"], numbers))
 
 
-def policy_of(bare: Cuts) -> tuple[str | None, str, float]:
-    """The policy (none if no probe could be scored), the closest rule, and that rule's share."""
-    long = bare[bare.lengths >= LONG]
-    shares = {policy: float(long.column(policy).mean()) for policy in POLICIES}
-    closest = max(shares, key=lambda policy: shares[policy])
-    policy = closest if shares[closest] >= POLICY_SHARE else "learned"
-    return policy if long.column("scored").any() else None, closest, shares[closest]
-
-
 def _differing(bare: Cuts, other: Cuts) -> Integers:
     """How many pairs can be compared, and how many differ in the digits that both have."""
     compared = (bare.lengths > 1) & (bare.shapes != UNSCORED) & (other.shapes != UNSCORED)
@@ -137,13 +119,12 @@ def _differing(bare: Cuts, other: Cuts) -> Integers:
     return np.array([compared.sum(), (compared & (shared != bare.shapes)).sum()])
 
 
-def summed(tokenizer: Tokenizer, bare: Cuts) -> Bare:
-    """`bare` is the tokenizer's cuts of the `integers`."""
+def neighbours(tokenizer: Tokenizer, bare: Cuts) -> Integers:
+    """How many pairs of n and n + 1 have the same length, and how many of them are cut apart."""
     low, following = bare[: EXHAUSTIVE - 1], bare[1:EXHAUSTIVE]
     alike = low.lengths == following.lengths
     sampled = cut_bare(tokenizer, (n + 1 for n in integers()[EXHAUSTIVE:]))
-    neighbours = _differing(low[alike], following[alike]) + _differing(bare[EXHAUSTIVE:], sampled)
-    return Bare(policy_of(bare), bare.by_length(), neighbours)
+    return _differing(low[alike], following[alike]) + _differing(bare[EXHAUSTIVE:], sampled)
 
 
 def examine(tokenizer: Tokenizer) -> Probed:
@@ -159,10 +140,10 @@ def examine(tokenizer: Tokenizer) -> Probed:
         contexts[name], differing[name] = own, _differing(bare[chosen], own)
     few = [numbers[i] for i in some[::_SCRIPT_STEP]]
     return Probed(
-        summed(tokenizer, bare),
         {name: contexts[name].shapes[:EXHAUSTIVE] for name in ("bare", "space")},
         {name: cuts.by_length() for name, cuts in contexts.items()},
         differing,
+        neighbours(tokenizer, bare),
         {s: cut(tokenizer, (Probe("", in_script(n, s)) for n in few)).by_length() for s in SCRIPTS},
         {text: tuple(tokenizer.show(text).tokens) for text in EXAMPLES},
     )

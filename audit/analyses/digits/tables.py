@@ -8,8 +8,8 @@ import pandas as pd
 
 from audit.analyses.digits import probes
 from audit.analyses.digits.corpus import CorpusNumbers, disagreements
-from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES
-from audit.analyses.digits.probes import Bare, Probed
+from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
+from audit.analyses.digits.probes import YEARS, Probed
 from audit.bpe.model import Model
 from audit.core.display import token_text
 from audit.core.spans import Integers
@@ -18,6 +18,8 @@ from audit.core.tally import total
 
 Row = dict[str, Any]
 
+_SUMMARISED = ("numbers", "unscored", "tokens_per_digit", "place_value", "reason")
+_KINDS = {"three_digits": range(100, 1000), "four_digits": range(1000, 10_000), "years": YEARS}
 _NO_NUMBERS = np.zeros((1, len(COUNTS)), np.int64)
 
 
@@ -53,7 +55,7 @@ def _measures(counts: Integers, shortest: int = 0) -> Row:
 
 def _frame(rows: Iterable[Row], whole: Sequence[str] = ()) -> pd.DataFrame:
     """The rows with `reason` last, and with the `whole` columns as integers that may be missing."""
-    frame = pd.DataFrame(list(rows)).astype(dict.fromkeys(whole, "Int64"))
+    frame = pd.DataFrame(rows).astype(dict.fromkeys(whole, "Int64"))
     return frame[sorted(frame.columns, key=lambda column: column == "reason")]
 
 
@@ -63,16 +65,19 @@ def _ranges(numbers: Integers) -> str:
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
-def _bare(bare: Bare) -> Row:
-    (policy, closest, share), measures = bare.policy, _measures(bare.sums.counts)
-    kept = ("numbers", "unscored", "tokens_per_digit", "place_value", "reason")
+def _bare(bare: ByLength, neighbours: Integers) -> Row:
+    """The columns that come from the bare probes. With no long one scored, there is no policy."""
+    measures = _measures(bare.counts)
+    closest = max(POLICIES, key=lambda policy: measures[f"{policy}_share"])
+    share = measures[f"{closest}_share"]
+    policy = closest if share >= probes.POLICY_SHARE else "learned"
     return {
-        "policy": policy,
-        "closest_policy": closest if share else None,
-        "policy_share": share if policy else np.nan,
-        **{column: measures[column] for column in kept},
-        "four_digit_shapes": int(bare.sums.shape_counts()[LONG]) or None,
-        "neighbours_differ": _rate(bare.neighbours),
+        "policy": None if np.isnan(share) else policy,
+        "closest_policy": closest if share > 0 else None,
+        "policy_share": share,
+        **{column: measures[column] for column in _SUMMARISED},
+        "four_digit_shapes": int(bare.shape_counts()[LONG]) or None,
+        "neighbours_differ": _rate(neighbours),
     }
 
 
@@ -81,24 +86,19 @@ def summary(probed: Mapping[str, Probed]) -> pd.DataFrame:
     for name, probe in probed.items():
         whole = probe.shapes["bare"] == 0
         rows.append(
-            {
-                "tokenizer": name,
-                **_bare(probe.bare),
-                "space_changes": _rate(probe.differing["space"]),
-                "one_token_three_digits": int(whole[100:1000].sum()),
-                "one_token_four_digits": int(whole[1000:].sum()),
-                "one_token_years": int(whole[probes.YEARS].sum()),
-            }
+            {"tokenizer": name, **_bare(probe.contexts["bare"], probe.neighbours)}
+            | {"space_changes": _rate(probe.differing["space"])}
+            | {f"one_token_{kind}": int(whole[numbers].sum()) for kind, numbers in _KINDS.items()}
         )
     return _frame(rows, ["four_digit_shapes"])
 
 
 def causes(models: Mapping[str, Model]) -> pd.DataFrame:
-    rows = [
-        {"trained_with": digits, "merges": len(model.learned.steps)}
-        | _bare(probes.summed(model, probes.cut_bare(model, probes.integers())))
-        for digits, model in models.items()
-    ]
+    rows = []
+    for digits, model in models.items():
+        bare = probes.cut_bare(model, probes.integers())
+        measures = _bare(bare.by_length(), probes.neighbours(model, bare))
+        rows.append({"trained_with": digits, "merges": len(model.learned.steps)} | measures)
     return pd.DataFrame(rows).drop(columns=["numbers", "unscored", "reason"])
 
 
@@ -107,7 +107,7 @@ def one_token(probed: Mapping[str, Probed]) -> pd.DataFrame:
     for name, probe in probed.items():
         for context, shapes in probe.shapes.items():
             whole = np.flatnonzero(shapes == 0)
-            years = whole[np.isin(whole, probes.YEARS)]
+            years = whole[np.isin(whole, YEARS)]
             rows.append(
                 {"tokenizer": name, "context": context, "count": len(whole)}
                 | {"numbers": _ranges(whole), "year_count": len(years), "years": _ranges(years)}
@@ -119,7 +119,7 @@ def lengths(probed: Mapping[str, Probed], collected: Mapping[str, CorpusNumbers]
     rows = []
     for name, probe in probed.items():
         sources = [("corpus", *item) for item in sorted(collected[name].digits.items())]
-        for source, digits, sums in [*sources, ("probes", "ASCII", probe.bare.sums)]:
+        for source, digits, sums in [*sources, ("probes", "ASCII", probe.contexts["bare"])]:
             rows += [
                 {"tokenizer": name, "source": source, "digits": digits, "length": length}
                 | {"shapes": shapes or None, **_measures(sums.counts[[length]], length)}

@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, Field
 
 from audit.analyses.base import Analysis, Results, Study
 from audit.analyses.fertility import counts, measures, summaries
-from audit.core.display import listing
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
@@ -69,13 +68,9 @@ class Fertility(Analysis[counts.Counts]):
         frame["effective_context"] = self.context_window / frame.premium.where(frame.premium > 0)
         if self.prices or self.price is not None:
             self._add_prices(frame)
-        groups, unmatched = summaries.user_groups(self.groups, study.languages)
-        warnings = []
-        if unmatched:
-            warnings = [
-                f"In {self.groups}, these fit no language measured: {listing(unmatched, 20)}."
-            ]
-            study.progress.warn(*warnings)
+        groups, warnings = summaries.user_groups(self.groups, study.languages)
+        for warning in warnings:
+            study.progress.warn(warning)
         tables = {
             "fertility_summary": summaries.by_tokenizer(frame, study.corpus),
             "fertility": frame,

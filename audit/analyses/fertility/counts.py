@@ -106,16 +106,10 @@ def _costliest_segments(batch: Batch, rows: Integers, baseline: Integers) -> Top
     """The segments with the most tokens for their `baseline`, in whole parts per million."""
     tokens, numbers = batch.tokens.counts[rows], batch.segments.numbers[rows]
     costs = tokens * _PARTS_PER_MILLION // np.maximum(baseline, 1)
-    return Top.of(
-        COSTLIEST,
-        (
-            (
-                *(int(n) for n in (-costs[i], numbers[i], tokens[i], baseline[i])),
-                tuple(batch.tokens[rows[i]][:SHOWN_TOKENS].tolist()),
-            )
-            for i in np.lexsort((numbers, -costs))[:COSTLIEST]
-        ),
-    )
+    figures = np.column_stack([-costs, numbers, tokens, baseline])
+    costliest = np.lexsort((numbers, -costs))[:COSTLIEST]
+    shown = {i: tuple(batch.tokens[rows[i]][:SHOWN_TOKENS].tolist()) for i in costliest}
+    return Top.of(COSTLIEST, ((*figures[i].tolist(), ids) for i, ids in shown.items()))
 
 
 def _count_pieces(batch: Batch, rows: Integers) -> int | None:

@@ -171,12 +171,9 @@ def compare(
             figures = (tokens[a], tokens[b], ratio(tokens[a], tokens[b]), low, high)
             cells = (a, b, *figures, better, _why_no_interval(len(above), study))
             rows.append(dict(zip(PAIR_COLUMNS, cells, strict=True)))
+    fewest = min(tokens.values(), default=0)
     return rows, {
-        name: {
-            "tokens": own,
-            "rank": ranks[name],
-            "relative_cost": ratio(own, min(tokens.values())),
-        }
+        name: {"tokens": own, "rank": ranks[name], "relative_cost": ratio(own, fewest)}
         for name, own in tokens.items()
     }
 

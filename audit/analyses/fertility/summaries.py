@@ -9,10 +9,10 @@ from audit.analyses.base import Study
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core import statistics
-from audit.core.display import token_text
+from audit.core.display import listing, token_text
 from audit.core.errors import AuditError
 from audit.core.segments import Corpus, Language
-from audit.corpora import languages
+from audit.corpora import languages, read_table
 
 _SUMMARY = ["languages_kept", "languages_lost", "median_premium", "worst_premium"]
 _SUMMARY += ["worst_language", "worst_language_name", "gini", "median_tokens_per_word", "reason"]
@@ -29,12 +29,11 @@ def _summary(rows: pd.DataFrame, corpus: Corpus) -> dict[str, Any]:
         "languages_lost": int(rows.lossy.sum()),
         "median_tokens_per_word": kept.tokens_per_word.dropna().median(),
     }
-    if premiums.empty:
-        return found | {"reason": "no kept language has a premium"}
     # The reference's own premium of 1 says nothing, and would pull the median of a few down.
     others = kept[(kept.language != corpus.reference) & kept.premium.notna()]
     if others.empty:
-        return found | {"reason": "no kept language but the reference has a premium"}
+        but = "" if premiums.empty else " but the reference"
+        return found | {"reason": f"no kept language{but} has a premium"}
     worst = others[others.premium == others.premium.max()].iloc[0]
     return found | {
         "median_premium": others.premium.median(),
@@ -58,21 +57,20 @@ def by_tokenizer(frame: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
 def user_groups(
     path: str | None, known: Mapping[str, Language]
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """The corpus's languages in each of the user's groups, and the names that fit no language."""
+    """The corpus's languages in each of the user's groups, and a warning of names that fit none."""
     if path is None:
         return {}, []
-    from audit import corpora
-
     groups: dict[str, list[str]] = {}
     unmatched = []
-    for row in corpora.read_table(path, ["language", "group"]):
+    for row in read_table(path, ["language", "group"]):
         name, group = row["language"].strip(), row["group"].strip()
         if not group:
             raise AuditError(f"{path} gives no group for {name!r}.\nFill it in, or remove the row.")
         fitting = languages.matching(name, known)
         groups.setdefault(group, []).extend(fitting)
         unmatched += [] if fitting else [name]
-    return groups, unmatched
+    warning = f"In {path}, these fit no language measured: {listing(unmatched, 20)}."
+    return groups, [warning] if unmatched else []
 
 
 def by_group(
@@ -103,21 +101,17 @@ def costliest(study: Study[Counts]) -> pd.DataFrame:
         is_paired = study.reference_of(language) not in (None, language)
         for name, tally in measured(study, language).items():
             spell = study.tokenizers[name].token_bytes
-            place = {"tokenizer": name, "language": language}
             for _, number, tokens, baseline, ids in tally.costliest_segments.items:
                 text = token_text(b"".join(map(spell, ids))) + "…" * (len(ids) < tokens)
-                row = {"kind": "segment", "segment": number + 1, "text": text, "tokens": tokens}
-                rows.append(place | row | {"reference_tokens": baseline if is_paired else None})
+                paired = baseline if is_paired else None
+                rows.append((name, language, "segment", number + 1, text, tokens, paired))
             # One word can be here twice, cut in two ways. Its costlier form comes first.
-            words = {word: -cost for cost, word, _ in reversed(tally.costliest_words.items)}
-            for word, tokens in sorted(words.items(), key=lambda item: (-item[1], item[0])):
-                rows.append(
-                    place | {"kind": "word", "text": token_text(word.encode()), "tokens": tokens}
-                )
+            words = {word: cost for cost, word, _ in reversed(tally.costliest_words.items)}
+            for cost, word in sorted((cost, word) for word, cost in words.items()):
+                rows.append((name, language, "word", None, token_text(word.encode()), -cost, None))
     columns = ["tokenizer", "language", "kind", "segment", "text", "tokens", "reference_tokens"]
-    return pd.DataFrame(rows, columns=columns).astype(
-        {"segment": "Int64", "reference_tokens": "Int64"}
-    )
+    whole = {"segment": "Int64", "reference_tokens": "Int64"}
+    return pd.DataFrame(rows, columns=columns).astype(whole)
 
 
 def per_segment(study: Study[Counts]) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,18 +13,12 @@ from audit.analyses.digits.cuts import LONGEST, shape_text
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
-_POLICY_WORDS = {
-    "left3": "in threes from the left",
-    "right3": "in threes from the right",
-    "single": "into single digits",
-    "learned": "irregularly",
-}
-_POLICY_CELLS = {
-    "left3": "123|456|7",
-    "right3": "1|234|567",
-    "single": "each digit",
-    "learned": "irregular",
-    None: "digits lost",
+# Each policy in a sentence, and in the scorecard.
+_POLICIES = {
+    "left3": ("in threes from the left", "123|456|7"),
+    "right3": ("in threes from the right", "1|234|567"),
+    "single": ("into single digits", "each digit"),
+    "learned": ("irregularly", "irregular"),
 }
 _COLUMNS = {
     "tokenizer": Column("Tokenizer"),
@@ -54,10 +47,6 @@ _COLUMNS = {
 }
 
 
-def _highest(frame: pd.DataFrame, column: str) -> "pd.Series[Any]":
-    return frame.sort_values(column, ascending=False, kind="stable").iloc[0]
-
-
 def _kept_scripts(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Where digits are lost, the numbers that remain would flatter the tokenizer."""
     scripts = frames["digit_scripts"]
@@ -68,18 +57,17 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     summary, scripts, causes = frames["digits"], _kept_scripts(frames), frames["digit_causes"]
     by_policy = [
         f"{words} by {', '.join(names)}"
-        for policy, words in _POLICY_WORDS.items()
+        for policy, (words, _) in _POLICIES.items()
         if (names := summary.tokenizer[summary.policy == policy].tolist())
     ]
     if by_policy:
         yield f"Long numbers are cut {'; '.join(by_policy)}."
-    irregular = {
-        "neighbours_differ": "n and n + 1 are cut differently",
-        "space_changes": "a space before a number changes its cuts",
-    }
-    for column, said in irregular.items():
+    for column, said in (
+        ("neighbours_differ", "n and n + 1 are cut differently"),
+        ("space_changes", "a space before a number changes its cuts"),
+    ):
         if (summary[column] > 0).any():
-            worst = _highest(summary, column)
+            worst = summary.iloc[summary[column].argmax()]
             yield f"Under {worst.tokenizer}, {said} in {worst[column]:.1%} of probes."
     if len(left := summary[summary.policy == "left3"]):
         yield (
@@ -88,7 +76,7 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             f"{1 - left.place_value.iloc[0]:.0%} of the probes of four or more digits."
         )
     if len(scripts):
-        worst = _highest(scripts, "tokens_per_digit")
+        worst = scripts.iloc[scripts.tokens_per_digit.argmax()]
         in_ascii = summary.tokens_per_digit[summary.tokenizer == worst.tokenizer].iloc[0]
         yield (
             f"The dearest digits are {worst.script} ones under {worst.tokenizer}: "
@@ -119,17 +107,15 @@ def _notes(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             )
 
 
-def _heatmap(
-    frame: pd.DataFrame, name: str, title: str, labels: Mapping[str, str], format: str, caption: str
-) -> Chart:
-    """`labels` names the column across, and then the column of values."""
-    across, value = labels.values()
-    data = (
-        frame[["tokenizer", *labels]].rename(columns={"tokenizer": "Tokenizer", **labels}).dropna()
-    )
-    return Chart(
-        name, title, "heatmap", data, across, "Tokenizer", value, format=format, caption=caption
-    )
+def _chart_data(frame: pd.DataFrame, **labels: str) -> pd.DataFrame:
+    """The tokenizer and these columns, under their labels."""
+    labels = {"tokenizer": "Tokenizer"} | labels
+    return frame[list(labels)].rename(columns=labels).dropna()
+
+
+def _heatmap(name: str, title: str, data: pd.DataFrame, format: str, caption: str) -> Chart:
+    down, across, value = data.columns
+    return Chart(name, title, "heatmap", data, across, down, value, format=format, caption=caption)
 
 
 def _shape_map(probed: Mapping[str, probes.Probed]) -> pd.DataFrame:
@@ -154,9 +140,8 @@ def _shape_label(length: int, shape: int) -> str:
 
 
 def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
-    lengths, contexts = frames["digit_lengths"], frames["digit_contexts"]
-    per_digit = {"tokens_per_digit": "Tokens per digit"}
-    by_length = lengths.loc[lengths.source == "probes", ["tokenizer", "length", *per_digit]]
+    lengths = frames["digit_lengths"].query("source == 'probes'")
+    contexts = frames["digit_contexts"].query("context != 'bare'")
     charts = [
         Chart(
             "digit_map",
@@ -173,9 +158,7 @@ def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
             "digit_lengths",
             "Tokens per digit, by the length of the number",
             "lines",
-            by_length.rename(
-                columns=per_digit | {"length": "Digits", "tokenizer": "Tokenizer"}
-            ).dropna(),
+            _chart_data(lengths, length="Digits", tokens_per_digit="Tokens per digit"),
             "Digits",
             "Tokens per digit",
             color="Tokenizer",
@@ -183,18 +166,18 @@ def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
             caption="Tokenizers with the same policy lie on one line.",
         ),
         _heatmap(
-            contexts[contexts.context != "bare"],
             "digit_contexts",
             "How often a context changes a number's cuts",
-            {"context": "Context", "differs_from_bare": "Cut differently"},
+            _chart_data(contexts, context="Context", differs_from_bare="Cut differently"),
             ".0%",
             "Against the same number alone. Thousands separators force groups from the right.",
         ),
         _heatmap(
-            _kept_scripts(frames),
             "digit_scripts",
             "Tokens per digit in other scripts",
-            {"script": "Script"} | per_digit,
+            _chart_data(
+                _kept_scripts(frames), script="Script", tokens_per_digit="Tokens per digit"
+            ),
             ".2f",
             "Above 1, digits are cut into bytes. A cell is empty where some digits are lost.",
         ),
@@ -259,14 +242,17 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
     ]
 
 
-def section(results: Policies, study: Study[Any, probes.Probed], options: Digits) -> Section:
+def section(results: Policies, study: Study, options: Digits) -> Section:
     frames, probed = results.tables, study.probes
     examples = [
         Example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
         for text in probes.EXAMPLES
     ]
     trained = [Shown(digits, tokens) for digits, tokens in results.trained.items()]
-    policies = {name: _POLICY_CELLS[probe.bare.policy[0]] for name, probe in probed.items()}
+    policies = {
+        name: _POLICIES[policy][1] if policy in _POLICIES else "digits lost"
+        for name, policy in zip(probed, frames["digits"].policy, strict=True)
+    }
     return Section(
         title="Digits",
         intro="Where each tokenizer cuts numbers. A model has to do arithmetic on these pieces, "

@@ -11,6 +11,7 @@ from audit.report.section import Chart, Example, Shown
 
 FEATURED = 36
 _WITH_INTERVALS = 12
+_LABELS = {"tokenizer": "Tokenizer", "tokens_per_word": "Tokens per word", "premium": "Premium"}
 
 
 def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -20,40 +21,35 @@ def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
     rows = rows.dropna(subset=measure)
     rows = rows.assign(order=rows.groupby("language")[measure].transform("median"))
     rows = rows.sort_values(["order", "language"], kind="stable")
-    return rows.assign(Language=rows.language.map(labels(study)), Tokenizer=rows.tokenizer)
+    return rows.assign(Language=rows.language.map(labels(study))).rename(columns=_LABELS)
 
 
 def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
     aligned = study.without_extras()
-    if not study.corpus.extras:
-        return _charts(study, frame)
-    # Tokens per word is the measure that the extras share with the languages.
-    per_word = _charts(study, frame.assign(premium=float("nan")))
-    has_premiums = len(aligned.languages) > 1 and frame.premium.notna().any()
-    found = _charts(aligned, frame) if has_premiums else []
-    return [*(chart for chart in found if chart.name != "tokens_per_word"), *per_word]
-
-
-def _charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
-    rows = _rows(study, frame, FEATURED)
-    if rows.empty:
-        return []
-    if rows.premium.isna().all() or len(study.languages) < 2:
+    rows = _rows(aligned, frame, FEATURED)
+    has_premiums = len(aligned.languages) > 1 and rows.Premium.notna().any()
+    found = _premium_charts(aligned, frame, rows) if has_premiums else []
+    if study.corpus.extras:
+        # Tokens per word is the measure that the extras share with the languages.
+        rows = _rows(study, frame.assign(premium=float("nan")), FEATURED)
+    if study.corpus.extras or not has_premiums:
         title = "Tokens per word"
-        data = rows.rename(columns={"tokens_per_word": title})
-        data = data[["Language", "Tokenizer", title]].dropna(subset=title)
-        return [Chart("tokens_per_word", title, "dots", data, title, "Language", color="Tokenizer")]
+        data = rows[["Language", "Tokenizer", title]].dropna()
+        found += [Chart("tokens_per_word", title, "dots", data, title, "Language", "Tokenizer")]
+    return [chart for chart in found if len(chart.data)]
 
+
+def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> list[Chart]:
     reference = labels(study)[str(study.corpus.reference)]
     # A heatmap's columns come in the order in which they first appear.
     is_reference = rows.language == study.corpus.reference
-    grid = pd.concat([rows[is_reference], rows[~is_reference]]).assign(Premium=rows.premium)
+    grid = pd.concat([rows[is_reference], rows[~is_reference]])
     few = _rows(study, frame, _WITH_INTERVALS + 1)
     few = few[few.language != study.corpus.reference]
-    few = few.assign(Premium=few.premium, Low=few.premium_low, High=few.premium_high)
+    few = few.assign(Low=few.premium_low, High=few.premium_high)
     length, density = f"Bytes, relative to {reference}", f"Tokens per byte, relative to {reference}"
     factors = rows.assign(**{length: rows.length_factor, density: rows.density_factor})
-    found = [
+    return [
         Chart(
             "premiums",
             f"Tokens for the same text, relative to {reference}",
@@ -96,7 +92,6 @@ def _charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
             "language and UTF-8; moving up is the tokenizer's.",
         ),
     ]
-    return [chart for chart in found if len(chart.data)]
 
 
 def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
@@ -105,7 +100,7 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
     used: set[str] = set()
     rows = _rows(study, frame, FEATURED)
     for name, tokenizer in study.tokenizers.items():
-        kept = rows.language[rows.tokenizer == name]
+        kept = rows.language[rows.Tokenizer == name]
         others = [language for language in kept if language != study.corpus.reference] or list(kept)
         tallies = {language: measured(study, language)[name] for language in others}
         found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
@@ -117,18 +112,15 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
             note += f"; the first {len(ids)} are shown" * (len(ids) < count)
             label = f"{name}: {names[language]}, segment {number + 1:,}"
             segments.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
-        found = [
-            (*item, language) for language, t in tallies.items() for item in t.costliest_words.items
-        ]
+        found = [(*item, key) for key, t in tallies.items() for item in t.costliest_words.items]
         if found:
             # One language's long word would otherwise fill every row.
             cost, word, ids, language = min(found, key=lambda item: (item[-1] in used, item))
             used.add(language)
             note = f"{plural(-cost, 'token')} for {plural(len(word), 'character')}"
             note += " or more" * (len(word) == SHOWN_CHARACTERS)
-            words.append(
-                Shown(f"{name}: {names[language]}", [tokenizer.token_bytes(i) for i in ids], note)
-            )
+            label = f"{name}: {names[language]}"
+            words.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
     caption = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
     both = [
         Example("The costliest segments", segments, caption),

@@ -1,7 +1,7 @@
 """Fertility's results as plain sentences. One tokenizer is called better only by an interval."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -21,15 +21,20 @@ def _by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
     return [names[name] for name in sorted(ordered, key=lambda name: name not in firsts)]
 
 
+def _each(opening: str, rows: pd.DataFrame, column: str, format: str) -> list[str]:
+    """A sentence with each tokenizer's figure, if any has one."""
+    figures = rows.set_index("tokenizer")[column].dropna()
+    each = [f"{figure:{format}} under {name}" for name, figure in figures.items()]
+    return [f"{opening}: {listing(each, 8)}."] if each else []
+
+
 def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
     study = study.without_extras()
     names, reference = labels(study), study.corpus.reference
     kept = frame[~frame.lossy & (frame.language != reference)].dropna(subset="premium")
     if kept.empty or reference is None:
-        words = summary.dropna(subset="median_tokens_per_word").to_dict("records")
-        each = [f"{row['median_tokens_per_word']:.2f} under {row['tokenizer']}" for row in words]
         scope = f" in the median {study.noun}" if len(study.languages) > 1 else ""
-        return [f"Tokens per word{scope}: {listing(each, 8)}."] if each else []
+        return _each(f"Tokens per word{scope}", summary, "median_tokens_per_word", ".2f")
     worst = kept.sort_values("premium").to_dict("records")[-1]
     dearest = (
         f"{names[worst['language']]} takes {worst['premium']:.2f} times as many tokens as the same "
@@ -37,11 +42,11 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
     )
     if kept.language.nunique() == 1:
         return [f"{dearest}{', the highest premium here' if len(kept) > 1 else ''}."]
-    medians = (
-        summary.dropna(subset="median_premium").sort_values("median_premium").to_dict("records")
+    medians = summary.dropna(subset="median_premium").sort_values("median_premium")
+    low, high = medians.iloc[[0, -1]].to_dict("records")
+    dearer = f", and {high['median_premium']:.2f} times under {high['tokenizer']}" * (
+        len(medians) > 1
     )
-    low, high = medians[0], medians[-1]
-    dearer = f", and {high['median_premium']:.2f} times under {high['tokenizer']}" * (high != low)
     return [
         f"The median language takes {low['median_premium']:.2f} times as many tokens as the same "
         f"text in {names[reference]} under {low['tokenizer']}{dearer}. That ratio is its premium. "
@@ -54,20 +59,14 @@ def totals(study: Study, frame: pd.DataFrame) -> list[str]:
     """What an unaligned corpus takes as a whole, under the tokenizers that keep all of it."""
     if study.corpus.reference is not None:
         return []
-    each = [
-        f"{own.tokens.sum():,} under {name}"
-        for name, own in frame.groupby("tokenizer", sort=False)
-        if not own.lossy.any()
-    ]
-    return [f"Tokens in the whole text: {listing(each, 8)}."] if each else []
+    sums = frame.groupby("tokenizer", sort=False)[["tokens", "lossy"]].sum().reset_index()
+    return _each("Tokens in the whole text", sums[sums.lossy == 0], "tokens", ",")
 
 
 def meaning(study: Study, frame: pd.DataFrame, options: Fertility) -> list[str]:
     """What the highest premium among the featured languages means in context and price."""
     study = study.without_extras()
-    rows = frame[
-        frame.language.isin(featured(study, FEATURED)) & ~frame.lossy & (frame.premium > 1)
-    ]
+    rows = frame[frame.language.isin(featured(study, FEATURED)) & ~frame.lossy].query("premium > 1")
     if rows.empty:
         return []
     row, names = rows.sort_values("premium").to_dict("records")[-1], labels(study)
@@ -88,10 +87,8 @@ def _few_extras(study: Study) -> list[str]:
 def extras(study: Study, frame: pd.DataFrame) -> list[str]:
     names, found = labels(study), []
     for name in _few_extras(study):
-        rows = frame[(frame.language == name) & ~frame.lossy].dropna(subset="tokens")
-        each = [f"{row['tokens']:,} under {row['tokenizer']}" for row in rows.to_dict("records")]
-        tokens = f" Its tokens: {listing(each, 8)}." if each else ""
-        found.append(f"{names[name]} is not a translation, so it has no premium.{tokens}")
+        tokens = _each(" Its tokens", frame[(frame.language == name) & ~frame.lossy], "tokens", ",")
+        found.append(f"{names[name]} is not a translation, so it has no premium.{''.join(tokens)}")
     return found
 
 
@@ -136,12 +133,8 @@ def winners(study: Study, frame: pd.DataFrame) -> list[str]:
         own = alone[alone.tokenizer == name]
         rivals = frame[frame.language.isin(own.language) & (frame.tokenizer != name)]
         runner_up = rivals.groupby("language").relative_cost.min().dropna()
-        margin = (
-            f": {_share(1 - 1 / runner_up.median())} fewer than the next best"
-            if len(runner_up)
-            else ""
-        )
-        margin += ", at the median" * (len(runner_up) > 1)
+        margin = f": {_share(1 - 1 / runner_up.median())} fewer than the next best"
+        margin = margin * bool(len(runner_up)) + ", at the median" * (len(runner_up) > 1)
         verb = "needs the fewest tokens for" if len(runner_up) else "alone keeps"
         found.append(f"{name} {verb} {listing(_by_speakers(study, own.language))}{margin}.")
     if undecided := frame.language[frame["rank"] == 1].nunique() - len(alone):
@@ -162,29 +155,22 @@ def losses(study: Study, frame: pd.DataFrame) -> list[str]:
 def scorecard(
     study: Study, frame: pd.DataFrame, summary: pd.DataFrame
 ) -> dict[str, dict[str, str]]:
-    names, rows = labels(study), summary.to_dict("records")
-    priced = [row for row in rows if pd.notna(row["median_premium"]) and len(names) > 1]
+    names, lost_heading = labels(study), f"{study.noun.title()}s lost"
     wins, lost = Counter(_sole_winners(frame).tokenizer), Counter(frame.tokenizer[frame.lossy])
-
-    def mark(row: Mapping[Hashable, Any]) -> str:
-        return "*" if row["languages_lost"] else ""
-
-    columns = {
-        "Median premium": {r["tokenizer"]: f"{r['median_premium']:.2f}×{mark(r)}" for r in priced},
-        "Worst premium": {
-            r["tokenizer"]: f"{r['worst_premium']:.1f}×{mark(r)} {names[r['worst_language']]}"
-            for r in priced
-        },
-        "Tokens per word": {
-            r["tokenizer"]: f"{r['median_tokens_per_word']:.2f}"
-            for r in rows
-            if not priced and pd.notna(r["median_tokens_per_word"])
-        },
-        "Cheapest for": {
-            r["tokenizer"]: plural(wins[r["tokenizer"]], study.noun) for r in rows if len(rows) > 1
-        },
-        f"{study.noun.title()}s lost": {r["tokenizer"]: f"{lost[r['tokenizer']]:,}" for r in rows},
-    }
+    has_premiums = len(names) > 1 and summary.median_premium.notna().any()
+    headings = ("Median premium", "Worst premium", "Tokens per word", "Cheapest for", lost_heading)
+    columns: dict[str, dict[str, str]] = {heading: {} for heading in headings}
+    for row in summary.to_dict("records"):
+        name, times = row["tokenizer"], "×*" if row["languages_lost"] else "×"
+        if has_premiums and pd.notna(row["median_premium"]):
+            worst = names[row["worst_language"]]
+            columns["Median premium"][name] = f"{row['median_premium']:.2f}{times}"
+            columns["Worst premium"][name] = f"{row['worst_premium']:.1f}{times} {worst}"
+        if not has_premiums and pd.notna(row["median_tokens_per_word"]):
+            columns["Tokens per word"][name] = f"{row['median_tokens_per_word']:.2f}"
+        if len(summary) > 1:
+            columns["Cheapest for"][name] = plural(wins[name], study.noun)
+        columns[lost_heading][name] = f"{lost[name]:,}"
     return {heading: cells for heading, cells in columns.items() if cells}
 
 

@@ -1,6 +1,7 @@
 """Fertility's section as a whole, with its tables, notes and methods."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,6 @@ import pandas as pd
 from audit.analyses.base import Study
 from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.analysis import Costs, Fertility
-from audit.analyses.fertility.counts import Counts
 from audit.core import statistics
 from audit.core.display import listing, plural
 from audit.report.section import Column, Ranking, Section, Table
@@ -62,7 +62,7 @@ _CITATIONS = (
 )
 
 
-def section(results: Costs, study: Study[Counts], options: Fertility) -> Section:
+def section(results: Costs, study: Study, options: Fertility) -> Section:
     frame, summary = results.tables["fertility"], results.tables["fertility_summary"]
     few, winners = results.few_languages, []
     if len(study.tokenizers) > 1:
@@ -97,26 +97,24 @@ def section(results: Costs, study: Study[Counts], options: Fertility) -> Section
 
 
 def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
-    def table(name: str, title: str, shown: Mapping[str, Column] = {}, **more: Any) -> Table:
-        """The page shows only the columns that hold something."""
-        own = results.tables[name]
-        return Table(name, own, title, {c: shown[c] for c in shown if own[c].notna().any()}, **more)
-
     frame, groups = results.tables["fertility"], results.tables["fertility_groups"]
     overall, noun = results.tables["fertility_overall"], study.noun
+
+    def table(name: str, title: str, shown: Mapping[str, Column] = {}, **more: Any) -> Table:
+        """Empty columns are not shown. Nor is a caption without premiums, which it explains."""
+        own = results.tables[name]
+        made = Table(name, own, title, {c: shown[c] for c in shown if own[c].notna().any()}, **more)
+        return made if frame.premium.notna().any() else replace(made, caption="")
+
     tokenizer = {"tokenizer": Column("Tokenizer")}
     kept = {"languages_kept": Column(f"{noun.title()}s kept", ",d")} | _SUMMARY_COLUMNS
-    has_premiums = bool(frame.premium.notna().any())
-    largest_first = groups.sort_values(
-        ["grouping", "languages_kept"], ascending=False, kind="stable"
-    )
+    by_size = groups.sort_values(["grouping", "languages_kept"], ascending=False, kind="stable")
     tables = [
         table(
             "fertility_summary",
             f"Each tokenizer, over the {noun}s that it keeps",
             tokenizer | kept,
-            caption="A Gini coefficient of 0 means that every language costs the same."
-            * has_premiums,
+            caption="A Gini coefficient of 0 means that every language costs the same.",
             for_paper=True,
         ),
         table(
@@ -125,8 +123,7 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             {"language_name": Column(noun.title())} | _LANGUAGE_COLUMNS,
             caption="The premium is the length factor (bytes) times the density factor "
             "(tokens per byte). No vocabulary can beat the floor that the split pattern sets. "
-            f"The effective context is {options.context_window:,} tokens over the premium."
-            * has_premiums,
+            f"The effective context is {options.context_window:,} tokens over the premium.",
             rows=_featured_first(study, frame),
         ),
         Table(
@@ -140,7 +137,7 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             "fertility_groups",
             "By script and by group",
             tokenizer | {"group_name": Column("Group")} | kept,
-            rows=largest_first.index.tolist(),
+            rows=by_size.index.tolist(),
         ),
         table("fertility_pairs", "Tokenizers head to head in each language"),
         table("fertility_costliest", "The costliest segments and words"),
@@ -188,10 +185,9 @@ def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
             f"interval, and no tokenizer is called better. That holds for "
             f"{plural(few, study.noun)} here."
         )
-    if left_out := int(by_language.segments_left_out.sum()):
+    if (left_out := by_language.segments_left_out).any():
         notes.append(
             f"Left out, on both sides of a comparison, as empty or unusable on one: "
-            f"{plural(left_out, 'segment')} in "
-            f"{plural(int((by_language.segments_left_out > 0).sum()), 'language')}."
+            f"{plural(left_out.sum(), 'segment')} in {plural((left_out > 0).sum(), 'language')}."
         )
     return notes
