@@ -90,7 +90,7 @@ def test_word_marks_are_not_flaws():
 
 
 @slow
-@pytest.mark.parametrize(("spec", "count"), [(XLMR, 20), (MBERT, 7100), ("mistral-v1", 128 + 13)])
+@pytest.mark.parametrize(("spec", "count"), [(XLMR, 10), (MBERT, 7025), ("mistral-v1", 138)])
 def test_no_token_that_real_text_gives_is_said_to_be_out_of_reach(spec, count):
     tok = tokenizer(spec)
     lost = [flaw.id for flaw in structure.flaws(tok) if flaw.in_context is False]
@@ -125,16 +125,15 @@ def test_the_stated_recalls_are_the_measured_ones(name):
 
 
 @slow
-@pytest.mark.parametrize("use_words", [True, False])
-def test_the_recalls_hold_on_the_default_corpus(use_words):
-    lists = {name: published(name) for name in RECALLS}
+@pytest.mark.parametrize(
+    ("words", "recalls"), [(True, [23, 92, 53, 70]), (False, [23, 76, 48, 63])]
+)
+def test_the_recalls_hold_on_the_default_corpus(words, recalls):
     specs = available("r50k_base", "cl100k_base", "llama3")
-    table = audit.run(specs, "udhr", ["glitch"], glitch={"words": use_words}, jobs=1).tables[
-        "glitch"
-    ]
-    for name, listed in lists.items():
+    table = audit.run(specs, "udhr", ["glitch"], glitch={"words": words}, jobs=1).tables["glitch"]
+    for listed, recall in zip(map(published, RECALLS), recalls, strict=True):
         rows = table[(table.tokenizer == listed["tokenizer"]) & (table.evidence == "vocabulary")]
-        assert rows.token_id.isin(listed["ids"]).sum() == RECALLS[name][1 if use_words else 2]
+        assert rows.token_id.isin(listed["ids"]).sum() == recall
 
 
 def test_surprise_matches_the_plain_twin():

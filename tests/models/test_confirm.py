@@ -6,18 +6,33 @@ import shutil
 import pytest
 
 import audit
-from audit.analyses.glitch import Glitch
+from audit.analyses.glitch import Glitch, repetition
 from audit.catalog import hub
+from audit.cli.program import build
 from audit.tools import scan
-from tests.support import GPT2, available, shared, tokaudit, tokenizer
+from tests.support import GPT2, available, shared, tokenizer
 
 pytestmark = pytest.mark.slow
+ANSWERS = {}
 
 
 @pytest.fixture(autouse=True)
 def transformers():
     pytest.importorskip("torch")
     return pytest.importorskip("transformers")
+
+
+@pytest.fixture
+def asked_once(monkeypatch):
+    """GPT-2 takes a minute over its prompts, so the tests that put the same ones share them."""
+    ask = repetition._probabilities
+
+    def remembered(model, *prompts):
+        if (key := repr(prompts)) not in ANSWERS:
+            ANSWERS[key] = ask(model, *prompts)
+        return ANSWERS[key]
+
+    monkeypatch.setattr(repetition, "_probabilities", remembered)
 
 
 def run(spec, weights):
@@ -33,25 +48,27 @@ def tiny(transformers, folder):
     return folder
 
 
-def test_gpt2_cannot_repeat_its_known_glitches(tmp_path):
+def test_gpt2_cannot_repeat_its_known_glitches(tmp_path, asked_once):
     ids = json.loads(shared("cases/glitch/gpt2.json").read_text())["ids"]
     result = run(*available("r50k_base"), GPT2)
     table, repeats = result.tables["glitch"], result.tables["glitch_repeats"]
     confirmed = table[table.evidence == "model"]
-    assert confirmed.token_id.isin(ids).sum() >= 22
+    assert confirmed.token_id.isin(ids).sum() == 24
     assert (confirmed.score < 0.01).all()
     controls = repeats[repeats.role == "control"]
     assert len(controls) == 200
-    assert (controls.probability < 0.01).mean() <= 0.01
+    assert (controls.probability >= 0.01).all()
     assert "confirmed glitch tokens" in result.write(tmp_path).read_text(encoding="utf-8")
 
 
-def test_scan_flags_only_what_the_model_fails(tmp_path):
+def test_scan_flags_only_what_the_model_fails(tmp_path, asked_once, capsys):
     path = tmp_path / "a.txt"
     path.write_text("Plain words.\nI am SolidGoldMagikarp\nrawdownload\n")
-    done = tokaudit("scan", *available("r50k_base"), path, "--weights", GPT2, "--confirm", "--json")
-    hits = [json.loads(line) for line in done.stdout.splitlines()]
-    assert done.returncode == 1, done.stderr
+    options = ["--weights", GPT2, "--confirm", "--json"]
+    with pytest.raises(SystemExit) as done:
+        build()(["scan", *available("r50k_base"), str(path), *options])
+    assert done.value.code == 1
+    hits = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     # It is GPT-3 that fails on the second line's token.
     assert [(hit["line"], hit["evidence"]) for hit in hits] == [(3, "model")]
 

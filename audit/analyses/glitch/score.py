@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -171,7 +172,7 @@ def signals(
     pairs = _children_and_parents(parents)
     relative = _nearest_relatives(ids, *pairs)
     closeness = np.log2(np.clip(ids / np.maximum(np.abs(ids - relative), 1), 1, 2**_CLOSEST))
-    columns = (
+    columns: tuple[NDArray[Any], ...] = (
         ids,
         surprise(packed),
         np.where(relative < 0, 0, closeness),
