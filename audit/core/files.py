@@ -128,6 +128,16 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
+def codec_named(name: str) -> str:
+    """A user's name for an encoding, as `encoding_of` spells it."""
+    try:
+        "\n".encode(name)
+        return codecs.lookup(name).name.replace("-", "_").removesuffix("_sig")
+    except (LookupError, ValueError):
+        advice = "Give --encoding a name such as cp1252 or shift_jis."
+        raise AuditError(f"unknown encoding {name!r}.\n{advice}") from None
+
+
 def encoding_of(content: bytes, stated: str | None = None) -> str:
     """The Unicode form of a file that starts so, or else `stated`. No other is ever guessed."""
     import charset_normalizer

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,19 @@ class Size(Tally):
     bytes: int
     empty: int
     oversized: int
+
+
+class Entry(NamedTuple):
+    """One text, and where it stands."""
+
+    #: A language, a role or a kind of file.
+    language: str
+    text: str
+    file: str
+    #: From 1: the line on which the text or its record starts, or else the record's row.
+    line: int
+    #: The column or key that holds it. Empty if the text is the file's own lines.
+    column: str = ""
 
 
 class Shard(Protocol):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from os.path import commonprefix
 
 from audit.core.display import choices, listing, plural, visible
 from audit.core.segments import Account
@@ -29,9 +30,10 @@ def _how(layout: Layout | None) -> str:
 
 def _taken(parts: Sequence[Part]) -> Iterator[str]:
     alike, whole = defaultdict(list), Counter(p.member.name for p in parts if p.member.whole)
+    depth = len(commonprefix([part.origin.split("/")[:-1] for part in parts]))  # noqa: RUF071
     for part in (part for part in parts if not part.member.whole):
         if not isinstance(part.member.content, list):
-            alike[_how(part.layout)].append(part.origin.rpartition("/")[2])
+            alike[_how(part.layout)].append(part.origin.split("/", depth)[-1])
     yield from (f"Read {listing(names)}: {how}." for how, names in alike.items())
     if kinds := choices(f"{name} ({count:,})" for name, count in whole.most_common()):
         yield f"Read {plural(whole.total(), 'whole file')} (--unit file, not line): {kinds}."
@@ -45,6 +47,9 @@ def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
         if layout:
             yield from layout.table.left
             unread[choices(column or "(unnamed)" for column in layout.unread)].append(origin)
+            first = [describe(str(f[1])[:60]).code for f in islice(layout.found(), 2 * layout.wide)]
+            if first and all(first) and first == [describe(n).code for n in layout.texts][:2]:
+                yield f"The first row of {origin} is measured, though it looks like a header."
             for name in layout.texts if layout.wide else ():
                 if (title := describe(name).name) != name and not is_well_known(name):
                     yield f"The column {name!r} is taken for {title}. --text-column chooses others."

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
+from langcodes import data_dicts as codes
+
 from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Language
@@ -14,8 +16,8 @@ from audit.core.segments import Language
 # ISO 639-3 gives these to languages too, but alone as a file's or a column's name they are words.
 _WORDS = re.compile(
     "age|all|alt|api|app|bad|bak|big|bin|bio|box|cli|cpp|css|csv|day|dev|doc|end|err|faq|foo|gen|"
-    "ids|idx|key|law|lib|log|low|max|med|mix|mul|mis|msg|net|nlp|num|old|one|org|out|pdf|raw|ref|"
-    "row|set|src|sms|sql|sum|tag|tex|tgt|tmp|top|two|txt|uid|und|url|val|web|xml|zxx"
+    "geo|ids|idx|key|law|lib|log|low|max|med|mix|mul|mis|msg|net|nlp|num|old|one|org|out|pdf|raw|"
+    "ref|row|set|src|sms|sql|sum|tag|tex|tgt|tmp|top|two|txt|uid|und|url|val|web|xml|zxx"
 )
 # CLDR folds these into Akan, but corpora hold them beside it.
 _DISTINCT = ("tw", "fat")
@@ -53,9 +55,7 @@ def _names(kind: str, subtag: str) -> list[str]:
 
 def _subtag(code: str) -> str:
     """The shortest current spelling of an ISO 639 code: `pl` for `pol`, `he` for `iw`."""
-    from langcodes.data_dicts import LANGUAGE_REPLACEMENTS
-
-    preferred = LANGUAGE_REPLACEMENTS.get(code, code)
+    preferred = codes.LANGUAGE_REPLACEMENTS.get(code, code)
     if code == "hbs" or not preferred.isalpha():  # CLDR files Dari under Persian, and so on
         return "sh" if code == "hbs" else code
     return str(preferred)
@@ -63,9 +63,7 @@ def _subtag(code: str) -> str:
 
 def _standard(subtag: str) -> str:
     """The macrolanguage that a language stands for, as Standard Arabic does for Arabic."""
-    from langcodes.data_dicts import NORMALIZED_MACROLANGUAGES
-
-    return subtag if subtag in _DISTINCT else NORMALIZED_MACROLANGUAGES.get(subtag, subtag)
+    return subtag if subtag in _DISTINCT else codes.NORMALIZED_MACROLANGUAGES.get(subtag, subtag)
 
 
 def _speakers(subtag: str) -> int:
@@ -110,6 +108,10 @@ def _from_name(text: str, written_in: str) -> _Tag | None:
 def _parse(name: str) -> _Tag | None:
     """The language that a corpus means by a name. Obscure readings of common words are not it."""
     name = name.strip()
+    if (bracketed := re.fullmatch(r"(.+?) *\((.+)\)", name)) and (tag := _parse(bracketed[1])):
+        qualified = _from_name(f"{bracketed[2]} {bracketed[1]}", "en")  # `Simplified Chinese`
+        coded = qualified or _from_code(f"{tag.language}-{bracketed[2]}")
+        return coded or replace(tag, rest=(bracketed[2],))
     first = re.split(r"[-_]", name.lower())[0]
     if tag := _from_code(name):
         return tag if tag.script or not _WORDS.fullmatch(first) else None
@@ -122,17 +124,9 @@ def _parse(name: str) -> _Tag | None:
 
 
 def _likely_script(tag: _Tag) -> str:
-    from langcodes.data_dicts import LIKELY_SUBTAGS
-
     keys = (f"{_standard(tag.language)}-{tag.region}", tag.language, _standard(tag.language))
-    likely = next((LIKELY_SUBTAGS[key] for key in keys if key in LIKELY_SUBTAGS), "")
+    likely = next(filter(None, map(codes.LIKELY_SUBTAGS.get, keys)), "")
     return likely.split("-")[1] if likely else ""
-
-
-def _alpha3(subtag: str) -> str:
-    from langcodes.data_dicts import LANGUAGE_ALPHA3
-
-    return str(LANGUAGE_ALPHA3.get(subtag, subtag))
 
 
 def speakers(code: str) -> int:
@@ -180,7 +174,8 @@ def describe(name: str) -> Language:
     title = _USUAL_NAMES.get(tag.language) or _names("language", tag.language)[0]
     if details := [*details, *tag.rest]:
         title += f" ({', '.join(details)})"
-    return Language(title, _alpha3(tag.language), tag.script or likely, _speakers(tag.language))
+    code = codes.LANGUAGE_ALPHA3.get(tag.language, tag.language)
+    return Language(title, code, tag.script or likely, _speakers(tag.language))
 
 
 @lru_cache(maxsize=4096)

@@ -1,13 +1,12 @@
 """The three steps in a row: for an audit, for a plain stream of texts, and for a small table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from audit.core import files, limits
 from audit.core.display import choices, listing, plural
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
-from audit.core.segments import Account, Corpus
+from audit.core.segments import Account, Corpus, Entry
 from audit.corpora import account
 from audit.corpora.arrange.corpus import arranged
 from audit.corpora.file import File
@@ -19,19 +18,6 @@ from audit.corpora.selection import select
 from audit.corpora.sources.spec import open_source, title_of
 
 _DEFAULTS = Reading()
-
-
-class Entry(NamedTuple):
-    """One text, and where it stands."""
-
-    #: A language, a role or a kind of file.
-    language: str
-    text: str
-    file: str
-    #: From 1: the line on which the text or its record starts, or else the record's row.
-    line: int
-    #: The column or key that holds it. Empty if the text is the file's own lines.
-    column: str = ""
 
 
 def open_corpus(

@@ -11,7 +11,7 @@ from audit.core import files, limits
 from audit.core.display import listing
 from audit.core.errors import AuditError, first_line
 from audit.core.segments import Language
-from audit.corpora import prose
+from audit.corpora import languages, prose
 from audit.corpora.file import File, Text, TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import columns, formats, json
@@ -111,7 +111,7 @@ def parts_of(source: Source, reading: Reading, alone: bool = True) -> tuple[list
         if 0 < len(wordless) < len(parts):
             left["numbers or ids (to measure one, name it in --languages)"] = wordless
             parts = [part for part in parts if part.origin not in wordless]
-    return parts, [*source.left, *(f"Left out as {why}: {listing(left[why], 12)}." for why in left)]
+    return parts, [*source.left, *(f"Left out as {why}: {listing(left[why], 6)}." for why in left)]
 
 
 def no_text(title: str, *causes: str) -> AuditError:
@@ -142,7 +142,11 @@ def chosen(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
     return [p for p in parts if wanted and (p.is_labelled or not wanted.isdisjoint(p.names))]
 
 
-def described(sources: Iterable[Source], parts: Iterable[Part]) -> dict[str, Language]:
+def described(sources: Iterable[Source], parts: Sequence[Part]) -> dict[str, Language]:
     """What the sources say of their names; and a role is no language, whatever it spells."""
-    roles = {role: Language(role) for part in parts if part.layout for role in part.layout.roles}
+    plain = [role for part in parts if part.layout for role in part.layout.roles]
+    # Beside `py`, the labels `ts` and `cs` are no Tsonga and Czech.
+    labels = [n for part in parts for n in part.spellings.values() if f".{n}" in formats.CODE]
+    plain += labels if not all(map(languages.is_well_known, labels)) else []
+    roles = {name: Language(name) for name in plain}
     return {name: known for source in sources for name, known in source.described.items()} | roles

@@ -247,3 +247,40 @@ def test_the_account_shows_what_was_taken(tmp_path):
     ).corpus.account
     assert account.first_segments == {"en": EN[0], "de": "ä" * 60 + "…", "pl": PL[0]}
     assert "de.txt, en.txt and pl.txt" in account.taken[0]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["new", "any", "map", "bit", "a.h"],
+        ["player.cs", "player.gd", "a.tscn"],
+        ["Dockerfile.arm", "Dockerfile.win", "src/a.c"],
+        ["ts/a.ts", "cs/a.cs", "a.md"],
+        ["hr.md", "it.md", "sales.md"],
+        ["hr/a.md", "it/a.md", "sales/a.md"],
+        ["a.c", "b.c", *(f"test/{n}.txt" for n in range(5))],
+    ],
+)
+def test_a_few_names_do_not_turn_a_repository_into_a_corpus(tmp_path, names):
+    content = read(write(tmp_path, dict.fromkeys(names, "a b\nc d\n")))
+    assert [text for own in content.texts.values() for text in own] == ["a b\nc d\n"] * len(names)
+    assert not any(content.corpus.describe(name).code for name in content.texts)
+
+
+@pytest.mark.parametrize("pattern", ["data/{}/train.jsonl", "20231101.{}/train.jsonl"])
+def test_a_datasets_language_folders_are_kept_apart(tmp_path, pattern):
+    content = read(write(tmp_path, laid_out(pattern) | {"scripts/notes.txt": "a\n"}))
+    assert (content.corpus.reference, content.texts) == (None, BOTH)
+
+
+def test_namesake_tables_must_be_as_long(tmp_path):
+    lengths = {"en/a.csv": 3, "en/b.csv": 1, "pl/a.csv": 2, "pl/b.csv": 2}
+    write(tmp_path, {name: "text\n" + "a\n" * rows for name, rows in lengths.items()})
+    assert "'a' differ in length" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "names", [["en.po", "pl.po"], ["train.jsonl", "a.py", "b.py", "README.md"]]
+)
+def test_a_folder_of_structured_data_is_measured_whole_only_on_request(tmp_path, names):
+    assert "--unit file" in refusal(write(tmp_path, dict.fromkeys(names, '{"text": "a"}')))

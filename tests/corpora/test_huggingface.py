@@ -223,7 +223,7 @@ def test_datasets_stream_from_a_hub(tmp_path):
         finally:
             server.shutdown()
     assert flores[:2] == ["eng_Latn", {n: t for n, t in DEVTEST.items() if "radical" not in n}]
-    assert "These have no devtest split: nob_Latn_radical." in flores[2]
+    assert "No devtest split: nob_Latn_radical." in flores[2]
     assert "cannot get the dataset o/absent" in absent
     assert [texts for _, texts, _ in raw] == [RAW[name][1] for name in ("csv", "json", "lines")]
     assert parquet[:2] == ["en", {name: texts[::2] + texts[1::2] for name, texts in TEXTS.items()}]

@@ -180,6 +180,7 @@ def test_a_table_is_known_under_any_name(tmp_path, name, content):
         ("x.yaml", "a: b\n", "YAML"),
         ("x.txt", "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello\r\n", "subtitles"),
         ("x.txt", "".join(f"{p['en']}\t{p['pl']}\n" for p in PAIRS), "tabs"),
+        ("x.txt", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),
         ("x.db", "SQLite format 3\0\x10\0\x01\x01\0\0\0\0", "binary"),
     ],
 )
@@ -239,6 +240,7 @@ def test_json_values_may_straddle_what_is_read_at_once(tmp_path, indent):
 
 TURNS = [("user", EN[0]), ("assistant", PL[0]), ("user", EN[1])]
 MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
+NODES = {t: {"message": {"author": {"role": r}, "content": {"parts": [t]}}} for r, t in TURNS}
 CHATS = {
     "messages.jsonl": jsonl([{"messages": MESSAGES[:2]}, {"messages": MESSAGES[2:]}]),
     "sharegpt.json": json.dumps([{"conversations": [{"from": r, "value": t} for r, t in TURNS]}]),
@@ -255,6 +257,14 @@ CHATS = {
             }
         ]
     ),
+    "titled.csv": delimited([{"Role": r.title(), "Message": t} for r, t in TURNS]),
+    "cells.csv": delimited([{"chat": json.dumps(MESSAGES)}]),
+    "nested.jsonl": jsonl({"message": message} for message in MESSAGES),
+    "request.jsonl": jsonl([{"body": {"messages": MESSAGES}}]),
+    "twice.json": json.dumps(
+        [{"log": [{"sender": r, "text": t, "content": [t]} for r, t in TURNS]}]
+    ),
+    "tree.json": json.dumps([{"mapping": {"root": {"message": None}} | NODES}]),
     "table.parquet": as_parquet([{"conversation": MESSAGES}]),
 }
 
@@ -288,20 +298,81 @@ def test_all_that_a_chat_holds_is_counted_or_named(tmp_path):
         "tool call": ["tide", '{"day":7,"at":"Łeba"}'],
         "tool": ["Low."],
     }
-    assert all(name in content.left for name in ("'image_url' (1)", "'name' (1)", ": model."))
+    assert all(name in content.left for name in ("'image_url' (1)", "'name' (1)", "'model' (1)"))
     assert entries(path)[2][2:] == (str(path), 1, "messages.1.reasoning_content")
 
 
 @pytest.mark.parametrize(
-    ("records", "phrase"),
+    ("record", "phrase"),
     [
-        ([{"messages": MESSAGES}, {"prompt": "a"}], "line 2: this record has no messages"),
-        ([{"messages": MESSAGES}, {"messages": [{"content": "a"}]}], "line 2"),
-        ([{"messages": MESSAGES, "text": "All in one."}], "--text-column messages"),
+        ({"prompt": "a"}, "no messages, from line 1,201, whose keys are prompt"),
+        ({"messages": [{"content": "a"}]}, "no messages, from line 1,201"),
+        ({"messages": MESSAGES, "response": "a"}, "'response' (1)"),
     ],
 )
-def test_an_odd_chat_record_is_named(tmp_path, records, phrase):
-    assert phrase in refusal(write(tmp_path, {"x.jsonl": jsonl(records)}))
+def test_an_odd_chat_record_is_named_wherever_it_comes(tmp_path, record, phrase):
+    path = write(tmp_path, {"x.jsonl": jsonl([*[{"messages": MESSAGES}] * 1200, record])})
+    assert phrase in read(path, [1 << 20]).left
+
+
+@pytest.mark.parametrize(
+    ("record", "columns", "texts"),
+    [
+        ({"messages": MESSAGES, "text": "All in one."}, "messages", 3),
+        ({"chosen": MESSAGES, "rejected": MESSAGES[:1]}, "chosen,rejected", 4),
+    ],
+)
+def test_a_chat_with_two_readings_names_a_flag_that_works(tmp_path, record, columns, texts):
+    path = write(tmp_path, {"x.jsonl": jsonl([record])})
+    assert f"--text-column {columns} for" in refusal(path)
+    assert len(entries(path, text_column=columns)) == texts
+
+
+def test_a_tools_words_are_counted_under_any_key(tmp_path):
+    calls = [{"name": "a", "args": {"b": 1}}, {"type": "custom", "custom": {"input": "c"}}]
+    messages = [
+        {"role": "assistant", "tool_calls": calls},
+        {"type": "function_call_output", "output": "d"},
+        {"role": "tool", "content": {"text": "e", "f": 1.5}},
+    ]
+    content = read(
+        write(tmp_path, {"x.jsonl": jsonl([{"body": {"system": "g", "input": messages}}])})
+    )
+    assert content.texts == {
+        "system": ["g"],
+        "tool call": ["a", '{"b":1}', "c"],
+        "tool": ["d", '{"text":"e","f":1.5}'],
+    }
+
+
+@pytest.mark.parametrize(
+    ("heading", "title"),
+    [
+        ("Portuguese (BR)", "Portuguese (Brazil)"),
+        ("Chinese (Traditional)", "Chinese (Traditional)"),
+        ("German (new)", "German (new)"),
+        ("Polish (pl)", "Polish"),
+        ("Target (pl)", "Polish"),
+    ],
+)
+def test_a_bracket_after_a_language_is_no_other_language(tmp_path, heading, title):
+    content = read(write(tmp_path, {"x.csv": delimited([{"en": EN[0], heading: PL[0]}])}))
+    assert [content.corpus.describe(name).name for name in content.texts] == ["English", title]
+
+
+def test_labels_of_source_code_are_no_languages(tmp_path):
+    rows = [{"lang": name, "text": "a = b"} for name in ("py", "ts", "cs")]
+    assert read(write(tmp_path, {"x.csv": delimited(rows)})).corpus.describe("ts").code == ""
+
+
+def test_prose_with_commas_is_no_table(tmp_path):
+    lines = ["He, she", "One, two", "Red, blue"]
+    assert read(write(tmp_path, {"x.txt": "\n".join(lines)})).texts == {"x": lines}
+
+
+def test_ids_number_a_tables_segments_even_without_a_reference(tmp_path):
+    content = read(write(tmp_path, {"x.csv": "id,lang,text\n7,formal,a\n8,plain,b\n7,plain,c\n"}))
+    assert content.numbered == {"formal": {0: "a"}, "plain": {0: "c", 1: "b"}}
 
 
 def workbook(**sheets):

@@ -34,7 +34,7 @@ def _common_length(tracks: Mapping[str, Track], reference: str, unit: str) -> in
             raise AuditError(
                 f"{odd.origin} has {plural(odd.length, unit)} and {other.origin} has "
                 f"{other.length:,}, so they cannot be aligned.\nFix it, {OR_UNALIGNED}"
-                + " Empty lines at the end of a file do not count."
+                + " Empty last lines do not count."
                 * (unit == "line")
             )
     return longest.length
@@ -75,25 +75,26 @@ def by_line(parts: Sequence[Part], selection: Selection, reference: str) -> Alig
     keys = sorted({key for own in files.values() for key in own})
     peers = {key: {name: own[key] for name, own in files.items() if key in own} for key in keys}
     lengths = {key: _common_length(peers[key], reference, unit) for key in keys}
-
-    def blocks() -> Iterable[int]:
-        return chain.from_iterable(map(repeat, count(), lengths.values()))
-
     tracks = {name: _joined(own, lengths) for name, own in files.items()}
+    blocks = lambda: chain.from_iterable(map(repeat, count(), lengths.values()))  # noqa: E731
     # Fewer files are the parts of a corpus, not its documents.
     return Alignment(tracks, extras, blocks if len(keys) >= FEWEST_BLOCKS else None)
 
 
-def by_record(parts: Sequence[Part], selection: Selection, reference: str) -> Alignment | None:
-    """`None` if the ids turn out to align nothing."""
-    spool = Spool(parts, selection, set())
-    if spool.aligns_nothing:
+def by_record(parts: Sequence[Part], selection: Selection) -> Alignment | None:
+    """`None` if the ids turn out to align nothing. Without a reference, they only number."""
+    spool, reference = Spool(parts, selection, set()), selection.reference
+    if len(spool.counts) > 1 and spool.ids == spool.counts.total():
         return None
-    spool.extras |= {n for n in spool.apart_from(reference) if not selection.describe(n).code}
+    apart = spool.apart_from(reference) if reference else ()
+    spool.extras |= {name for name in apart if not selection.describe(name).code}
     if spool.extras & set(spool.counts):  # their ids must leave no gaps in the other languages
         spool = Spool(parts, selection, spool.extras)
     tracks = {name: spool.track(name) for name in selection.names if name not in spool.extras}
-    _common_length(tracks, reference, "row")
+    for key, rows in spool.rows.items() if reference else ():
+        _common_length(tracks, str(reference), "row")
+        if key and not spool.by_id and len(set(rows.values())) > 1:
+            raise AuditError(f"the tables {key!r} differ in length.\nFix them, {OR_UNALIGNED}")
     has_documents = any(part.layout and part.layout.document for part in parts)
     return Alignment(tracks, spool.extras, spool.blocks if has_documents else None)
 

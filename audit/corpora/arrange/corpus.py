@@ -18,17 +18,16 @@ _NO_IDS = "The table has no id column to say which texts translate each other (s
 
 
 def _why_unaligned(source: Source, main: Sequence[Part]) -> str:
-    if any(part.layout and part.layout.roles for part in main):
+    if any(part.layout and "role" in map(str.lower, part.layout.language) for part in main):
         return "The messages of a chat are not translations"
     has_ids = all(part.layout and part.layout.id for part in main)
     return source.unaligned or _NO_IDS * (any(part.is_labelled for part in main) and not has_ids)
 
 
 def _size(part: Part) -> int | None:
-    if isinstance(content := part.member.content, list):
-        return sum(map(shards.size_of, content))
-    is_known = isinstance(content, File) and not content.name.endswith((*COMPRESSED, ".parquet"))
-    return content.stamp[0] if isinstance(content, File) and content.stamp and is_known else None
+    if isinstance(content := part.member.content, File) and content.stamp:
+        return None if content.name.endswith((*COMPRESSED, ".parquet")) else content.stamp[0]
+    return sum(map(shards.size_of, content)) if isinstance(content, list) else None
 
 
 def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Request) -> Corpus:
@@ -46,11 +45,13 @@ def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Re
     reference, found = selection.reference, None
     if reference in extras:
         raise AuditError(f"{reference!r} translates nothing here.\nChoose another --reference.")
-    if reference and not any(part.layout for part in main):
+    layouts = [part.layout for part in main if part.layout]
+    is_joint = any(layout.wide for layout in layouts) or (can_align and len(names) > 1)
+    if reference and not layouts:
         found = alignment.by_line(main, selection, reference)
-    elif reference and (names[1:] or any(part.layout and part.layout.wide for part in main)):
+    elif is_joint and (reference or any(layout.id or layout.document for layout in layouts)):
         ours = selection._replace(names=[name for name in selection.names if name not in extras])
-        if not (found := alignment.by_record(main, ours, reference)):
+        if not (found := alignment.by_record(main, ours)):
             why_not, reference = "No id occurs in two languages", None
             selection = select(names, request, False, selection.languages)
     extras = (extras | found.extras) & set(selection.names) if found else set()
@@ -65,16 +66,18 @@ def arranged(source: Source, parts: Sequence[Part], left: list[str], request: Re
         )
 
     def all_shards(shard_bytes: int) -> Iterator[Shard]:
-        if found and reference:
+        if found:
             blocks = (lambda: listed) if listed else found.blocks or count
-            yield from shards.aligned(found.tracks, reference, blocks, shard_bytes)
+            alone = [({name: track}, name) for name, track in found.tracks.items() if track.length]
+            for tracks, base in [(found.tracks, reference)] if reference else alone:
+                yield from shards.aligned(tracks, base, blocks, shard_bytes)
         yield from shards.unaligned(rest, wanted, listed, shard_bytes)
 
     notes = [f"{why_not}, so there are no premiums."] * bool(why_not)
-    aligned = f"Aligned with {reference} as translations. If they are not, pass --unaligned."
-    taken = [*source.taken, *notes, *[aligned] * bool(found and len(found.tracks) > 1)]
-    apart = f"Not aligned, so measured without a premium: {choices(sorted(extras))}."
-    taken += [apart] * bool(extras)
+    taken, extras = [*source.taken, *notes], extras if reference else set()
+    if reference and set(selection.names) - extras - {reference}:
+        taken.append(f"Aligned with {reference} as translations. If not, pass --unaligned.")
+    taken += [f"Not aligned, so without a premium: {choices(sorted(extras))}."] * bool(extras)
     sizes = [*map(_size, rest), *(track.size for track in (found.tracks.values() if found else ()))]
     has_documents = found.blocks if found else any(p.layout and p.layout.document for p in parts)
     return Corpus(

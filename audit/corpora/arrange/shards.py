@@ -77,10 +77,8 @@ def aligned(
 ) -> Iterator[Shard]:
     """Shards of few languages and a long range, as the engine's cost is per shard and language."""
     if not tracks[reference].length:
-        advice = "Pass --reference with another language, or pass --unaligned."
-        raise AuditError(
-            f"{tracks[reference].origin} holds no text, so it cannot be the reference.\n{advice}"
-        )
+        cause = f"{tracks[reference].origin} holds no text, so it cannot be the reference"
+        raise AuditError(f"{cause}.\nPass --reference with another language, or --unaligned.")
     length, least = max(track.length for track in tracks.values()), shard_bytes // _MOST_LANGUAGES
     for group in in_batches(tracks, lambda name: max(tracks[name].size, least), shard_bytes):
         names = list(dict.fromkeys([*group, reference]))

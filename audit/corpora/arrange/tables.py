@@ -2,15 +2,14 @@
 
 import sqlite3
 import weakref
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
 from typing import Any
 
 from audit.core.display import visible
-from audit.core.errors import AuditError, first_line
+from audit.core.errors import AuditError, library_errors
 from audit.corpora.arrange.shards import Track, size_of
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
@@ -23,17 +22,8 @@ CREATE TABLE ordinals (kind TEXT, key TEXT, number INTEGER, PRIMARY KEY (kind, k
 CREATE TABLE blocks (number INTEGER PRIMARY KEY, document INTEGER);
 CREATE TABLE texts (language TEXT, number INT, place TEXT, text TEXT, UNIQUE (language, number));
 """
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    advice = "Free some space, point TMPDIR at a larger disk, or pass --unaligned."
-    try:
-        yield
-    except sqlite3.Error as error:
-        raise AuditError(
-            f"cannot align the table on disk: {first_line(error)}.\n{advice}"
-        ) from None
+_ADVICE = "Free some space, point TMPDIR at a larger disk, or pass --unaligned."
+_disk_errors = partial(library_errors, "cannot align the table in a temporary file", _ADVICE)
 
 
 class Spool:
@@ -44,13 +34,16 @@ class Spool:
         self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._run, self._selection, self.extras = self._database.execute, selection, extras
-        self._by_id = all(part.layout and part.layout.id for part in parts)
+        self.by_id = all(part.layout and part.layout.id for part in parts)
         self._ordinals, self.counts, self._lengths, self._sizes = (Counter[str]() for _ in range(4))
+        #: By key and language: how many rows the files of one name have.
+        self.rows: dict[str, Counter[str]] = defaultdict(Counter)
         self._origins = {name: name for name in selection.names}
         with _disk_errors():
             self._database.executescript(_SCHEMA)
             for part in parts:
                 self._add(part)
+        self.ids = self._ordinals["id"]
 
     def _ordinal(self, kind: str, key: str) -> int:
         """Ids, and documents, are numbered in the order that they first come."""
@@ -65,15 +58,16 @@ class Spool:
         selection, wanted = self._selection, set(self._selection.names)
         where = f"{visible(part.origin)}, {part.layout.table.unit if part.layout else 'line'}"
         for language, text, place, _, id, document in part.found():
-            if self._by_id and not id and not is_blank(text):
+            if self.by_id and not id and not is_blank(text):
                 if selection.describe(language).code or language == selection.reference:
                     cause = "this text has no 'id', so it cannot be aligned"
                     raise AuditError(f"{where} {place:,}: {cause}.\nFill it in, {OR_UNALIGNED}")
                 self.extras.add(language)
-            if language in self.extras or (self._by_id and not id):
+            if language in self.extras or (self.by_id and not id):
                 continue
-            number = self._ordinal("id", id) if self._by_id else self.counts[language]
+            number = self._ordinal("id", id) if self.by_id else self.counts[language]
             self.counts[language] += 1
+            self.rows[part.member.key][language] += 1
             # A segment is in the first document given for it. Without one, it is its own.
             query = "SELECT 1 FROM blocks WHERE number = ?"
             if part.layout and part.layout.document and not self._run(query, (number,)).fetchone():
@@ -94,14 +88,9 @@ class Spool:
             if not is_blank(text) and number >= self._lengths[language]:
                 self._lengths[language] = number + 1
 
-    @property
-    def aligns_nothing(self) -> bool:
-        """Whether the ids just number the rows."""
-        return len(self.counts) > 1 and self._ordinals["id"] == self.counts.total()
-
     def apart_from(self, reference: str) -> set[str]:
         """The names that have no id in common with this one or, without ids, another length."""
-        if not self._by_id:
+        if not self.by_id:
             return {name for name in self._sizes if self.counts[name] != self.counts[reference]}
         query = """SELECT DISTINCT language FROM texts
             WHERE number IN (SELECT number FROM texts WHERE language = ?)"""
@@ -119,5 +108,5 @@ class Spool:
 
     def track(self, name: str) -> Track:
         texts = partial(self._in_order, "SELECT number, text FROM texts WHERE language = ?", name)
-        padded = self._ordinals["id"] if self._by_id else self.counts[name]
+        padded = self.ids if self.by_id else self.counts[name]
         return Track(self._origins[name], self._lengths[name], padded, self._sizes[name], texts)

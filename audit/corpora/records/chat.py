@@ -2,30 +2,41 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-from audit.core.display import choices
-from audit.corpora.records.table import Layout, Record, Table, cell
-
-#: The columns that usually hold a conversation.
-HEADINGS = ("messages", "conversations", "conversation")
+from audit.core.display import choices, listing
+from audit.corpora.records.table import Layout, Record, Table, cell, folded
 
 _CALL, _REASONING, _TOOLS = "tool call", "reasoning", "tool definitions"
-_ROLES = ("role", "from")
+_ROLES = ("role", "from", "sender", "author.role")
 # The group of what each key holds, in a message and beside the messages. Empty is the own role.
-_IN_MESSAGE = dict.fromkeys(["content", "value", "parts", "text", "refusal"], "")
+_IN_MESSAGE = dict.fromkeys(["content", "value", "parts", "text", "message", "refusal"], "")
 _IN_MESSAGE |= dict.fromkeys(["reasoning_content", "reasoning", "thinking"], _REASONING)
 _IN_MESSAGE |= dict.fromkeys(["tool_calls", "function_call"], _CALL)
+_TEXTS = ("content", "text", "message")
+_IN_CALL = ("name", "arguments", "args", "parameters", "input")
 _BESIDE = {"system": "system", "tools": _TOOLS, "functions": _TOOLS}
 # The key and the group of each type of part.
-_PARTS = dict.fromkeys(["text", "input_text", "output_text", "None"], ("text", ""))
+_PARTS = dict.fromkeys(["text", "input_text", "output_text"], ("text", ""))
 _PARTS |= {"tool_result": ("content", "tool"), "thinking": ("thinking", _REASONING)}
+_PARTS |= {"function_call_output": ("output", "tool")}
 
 
-def role_of(message: Any) -> str:
-    names = map(message.get, _ROLES) if isinstance(message, dict) else ()
+def _role(message: Any) -> str:
+    names = (cell(message, key) for key in _ROLES) if isinstance(message, dict) else ()
     return next((name.strip().lower() for name in names if isinstance(name, str)), "")
+
+
+def messages_in(value: Any) -> list[Any]:
+    """The messages in a list, in a cell of JSON or in one object; none if it has no role."""
+    if isinstance(value, str) and value.startswith('[{"') and value.endswith("}]"):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    found = value if isinstance(value, list) else [value]
+    is_chat = any(_role(m) and not _IN_MESSAGE.keys().isdisjoint(m) for m in found)
+    return [message for message in found if isinstance(message, dict) and is_chat]
 
 
 def _texts(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, Any]]:
@@ -34,45 +45,63 @@ def _texts(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, A
         yield from (text for item in part for text in _texts(role, item, omitted))
     elif not isinstance(part, dict) or role == _TOOLS:
         yield role, part
-    elif (kind := str(part.get("type"))) == "tool_use" or role == _CALL:
-        call = part["function"] if isinstance(part.get("function"), dict) else part
-        yield from ((_CALL, call.get(key)) for key in ("name", "arguments", "input"))
+    elif (kind := str(part.get("type"))) in ("tool_use", "function_call") or role == _CALL:
+        call = next((part[k] for k in ("function", kind) if isinstance(part.get(k), dict)), part)
+        yield from ((_CALL, call.get(key)) for key in _IN_CALL)
     elif kind in _PARTS and _PARTS[kind][0] in part:
         yield from _texts(_PARTS[kind][1] or role, part[_PARTS[kind][0]], omitted)
+    elif "type" not in part and (list(part) == ["text"] or "parts" in part):
+        yield from _texts(role, part.get("parts", part.get("text")), omitted)
+    elif "type" not in part and role == "tool":
+        yield role, part
     else:
         omitted[f"parts of the type {part.get('type') or next(iter(part), None)!r}"] += 1
 
 
-def _records(table: Table, column: str, omitted: Counter[str]) -> Iterator[Record]:
-    for number, (place, cells) in enumerate(table.records(table.columns)):
-        messages = (cell(cells, column) if column else [cells]) if cells else []
-        if not isinstance(messages := messages or [], list) or not all(map(role_of, messages)):
-            advice = "Give each message a `role` and a `content`, or remove the record."
-            keys = f"Its keys are: {choices(cells)}"
-            raise table.error(place, f"this record has no messages with roles. {keys}.\n{advice}")
-        held = [(key, _BESIDE[key], cells[key]) for key in _BESIDE if column and key in cells]
-        for at, message in enumerate(messages):
-            for key, value in message.items():
-                if key in _IN_MESSAGE:
-                    path = f"{column}.{at}.{key}" if column else key
-                    held.append((path, _IN_MESSAGE[key] or role_of(message), value))
-                elif column and key not in _ROLES and value is not None:
+def _held(cells: Any, columns: Sequence[str], omitted: Counter[str]) -> Iterator[tuple[Any, ...]]:
+    """The path, the group and the value of all that a record holds."""
+    used = {*_BESIDE, *columns, *(key for column in columns for key in column.split("."))}
+    outer = columns[0].rpartition(".")[0]  # as a request's `body` holds its `messages`
+    inner = cells[outer] if outer and isinstance(cells.get(outer), dict) else {}
+    for key, value in (cells | inner).items():
+        yield from [(key, _BESIDE[key], value)] if key in _BESIDE else ()
+        omitted.update([f"the key {key!r}"] * (key not in used and value is not None))
+    for column in columns:
+        for at, message in enumerate(messages_in(cell(cells, column))):
+            if not (role := _role(message)):  # an item of a tool's, known by its type
+                yield f"{column}.{at}", "", message
+            for key, value in message.items() if role else ():
+                if key in _IN_MESSAGE and (key != "value" or message.keys().isdisjoint(_TEXTS)):
+                    yield f"{column}.{at}.{key}", _IN_MESSAGE[key] or role, value
+                elif key not in (*_ROLES, "author") and value is not None:
                     omitted[f"the key {key!r}"] += 1
-        for path, role, value in held:
+
+
+def _records(table: Table, columns: Sequence[str], omitted: Counter[str]) -> Iterator[Record]:
+    firsts: dict[str, str] = {}
+    for number, (place, cells) in enumerate(table.records(table.columns)):
+        cells = {"": {folded(key): cells[key] for key in cells}} if columns == [""] else cells
+        if not any(messages_in(cell(cells, column)) for column in columns):
+            first = firsts.setdefault(keys := choices(cells), f"{table.unit} {place:,}")
+            omitted[f"records with no messages, from {first}, whose keys are {keys}"] += 1
+        seen: dict[tuple[str, str], str] = {}
+        for path, role, value in _held(cells, columns, omitted):
             for group, text in _texts(role, value, omitted):
                 if not isinstance(text, str | None):
                     text = json.dumps(text, ensure_ascii=False, separators=(",", ":"), default=str)
-                if text:
-                    yield place, {"role": group, "text": text, "path": path, "chat": number}
+                # Some logs hold a message's text under two of its keys.
+                if text and seen.setdefault((path.rpartition(".")[0], text), path) == path:
+                    yield (
+                        place,
+                        {"role": group, "text": text, "path": path.strip("."), "chat": number},
+                    )
 
 
-def layout(table: Table, column: str) -> Layout:
-    """Without a `column` of messages, each record is one."""
+def layout(table: Table, columns: Sequence[str]) -> Layout:
+    """It reads the log once, for its roles. With the column `""`, each record is a message."""
     omitted = Counter[str]()
-    roles = list({cells["role"]: None for _, cells in _records(table, column, omitted)})
-    counted = choices(f"{what} ({count:,})" for what, count in omitted.items())
-    left = table.left + (f"Not read in the messages of {table.origin}: {counted}.",) * bool(omitted)
-    texts = table._replace(records=lambda _: _records(table, column, Counter()), left=left)
-    used = [column, *_BESIDE] if column else [*_ROLES, *_IN_MESSAGE]
-    unread = [c for c in table.columns if c not in used and c.partition(".")[0] not in used]
-    return Layout(texts, {"": "text"}, ["role"], "", column and "chat", roles=roles, unread=unread)
+    roles = list({cells["role"]: None for _, cells in _records(table, columns, omitted)})
+    counted = listing([f"{what} ({count:,})" for what, count in sorted(omitted.items())], 12)
+    left = table.left + (f"Not read in {table.origin}: {counted}.",) * bool(omitted)
+    texts = table._replace(records=lambda _: _records(table, columns, Counter()), left=left)
+    return Layout(texts, {"": "text"}, ["role"], document="chat", roles=roles)

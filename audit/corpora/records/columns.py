@@ -13,7 +13,7 @@ from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, i
 
 #: The headings that say what a column is for, the likeliest first.
 _HEADINGS = {
-    "text": ("text", "sentence", "segment", "content", "body", "raw_content"),
+    "text": ("text", "sentence", "segment", "content", "body", "raw_content", "message"),
     "language": ("language", "lang", "language_code", "lang_code", "language_id", "locale"),
     "id": ("id", "segment_id", "sentence_id", "sent_id", "seg_id", "text_id"),
     "document": ("document", "document_id", "doc_id", "docid", "doc"),
@@ -25,12 +25,18 @@ _AFFIXES = re.compile(r"(?i)^(text|sentence|translation)[-_ .:]+|[-_ .]+(text|se
 _DOUBTFUL = ("id", "no", "nr", "ts", "to", "os")
 # One language's texts are not this many times shorter than another's.
 _SHORTER = 4
+# An object whose keys are data has a column for each. Only so many are searched for texts.
+_MOST_COLUMNS = 50
 
 
 def _language_of(heading: str) -> str | None:
     """The language that a heading names: `pl`, `Polish`, `text_pl` or `Polish (pl)`."""
-    bracketed = re.fullmatch(r"(.+?) *\((.+)\)", heading := heading.strip())
-    names = (heading, _AFFIXES.sub("", heading), *(bracketed.groups()[::-1] if bracketed else ()))
+    heading = heading.strip()
+    names = [heading, _AFFIXES.sub("", heading)]
+    if bracketed := re.fullmatch(r"(.+?) *\((.+)\)", heading):
+        outer, inner = (languages.describe(name).code for name in bracketed.groups())
+        # In `Portuguese (BR)`, the bracket is no Breton.
+        names = [bracketed[2]] if inner == outer or not outer else [heading]
     return next((languages.usual_case(n) for n in names if languages.describe(n).code), None)
 
 
@@ -80,18 +86,16 @@ def _two_readings(table: Table, columns: Sequence[str], other: str) -> AuditErro
 
 
 def _no_text(table: Table) -> AuditError:
-    values = table.values(table.columns)
+    values = table.values(table.columns[:_MOST_COLUMNS])
     for column in [column for column, own in values.items() if own and isinstance(own[0], list)]:
         items = item_by_item(table, [column])
-        values |= items.values([c for c in items.columns if f"{c}.".startswith(f"{column}.")])
+        values |= items.values([c for c in items.columns if c.startswith(column)][:_MOST_COLUMNS])
     texts = [column for column, own in values.items() if column and own and prose.is_text(own)]
-    as_json = ' From pandas, save orient="records". --unit file measures the file as it stands.'
     return AuditError(
-        f"{table.origin} has no text under a heading such as `text`, or under a language's name. "
-        f"It has: {choices(filter(None, table.columns))}.\nName the columns to measure, as in "
-        f"--text-column {','.join(texts[:4])[:100] or 'NAME'}, or add a header such as `en,pl`."
-        + as_json
-        * (table.format == json.FORMAT)
+        f"{table.origin} has no column of text that its heading makes evident. It has: "
+        f"{choices(filter(None, table.columns))}.\nName those to measure, as in --text-column "
+        f"{','.join(texts[:4])[:100] or 'NAME'}, or add a header such as `en,pl`. --unit file "
+        'measures a file as it stands. From pandas, save JSON with orient="records".'
     )
 
 
@@ -134,24 +138,29 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
     return texts[0]
 
 
-def _chat(table: Table, reading: Reading, paths: list[str]) -> Layout | None:
-    usual = [column for column in table.columns if folded(column) in (*chat.HEADINGS, "role")]
-    for column, own in table.values(paths[:1] * (len(paths) == 1) if paths else usual).items():
-        if own and isinstance(own[0], list) and chat.role_of(own[0][0]):
-            if not paths and any(table.values(texts := _headed(table, "text")).values()):
-                raise _two_readings(table, [texts[0], column], f"{column} for the messages")
-            return chat.layout(table, column)
-        is_labelled = paths or reading.language_column or _headed(table, "language")
-        if column == "role" and not is_labelled and {"user", "assistant"} & set(map(str, own)):
-            return chat.layout(table, "")
-    return None
+def _chat(table: Table, paths: list[str]) -> Layout | None:
+    """The columns of messages are those stated, or else the one that holds some."""
+    speakers = table.values([column for column in table.columns if folded(column) == "role"])
+    said = {str(role).lower() for own in speakers.values() for role in own}
+    if said & {"user", "assistant"} and not paths and not _headed(table, "language"):
+        return chat.layout(table, [""])
+    objects = (column.rpartition(".")[0] for column in table.columns if column.endswith(".role"))
+    values = table.values(paths or [*table.columns[:_MOST_COLUMNS], *objects])
+    columns = [column for column, own in values.items() if own and chat.messages_in(own[0])]
+    if paths or not columns:
+        return chat.layout(table, paths) if columns and columns == paths else None
+    if texts := [column for column in _headed(table, "text", columns) if values.get(column)]:
+        raise _two_readings(table, [texts[0], columns[0]], f"{columns[0]} for the messages")
+    if columns[1:]:
+        raise _two_readings(table, columns, f"{','.join(columns)} for all the messages")
+    return chat.layout(table, columns)
 
 
 def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> Layout:
     """`name` is the language of a table that names none. With `one_language`, it always is."""
     asked = reading.text_column or ""
     paths = [asked] if asked in table.columns else list(map(str.strip, asked.split(",")))
-    if messages := _chat(table, reading, paths := list(filter(None, paths))):
+    if messages := _chat(table, paths := list(filter(None, paths))):
         return messages
     starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
     crossed = table.values([c for c in table.columns if c in {*paths, *starts}])
@@ -174,5 +183,5 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     else:
         layout = Layout(table, {name: texts}, language, roles["id"], document)
     unread = [c for c in table.columns if folded(c) not in map(folded, layout.columns)]
-    language = [] if layout.wide or (one_language and not stated["language"]) else language
+    language = [] if one_language and not stated["language"] else list(layout.language)
     return layout._replace(language=language, strict=not paths, unread=unread)

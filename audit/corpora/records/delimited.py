@@ -12,7 +12,7 @@ from audit.core.errors import AuditError, choose, first_line
 from audit.corpora.file import TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import grid
-from audit.corpora.records.table import Table, row_limit, rows_of
+from audit.corpora.records.table import ROW_BYTES, Table, rows_of
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 _HEAD_WIDTH, _QUOTING_ROWS = 100_000, 10_000
@@ -26,7 +26,7 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 
 
 def _quoted(name: str, lines: Iterator[str], skipped: int, **dialect: Any) -> grid.Rows:
-    csv.field_size_limit(max(csv.field_size_limit(), row_limit()))
+    csv.field_size_limit(max(csv.field_size_limit(), ROW_BYTES))
     reader, start = csv.reader((line + "\n" for line in lines), strict=True, **dialect), skipped + 1
     try:
         for cells in reader:

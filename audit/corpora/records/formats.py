@@ -1,6 +1,5 @@
 """Which format a file has, by its name and its start, and the reader for it."""
 
-import codecs
 import re
 from collections.abc import Callable
 
@@ -30,15 +29,16 @@ _MARKUP = _suffixes("html htm xhtml xml svg yaml yml toml ipynb")
 _PROGRAMS = _suffixes(
     "asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart el erl ex exs f90 fs go groovy h hh "
     "hpp hs java js jsx kt kts lisp lua m mjs mk ml nim php pl pm proto ps1 py pyi pyx r rb rs "
-    "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh"
+    "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh cfg conf gd ini"
 )
 CODE = MARKDOWN | _MARKUP | _PROGRAMS
-_UNREAD = _suffixes("po pot xlf xliff sdlxliff resx arb strings properties srt vtt conll conllu")
+UNREAD = _suffixes("po pot xlf xliff sdlxliff resx arb strings properties srt vtt conll conllu")
 # How each format starts. Only the first two are read.
 _STARTS = {
     "json": r'\s*(\[\s*)*\{\s*"|\s*\[\s*"(\\.|[^"\\])*"\s*[,\]]\s*("|$)',
     "tmx": r"(?s)\s*<.{0,500}(?<=<)tmx\b",
     "a spreadsheet, a document or other binary data": r"(?s)PK\x03\x04|%PDF-|\{\\rtf|.*?\0\0",
+    "a Git LFS pointer (`git lfs pull` gets the file)": r"version https://git-lfs",
     "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html|xliff)",
     "a gettext PO file": r'(\s|#.*\n)*msg(id|ctxt) "',
     "subtitles": r"WEBVTT|\s*1\r?\n[\d:,]+ --> ",
@@ -49,12 +49,7 @@ START_BYTES = 8000
 
 def text_of(file: File, stated: str | None, alone: bool) -> tuple[TextFile, str]:
     """A file as text, and its start. Among others, a Unicode file is that whatever is `stated`."""
-    try:
-        if stated is not None and "\n".encode(stated):
-            stated = codecs.lookup(stated).name.replace("-", "_").removesuffix("_sig")
-    except (LookupError, ValueError):
-        advice = "Give --encoding a name such as cp1252 or shift_jis."
-        raise AuditError(f"unknown encoding {stated!r}.\n{advice}") from None
+    stated = stated and files.codec_named(stated)
     with file.opened() as content:
         head = content.read(files.HEAD_BYTES)
     encoding = stated if stated and alone else files.encoding_of(head, stated)
@@ -66,25 +61,27 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
     kind = next((k for k, start in _STARTS.items() if re.match(start, head[:START_BYTES])), "")
     if suffix in MARKDOWN | _PROGRAMS or kind in TABLES:
         return kind if suffix not in MARKDOWN | _PROGRAMS else "text"
-    if kind or suffix in _MARKUP | _UNREAD:
+    if kind or suffix in _MARKUP | UNREAD:
         raise AuditError(
             f"{name} is {kind or suffix[1:].upper()}, which tokaudit does not read.\nSave its "
             "texts as plain text, CSV or TMX. --read-as text measures it as it stands."
         )
     lines = list(filter(str.strip, head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS]))
+    is_stated = reading.delimiter or reading.text_column or reading.language_column
     for delimiter in "\t,;|":
         rows = [delimited.cells_of(line[:START_BYTES], delimiter) for line in lines]
         (misfit, _), place = grid.find_header(rows, is_header)
-        alike = [len(row) == len(rows[place]) for row in rows[place:]]
-        if not misfit and (delimiter == "\t" or (place < 3 and sum(alike) > 0.8 * len(alike))):
+        width = len(rows[place]) if rows else 0
+        is_grid = width > 1 and sum(len(row) == width for row in rows) > max(1, 0.7 * len(rows))
+        # Prose has a space after its commas, and no line without one.
+        is_tight = is_grid and not re.search(r"[,;|] " if not misfit else " ", lines[place])
+        if is_stated or is_tight or (delimiter == "\t" and not misfit):
             return "csv"
-    if reading.delimiter or reading.text_column or reading.language_column:
-        return "csv"
-    if lines[1:] and len(tabs := {line.strip().count("\t") for line in lines}) == 1 and any(tabs):
-        raise AuditError(
-            f"{name} has columns separated by tabs, but no heading that we know.\nAdd a header, "
-            "such as `en` and `pl`, or pass --text-column. If tabs are text, pass --read-as text."
-        )
+        if is_grid and delimiter == "\t" and sum(all(row) for row in rows) > len(rows) / 2:
+            raise AuditError(
+                f"{name} has columns separated by tabs, but no heading that we know.\nAdd a header "
+                "such as `en` and `pl`, or pass --text-column. For plain text, pass --read-as text."
+            )
     return "text"
 
 

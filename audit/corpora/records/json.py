@@ -9,7 +9,7 @@ from typing import Any
 from audit.core import files, limits
 from audit.core.errors import AuditError
 from audit.corpora.file import TextFile
-from audit.corpora.records.table import Record, Table, columns_in, row_limit, row_too_long
+from audit.corpora.records.table import ROW_BYTES, Record, Table, cell, columns_in, row_too_long
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
@@ -36,6 +36,8 @@ def _cells(where: str, value: Any, written: str) -> dict[str, Any]:
         files.parse_json(written, where)
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         return {"messages": value}
+    if isinstance(value, dict) and isinstance(nodes := value.get("mapping"), dict):  # ChatGPT's
+        return value | {"mapping": [cell(node, "message") for node in nodes.values()]}
     if not isinstance(value, dict | str):
         raise AuditError(f"{where} is not a JSON object.\n{_ADVICE}")
     return value if isinstance(value, dict) else {"text": value}
@@ -51,6 +53,7 @@ def _records(text: TextFile, brackets: str) -> Iterator[Record]:
         written, done = "".join(held), 0
         while found := _START.search(written, done):
             line, done = line + written.count("\n", done, start := found.start()), start
+            where = f"{origin}, line {line:,},"
             if found[0] == brackets[:1]:
                 brackets, done = brackets[1:], start + 1
                 continue
@@ -59,17 +62,15 @@ def _records(text: TextFile, brackets: str) -> Iterator[Record]:
             except (ValueError, RecursionError) as error:
                 # JSON's strings hold no line break, so a fault before the last one is no cut.
                 if piece and getattr(error, "pos", 0) > written.rfind("\n"):
-                    if size - start > row_limit():
+                    if size - start > ROW_BYTES:
                         raise row_too_long(origin, line) from None
                     break
                 cause = getattr(error, "msg", f"over {limits.JSON_DEPTH} levels, or a huge number")
-                raise AuditError(
-                    f"{origin}, line {line:,}, is not valid JSON: {cause}.\n{_ADVICE}"
-                ) from None
-            yield line, _cells(f"{origin}, line {line:,},", value, written[start:done])
+                raise AuditError(f"{where} is not valid JSON: {cause}.\n{_ADVICE}") from None
+            yield line, _cells(where, value, written[start:done])
             line += written.count("\n", start, done)
         held, size = [written[done:]], size - done
-        wanted = min(max(_READ_AHEAD, 2 * size), row_limit() + 1)
+        wanted = min(max(_READ_AHEAD, 2 * size), ROW_BYTES + 1)
     if brackets:
         raise AuditError(f"{origin} is not valid JSON: it ends inside its array.\n{_ADVICE}")
 

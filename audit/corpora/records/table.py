@@ -22,6 +22,8 @@ Found = tuple[str, Text, int, str, str, str]
 ABSENT, OVERSIZED = object(), object()
 _GAPS: tuple[object, ...] = (None, ABSENT, OVERSIZED, [])
 SAMPLE_RECORDS = 1000
+#: Enough for a segment at the limit with all of it escaped.
+ROW_BYTES = 8 * limits.SEGMENT_BYTES
 
 
 class Table(NamedTuple):
@@ -51,18 +53,13 @@ class Table(NamedTuple):
         return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
 
 
-def row_limit() -> int:
-    """The most bytes in one row: enough for a segment at the limit with all of it escaped."""
-    return 8 * limits.SEGMENT_BYTES
-
-
 def row_too_long(origin: str, line: int) -> AuditError:
-    limit = f"{row_limit() // limits.MIB} MiB, the limit"
+    limit = f"{ROW_BYTES // limits.MIB} MiB, the limit"
     return AuditError(f"{origin}, line {line:,}: this row is over {limit}.\nSplit or remove it.")
 
 
 def rows_of(text: TextFile, end: str = "\r\n") -> Iterator[str]:
-    for number, line in enumerate(text.lines(row_limit(), end), 1):
+    for number, line in enumerate(text.lines(ROW_BYTES, end), 1):
         if line is None:
             raise row_too_long(text.file.name, number)
         yield line

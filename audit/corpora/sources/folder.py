@@ -9,13 +9,14 @@ from audit.core.errors import AuditError, choose
 from audit.corpora import languages
 from audit.corpora.file import File
 from audit.corpora.options import Reading, Request
-from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT
+from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT, UNREAD
 from audit.corpora.sources import names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
 from audit.corpora.sources.tree import Tree, contents, listed, not_read, walk
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
+_SUBFOLDERS = "These subfolders are not known to be translations"
 
 
 def _by_kind(paths: Iterable[Path], whole: bool) -> list[Member]:
@@ -25,7 +26,10 @@ def _by_kind(paths: Iterable[Path], whole: bool) -> list[Member]:
 def _documents(tree: Tree, unit: str | None) -> Source:
     folder = tree.folder
     left = not_read(tree.special, folder, "They are links to folders, or no regular files.")
-    tables = [p for p in tree.files if p.parent == folder and suffix_of(p) in TABLE - {".json"}]
+    tables = [path for path in tree.files if suffix_of(path) in UNREAD | TABLE - {".json"}]
+    if tables and not unit and not any(is_code(p) and not is_paperwork(p.name) for p in tree.files):
+        found = f"tokaudit does not read the format of {listed(tables, folder)}"
+        raise _two_readings(found, "measure their lines, syntax and all")
     if tables and not unit:
         left += (f"Measured syntax and all: {listed(tables, folder)}. For texts, give one alone.",)
     taken = (f"Ignored, as .gitignore says: {listed(tree.ignored, folder)}.",) * bool(tree.ignored)
@@ -61,11 +65,12 @@ def _by_language(top: Path, under: list[Path], code: list[Path], reading: Readin
     odd = [path for path in loose if suffix_of(path) not in TEXT | TABLE | MARKDOWN]
     prose = [path for path in code if path.parent == top and suffix_of(path) in MARKDOWN]
     kinds = (_data(loose, bool(code)), odd, prose * (prose == code))
-    named = next(filter(None, (names.by_file(paths, unit == "line") for paths in kinds)), None)
+    found = [*(names.by_file(own, unit == "line") for own in kinds), names.by_folder(under, top)]
+    named = next((own for own in found if own and names.is_borne_out(own, under)), {})
     if not named and not unit and len(names.by_file(odd, True)) == len(under) > 0:
-        found = f"{listed(odd, top)} may be translations or source code"
-        raise _two_readings(found, "read their suffixes as languages")
-    if not (named := named or names.by_folder(under, top)):
+        either = f"{listed(odd, top)} may be translations or source code"
+        raise _two_readings(either, "read their suffixes as languages")
+    if not named:
         return None
     paths, split = _one_split({path: names.split_in(named[path][1]) for path in named}, reading)
     members, holders = [], dict[tuple[str, str], Path]()
@@ -102,9 +107,10 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     # A README tips the balance towards a repository, but does not make one.
     weight = len(code) and len(code) + any(top.glob("README*.md"))
     is_asked = reading.unit or reading.text_column or reading.language_column
-    if not data or reading.unit == "file" or (not is_asked and weight > len(data)):
+    is_split = all(series_of(path) in SPLITS and suffix_of(path) in TABLE for path in data)
+    if not data or reading.unit == "file" or (not is_asked and weight > len(data) and not is_split):
         return None
-    if not is_asked and weight == len(data):
+    if not is_asked and (weight >= len(data) or (code and data[0].parent != top)):
         found = f"{top} holds both data ({listed(data, top)}) and code ({listed(code, top)})"
         raise _two_readings(found, "measure the texts in the data")
     are_tables = suffix_of(data[0]) in TABLE
@@ -112,8 +118,11 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     own = list(map(series_of, paths))
     if are_tables and len(set(own)) == 1 and not languages.describe(own[0]).code:
         own = [request.title] * len(paths)
+    folders = [names.language_of_folder(path, top) for path in paths]
+    own, unaligned = folders if all(folders) else own, _SUBFOLDERS * all(folders)
     members = [Member(name, File.at(path)) for name, path in zip(own, paths, strict=True)]
-    return Source(members, described=names.unless_known(own, reading), provenance=split)
+    described = names.unless_known(own, reading)
+    return Source(members, described=described, unaligned=unaligned, provenance=split)
 
 
 def read(folder: Path, top: Path, request: Request) -> Source:
@@ -121,10 +130,11 @@ def read(folder: Path, top: Path, request: Request) -> Source:
     reading, tree, split = request.reading, walk(folder), dict[str, str]()
     # A repository often ignores its own data.
     every = sorted({*tree.files, *(p for p in contents(top) if not p.is_dir() and not is_code(p))})
-    under = [path for path in every if not any(map(is_paperwork, path.relative_to(folder).parts))]
+    under = [path for path in every if not is_paperwork(path.relative_to(folder).as_posix())]
     code = list(filter(is_code, under))
     inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
-    if len(inner) > len(code) * (reading.unit != "line"):
+    is_split = not code or reading.unit == "line" or len({path.parent for path in inner}) > 1
+    if inner and is_split and (reading.unit == "line" or len(inner) > len(code)):
         [top], split = _one_split({path.parent: path.parent.name for path in inner}, reading)
     under = [path for path in under if path.is_relative_to(top)]
     source = _by_language(top, under, code, reading) or _data_files(top, under, code, request)
@@ -133,5 +143,5 @@ def read(folder: Path, top: Path, request: Request) -> Source:
     used = {Path(getattr(member.content, "name", "")) for member in source.members}
     unread = sorted({*every, *tree.ignored, *tree.special} - used)
     split |= source.provenance
-    advice = "--corpus-split chooses a split." if split else "To measure one, give it alone."
+    advice = "--corpus-split chooses a split." if split else "Give one alone, or see --unit file."
     return source._replace(left=not_read(unread, folder, advice), provenance=split)

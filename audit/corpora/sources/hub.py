@@ -136,11 +136,9 @@ def _by_language(name: str, revision: str | None, configs: list[str], request: R
                     raise
                 lacking.append(config)
             advance(1)
-    left = (f"These have no {reading.split} split: {', '.join(lacking)}.",) * bool(lacking)
+    left = first.left + (f"No {reading.split} split: {', '.join(lacking)}.",) * bool(lacking)
     unaligned = "The languages are not known to be translations (see --id-column)" * (not parallel)
-    return first._replace(
-        members=members, left=first.left + left, one_each=True, unaligned=unaligned
-    )
+    return first._replace(members=members, left=left, one_each=True, unaligned=unaligned)
 
 
 def named(spec: str, request: Request) -> Source:

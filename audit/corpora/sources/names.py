@@ -16,8 +16,8 @@ from audit.corpora.sources.source import SPLITS
 Named = dict[Path, tuple[str, str]]
 
 _PAPERS = "readme|licen[cs]e|copying|notice|changelog|citation"
-#: Whether a name is that of a hidden file, an editor's leaving, a README or the like.
-is_paperwork = re.compile(rf"(?i)\.|~\$|__MACOSX|({_PAPERS})($|[-_.])").match
+#: Whether a name or a path is that of a hidden file, an editor's leaving, a README or the like.
+is_paperwork = re.compile(rf"(?i)(^|/)(\.|~\$|__MACOSX|({_PAPERS})([._][^/]*|-\w+)?$)").search
 _PART_NUMBER = re.compile(r"[-_. ]*\d+(-of-\d+.*)?$")
 # Suffixes that may be a language's code, but are also a kind of file.
 _KINDS = CODE - MARKDOWN | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".ps", ".sv"}
@@ -86,6 +86,20 @@ def by_file(paths: Sequence[Path], trusts_suffixes: bool) -> Named:
     return named if len({name for name, _ in named.values()}) > 1 else {}
 
 
+def is_borne_out(named: Named, paths: Sequence[Path]) -> bool:
+    """`hr.md` and `it.md` are languages beside `en.md`, or if the folder holds nothing else."""
+    is_data = all(suffix_of(path) in TEXT | TABLE for path in named)
+    has_english = any(languages.describe(name).code == "eng" for name, _ in named.values())
+    is_all = 2 * len(named) > len(paths) and not any(map(is_code, set(paths) - set(named)))
+    return is_data or has_english or is_all
+
+
+def language_of_folder(path: Path, top: Path) -> str:
+    """`pl` for `data/pl/train.csv`, or for a dataset's config `20231101.pl/`."""
+    folders = (folder.rpartition(".")[2] for folder in path.relative_to(top).parts[:-1])
+    return next(filter(languages.is_well_known, folders), "")
+
+
 def by_folder(paths: Sequence[Path], top: Path) -> Named:
     """`pl/news.txt`, where most subfolders are named for a language and hold mostly text."""
     inside = {path: path.relative_to(top).parts for path in paths if path.parent != top}
@@ -97,4 +111,5 @@ def by_folder(paths: Sequence[Path], top: Path) -> Named:
     }
     sure = {name for name, _ in named.values() if languages.is_well_known(name)}
     is_most = len(sure) > max(1, len({parts[0] for parts in inside.values()}) / 2)
-    return named if is_most and len(named) > sum(map(is_code, coded.keys() - named.keys())) else {}
+    code = [path for path in coded if suffix_of(path) in _KINDS - {".html"}]
+    return named if is_most and 2 * len(code) <= len(coded) else {}

@@ -8,7 +8,7 @@ from statistics import median
 from xml.etree import ElementTree
 
 from audit.core import files
-from audit.core.errors import AuditError
+from audit.core.errors import AuditError, library_errors
 from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.options import Request
@@ -28,10 +28,8 @@ _INVERTED = re.compile(r"^([^,(]+), ([^,(]+?)(?= \(|$)")
 
 
 def _parse(path: Path) -> ElementTree.Element:
-    try:
+    with library_errors(f"{path} is not valid XML", "Get a fresh copy."):
         return ElementTree.fromstring(files.read_bytes(path))
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise AuditError(f"{path} is not valid XML: {error}.\nGet a fresh copy.") from None
 
 
 def _articles(path: Path) -> list[str]:
