@@ -29,10 +29,6 @@ class OwnTokenizer(Tokenizer):
     @abstractmethod
     def bpe(self) -> BpeVocabulary: ...
 
-    @property
-    def rules(self) -> BpeVocabulary:
-        return self.bpe
-
     @cached_property
     def compiled(self) -> "CompiledEncoder":
         from audit.bpe.compiled import CompiledEncoder
