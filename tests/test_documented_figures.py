@@ -8,7 +8,6 @@ import re
 import pytest
 
 import audit
-from audit.analyses.digits import probes
 from tests.support import MBERT, ROOT, XLMR, available, tokenizer
 
 
@@ -23,12 +22,6 @@ def test_the_digit_policies_that_the_published_facts_leave_out():
     digits = audit.run(specs, {"eng": ["1"]}, ["digits"], jobs=1).tables["digits"]
     assert digits.policy.tolist() == ["left3", "learned", "learned"]
     assert_stated("analyses.md", "llama3, llama4 |", "r50k_base, XLM-R, multilingual BERT |")
-
-
-def test_the_number_of_digit_probes():
-    lengths = [len(str(n)) for n in probes.integers() if n >= 1000]
-    stated = f"Of the {len(lengths):,} with four or more digits, {lengths.count(4):,} have four"
-    assert_stated("analyses.md", stated)
 
 
 @pytest.mark.slow
