@@ -2,15 +2,16 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypeVar
 
 from audit.core import files
+from audit.core.display import token_text
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
 from audit.core.tally import mixed
@@ -21,6 +22,10 @@ _HELD_OUT_ONE_IN = 5
 #: The types of what `collect` and `probe` give, each a `Tally`.
 Collected = TypeVar("Collected", default=Any)
 Probed = TypeVar("Probed", default=Any)
+#: One row of a table, by column.
+Row = dict[Any, Any]
+#: An option that holds text, and takes a path too.
+Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]
 
 
 class Sampled(NamedTuple):
@@ -84,12 +89,23 @@ class Study(Generic[Collected, Probed]):
 class Results:
     """What an analysis found. A subclass adds what its section of the report needs beside tables.
 
-    What cannot be measured is missing, never 0, and a `reason` column says why. A `token` column
-    holds `display.token_text`, and `token_hex` beside it the exact bytes.
+    What cannot be measured is missing, never 0, and a `reason` column says why.
     """
 
     #: Each becomes `NAME.csv` and `result.tables[NAME]`.
     tables: Mapping[str, pd.DataFrame]
+
+
+def table_of(rows: Iterable[Any], columns: Sequence[str], whole: Collection[str]) -> pd.DataFrame:
+    """A table whose `whole` columns stay integers where some are missing."""
+    types = {column: "Int64" for column in columns if column in whole}
+    return pd.DataFrame(rows, columns=list(columns)).astype(types)
+
+
+def token_columns(name: str, tokens: Sequence[bytes]) -> dict[str, Any]:
+    """The column `name` with each token's text, and `name_hex` with its exact bytes."""
+    forms = {name: map(token_text, tokens), f"{name}_hex": map(bytes.hex, tokens)}
+    return {column: pd.array(list(texts), "str") for column, texts in forms.items()}
 
 
 class Analysis(BaseModel, Generic[Collected, Probed]):
@@ -140,4 +156,4 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
             del vars(counter)[name]  # so that a count cannot use one unnoticed
         options: dict[str, Any] = vars(counter)
         paths = [value for value in options.values() if isinstance(value, str | os.PathLike)]
-        return counter, ascii((options, [files.checksum(path) for path in paths]))
+        return counter, ascii((options, [files.checksum(files.user_path(p)) for p in paths if p]))

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 import regex
 from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Study, split_held_out
+from audit.analyses.base import Analysis, Results, Row, Study, split_held_out
 from audit.analyses.featured import featured, labels
 from audit.bpe import trainer
 from audit.bpe.model import Model
@@ -24,7 +23,6 @@ _COLUMNS = {
     "split": "split vocab_size crossing_share tokens merges crossing_merges",
     "units": "unit vocab_size tokens_per_segment oov_rate tokens",
 }
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

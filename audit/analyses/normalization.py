@@ -4,16 +4,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Row, Study
 from audit.analyses.featured import featured, labels
-from audit.analyses.words import Integers, words_in
+from audit.analyses.words import words_in
 from audit.core.segments import Batch, Segments
+from audit.core.spans import Integers
 from audit.core.statistics import ratio
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
@@ -102,7 +102,7 @@ def _count(batch: Batch, changed: dict[int, str]) -> FormCount:
     return FormCount(len(ids), 0 if unknown is None else int((ids == unknown).sum()), len(changed))
 
 
-def _form_row(counts: Counts) -> dict[str, Any]:
+def _form_row(counts: Counts) -> Row:
     nfc, nfd = counts.nfc, counts.nfd
     # Text that becomes unknown tokens is lost, which would pass for a saving.
     is_comparable = nfc.unknown == nfd.unknown
@@ -140,7 +140,7 @@ def _word_counts(tokenizer: Tokenizer, words: Sequence[str]) -> Integers:
     return encoded.counts.reshape(-1, len(_SPELLINGS))
 
 
-def _word_row(tokenizer: Tokenizer, words: Sequence[str]) -> dict[str, Any]:
+def _word_row(tokenizer: Tokenizer, words: Sequence[str]) -> Row:
     if not words:
         return {"words": 0, "reason": "no word in the sample follows a space"}
     has_case = any(word[0].islower() for word in words)

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core.spans import Integers
 from audit.core.tally import Tally
 from audit.core.tokenizer import Vocabulary
-
-Integers = NDArray[np.int64]
 
 _TOKENS_AT_ONCE = 20_000
 

@@ -7,10 +7,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from audit import adapters
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Row, Study, table_of
 from audit.bpe.encoder import OwnTokenizer
 from audit.core.errors import AuditError, first_line
 from audit.core.segments import Batch
@@ -104,11 +103,10 @@ class Parity(Analysis[Comparison]):
 
     def finish(self, study: Study[Comparison]) -> Results:
         rows = [_row(name, by_language) for name, by_language in study.tallies.items()]
-        integers = dict.fromkeys([*_COUNTS, "first_segment"], "Int64")
-        return Results({"parity": pd.DataFrame(rows, columns=list(_COLUMNS)).astype(integers)})
+        return Results({"parity": table_of(rows, _COLUMNS, whole=[*_COUNTS, "first_segment"])})
 
 
-def _row(name: str, by_language: Mapping[str, Comparison]) -> dict[str, Any]:
+def _row(name: str, by_language: Mapping[str, Comparison]) -> Row:
     whole = total(by_language.values())
     row = {"tokenizer": name} | {count: getattr(whole, count) for count in _COUNTS}
     named = {"library": whole.library, "reason": whole.reason}

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import pandas as pd
 import regex
 
-from audit.analyses.base import Analysis, Results, Sampled, Study
+from audit.analyses.base import Analysis, Results, Sampled, Study, token_columns
 from audit.bpe import trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.core.display import token_text
 from audit.core.tally import mixed
 
 _TEXT_BYTES, _LONGEST = 100_000, 24
@@ -89,15 +88,13 @@ def _words(pieces: Sequence[Word], model: Model) -> list[Word]:
 
 
 def _merge_table(model: Model) -> pd.DataFrame:
-    columns: dict[str, Sequence[int | str]] = {"merge": range(1, len(model.merges) + 1)}
-    for name, tokens in {
-        "left": [merge.left for merge in model.merges],
-        "right": [merge.right for merge in model.merges],
-        "token": [merge.left + merge.right for merge in model.merges],
-    }.items():
-        columns[name] = [token_text(token) for token in tokens]
-        columns[f"{name}_hex"] = [token.hex() for token in tokens]
-    columns["count"] = [merge.count for merge in model.merges]
-    columns["tied"] = [merge.tied for merge in model.merges]
-    columns["vocab_size"] = range(len(model.learned.alphabet) + 1, model.vocab_size + 1)
+    columns = {
+        "merge": range(1, len(model.merges) + 1),
+        **token_columns("left", [merge.left for merge in model.merges]),
+        **token_columns("right", [merge.right for merge in model.merges]),
+        **token_columns("token", [merge.left + merge.right for merge in model.merges]),
+        "count": [merge.count for merge in model.merges],
+        "tied": [merge.tied for merge in model.merges],
+        "vocab_size": range(len(model.learned.alphabet) + 1, model.vocab_size + 1),
+    }
     return pd.DataFrame(columns)

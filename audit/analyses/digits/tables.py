@@ -1,11 +1,11 @@
 """The tables of the digit analysis. docs/analyses.md defines each column."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from audit.analyses.base import Row
 from audit.analyses.digits import probes
 from audit.analyses.digits.corpus import CorpusNumbers, disagreements
 from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
@@ -15,8 +15,6 @@ from audit.core.display import token_text
 from audit.core.spans import Integers
 from audit.core.statistics import ratio
 from audit.core.tally import total
-
-Row = dict[str, Any]
 
 _SUMMARISED = ("numbers", "unscored", "tokens_per_digit", "place_value", "reason")
 _KINDS = {"three_digits": range(100, 1000), "four_digits": range(1000, 10_000), "years": YEARS}

@@ -1,22 +1,20 @@
 """Fertility: how much more a language costs under a tokenizer, how sure that is, and why."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Row, Spec, Study
 from audit.analyses.fertility import counts, measures, summaries
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]
 
 _MILLION = 1e6
 #: Up to this many languages are also compared as one text, and get a finding each.
@@ -28,7 +26,7 @@ class Costs(Results):
     #: The languages beside the reference, if there are at most `FEW`.
     few_languages: Sequence[str]
     #: The `tokens` and `rank` over those languages of each tokenizer that keeps them all.
-    together: Mapping[str, measures.Row]
+    together: Mapping[str, Row]
     warnings: Sequence[str]
 
 
@@ -42,7 +40,7 @@ class Fertility(Analysis[counts.Counts]):
     #: Of a million tokens, in any currency.
     price: _Price | None = None
     #: The same for single tokenizers, in place of `price`.
-    prices: dict[_Spec, _Price] = Field(default_factory=dict)
+    prices: dict[Spec, _Price] = Field(default_factory=dict)
     #: The path of a table with the columns `language` and `group`.
     groups: str | None = None
     per_segment: bool = False

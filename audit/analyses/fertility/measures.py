@@ -2,19 +2,16 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Study
+from audit.analyses.base import Row, Study, table_of
 from audit.analyses.fertility.counts import Counts
 from audit.core import statistics
 from audit.core.statistics import ratio
 from audit.core.tally import total
 from audit.core.tokenizer import Tokenizer
-
-Row = dict[str, Any]
 
 #: A tokenizer that loses more than this share of a language's characters is not ranked for it.
 LOSSY_ABOVE = 0.01
@@ -208,4 +205,4 @@ def overall(study: Study[Counts], pairs: pd.DataFrame, seed: int) -> pd.DataFram
         wins_a, wins_b = (int((shared.better == name).sum()) for name in (a, b))
         rows.append(row | {"languages": len(shared), "wins_a": wins_a, "wins_b": wins_b})
     columns = [*PAIR_COLUMNS[:-1], "languages", "wins_a", "wins_b", "reason"]
-    return pd.DataFrame(rows, columns=columns).astype({"tokens_a": "Int64", "tokens_b": "Int64"})
+    return table_of(rows, columns, whole=["tokens_a", "tokens_b"])

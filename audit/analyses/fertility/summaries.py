@@ -1,11 +1,10 @@
 """Fertility's other tables: by tokenizer, by group of languages, and by segment."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
-from audit.analyses.base import Study
+from audit.analyses.base import Row, Study, table_of
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core import statistics
@@ -18,13 +17,13 @@ _SUMMARY = ["languages_kept", "languages_lost", "median_premium", "worst_premium
 _SUMMARY += ["worst_language", "worst_language_name", "gini", "median_tokens_per_word", "reason"]
 
 
-def _summary(rows: pd.DataFrame, corpus: Corpus) -> dict[str, Any]:
+def _summary(rows: pd.DataFrame, corpus: Corpus) -> Row:
     # Extras count only in a group that has nothing else.
     if not (is_extra := rows.language.isin(corpus.extras)).all():
         rows = rows[~is_extra]
     kept = rows[~rows.lossy & (rows.segments > 0)]
     premiums = kept.premium.dropna()
-    found: dict[str, Any] = {
+    found: Row = {
         "languages_kept": len(kept),
         "languages_lost": int(rows.lossy.sum()),
         "median_tokens_per_word": kept.tokens_per_word.dropna().median(),
@@ -110,8 +109,7 @@ def costliest(study: Study[Counts]) -> pd.DataFrame:
             for cost, word in sorted((cost, word) for word, cost in words.items()):
                 rows.append((name, language, "word", None, token_text(word.encode()), -cost, None))
     columns = ["tokenizer", "language", "kind", "segment", "text", "tokens", "reference_tokens"]
-    whole = {"segment": "Int64", "reference_tokens": "Int64"}
-    return pd.DataFrame(rows, columns=columns).astype(whole)
+    return table_of(rows, columns, whole=["segment", "reference_tokens"])
 
 
 def per_segment(study: Study[Counts]) -> pd.DataFrame:

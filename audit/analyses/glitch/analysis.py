@@ -1,21 +1,20 @@
 """The glitch analysis: its options, and the steps from a tokenizer to its evidence."""
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Spec, Study
 from audit.analyses.glitch import repetition, weights, words
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.evidence import Evidence, tables
 from audit.analyses.glitch.examined import Examined
-from audit.analyses.packed import Integers
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.core.segments import Batch, Corpus
+from audit.core.spans import Integers
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
 
@@ -31,16 +30,11 @@ class Glitch(Analysis[Sums, Examined]):
     finishing_options = ("weights", "confirm")
 
     #: The hub id, folder or safetensors file of a model that uses one of the tokenizers.
-    weights: str | None = None
+    weights: Spec | None = None
     #: Whether to ask that model to repeat the top candidates.
     confirm: bool = False
     #: Whether the score uses wordfreq. It is an option so that runs and the cache record it.
     words: bool = Field(default_factory=words.installed)
-
-    @field_validator("weights", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: object) -> object:
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         if self.weights is None:

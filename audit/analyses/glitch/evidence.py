@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from audit.analyses.base import Row, token_columns
 from audit.analyses.glitch import structure
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
 from audit.analyses.glitch.repetition import THRESHOLD, Trial
-from audit.analyses.packed import Integers
 from audit.core.display import token_text
+from audit.core.spans import Integers
 
 # A shorter token starts or ends too many others by chance.
 _FAMILY_BYTES = 5
@@ -47,14 +48,10 @@ class Evidence:
     checkpoint: Checkpoint | None
     trial: Trial | None
 
-    def _tokens(self, ids: Integers) -> dict[str, object]:
+    def _tokens(self, ids: Integers) -> Row:
         tokens = [self.examined.tokens[id] for id in ids]
-        return {
-            "tokenizer": pd.array([self.name] * len(ids), "str"),
-            "token_id": ids,
-            "token": pd.array(list(map(token_text, tokens)), "str"),
-            "token_hex": pd.array([token.hex() for token in tokens], "str"),
-        }
+        names = pd.array([self.name] * len(ids), "str")
+        return {"tokenizer": names, "token_id": ids, **token_columns("token", tokens)}
 
     def _level(self, level: str, ranked: Ranked, **more: object) -> pd.DataFrame:
         columns = {
@@ -92,7 +89,7 @@ class Evidence:
             levels.append(self._level(level, ranked, family_id=heads, family=names))
         return pd.concat(levels, ignore_index=True)
 
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> Row:
         """Its row of the `glitch_summary` table."""
         flaws = self.examined.flaws
         kinds = [flaw.kind for flaw in flaws]

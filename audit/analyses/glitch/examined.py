@@ -7,7 +7,8 @@ import numpy as np
 from audit.analyses.glitch import score, structure
 from audit.analyses.glitch.score import Floats, Signals
 from audit.analyses.glitch.structure import Flaw
-from audit.analyses.packed import Integers, Packed
+from audit.analyses.packed import Packed
+from audit.core.spans import Integers
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from audit.analyses.packed import Integers, Packed
+from audit.analyses.packed import Packed
+from audit.core.spans import Integers
 
 #: In place of a parent: the token is a base symbol, or the merges stop short of it.
 BASE, UNBUILT = -1, -2

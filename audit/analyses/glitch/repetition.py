@@ -10,10 +10,10 @@ import numpy as np
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined, Ranked
 from audit.analyses.glitch.score import Floats
-from audit.analyses.packed import Integers
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError, library_errors
 from audit.core.progress import Progress
+from audit.core.spans import Integers
 from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.analyses.glitch import lineage, words
-from audit.analyses.packed import Integers, Packed
+from audit.analyses.packed import Packed
 from audit.core.display import plural, token_text
+from audit.core.spans import Integers
 from audit.core.tally import Tally
 from audit.core.tokenizer import Vocabulary
 

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 import pandas as pd
 from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out
+from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out, table_of
 from audit.analyses.ties import harm
 from audit.bpe import ties, trainer
 from audit.bpe.model import Model
@@ -28,14 +28,12 @@ _COUNTS = (
     *("tokens_only_a", "tokens_only_b", "held_out_words", "tokens_a", "tokens_b"),
     *("segments_garbled", "held_out_segments"),
 )
-_SHARES = ("token_change", "garbled_share")
-_PAIRS = ("rule_a", "rule_b", *_COUNTS, *_SHARES, "reason")
+_PAIRS = ("rule_a", "rule_b", *_COUNTS, "token_change", "garbled_share", "reason")
 _RIVALS = (
     *("rule_a", "rule_b", "first_divergent_merge"),
     *("left_a", "right_a", "left_b", "right_b", "rival_count", "rivals"),
 )
 _INTEGERS = (*_COUNTS, "rival_count", "rivals")
-_TYPES = dict.fromkeys(_INTEGERS, "Int64") | dict.fromkeys(_SHARES, "float64")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +85,11 @@ class Ties(Analysis):
         by_rule = _ties_between([(model, 0, len(model.merges)) for model in whole])
         by_rule = by_rule.drop(columns="first_merge").rename(columns={"last_merge": "merges"})
         tables = {
-            "ties": _frame(pairs, _PAIRS),
-            "ties_rivals": _frame([row for row in pairs if "rivals" in row], _RIVALS),
+            "ties": table_of(pairs, _PAIRS, _INTEGERS),
+            "ties_rivals": table_of([row for row in pairs if "rivals" in row], _RIVALS, _INTEGERS),
             "ties_by_rule": by_rule,
             "ties_along_run": _along_run(longer),
-            "ties_by_size": _frame(by_size, _PAIRS),
+            "ties_by_size": table_of(by_size, _PAIRS, _INTEGERS),
             "ties_examples": pd.DataFrame(map(harm.Case.row, examples), columns=harm.Case._fields),
         }
         return TieResults(tables, {model.name: model for model in whole}, len(held_out), examples)
@@ -106,11 +104,6 @@ class Ties(Analysis):
             texts = [texts[index] for index in mixed(range(len(texts)), self.seed).argsort()]
         model = trainer.train(texts, self._recipe(rule, merges), jobs)
         return Model(model.recipe, model.learned, name=rule)
-
-
-def _frame(rows: Sequence[harm.Row], columns: Sequence[str]) -> pd.DataFrame:
-    types = {column: _TYPES.get(column, "object") for column in columns}
-    return pd.DataFrame(rows, columns=list(columns)).astype(types)
 
 
 def _ties_between(windows: Sequence[tuple[Model, int, int]]) -> pd.DataFrame:

@@ -2,26 +2,21 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Analysis, Results, Study
-from audit.analyses.packed import Integers, Packed
+from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.analyses.packed import Packed
 from audit.analyses.vocabulary import makeup
+from audit.core.spans import Integers
+from audit.core.statistics import ratio
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 
 _GAP = -1
-_OVERLAP_COLUMNS = {
-    **dict.fromkeys(("tokenizer_a", "tokenizer_b"), "object"),
-    "shared": "int64",
-    "jaccard": "float64",
-    **dict.fromkeys(("only_a", "only_b", "ids_changed"), "int64"),
-    **dict.fromkeys(("id_shift", "ids_shifted"), "Int64"),
-    "relation": "object",
-}
+_SHIFT = ("id_shift", "ids_shifted")
+_OVERLAP = ("tokenizer_a", "tokenizer_b", "shared", "jaccard", "only_a", "only_b", "ids_changed")
 
 
 class Profile(Tally):
@@ -83,7 +78,7 @@ def _overlap(profiles: Mapping[str, Profile]) -> pd.DataFrame:
         {"tokenizer_a": a, "tokenizer_b": b} | _pair(by_id[a], by_id[b], len(numbers))
         for a, b in combinations(by_id, 2)
     ]
-    return pd.DataFrame(rows, columns=list(_OVERLAP_COLUMNS)).astype(_OVERLAP_COLUMNS)
+    return table_of(rows, [*_OVERLAP, *_SHIFT, "relation"], whole=_SHIFT)
 
 
 def _id_of(by_id: Integers, numbers: int) -> Integers:
@@ -93,7 +88,7 @@ def _id_of(by_id: Integers, numbers: int) -> Integers:
     return ids
 
 
-def _pair(a: Integers, b: Integers, numbers: int) -> dict[str, Any]:
+def _pair(a: Integers, b: Integers, numbers: int) -> Row:
     ids_a, ids_b = _id_of(a, numbers), _id_of(b, numbers)
     in_a, in_b = ids_a != _GAP, ids_b != _GAP
     moved = in_a & in_b
@@ -109,10 +104,9 @@ def _pair(a: Integers, b: Integers, numbers: int) -> dict[str, Any]:
         "same_tokens": not only_a and not only_b,
         "different": True,
     }
-    union = shared + only_a + only_b
     row = {
         "shared": shared,
-        "jaccard": shared / union if union else None,
+        "jaccard": ratio(shared, shared + only_a + only_b),
         "only_a": only_a,
         "only_b": only_b,
         "ids_changed": int(moved.sum()),

@@ -7,8 +7,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from audit.analyses.packed import Integers
 from audit.bpe import unicode
+from audit.core.spans import Integers, code_points, offsets
 
 _SCRIPTS = (
     *("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Hebrew", "Arabic", "Syriac"),
@@ -36,9 +36,7 @@ _STRAY_BYTE = unicode.OTHER << 1
 def count(tokens: Sequence[bytes]) -> dict[str, Integers]:
     """For each facet, how many of `tokens` are in each class. No token is empty."""
     texts = [token.decode("utf-8", "surrogateescape") for token in tokens]
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
-    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-    starts = sizes.cumsum() - sizes
+    codes, starts = code_points("".join(texts)), offsets(list(map(len, texts)))[:-1]
     classes = {
         "script": _scripts(codes, starts),
         "length": np.searchsorted(_LONGEST, [len(token) for token in tokens]),
