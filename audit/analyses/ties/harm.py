@@ -1,17 +1,17 @@
 """What differs between two models trained over bytes. Each model is named after its tie rule."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.analyses.base import Row
 from audit.bpe import split
 from audit.bpe.model import Model
 from audit.core.display import token_text
+from audit.core.spans import Integers, Spelling
 from audit.core.tokenizer import Encoded
-
-Row = dict[str, Any]
 
 
 class Case(NamedTuple):
@@ -88,10 +88,8 @@ class Cut(NamedTuple):
 
     model: Model
     tokens: Encoded
-    #: The size in bytes of each id.
-    lengths: NDArray[np.int64]
-    #: For each byte of the text, whether a token ends with it.
-    ends: NDArray[np.bool_]
+    #: For each byte offset in the text, whether a token starts or ends there.
+    is_cut: NDArray[np.bool_]
 
 
 class HeldOut:
@@ -109,19 +107,18 @@ class HeldOut:
 
     def cut(self, model: Model) -> Cut:
         tokens = model.encode_batch(self.texts)
-        lengths = np.array([len(token or b"") for token in model.vocabulary.tokens], np.int64)
-        ends = np.zeros(self._text_sizes.sum(), np.bool_)
-        ends[lengths[tokens.ids].cumsum() - 1] = True
-        return Cut(model, tokens, lengths, ends)
+        is_cut = np.zeros(self._text_sizes.sum() + 1, np.bool_)
+        is_cut[Spelling(model, tokens).cuts] = True
+        return Cut(model, tokens, is_cut)
 
     def compare(self, a: Cut, b: Cut) -> tuple[Row, list[Case]]:
         """The figures, with the shortest resegmented word and the shortest garbled segment."""
         if not self.texts:
             return {"reason": "one segment is too few to hold any out"}, []
         # What `b` makes of each id of `a`. An id that it lacks becomes U+FFFD.
-        read = [token or b"" for token in b.model.vocabulary.tokens[: len(a.lengths)]]
-        read += ["\ufffd".encode()] * (len(a.lengths) - len(read))
-        pieces = self._piece_ends.searchsorted(np.flatnonzero(a.ends != b.ends), side="right")
+        known = b.model.vocabulary.ordinary
+        read = [known.get(id, "\ufffd".encode()) for id in range(a.model.vocab_size)]
+        pieces = self._piece_ends.searchsorted(np.flatnonzero(a.is_cut != b.is_cut), side="right")
         words, garbled = np.unique(self._word_of[pieces]), self._garbled(a, read)
         names, cases = (a.model.name, b.model.name), []
         if len(words):
@@ -145,14 +142,14 @@ class HeldOut:
             "garbled_share": len(garbled) / len(self.texts),
         }, cases
 
-    def _garbled(self, a: Cut, read: Sequence[bytes]) -> NDArray[np.int64]:
+    def _garbled(self, a: Cut, read: Sequence[bytes]) -> Integers:
         """The segments that do not come back when each id of `a` is decoded as in `read`."""
         changed = np.array([x != y for x, y in zip(a.model.vocabulary.tokens, read, strict=True)])
-        growth = np.array([len(token) for token in read]) - a.lengths
+        sizes = np.array([len(token) for token in read])
         starts = a.tokens.offsets[:-1]
         garbled = np.logical_or.reduceat(changed[a.tokens.ids], starts)
         # Wrong tokens can still spell the right text, but only if they add up to its length.
-        same_size = np.add.reduceat(growth[a.tokens.ids], starts) == 0
+        same_size = np.add.reduceat(sizes[a.tokens.ids], starts) == self._text_sizes
         for index in np.flatnonzero(garbled & same_size).tolist():
             decoded = b"".join([read[id] for id in a.tokens[index].tolist()])
             garbled[index] = decoded != self.texts[index].encode()
