@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 
 from audit.report.report import Report
-from audit.report.section import Column, Table
+from audit.report.section import Table
 
 MISSING = "–"
 
 _BOOLEAN = (bool, np.bool_)
 _NUMBER = (int, float, np.number)
+_Kind = Literal["text", "number", "token"]
 
 
 @dataclass(frozen=True)
 class Heading:
     label: str
-    kind: Literal["text", "number", "token"] = "text"
+    kind: _Kind = "text"
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,15 @@ def shown_rows(table: Table) -> pd.DataFrame:
 
 
 def of_table(table: Table, frame: pd.DataFrame) -> Grid:
-    """These rows of `table`, in its shown columns; or in all, if it names none."""
-    shown = table.shown or {name: Column(name) for name in frame.columns}
+    """These rows of `table`, in its shown columns."""
     headings, columns = [], []
-    for name, column in shown.items():
+    for name, column in table.shown.items():
         values = frame[name].tolist() if len(frame) else []
-        if column.format == "token":
-            heading = Heading(column.label, "token")
-        elif column.format or any(map(_is_number, values)):
-            heading = Heading(column.label, "number")
-        else:
-            heading = Heading(column.label)
+        is_number = column.format or any(map(_is_number, values))
+        kind: _Kind = "token" if column.format == "token" else "number" if is_number else "text"
         # A row with no reason or remark lacks nothing.
-        missing = MISSING if heading.kind == "number" else ""
-        headings.append(heading)
+        missing = MISSING if kind == "number" else ""
+        headings.append(Heading(column.label, kind))
         columns.append([missing if pd.isna(v) is True else _text(v, column.format) for v in values])
     return Grid(table.title, headings, list(zip(*columns, strict=True)), table.caption)
 

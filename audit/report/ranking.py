@@ -1,12 +1,12 @@
 """A `Ranking` as the page shows it: a row for each language, and a column for each tokenizer."""
 
 import bisect
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from audit.analyses.base import Row
 from audit.corpora.languages import script_name
 from audit.report.grid import MISSING
 from audit.report.listing import search_terms
@@ -54,7 +54,7 @@ class Matrix:
 
 
 def matrix(ranking: Ranking, tables: Sequence[Table]) -> Matrix:
-    rows: dict[str, dict[str, Mapping[Hashable, Any]]] = {}
+    rows: dict[str, dict[str, Row]] = {}
     for row in ranking.frame.filter(_COLUMNS).to_dict("records"):
         known = {name: value for name, value in row.items() if not pd.isna(value)}
         rows.setdefault(row["language"], {})[row["tokenizer"]] = known
@@ -82,7 +82,7 @@ def matrix(ranking: Ranking, tables: Sequence[Table]) -> Matrix:
     return Matrix(tokenizers, [*map(language, featured), *others], next(sources, ""))
 
 
-def _standing(row: Mapping[Hashable, Any]) -> Standing:
+def _standing(row: Row) -> Standing:
     if row.get("lossy"):
         return Standing("loses text", lossy=True)
     if "rank" not in row or "relative_cost" not in row:

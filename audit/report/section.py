@@ -6,11 +6,13 @@ Every string is plain text, never markup. The report escapes it for each output.
 import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Study
+
+Kind = Literal["dots", "bars", "lines", "scatter", "heatmap", "map"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Chart:
 
     name: str
     title: str
-    kind: Literal["dots", "bars", "lines", "scatter", "heatmap", "map"]
+    kind: Kind
     data: pd.DataFrame
     x: str
     y: str
@@ -70,6 +72,14 @@ class Chart:
     #: A value of `x` to mark with a line, such as a premium of 1.
     rule: float | None = None
     caption: str = ""
+
+
+def chart_of(
+    name: str, title: str, kind: Kind, rows: pd.DataFrame, axes: dict[str, str], **more: Any
+) -> Chart:
+    """A chart of a table's rows. `axes` has the columns for `x`, `y` and `color`, with titles."""
+    roles: dict[str, Any] = dict(zip(("x", "y", "color"), axes.values(), strict=False))
+    return Chart(name, title, kind, rows.rename(columns=axes), **roles, **more)
 
 
 @dataclass(frozen=True)
@@ -137,12 +147,11 @@ class Section:
 
 
 def section_of(name: str, results: Results, study: Study, options: Analysis) -> Section:
-    """An analysis's section. A table that it does not mention still gets its CSV."""
-    if isinstance(results, Section):  # an analysis that has not moved its words yet
-        return results
-    made: Section = importlib.import_module(f"audit.report.sections.{name}").section(
-        results, study, options
-    )
+    """An analysis's section, less its empty charts and examples. Every table gets its CSV."""
+    module = importlib.import_module(f"audit.report.sections.{name}")
+    made: Section = module.section(results, study, options)
     shown = {table.name for table in made.tables}
     others = [Table(key, frame, key) for key, frame in results.tables.items() if key not in shown]
-    return replace(made, tables=[*made.tables, *others])
+    charts = [chart for chart in made.charts if len(chart.data)]
+    examples = [example for example in made.examples if example.rows]
+    return replace(made, tables=[*made.tables, *others], charts=charts, examples=examples)

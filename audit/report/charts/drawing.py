@@ -7,14 +7,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from audit.core import limits, memory
 from audit.core.errors import first_line
-
-if TYPE_CHECKING:  # the renderer starts without pandas
-    from audit.report.palette import Palette
-    from audit.report.section import Chart
+from audit.report.palette import Palette
+from audit.report.section import Chart
 
 # V8 reserves 64 GiB of addresses as it starts, though it uses few of them.
 _RENDERER_GIB = 70
@@ -30,9 +28,7 @@ class Drawing:
     pdf: bytes
 
 
-def draw(
-    charts: Sequence["Chart"], palette: "Palette"
-) -> tuple[dict[str, Drawing], dict[str, str]]:
+def draw(charts: Sequence[Chart], palette: Palette) -> tuple[dict[str, Drawing], dict[str, str]]:
     """By name, the drawings and why the others failed. A chart with no point is in neither."""
     jobs, drawings, failures = {}, {}, {}
     for chart in charts:
@@ -50,7 +46,7 @@ def draw(
     return drawings, failures
 
 
-def job_of(chart: "Chart", palette: "Palette") -> tuple[Any, ...] | None:
+def job_of(chart: Chart, palette: Palette) -> tuple[Any, ...] | None:
     """The arguments of `renderer.render`, or nothing if the chart has no point to show."""
     from audit.report.charts import marks, plot
 

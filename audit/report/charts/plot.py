@@ -69,8 +69,7 @@ class Plot:
 
     def _drawable(self) -> pd.DataFrame:
         chart = self.chart
-        source = chart.data.reindex(columns=list(dict.fromkeys(self.titles.values())))
-        data = pd.DataFrame({r: source[name].astype(object) for r, name in self.titles.items()})
+        data = pd.DataFrame({r: chart.data[name].astype(object) for r, name in self.titles.items()})
         for role in set(_NUMBERS[chart.kind]) & set(data):
             values = pd.to_numeric(data[role]).astype(float)
             data[role] = values.where(np.isfinite(values) & ((values > 0) | (not self.log(role))))

@@ -11,7 +11,7 @@ from audit.analyses.digits import cause, probes
 from audit.analyses.digits.analysis import Digits, Policies
 from audit.analyses.digits.cuts import LONGEST, shape_text
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
 # Each policy in a sentence, and in the scorecard.
 _POLICIES = {
@@ -107,17 +107,6 @@ def _notes(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             )
 
 
-def _chart_data(frame: pd.DataFrame, **labels: str) -> pd.DataFrame:
-    """The tokenizer and these columns, under their labels."""
-    labels = {"tokenizer": "Tokenizer"} | labels
-    return frame[list(labels)].rename(columns=labels).dropna()
-
-
-def _heatmap(name: str, title: str, data: pd.DataFrame, format: str, caption: str) -> Chart:
-    down, across, value = data.columns
-    return Chart(name, title, "heatmap", data, across, down, value, format=format, caption=caption)
-
-
 def _shape_map(probed: Mapping[str, probes.Probed]) -> pd.DataFrame:
     """0 to 9,999 as a grid of shapes. Tokenizers that cut them all alike share one panel."""
     alike: dict[tuple[int, ...], list[str]] = {}
@@ -140,9 +129,9 @@ def _shape_label(length: int, shape: int) -> str:
 
 
 def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
-    lengths = frames["digit_lengths"].query("source == 'probes'")
     contexts = frames["digit_contexts"].query("context != 'bare'")
-    charts = [
+    tokenizer = {"tokenizer": "Tokenizer"}
+    return [
         Chart(
             "digit_map",
             "How each integer from 0 to 9,999 is cut",
@@ -154,35 +143,36 @@ def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
             panel="Tokenizer",
             caption="One cell is one integer. Tokenizers that cut all 10,000 alike share a panel.",
         ),
-        Chart(
+        chart_of(
             "digit_lengths",
             "Tokens per digit, by the length of the number",
             "lines",
-            _chart_data(lengths, length="Digits", tokens_per_digit="Tokens per digit"),
-            "Digits",
-            "Tokens per digit",
-            color="Tokenizer",
+            frames["digit_lengths"].query("source == 'probes'"),
+            {"length": "Digits", "tokens_per_digit": "Tokens per digit", **tokenizer},
             format=".2f",
             caption="Tokenizers with the same policy lie on one line.",
         ),
-        _heatmap(
+        chart_of(
             "digit_contexts",
             "How often a context changes a number's cuts",
-            _chart_data(contexts, context="Context", differs_from_bare="Cut differently"),
-            ".0%",
-            "Against the same number alone. Thousands separators force groups from the right.",
+            "heatmap",
+            contexts.dropna(subset="differs_from_bare"),
+            {"context": "Context", **tokenizer, "differs_from_bare": "Cut differently"},
+            format=".0%",
+            caption="Against the same number alone. Thousands separators force groups from the "
+            "right.",
         ),
-        _heatmap(
+        chart_of(
             "digit_scripts",
             "Tokens per digit in other scripts",
-            _chart_data(
-                _kept_scripts(frames), script="Script", tokens_per_digit="Tokens per digit"
-            ),
-            ".2f",
-            "Above 1, digits are cut into bytes. A cell is empty where some digits are lost.",
+            "heatmap",
+            _kept_scripts(frames),
+            {"script": "Script", **tokenizer, "tokens_per_digit": "Tokens per digit"},
+            format=".2f",
+            caption="Above 1, digits are cut into bytes. A cell is empty where some digits are "
+            "lost.",
         ),
     ]
-    return [chart for chart in charts if len(chart.data)]
 
 
 def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:

@@ -5,43 +5,44 @@ import pandas as pd
 from audit.analyses.base import Results, Study
 from audit.analyses.experiments import ExperimentResults, Experiments, crossing_tokens
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Column, Example, Section, Shown, Table, chart_of
 
 _EXAMPLE_TOKENS, _EXAMPLE_CHARACTERS = 16, 120
-_TRAINING = {
+_COLUMNS = {
     "language_name": Column("Language"),
     "training": Column("Trained on"),
-    "vocab_size": Column("Vocabulary", ",d"),
-    "tokens": Column("Held-out tokens", ",d"),
-    "premium": Column("Premium", ".2f"),
-}
-_SPLIT = {
     "split": Column("Split"),
+    "unit": Column("Unit"),
     "vocab_size": Column("Vocabulary", ",d"),
     "crossing_share": Column("Merges across words", ".1%"),
     "tokens": Column("Held-out tokens", ",d"),
-}
-_UNITS = {
-    "unit": Column("Unit"),
-    "vocab_size": Column("Vocabulary", ",d"),
+    "premium": Column("Premium", ".2f"),
     "tokens_per_segment": Column("Tokens per segment", ".1f"),
     "oov_rate": Column("Out of vocabulary", ".1%"),
-}
-_TABLES = {
-    "experiments_training": ("One language against a balanced mix", _TRAINING),
-    "experiments_split": ("With and without a pre-tokenizer", _SPLIT),
-    "experiments_units": ("BPE against words and characters", _UNITS),
 }
 
 
 def section(results: Results, study: Study, options: Experiments) -> Section:
-    mix, splits, units = frames = [results.tables[name] for name in _TABLES]
+    def table(name: str, title: str, hidden: str = "") -> Table:
+        frame = results.tables[name]
+        shown = {c: column for c, column in _COLUMNS.items() if c in frame and c != hidden}
+        return Table(name, frame, title, {} if frame.empty else shown)
+
+    tables = [
+        table("experiments_training", "One language against a balanced mix"),
+        table("experiments_split", "With and without a pre-tokenizer"),
+        table("experiments_units", "BPE against words and characters", hidden="tokens"),
+    ]
+    mix, splits, units = (made.frame for made in tables)
     findings, charts, examples = [], [], []
     notes = ["The experiments need at least two segments of one language."]
     if isinstance(results, ExperimentResults):
         others = mix[mix.language != study.corpus.reference].dropna(subset="premium")
         if not others.empty:
-            findings, charts = [_mix_finding(mix, others, results.language)], [_mix_chart(others)]
+            findings = [_mix_finding(mix, others, results.language)]
+            title = "Premiums follow the training data"
+            axes = {"premium": "Premium", "language_name": "Language", "training": "Trained on"}
+            charts = [chart_of("training_mix", title, "dots", others, axes, rule=1)]
         findings += [_split_finding(splits), _unit_finding(units)]
         examples = [_split_example(results)]
         notes = [
@@ -58,10 +59,7 @@ def section(results: Results, study: Study, options: Experiments) -> Section:
         findings,
         headlines=0,
         charts=charts,
-        tables=[
-            Table(name, frame, title, {} if frame.empty else shown)
-            for frame, (name, (title, shown)) in zip(frames, _TABLES.items(), strict=True)
-        ],
+        tables=tables,
         examples=examples,
         notes=notes,
         methods="For the experiments, byte-level BPE models of equal vocabulary size (at most "
@@ -78,12 +76,6 @@ def _mix_finding(mix: pd.DataFrame, others: pd.DataFrame, reference: str) -> str
         f"{alone:.2f}. Trained on all {mix.language.nunique()} it gives {balanced:.2f}, while the "
         f"tokens for {reference} change by {after / before - 1:+.0%}."
     )
-
-
-def _mix_chart(others: pd.DataFrame) -> Chart:
-    title, axes = "Premiums follow the training data", ("Premium", "Language", "Trained on")
-    data = others[["premium", "language_name", "training"]].set_axis(list(axes), axis=1)
-    return Chart("training_mix", title, "dots", data, *axes, rule=1)
 
 
 def _split_finding(splits: pd.DataFrame) -> str:

@@ -11,7 +11,7 @@ from audit.analyses.glitch.evidence import Evidence
 from audit.analyses.glitch.examined import TOP_SHARE
 from audit.analyses.glitch.repetition import THRESHOLD
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
 
 class Recall(NamedTuple):
@@ -154,7 +154,7 @@ def _shown_rows(glitch: pd.DataFrame) -> list[int]:
     return rows
 
 
-def _families(glitch: pd.DataFrame) -> Iterator[Example]:
+def _families(glitch: pd.DataFrame) -> Example:
     rows, ranked = [], glitch[glitch.evidence == "vocabulary"]
     for name, candidates in ranked.groupby("tokenizer", sort=False):
         related = candidates[candidates.duplicated("family_id", keep=False)]
@@ -162,45 +162,35 @@ def _families(glitch: pd.DataFrame) -> Iterator[Example]:
             family = related[related.family_id == head].sort_values("token_id")
             tokens = list(map(bytes.fromhex, family.token_hex[-_RELATIVES:]))
             rows.append(Shown(str(name), tokens, f"best rank {family['rank'].min():,}"))
-    if rows:
-        caption = "Each row is candidates that start or end one another, not a text."
-        yield Example("Families of candidates", rows, caption)
+    caption = "Each row is candidates that start or end one another, not a text."
+    return Example("Families of candidates", rows, caption)
 
 
 def _charts(glitch: pd.DataFrame, rarity: pd.DataFrame) -> Iterator[Chart]:
-    names = {"share": "Share of the vocabulary", "tokenizer": "Tokenizer", "occurs": "Occurs"}
-    yield Chart(
+    yield chart_of(
         "glitch_rarity",
         "How often each vocabulary's tokens occur in the corpus",
         "bars",
-        rarity[list(names)].rename(columns=names),
-        names["share"],
-        "Tokenizer",
-        color="Occurs",
+        rarity,
+        {"share": "Share of the vocabulary", "tokenizer": "Tokenizer", "occurs": "Occurs"},
         format=".0%",
         caption="Where many tokens never occur, absence alone marks none of them out.",
     )
-    names = {"rank": "Rank", "score": "Score", "tokenizer": "Tokenizer"}
-    if len(weighed := glitch[glitch.evidence == "weights"].reset_index()):
-        yield Chart(
-            "glitch_weights",
-            "The least trained embeddings",
-            "lines",
-            weighed[list(names)].rename(columns=names),
-            "Rank",
-            "Score",
-            color="Tokenizer",
-            log_x=True,
-            caption="The score is a row's distance from unused rows, or its norm if the "
-            "embeddings are untied. Tokens that were never trained lie low on the left.",
-        )
+    yield chart_of(
+        "glitch_weights",
+        "The least trained embeddings",
+        "lines",
+        glitch[glitch.evidence == "weights"],
+        {"rank": "Rank", "score": "Score", "tokenizer": "Tokenizer"},
+        log_x=True,
+        caption="The score is a row's distance from unused rows, or its norm if the "
+        "embeddings are untied. Tokens that were never trained lie low on the left.",
+    )
 
 
 def _tables(tables: Mapping[str, pd.DataFrame]) -> Iterator[Table]:
     summary, glitch = tables["glitch_summary"], tables["glitch"]
-    shown = _SUMMARY_SHOWN.copy()
-    if summary.confirmed.isna().all():
-        del shown["confirmed"]
+    shown = {name: column for name, column in _SUMMARY_SHOWN.items() if summary[name].notna().any()}
     caption = (
         f"Candidates are the top {TOP_SHARE:.0%} of each vocabulary. Partial characters and "
         "unused bytes are a normal part of byte-level BPE."
@@ -242,7 +232,7 @@ def section(results: GlitchResults, study: Study, options: Glitch) -> Section:
         scorecard={"Tokens never produced": never},
         charts=list(_charts(glitch, tables["glitch_rarity"])),
         tables=list(_tables(tables)),
-        examples=list(_families(glitch)),
+        examples=[_families(glitch)],
         notes=list(_notes(found, summary, options.words)),
         methods=_methods(found, options.words),
         citations=[_MAGIKARP, _SOLID_GOLD],

@@ -6,7 +6,7 @@ from audit.analyses.base import Study
 from audit.analyses.featured import featured
 from audit.analyses.normalization import Normalization, NormalizationResults
 from audit.core.display import listing, token_text
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
 _CHART_LANGUAGES = 12
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
@@ -46,7 +46,7 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
             ),
             Table("normalization_words", words, "Tokens for a common word", _WORDS),
         ],
-        examples=[Example(f"One word, four ways, under {name}", rows)] if rows else [],
+        examples=[Example(f"One word, four ways, under {name}", rows)],
         methods=f"Each segment was also encoded in NFC and in NFD, and each of the {options.words} "
         "commonest words of a language with and without its leading space and a capital.",
     )
@@ -88,6 +88,5 @@ def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:
     rows = rows[rows.language.isin(chosen.index)]
     rows = rows.sort_values("language", key=lambda names: -names.map(chosen), kind="stable")
     title, x = "What decomposed text costs", "Tokens in NFD over tokens in NFC"
-    columns = {"Language": rows.language_name, "Tokenizer": rows.tokenizer, x: rows.nfd_ratio}
-    data = pd.DataFrame(columns).dropna()
-    return [Chart("nfd", title, "dots", data, x, "Language", "Tokenizer", log_x=True, rule=1)]
+    axes = {"nfd_ratio": x, "language_name": "Language", "tokenizer": "Tokenizer"}
+    return [chart_of("nfd", title, "dots", rows, axes, log_x=True, rule=1)]

@@ -1,10 +1,8 @@
 """Whether our encoder and the publisher's library gave the same ids."""
 
-from typing import Any
-
 import pandas as pd
 
-from audit.analyses.base import Results, Study
+from audit.analyses.base import Results, Row, Study
 from audit.analyses.parity import Comparison, Parity
 from audit.core.display import listing, plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
@@ -59,21 +57,15 @@ def section(results: Results, study: Study[Comparison], options: Parity) -> Sect
 
 
 def _chart(frame: pd.DataFrame) -> Chart:
-    differ = frame["mismatches"].fillna(0)
-    outcomes = {
-        "Same ids": frame["texts"] - differ,
-        "Other ids": differ,
-        "Not checked": frame["unchecked"],
-    }
-    data = pd.concat(
-        pd.DataFrame({"Tokenizer": frame["tokenizer"], "Outcome": name, "Texts": texts.astype(int)})
-        for name, texts in outcomes.items()
-    )
+    differ = frame.mismatches.fillna(0)
+    counts = {"Same ids": frame.texts - differ, "Other ids": differ, "Not checked": frame.unchecked}
+    wide = pd.DataFrame(counts).assign(Tokenizer=frame.tokenizer)
+    data = wide.melt("Tokenizer", var_name="Outcome", value_name="Texts")
     title = "The corpus's texts under both encoders"
     return Chart("parity", title, "bars", data, "Texts", "Tokenizer", color="Outcome", format=",d")
 
 
-def _verdict(row: dict[Any, Any]) -> str:
+def _verdict(row: Row) -> str:
     if row["mismatches"]:
         return plural(row["mismatches"], "mismatch", "mismatches")
     if not row["texts"]:

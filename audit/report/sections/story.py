@@ -7,7 +7,7 @@ from audit.analyses.story import Story, StoryResults, Word
 from audit.bpe import reference
 from audit.bpe.model import Model
 from audit.core.display import plural, visible
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Column, Example, Section, Shown, Table, chart_of
 
 _MERGES_SHOWN = 12
 _SHOWN = {
@@ -40,8 +40,8 @@ def section(results: Results, study: Study, options: Story) -> Section:
     if merges.empty:
         finding = f"No pair of characters occurs twice in {source}, so nothing is merged."
         return _story([finding], tables=[table])
-    title, x, y = "How often each merged pair occurs", "Merge", "Occurrences of the merged pair"
-    counts = merges[["merge", "count"]].set_axis([x, y], axis=1)
+    title = "How often each merged pair occurs"
+    axes = {"merge": "Merge", "count": "Occurrences of the merged pair"}
     followed = max(words, key=lambda w: (w.tokens == 1, len(w.text) - w.tokens, w.frequency))
     # The commonest word, the commonest that stays in pieces, and a long one among the rarest.
     contrasting = [
@@ -51,7 +51,7 @@ def section(results: Results, study: Study, options: Story) -> Section:
     ]
     return _story(
         _findings(model, results.tokens, source),
-        charts=[Chart("story", title, "lines", counts, x, y, log_y=True)],
+        charts=[chart_of("story", title, "lines", merges, axes, log_y=True)],
         tables=[table],
         examples=[
             _coming_together(followed.text, model),

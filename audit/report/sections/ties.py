@@ -1,14 +1,14 @@
 """Where the tie rules part, and what that does to tokens, ids and held-out text."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
-from audit.analyses.base import Study
+from audit.analyses.base import Row, Study
 from audit.analyses.ties.analysis import TieResults, Ties
 from audit.analyses.ties.harm import Case
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
 _RULES = {"rule_a": Column("Rule A"), "rule_b": Column("Rule B")}
 _PAIRS = _RULES | {
@@ -45,7 +45,7 @@ _SHOWN_TOKENS = 80
 
 def section(results: TieResults, study: Study, options: Ties) -> Section:
     tables = results.tables
-    pairs, by_rule = tables["ties"], tables["ties_by_rule"]
+    pairs, rivals, by_rule = tables["ties"], tables["ties_rivals"], tables["ties_by_rule"]
     along, by_size = tables["ties_along_run"], tables["ties_by_size"]
     # The findings and examples follow the first pair of rules that learn different merges.
     pair = next(iter(pairs.dropna(subset="first_divergent_merge").to_dict("records")), None)
@@ -61,15 +61,10 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
         "and each library picks by a rule of its own. Here one trainer learns from one corpus "
         "under each rule. The audited tokenizers play no part.",
         findings=_findings(results, pair),
-        charts=[] if along.empty else _charts(along, by_size, options.rules[0]),
+        charts=[] if along.empty else list(_charts(along, by_size, options.rules[0])),
         tables=[
             Table("ties", pairs, "Each pair of rules", _PAIRS, caption, for_paper=True),
-            Table(
-                "ties_rivals",
-                tables["ties_rivals"],
-                "The rival pairs where two rules part",
-                _RIVALS,
-            ),
+            Table("ties_rivals", rivals, "The rival pairs where two rules part", _RIVALS),
             Table("ties_by_rule", by_rule, "Merges that were ties", _BY_RULE),
             Table("ties_along_run", along, "Ties along the run"),
             Table("ties_by_size", by_size, "Each pair of rules at each vocabulary size"),
@@ -99,7 +94,7 @@ def _sample(study: Study) -> str:
     return f"a sample ({amount}) of {everything:,} segments, chosen by a hash of their numbers"
 
 
-def _findings(results: TieResults, pair: dict[Any, Any] | None) -> list[str]:
+def _findings(results: TieResults, pair: Row | None) -> list[str]:
     first = results.tables["ties_by_rule"].iloc[0]
     if not first.merges:
         return ["The corpus holds no pair to merge, so no tie rule had anything to decide."]
@@ -128,12 +123,11 @@ def _findings(results: TieResults, pair: dict[Any, Any] | None) -> list[str]:
     return findings
 
 
-def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> list[Chart]:
+def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterator[Chart]:
     title = "Share of merges that were ties, along the run"
-    axes = ("Merge", "Share that were ties", "Rule")
-    data = along[["last_merge", "tie_share", "rule"]].set_axis(list(axes), axis=1)
+    axes = {"last_merge": "Merge", "tie_share": "Share that were ties", "rule": "Rule"}
     caption = "Each point covers the merges since the point before it."
-    charts = [Chart("ties_along_run", title, "lines", data, *axes, format=".0%", caption=caption)]
+    yield chart_of("ties_along_run", title, "lines", along, axes, format=".0%", caption=caption)
     rows = by_size[by_size.rule_a == baseline]
     # Two charts, as ids differ far more than tokens do and panels share their scale.
     ids = {
@@ -149,7 +143,7 @@ def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> list[C
     caption = "Trained on four fifths of the corpus, so ties fall otherwise than in the table."
     for what, shares in (("ids", ids), ("tokens", tokens)):
         data = pd.DataFrame(shares).astype(float).assign(**place)
-        chart = Chart(
+        yield Chart(
             f"ties_{what}_by_size",
             f"How each rule's {what} differ from those of {baseline} as the vocabulary grows",
             "lines",
@@ -162,11 +156,9 @@ def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> list[C
             format=".1%",
             caption=caption,
         )
-        charts.append(chart)
-    return charts
 
 
-def _examples(results: TieResults, pair: dict[Any, Any]) -> list[Example]:
+def _examples(results: TieResults, pair: Row) -> list[Example]:
     a, b, number = pair["rule_a"], pair["rule_b"], pair["first_divergent_merge"]
     chosen = {rule: results.models[rule].merges[number - 1] for rule in (a, b)}
     rows = [Shown(rule, [m.left, m.right], f"count {m.count:,}") for rule, m in chosen.items()]

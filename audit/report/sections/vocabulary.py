@@ -1,14 +1,13 @@
 """The vocabulary analysis as a section of the report. `tokaudit compare` prints parts of it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Row, Study
 from audit.analyses.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Section, Table
+from audit.report.section import Chart, Column, Section, Table, chart_of
 
 _LEADING_SCRIPTS = 6
 _UNNAMED_SCRIPTS = (OTHER_SCRIPT, NO_SCRIPT)
@@ -52,7 +51,7 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
                 "Overlap of each pair",
                 _OVERLAP_SHOWN if len(overlap) else {},
                 "Jaccard is the tokens in both over the tokens in either.",
-                for_paper=len(overlap) > 0,
+                for_paper=True,
             ),
             Table("makeup", makeup, "Tokens by script, length and kind"),
         ],
@@ -61,7 +60,7 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
     )
 
 
-def sentence(pair: Mapping[Any, Any]) -> str:
+def sentence(pair: Row) -> str:
     """One row of `overlap` in words."""
     a, b, shared = pair["tokenizer_a"], pair["tokenizer_b"], plural(pair["shared"], "token")
     match pair["relation"]:
@@ -120,16 +119,13 @@ def _leading_script(makeup: pd.DataFrame) -> Iterator[str]:
 
 
 def _charts(makeup: pd.DataFrame, overlap: pd.DataFrame) -> Iterator[Chart]:
-    by_facet, x, y = folded(makeup), "Share of tokens", "Tokenizer"
+    by_facet = folded(makeup)
     for facet, (legend, caption) in _LEGENDS_AND_CAPTIONS.items():
         shares, title = by_facet[facet], f"Make-up of each vocabulary, by {facet}"
-        rows = [(name, label, shares.at[label, name]) for label in shares.index for name in shares]
-        data = pd.DataFrame(rows, columns=[y, legend, x])
-        yield Chart(
-            f"makeup_{facet}", title, "bars", data, x, y, legend, format=".0%", caption=caption
-        )
+        rows = shares.T.melt(value_name="share", ignore_index=False).reset_index()
+        axes = {"share": "Share of tokens", "tokenizer": "Tokenizer", "class": legend}
+        yield chart_of(f"makeup_{facet}", title, "bars", rows, axes, format=".0%", caption=caption)
     if len(overlap) > 1:
-        names = {"tokenizer_a": "A", "tokenizer_b": "B", "jaccard": "Jaccard"}
-        data = overlap[list(names)].rename(columns=names)
+        axes = {"tokenizer_a": "A", "tokenizer_b": "B", "jaccard": "Jaccard"}
         title = "Overlap of each pair of vocabularies"
-        yield Chart("overlap", title, "heatmap", data, "A", "B", color="Jaccard", format=".2f")
+        yield chart_of("overlap", title, "heatmap", overlap, axes, format=".2f")

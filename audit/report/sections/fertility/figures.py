@@ -7,11 +7,12 @@ from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core.display import plural
-from audit.report.section import Chart, Example, Shown
+from audit.report.section import Chart, Example, Shown, chart_of
 
 FEATURED = 36
 _WITH_INTERVALS = 12
-_LABELS = {"tokenizer": "Tokenizer", "tokens_per_word": "Tokens per word", "premium": "Premium"}
+#: A row of dots for each language, with a colour for each tokenizer.
+_DOTS = {"language_name": "Language", "tokenizer": "Tokenizer"}
 
 
 def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -21,69 +22,58 @@ def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
     rows = rows.dropna(subset=measure)
     rows = rows.assign(order=rows.groupby("language")[measure].transform("median"))
     rows = rows.sort_values(["order", "language"], kind="stable")
-    return rows.assign(Language=rows.language.map(labels(study))).rename(columns=_LABELS)
+    return rows.assign(language_name=rows.language.map(labels(study)))
 
 
 def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
     aligned = study.without_extras()
     rows = _rows(aligned, frame, FEATURED)
-    has_premiums = len(aligned.languages) > 1 and rows.Premium.notna().any()
+    has_premiums = len(aligned.languages) > 1 and rows.premium.notna().any()
     found = _premium_charts(aligned, frame, rows) if has_premiums else []
     if study.corpus.extras:
         # Tokens per word is the measure that the extras share with the languages.
         rows = _rows(study, frame.assign(premium=float("nan")), FEATURED)
     if study.corpus.extras or not has_premiums:
-        title = "Tokens per word"
-        data = rows[["Language", "Tokenizer", title]].dropna()
-        found += [Chart("tokens_per_word", title, "dots", data, title, "Language", "Tokenizer")]
-    return [chart for chart in found if len(chart.data)]
+        axes = {"tokens_per_word": "Tokens per word"} | _DOTS
+        found.append(chart_of("tokens_per_word", "Tokens per word", "dots", rows, axes))
+    return found
 
 
 def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> list[Chart]:
     reference = labels(study)[str(study.corpus.reference)]
     # A heatmap's columns come in the order in which they first appear.
     is_reference = rows.language == study.corpus.reference
-    grid = pd.concat([rows[is_reference], rows[~is_reference]])
     few = _rows(study, frame, _WITH_INTERVALS + 1)
-    few = few[few.language != study.corpus.reference]
-    few = few.assign(Low=few.premium_low, High=few.premium_high)
     length, density = f"Bytes, relative to {reference}", f"Tokens per byte, relative to {reference}"
-    factors = rows.assign(**{length: rows.length_factor, density: rows.density_factor})
     return [
-        Chart(
+        chart_of(
             "premiums",
             f"Tokens for the same text, relative to {reference}",
             "heatmap",
-            grid[["Tokenizer", "Language", "Premium"]],
-            x="Tokenizer",
-            y="Language",
-            color="Premium",
+            pd.concat([rows[is_reference], rows[~is_reference]]),
+            {"tokenizer": "Tokenizer", "language_name": "Language", "premium": "Premium"},
             format=".1f",
             caption="Read down a column. Across a row, a low premium may only mean that the "
             f"tokenizer is poor at {reference}. A blank cell is a language that it loses.",
         ),
-        Chart(
+        chart_of(
             "premium_intervals",
             "Premiums with their 95% intervals",
             "dots",
-            few[["Language", "Tokenizer", "Premium", "Low", "High"]],
-            x="Premium",
-            y="Language",
-            color="Tokenizer",
-            low="Low",
-            high="High",
+            few[few.language != study.corpus.reference],
+            {"premium": "Premium"} | _DOTS,
+            low="premium_low",
+            high="premium_high",
             log_x=True,
             rule=1,
             caption=f"Intervals resample {study.corpus.unit}s. Many are narrower than their dot.",
         ),
-        Chart(
+        chart_of(
             "premium_factors",
             "Why a language costs more: longer text, or more tokens for each byte",
             "scatter",
-            factors[["Language", "Tokenizer", length, density]],
-            x=length,
-            y=density,
-            color="Tokenizer",
+            rows.rename(columns={"language_name": "Language"}),
+            {"length_factor": length, "density_factor": density, "tokenizer": "Tokenizer"},
             label="Language",
             log_x=True,
             log_y=True,
@@ -100,7 +90,7 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
     used: set[str] = set()
     rows = _rows(study, frame, FEATURED)
     for name, tokenizer in study.tokenizers.items():
-        kept = rows.language[rows.Tokenizer == name]
+        kept = rows.language[rows.tokenizer == name]
         others = [language for language in kept if language != study.corpus.reference] or list(kept)
         tallies = {language: measured(study, language)[name] for language in others}
         found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
@@ -122,8 +112,7 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
             label = f"{name}: {names[language]}"
             words.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
     caption = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
-    both = [
+    return [
         Example("The costliest segments", segments, caption),
         Example("The costliest words", words, f"Each row takes another {study.noun}."),
     ]
-    return [example for example in both if example.rows]

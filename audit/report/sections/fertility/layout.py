@@ -131,7 +131,7 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             overall,
             f"Tokenizers head to head, on the {noun}s that both keep",
             _OVERALL_COLUMNS if len(overall) else {},
-            for_paper=bool(len(overall)),
+            for_paper=True,
         ),
         table(
             "fertility_groups",
