@@ -1,23 +1,24 @@
 """Audit tokenizers: language premiums, digit handling, glitch tokens and port parity."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from audit.core.errors import AuditError
 from audit.core.version import __version__
 
 if TYPE_CHECKING:
-    from audit.api import load, run, train
+    from audit.api.audits import run
+    from audit.api.tokenizers import load, train
 
 __all__ = ["AuditError", "__version__", "load", "run", "train"]
+# Each loads on first use: `--help` does not wait for numpy, nor `load` for pandas.
+_MODULES = {"load": "tokenizers", "train": "tokenizers", "run": "audits"}
 
 
 def __getattr__(name: str) -> Any:
-    # The API loads on first use, so that `tokaudit --help` does not wait for numpy.
-    if name in __all__:
-        from audit import api
-
-        return getattr(api, name)
-    raise AttributeError(f"module 'audit' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'audit' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"audit.api.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

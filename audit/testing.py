@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 
-from audit import api
+from audit.api.tokenizers import load
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
 from audit.core.tokenizer import Tokenizer, well_formed
@@ -44,7 +44,7 @@ def _loaded(given: object) -> Tokenizer:
     if isinstance(given, Tokenizer):
         return given
     if isinstance(given, str | os.PathLike):
-        return api.load(given)
+        return load(given)
     raise AuditError(
         f"a {type(given).__name__} is neither a SPEC nor a tokenizer from audit.load.\n"
         "For a port, pass its function from a text to ids as the second argument."

@@ -53,12 +53,10 @@ def run(
         raise AuditError(f"shard_bytes must be a whole number of at least 1, not {shard_bytes!r}.")
     workers = schedule.Workers(job_count(jobs), scheduler, shard_bytes or schedule.SHARD_BYTES)
     named = _by_name(tokenizers)
-    given = settings | {"analyses": analyses, "corpus": _corpus_name(corpus)}
+    spec = os.fspath(corpus) if isinstance(corpus, str | os.PathLike) else record.IN_MEMORY
+    given = settings | {"analyses": analyses, "corpus": None if corpus is None else spec}
     if named is not None:
-        given |= {
-            "tokenizers": list(named),
-            "skip_unavailable": settings.get("skip_unavailable", False),
-        }
+        given = {"skip_unavailable": False} | given | {"tokenizers": list(named)}
     chosen, steps, repeat = _settle(config, given)
 
     sources, missing = _gather(chosen, named or {}, repeat, progress)
@@ -131,12 +129,6 @@ def _by_name(tokenizers: Iterable[Named] | Named | None) -> dict[str, Named] | N
     return named
 
 
-def _corpus_name(corpus: object) -> str | None:
-    if corpus is None:
-        return None
-    return os.fspath(corpus) if isinstance(corpus, str | os.PathLike) else record.IN_MEMORY
-
-
 def _settle(
     config: PathLike | None, given: dict[str, Any]
 ) -> tuple[Settings, Steps, Repeat | None]:
@@ -192,9 +184,7 @@ def _gather(
                 missing[name] = str(error)
             advance(1)
     if not sources:
-        causes = list(missing.values()) or [
-            "Name one with -t, or under `tokenizers` in the config."
-        ]
+        causes = missing.values() or ["Name one with -t, or under `tokenizers` in the config."]
         raise AuditError("\n".join(["there is no tokenizer to audit.", *causes]))
     return sources, missing
 

@@ -11,13 +11,15 @@ from audit.adapters import spec as specs
 from audit.bpe import reference, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
+from audit.core.batches import in_batches
 from audit.core.errors import AuditError
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress
+from audit.core.segments import Entry
 from audit.core.tokenizer import Tokenizer, one_or_many
 
 if TYPE_CHECKING:
-    from audit.corpora import Entry, Reading
+    from audit.corpora import Reading
 
 
 def load(spec: PathLike, *, engine: str = "official", pattern: str | None = None) -> Tokenizer:
@@ -90,7 +92,6 @@ def train_to_file(
 ) -> Model:
     """Train on the texts of some corpora, in their order, and save the model."""
     from audit import corpora
-    from audit.core.batches import in_batches
     from audit.engine import schedule, words
 
     # What would fail after the training fails now, on a model with no merges.
@@ -109,7 +110,7 @@ def train_to_file(
     return model
 
 
-def _texts(entries: Iterable["Entry"], output: Path) -> Iterator[str]:
+def _texts(entries: Iterable[Entry], output: Path) -> Iterator[str]:
     """Which files of a folder are trained on is known only as they are read."""
     file = None
     for entry in entries:

@@ -43,9 +43,7 @@ def check_reachable(url: str) -> None:
 
 
 def from_url(entry: Entry, target: Path) -> None:
-
-    url = str(entry.url)
-    server = urlsplit(url).netloc
+    server = urlsplit(url := str(entry.url)).netloc
     _refuse_if_silent(server)
     timeout = (limits.CONNECT_SECONDS, limits.READ_SECONDS)
     try:
@@ -53,9 +51,8 @@ def from_url(entry: Entry, target: Path) -> None:
     except (requests.ConnectionError, requests.Timeout):
         raise _silent(server) from None
     except requests.HTTPError as error:
-        raise UnavailableError(
-            f"{server} answered {first_line(error).split(' for url')[0]}"
-        ) from None
+        status = first_line(error).split(" for url")[0]
+        raise UnavailableError(f"{server} answered {status}") from None
     except requests.RequestException:
         raise UnavailableError(f"the download from {server} was cut short") from None
 

@@ -47,6 +47,7 @@ def first_file(hub_id: str, names: Sequence[str]) -> Path:
     from huggingface_hub import errors
 
     repository, _, revision = hub_id.partition("@")
+    at = revision or None
 
     def missing(cause: str) -> UnavailableError:
         return UnavailableError(
@@ -58,18 +59,14 @@ def first_file(hub_id: str, names: Sequence[str]) -> Path:
         check_reachable()
     except UnavailableError as error:
         for name in names:
-            cached = huggingface_hub.try_to_load_from_cache(
-                repository, name, revision=revision or None
-            )
+            cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=at)
             if isinstance(cached, str):
                 return Path(cached)
         raise missing(str(error)) from None
 
     for name in names:
         try:
-            return Path(
-                huggingface_hub.hf_hub_download(repository, name, revision=revision or None)
-            )
+            return Path(huggingface_hub.hf_hub_download(repository, name, revision=at))
         except errors.RemoteEntryNotFoundError:
             continue
         except errors.GatedRepoError:

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 
 from audit.catalog import archives, entries
@@ -135,17 +134,11 @@ def unpacked(archive: Path, folder: str = "") -> Path:
     except AuditError as error:
         if not isinstance(error.__cause__, OSError):
             raise
-        target = Path(_temporary().name) / key
+        with files.os_errors("write", f"{files.cache_folder()} or a temporary folder"):
+            target = Path(tempfile.mkdtemp(prefix="tokaudit-"), key)
+        atexit.register(shutil.rmtree, target.parent, ignore_errors=True)
         _unpack(archive, target, folder)
     return target / folder
-
-
-@cache
-def _temporary() -> "tempfile.TemporaryDirectory[str]":
-    with files.os_errors("write", f"{files.cache_folder()} or a temporary folder"):
-        folder = tempfile.TemporaryDirectory(prefix="tokaudit-")
-    atexit.register(folder.cleanup)
-    return folder
 
 
 def _is_sealed(target: Path) -> bool:

@@ -5,30 +5,34 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.models import OptionInfo
 
 from audit.core import files
 from audit.core.errors import AuditError
+
+
+def option(metavar: str, help: str, *names: str) -> OptionInfo:
+    made: OptionInfo = typer.Option(*names, metavar=metavar, help=help)
+    return made
+
 
 Spec = Annotated[
     str,
     typer.Argument(metavar="SPEC", help="A catalog name, an OpenAI model, a hub id or a path."),
 ]
-Engine = Annotated[
-    str, typer.Option(metavar="official|own", help="The publisher's library, or our encoder.")
-]
+Engine = Annotated[str, option("official|own", "The publisher's library, or our encoder.")]
 Pattern = Annotated[
     str | None,
-    typer.Option(
+    option(
+        "SPLIT",
+        "For a rank file: gpt2, cl100k, o200k, llama3, tekken or a regular expression.",
         "--pattern",
-        metavar="SPLIT",
-        help="For a rank file: gpt2, cl100k, o200k, llama3, tekken or a regular expression.",
     ),
 ]
-Jobs = Annotated[
-    int | None, typer.Option(metavar="N", help="Cores to use; by default, all of them.")
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+Jobs = Annotated[int | None, option("N", "Cores to use; by default, all of them.")]
+Scheduler = Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler's workers.")]
+Tokenizers = Annotated[
+    list[str] | None, option("SPEC", "A tokenizer; repeat for more.", "-t", "--tokenizer")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -6,54 +6,47 @@ from typing import Annotated
 import typer
 
 from audit.cli import arguments, prices, reading
-
-
-def _text(metavar: str, help: str, *names: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(*names, metavar=metavar, help=help)
-    return option
+from audit.cli.arguments import option
 
 
 @reading.with_flags(split_aliases=["--split"])
 def command(
     context: typer.Context,
-    tokenizers: Annotated[
-        list[str] | None,
-        _text("SPEC", "A tokenizer to audit; repeat for more.", "-t", "--tokenizer"),
-    ] = None,
+    tokenizers: arguments.Tokenizers = None,
     corpus: reading.Corpus = None,
     config: Annotated[
-        str | None, _text("FILE", "A preset, a TOML file, or a run.json to repeat.")
+        str | None, option("FILE", "A preset, a TOML file, or a run.json to repeat.")
     ] = None,
-    analyses: Annotated[list[str] | None, _text("A,B", "See `tokaudit list`.")] = None,
+    analyses: Annotated[list[str] | None, option("A,B", "See `tokaudit list`.")] = None,
     engine: Annotated[
-        str | None, _text("official|own", "The publisher's library (default), or our encoder.")
+        str | None, option("official|own", "The publisher's library (default), or our encoder.")
     ] = None,
     pattern: arguments.Pattern = None,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,
-    output: Annotated[Path, _text("FOLDER", "Where the report goes.", "-o", "--output")] = Path(
+    output: Annotated[Path, option("FOLDER", "Where the report goes.", "-o", "--output")] = Path(
         "reports/latest"
     ),
     price: prices.Prices = None,
-    context_window: Annotated[int | None, _text("N", "The context window, in tokens.")] = None,
+    context_window: Annotated[int | None, option("N", "The context window, in tokens.")] = None,
     groups: Annotated[
-        str | None, _text("FILE", "A table of language and group, to summarise by.")
+        str | None, option("FILE", "A table of language and group, to summarise by.")
     ] = None,
     per_segment: Annotated[
         bool, typer.Option("--per-segment", help="Also write the tokens of every segment.")
     ] = False,
     weights: Annotated[
-        str | None, _text("MODEL", "Find glitch tokens in the embeddings of a hub id or folder.")
+        str | None, option("MODEL", "Find glitch tokens in the embeddings of a hub id or folder.")
     ] = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Ask that model to repeat each candidate.")
     ] = False,
-    shard_bytes: Annotated[int | None, _text("N", "How much text one task takes.")] = None,
+    shard_bytes: Annotated[int | None, option("N", "How much text one task takes.")] = None,
     *,
     flags: reading.Flags,
 ) -> None:
     """Audit tokenizers on a corpus, and write an HTML and CSV report."""
-    from audit import api
+    from audit.api.audits import run
     from audit.cli import terminal
     from audit.report import folder
 
@@ -65,7 +58,7 @@ def command(
     for_all, by_spec = prices.parse(price)
     folder.check_writable(output)
     progress = terminal.Bars()
-    result = api.run(
+    result = run(
         tokenizers or None,
         corpus,
         arguments.listed(analyses),

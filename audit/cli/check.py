@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from audit.cli import arguments, reading
+from audit.cli.arguments import option
 
 
 @reading.with_flags()
@@ -14,24 +15,20 @@ def command(
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The budgets, in TOML.")] = Path(
         "budget.toml"
     ),
-    tokenizers: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-t", "--tokenizer", metavar="SPEC", help="In place of the file's; repeatable."
-        ),
-    ] = None,
-    corpus: Annotated[
-        str | None, typer.Option("-c", "--corpus", metavar="CORPUS", help="In place of the file's.")
-    ] = None,
+    tokenizers: arguments.Tokenizers = None,
+    corpus: reading.Corpus = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="An earlier audit to regress against.")
+        Path | None, option("FOLDER", "An earlier audit to regress against.")
     ] = None,
     jobs: arguments.Jobs = None,
     as_json: arguments.AsJson = False,
     *,
     flags: reading.Flags,
 ) -> None:
-    """Hold tokenizers to budgets and to a baseline. Exit 1 if any is broken."""
+    """Hold tokenizers to budgets and to a baseline. Exit 1 if any is broken.
+
+    Options take the place of the file's own settings.
+    """
     from audit.api.check import check
     from audit.cli import terminal
     from audit.core.display import plural

@@ -16,10 +16,7 @@ if TYPE_CHECKING:
 @reading.with_flags()
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="A B [C...]", help="Two or more SPECs.")],
-    corpus: Annotated[
-        str | None,
-        typer.Option("-c", "--corpus", metavar="CORPUS", help="Also compare how they cut this."),
-    ] = None,
+    corpus: reading.Corpus = None,
     pattern: arguments.Pattern = None,
     top: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many tokens and words to list.")

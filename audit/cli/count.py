@@ -22,15 +22,7 @@ def command(
         list[str] | None,
         typer.Argument(metavar="PATH", help="Files or folders; by default, standard input."),
     ] = None,
-    tokenizers: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-t",
-            "--tokenizer",
-            metavar="SPEC",
-            help="Repeat for more. By default, those with a price, or o200k_base and llama3.",
-        ),
-    ] = None,
+    tokenizers: arguments.Tokenizers = None,
     price: prices.Prices = None,
     as_json: arguments.AsJson = False,
     engine: arguments.Engine = "official",
@@ -40,7 +32,10 @@ def command(
     *,
     flags: reading.Flags,
 ) -> None:
-    """Count the tokens of files, a repository or a chat log, and what they cost."""
+    """Count the tokens of files, a repository or a chat log, and what they cost.
+
+    The tokenizers are by default those with a price, or else o200k_base and llama3.
+    """
     from audit.api.counts import count_tokens
     from audit.cli import terminal
 

@@ -24,10 +24,10 @@ def command(
     pattern: arguments.Pattern = None,
 ) -> None:
     """Print the text of token ids."""
-    from audit import api
+    from audit.api.tokenizers import load
 
     numbers = _parse(arguments.text_from(" ".join(ids) if ids else None, file, "IDS"))
-    text = api.load(spec, engine=engine, pattern=pattern).decode(numbers)
+    text = load(spec, engine=engine, pattern=pattern).decode(numbers)
     if sys.stdout.isatty():
         print(visible(text, keep="\n\t"))
     else:

@@ -21,11 +21,11 @@ def command(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Print the token ids of a text."""
-    from audit import api
+    from audit.api.tokenizers import load
     from audit.core.display import plural, token_text
 
     text = arguments.text_from(text, file)
-    tokenizer = api.load(spec, engine=engine, pattern=pattern)
+    tokenizer = load(spec, engine=engine, pattern=pattern)
     ids = tokenizer.encode(text, allowed_special="all" if allow_special else ())
     if as_json:
         tokens = [tokenizer.token_bytes(id) for id in ids]

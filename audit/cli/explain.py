@@ -28,12 +28,12 @@ def command(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Show how a text is split and merged, or several tokenizers' tokens side by side."""
-    from audit import api
+    from audit.api.tokenizers import load_each
     from audit.core.tokenizer import well_formed
     from audit.tools.explain import Explanation, explain
 
     specs, typed = (given, None) if file or len(given) == 1 else (given[:-1], given[-1])
-    tokenizers = api.load_each(specs, pattern=pattern)
+    tokenizers = load_each(specs, pattern=pattern)
     text = well_formed(arguments.text_from(typed, file))
     if as_json:
         described = [_described(explain(tokenizer, text)) for tokenizer in tokenizers]

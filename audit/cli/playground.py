@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
+from audit.cli.arguments import option
+
 
 def command(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="Where the page goes.")
-    ] = Path("tokaudit-playground.html"),
+    output: Annotated[Path, option("FILE", "Where the page goes.", "-o", "--output")] = Path(
+        "tokaudit-playground.html"
+    ),
     no_open: Annotated[bool, typer.Option("--no-open", help="Only write the page.")] = False,
 ) -> None:
     """Write and open a page that trains BPE in the browser."""

@@ -4,16 +4,15 @@ import math
 import re
 from typing import Annotated
 
-import typer
-
+from audit.cli.arguments import option
 from audit.core.errors import AuditError
 
 Prices = Annotated[
     list[str] | None,
-    typer.Option(
+    option(
+        "[SPEC=]P",
+        "The price of a million tokens, for all tokenizers or for one; repeat for more.",
         "--price",
-        metavar="[SPEC=]P",
-        help="The price of a million tokens, for all tokenizers or for one; repeat for more.",
     ),
 ]
 

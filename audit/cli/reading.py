@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from audit.cli import arguments
+from audit.cli.arguments import option
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
@@ -20,16 +21,11 @@ Flags = dict[str, Any]
 Command = Callable[..., None]
 
 Corpus = Annotated[
-    str | None,
-    typer.Option(
-        "-c", "--corpus", metavar="CORPUS", help="A catalog name, file, folder or hf:DATASET."
-    ),
+    str | None, option("CORPUS", "A catalog name, file, folder or hf:DATASET.", "-c", "--corpus")
 ]
 Corpora = Annotated[
     list[str] | None,
-    typer.Option(
-        "-c", "--corpus", metavar="CORPUS", help="A catalog name or hf:DATASET, or one more PATH."
-    ),
+    option("CORPUS", "A catalog name or hf:DATASET, or one more PATH.", "-c", "--corpus"),
 ]
 
 #: The metavar and help of each field of `corpora.Reading`, which `--help` must not wait for.

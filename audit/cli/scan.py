@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from audit.cli import arguments, reading
+from audit.cli.arguments import option
 
 
 @reading.with_flags()
@@ -19,8 +20,7 @@ def command(
         bool, typer.Option("--all", help="Flag every candidate, not only the strongest.")
     ] = False,
     weights: Annotated[
-        str | None,
-        typer.Option(metavar="MODEL", help="Judge by the embeddings of this hub id or folder."),
+        str | None, option("MODEL", "Judge by the embeddings of this hub id or folder.")
     ] = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Flag the tokens that this model cannot repeat.")

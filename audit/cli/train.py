@@ -49,7 +49,7 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Train a BPE model on files or any other corpus."""
-    from audit import api
+    from audit.api.tokenizers import train_to_file
     from audit.bpe.export import usual_format
     from audit.bpe.recipe import Recipe
     from audit.cli import terminal
@@ -78,7 +78,7 @@ def command(
         )
     format = format or "tokaudit"
     how = reading.unaligned(flags)
-    model = api.train_to_file(sources, how, recipe, output, format, jobs, scheduler, progress)
+    model = train_to_file(sources, how, recipe, output, format, jobs, scheduler, progress)
     learned = len(model.merges)
     if learned < (merges or 0) or model.vocab_size < (vocab_size or 0):
         progress.warn(

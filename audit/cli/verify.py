@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from audit.cli import arguments, reading
+from audit.cli.arguments import option
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 
@@ -18,24 +19,18 @@ def command(
     context: typer.Context,
     spec: arguments.Spec,
     against: Annotated[
-        str | None,
-        typer.Option(metavar="SPEC", help="A second tokenizer. By default, our encoder on SPEC."),
+        str | None, option("SPEC", "A second tokenizer. By default, our encoder on SPEC.")
     ] = None,
     against_command: Annotated[
         str | None,
-        typer.Option(
-            metavar="CMD",
-            help='A shell command that answers each line {"text": "..."} with {"ids": [...]}.',
+        option(
+            "CMD", 'A shell command that answers each line {"text": "..."} with {"ids": [...]}.'
         ),
     ] = None,
-    corpus: Annotated[
-        str | None, typer.Option("-c", "--corpus", metavar="CORPUS", help="Also try this text.")
-    ] = None,
+    corpus: reading.Corpus = None,
     pattern: arguments.Pattern = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the generated strings.")] = 0,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long the command may stay silent.")
-    ] = 30,
+    seed: Annotated[int, option("N", "For the generated strings.")] = 0,
+    timeout: Annotated[float, option("SECONDS", "How long the command may stay silent.")] = 30,
     as_json: arguments.AsJson = False,
     *,
     flags: reading.Flags,

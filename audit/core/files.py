@@ -59,14 +59,13 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def checksum(name: PathLike) -> str:
+def checksum(path: Path) -> str:
     """The SHA-256 of a file, or of all the files under a folder. Empty if there is neither."""
-    path = Path(name).expanduser()
     with os_errors("read", path):
-        if os.path.isfile(path):  # noqa: PTH113  (`Path.is_file` raises on a name that is too long)
+        if path.is_file():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
-        inside = sorted(filter(Path.is_file, path.rglob("*"))) if os.path.isdir(name) else []  # noqa: PTH112
+        inside = sorted(filter(Path.is_file, path.rglob("*")))
     listing = [(str(file.relative_to(path)), checksum(file)) for file in inside]
     return sha256(ascii(listing).encode()) if inside else ""
 

@@ -61,8 +61,7 @@ class Sums:
         return result
 
 
-@dataclass(frozen=True)
-class Top:
+class Top(Tally):
     """The smallest distinct tuples, in order. Only for things that do not add across shards.
 
     `limit` is how many are kept or, with `by_size`, about how many bytes of their last fields.
@@ -111,8 +110,6 @@ def _merged(parts: list[Any]) -> Any:
     if len(parts) < 2:
         return parts[0] if parts else None
     first = parts[0]
-    if isinstance(first, Tally):
-        return type(first)(**total(map(vars, parts)))
     if isinstance(first, dict):
         by_key: dict[Any, list[Any]] = {}
         for part in parts:
@@ -126,6 +123,8 @@ def _merged(parts: list[Any]) -> Any:
         )
     if isinstance(first, Top):
         return Top.of(first.limit, (item for part in parts for item in part.items), first.by_size)
+    if isinstance(first, Tally):
+        return type(first)(**total(map(vars, parts)))
     if isinstance(first, Earliest):
         merged = Earliest({})
         for part in parts:

@@ -14,9 +14,9 @@ import numpy as np
 
 from audit.core import files, versions
 from audit.core.errors import AuditError
-from audit.core.tally import Sums, Tally, Top
+from audit.core.tally import Sums, Tally
 
-_ARRAY, _SUMS, _TOP, _LARGE_INTEGER, _TALLY = range(5)
+_ARRAY, _SUMS, _LARGE_INTEGER, _TALLY = range(4)
 _CHECKSUM_BYTES = 32
 
 
@@ -65,8 +65,6 @@ def _extension(value: Any) -> Any:
         return msgpack.ExtType(_ARRAY, _pack(fields))
     if isinstance(value, Sums):
         return msgpack.ExtType(_SUMS, _pack([np.diff(value.keys, prepend=0), value.values]))
-    if isinstance(value, Top):
-        return msgpack.ExtType(_TOP, _pack([value.limit, value.items, value.by_size]))
     if isinstance(value, Tally):
         name = f"{type(value).__module__}.{type(value).__qualname__}"
         return msgpack.ExtType(_TALLY, _pack([name, vars(value)]))
@@ -100,4 +98,4 @@ def _restore(code: int, packed: bytes) -> Any:
     if code == _ARRAY:
         dtype, stored, shape, content = fields
         return np.frombuffer(content, stored).astype(dtype).reshape(shape)
-    return Sums(np.cumsum(fields[0]), fields[1]) if code == _SUMS else Top(*fields)
+    return Sums(np.cumsum(fields[0]), fields[1])

@@ -8,14 +8,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from audit.core.batches import in_batches
 from audit.core.display import listing
 from audit.core.progress import QUIET, Progress
+from audit.core.spans import Spelling
 from audit.core.tally import Tally, total
-from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
 from audit.engine import pools
 from audit.engine.job import Done, Subject
@@ -104,19 +101,12 @@ def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done
         joined = "".join(texts)
         tokens, lost = {}, {}
         for subject in subjects:
-            name, ids = subject.source.name, subject.tokenizer.encode_batch(texts).ids
-            tokens[name], lost[name] = len(ids), _lost(joined, _spelled(subject.tokenizer, ids))
+            name, encoded = subject.source.name, subject.tokenizer.encode_batch(texts)
+            spelled = Spelling(subject.tokenizer, encoded, unknown=False).text
+            tokens[name] = len(encoded.ids)
+            lost[name] = _lost(joined, spelled.decode(errors="ignore"))
         sums[group] = _Group(len(texts), len(joined.encode()), len(joined), tokens, lost)
     return Done(sums)
-
-
-def _spelled(tokenizer: Tokenizer, ids: NDArray[np.uint32]) -> str:
-    """The text that these tokens hold. The unknown token holds none."""
-    used, unknown = np.flatnonzero(np.bincount(ids)), tokenizer.vocabulary.unknown
-    spellings = np.empty(used.max(initial=0) + 1, object)
-    for id in used.tolist():
-        spellings[id] = b"" if id == unknown else tokenizer.token_bytes(id)
-    return b"".join(spellings[ids].tolist()).decode("utf-8", "ignore")
 
 
 def _lost(text: str, spelled: str) -> int:

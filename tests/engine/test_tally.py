@@ -43,7 +43,7 @@ def test_a_float_is_no_tally():
 def test_the_cache_gives_back_what_it_was_given(empty_cache):
     sums = Sums.of([-3, 2**40], [[1, 2], [3, 2**50]])
     cache.put("ab", {"sums": sums, "big": 2**100, 7: Top.of(2, [(1, "é", b"\xff", (1, 2))])})
-    (found,) = cache.get("ab")
+    found = cache.get("ab")
     assert np.array_equal(found["sums"].keys, sums.keys)
     assert np.array_equal(found["sums"].values, sums.values)
     assert (found["big"], found[7].items) == (2**100, ((1, "é", b"\xff", (1, 2)),))
