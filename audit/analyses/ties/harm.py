@@ -140,6 +140,7 @@ class HeldOut:
             "segments_garbled": len(garbled),
             "held_out_segments": len(self.texts),
             "garbled_share": len(garbled) / len(self.texts),
+            "reason": None,
         }, cases
 
     def _garbled(self, a: Cut, read: Sequence[bytes]) -> Integers:
