@@ -75,7 +75,7 @@ class Ties(Analysis):
         halvings = {furthest >> step for step in range(_CURVE_POINTS)} - {0}
         pairs, by_size, examples = [], [], []
         for size in sorted({stated, *(min(size, reached) for size in halvings)}):
-            cuts = [texts.cut(model.after(size)) for model in longer]
+            cuts = [texts.cut(model, size) for model in longer]
             for (whole_a, a), (whole_b, b) in combinations(zip(whole, cuts, strict=True), 2):
                 on_text, text_examples = texts.compare(a, b)
                 by_size.append(harm.compare_vocabularies(a.model, b.model) | on_text)

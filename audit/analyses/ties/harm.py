@@ -105,10 +105,12 @@ class HeldOut:
         self._piece_ends = self._word_sizes[self._word_of].cumsum()
         self._text_sizes = np.array([len(text.encode()) for text in texts], np.int64)
 
-    def cut(self, model: Model) -> Cut:
+    def cut(self, longest: Model, merges: int) -> Cut:
+        model = longest.after(merges)
         tokens = model.encode_batch(self.texts)
         is_cut = np.zeros(self._text_sizes.sum() + 1, np.bool_)
-        is_cut[Spelling(model, tokens).cuts] = True
+        # Both models have the same bytes for these ids, and `Spelling` keeps those it has seen.
+        is_cut[Spelling(longest, tokens).cuts] = True
         return Cut(model, tokens, is_cut)
 
     def compare(self, a: Cut, b: Cut) -> tuple[Row, list[Case]]:
