@@ -154,6 +154,13 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
         counter = self.model_copy()
         for name in self.finishing_options:
             del vars(counter)[name]  # so that a count cannot use one unnoticed
-        options: dict[str, Any] = vars(counter)
-        paths = [value for value in options.values() if isinstance(value, str | os.PathLike)]
-        return counter, ascii((options, [files.checksum(files.user_path(p)) for p in paths if p]))
+        return counter, ascii((vars(counter), _checksums(list(vars(counter).values()))))
+
+
+def _checksums(option: object) -> list[str]:
+    """Of each file or folder that an option names, at any depth of lists and tables."""
+    if isinstance(option, str | os.PathLike):
+        is_there = os.path.lexists(os.path.expanduser(option))  # noqa: PTH111 (never raises)
+        return [files.checksum(files.user_path(option))] if is_there else []
+    parts = option.items() if isinstance(option, Mapping) else option
+    return [c for part in parts for c in _checksums(part)] if isinstance(parts, Iterable) else []

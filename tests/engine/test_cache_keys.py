@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.support import ROOT
 class Listed(Analysis):
     finishing_options = ("price",)
 
-    words: str
+    words: str | tuple[str, ...] | dict[str, list[Path]]
     price: float = 1
 
     def finish(self, study):
@@ -21,9 +22,10 @@ class Listed(Analysis):
 
 
 @pytest.mark.parametrize("named", ["lists/words.txt", "lists"])
-def test_a_file_that_an_option_names_is_in_the_key_and_a_price_is_not(tmp_path, named):
+@pytest.mark.parametrize("held", [str, lambda path: ["a", str(path)], lambda path: {"en": [path]}])
+def test_a_file_that_an_option_names_is_in_the_key_and_a_price_is_not(tmp_path, named, held):
     def key(**options):
-        return Listed(words=str(tmp_path / named), **options).for_counting()[1]
+        return Listed(words=held(tmp_path / named), **options).for_counting()[1]
 
     (tmp_path / "lists").mkdir()
     (tmp_path / "lists/words.txt").write_text("one")
@@ -31,6 +33,11 @@ def test_a_file_that_an_option_names_is_in_the_key_and_a_price_is_not(tmp_path, 
     assert key(price=2) == before
     (tmp_path / "lists/words.txt").write_text("two")
     assert key() != before
+
+
+@pytest.mark.parametrize("text", ["", "a" * 300, "~nobody9", "\0"])
+def test_an_option_need_not_be_a_path(text):
+    assert Listed(words=text).for_counting()[1] != Listed(words="other").for_counting()[1]
 
 
 def test_a_count_cannot_use_a_finishing_option():
