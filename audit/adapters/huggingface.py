@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from audit.adapters import byte_level, tokenizer_json
-from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.loaded import LoadedTokenizer, reading
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.vocabulary import BpeVocabulary
 from audit.core.errors import AuditError, library_errors
@@ -30,7 +30,7 @@ class _TokenizerJson(LoadedTokenizer):
     @cached_property
     def _described(self) -> tuple[Vocabulary, str | None]:
         document = tokenizer_json.read(self.source)
-        with tokenizer_json.reading(self.name):
+        with reading(self.name):
             pattern = tokenizer_json.split_pattern(document)
         return tokenizer_json.vocabulary(document, self.name), pattern
 
@@ -44,7 +44,7 @@ class _TokenizerJson(LoadedTokenizer):
 
     def _read_bpe(self) -> BpeVocabulary:
         document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
-        with tokenizer_json.reading(self.name):
+        with reading(self.name):
             return byte_level.read(document, self)
 
 

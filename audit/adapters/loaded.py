@@ -1,17 +1,30 @@
 """What all tokenizers that are read from another library's file have in common."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from audit.bpe import export
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
-from audit.core.errors import AuditError, choose
+from audit.core.errors import AuditError, nearest
 from audit.core.tokenizer import Source, Tokenizer
 
 
 def damaged(name: str, cause: str) -> AuditError:
     return AuditError(f"{name} is a damaged vocabulary: {cause}.\nGet a fresh copy of the file.")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a document of the wrong shape as damaged."""
+    try:
+        yield
+    except KeyError as error:
+        raise damaged(name, f"it lacks {error}") from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise damaged(name, f"a field has the wrong form ({error})") from None
 
 
 class LoadedTokenizer(Tokenizer):
@@ -37,10 +50,15 @@ class LoadedTokenizer(Tokenizer):
         format = _format_for(files.user_path(path), own) if format is None else format
         if format == own != "tiktoken":  # a rank file also needs its sidecar
             return export.write(path, {"": self.source.content})
-        convert, bpe = choose("format", format, export.FORMATS), None
+        if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS]))):
+            raise AuditError(
+                f"{self.name} cannot be saved in the {format} format: it is not one that tokaudit "
+                f"converts to.{nearest(str(format), fitting)}\nChoose from: {', '.join(fitting)}."
+            )
+        bpe = None
         try:
             bpe = self._read_bpe()
-            return export.write(path, convert(bpe))
+            return export.write(path, export.FORMATS[format](bpe))
         except UnsupportedError as error:
             reason = error.reason if bpe else f"it uses {error.reason}, which our encoder lacks"
             raise AuditError(

@@ -4,7 +4,7 @@ import binascii
 from functools import partial
 
 from audit.adapters import ranks
-from audit.adapters.loaded import damaged
+from audit.adapters.loaded import damaged, reading
 from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import files, limits
 from audit.core.tokenizer import Source
@@ -24,27 +24,23 @@ def recognise(content: bytes) -> bool:
 
 def parse(source: Source) -> BpeVocabulary:
     document = files.parse_json(files.decode(source.content, source.name), source.name)
-    try:
+    with reading(source.name):
         config = document["config"]
         reserved = config["default_num_special_tokens"]
         used = config["default_vocab_size"] - reserved
         if not 0 <= reserved < limits.TOKEN_ID or not isinstance(config["pattern"], str):
-            raise ValueError("its config is malformed")
+            raise damaged(source.name, "its config is malformed")
         table = {
             binascii.a2b_base64(token["token_bytes"], strict_mode=True): reserved + rank
             for rank, token in enumerate(document["vocab"][:used])
             if token["rank"] == rank
         }
         if len(table) != used or b"" in table:
-            raise ValueError(f"it does not list {used:,} distinct tokens in rank order")
+            raise damaged(source.name, f"it does not list {used:,} distinct tokens in rank order")
         listed = {t["rank"]: t["token_str"] for t in document.get("special_tokens") or ()}
         names = listed or dict(enumerate(_EARLY_SPECIAL_TOKENS))
         special = {str(names.get(id) or f"<SPECIAL_{id}>"): id for id in range(reserved)}
         "".join(special).encode()
-    except KeyError as error:
-        raise damaged(source.name, f"it lacks {error}") from None
-    except (TypeError, ValueError) as error:
-        raise damaged(source.name, str(error)) from None
     return ranks.checked(source.name, table, config["pattern"], special)
 
 

@@ -1,11 +1,10 @@
 """Reading a `tokenizer.json` without the library: its components and the bytes of its tokens."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
-from audit.adapters.loaded import damaged
+from audit.adapters.loaded import damaged, reading
 from audit.bpe import patterns
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
@@ -15,17 +14,6 @@ Json = dict[str, Any]
 
 _FALLBACK_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _SEQUENCE_KEYS = ("normalizers", "pretokenizers", "decoders")
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Report a document of the wrong shape as damaged."""
-    try:
-        yield
-    except KeyError as error:
-        raise damaged(name, f"it lacks {error}") from None
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
-        raise damaged(name, f"a field has the wrong form ({error})") from None
 
 
 def read(source: Source) -> Json:

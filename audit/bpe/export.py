@@ -177,9 +177,4 @@ def huggingface(bpe: BpeVocabulary) -> Files:
     return {"": _within_limit(json.dumps(document, ensure_ascii=False).encode() + b"\n")}
 
 
-def tokaudit(bpe: BpeVocabulary) -> Files:
-    """Only a trained model has what this format holds, and it writes its own file."""
-    raise UnsupportedError("that format records a training run, with the count of each merge")
-
-
-FORMATS = {"tokaudit": tokaudit, "huggingface": huggingface, "tiktoken": tiktoken}
+FORMATS = {"huggingface": huggingface, "tiktoken": tiktoken}

@@ -156,10 +156,10 @@ class Model(OwnTokenizer):
 
     def save(self, path: files.PathLike, format: str | None = "tokaudit") -> None:
         """Write the model, whole or not at all. A rank file gets a `FILE.json` beside it."""
-        if format is None or format == "tokaudit":
-            return export.write(path, {"": self.source.content})
+        writers = {"tokaudit": lambda _bpe: {"": self.source.content}, **export.FORMATS}
         try:
-            return export.write(path, choose("format", format, export.FORMATS)(self.bpe))
+            write = choose("format", "tokaudit" if format is None else format, writers)
+            export.write(path, write(self.bpe))
         except UnsupportedError as error:
             raise AuditError(
                 f"the {format} format cannot express this model: {error.reason}.\n"

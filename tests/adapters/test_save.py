@@ -140,12 +140,17 @@ def test_without_a_format_the_name_decides_or_else_the_file_is_kept(tmp_path, sp
         (T5, "tiktoken", "the model Unigram"),
         (MBERT, "tiktoken", "the model WordPiece"),
         ("mistral-v1", "huggingface", "the sentencepiece format"),
-        ("r50k_base", "tokaudit", "records a training run"),
         ("o200k_harmony", "huggingface", "two of its special tokens have the id 200018"),
     ],
 )
 def test_a_format_that_cannot_hold_a_published_tokenizer_is_refused(tmp_path, spec, format, reason):
     refusal(tokenizer(spec), tmp_path, format, reason)
+
+
+@pytest.mark.parametrize("spec", ["r50k_base", "mistral-v1"])
+@pytest.mark.parametrize("format", ["tokaudit", "tekken", "tiktokn"])
+def test_a_format_that_nothing_is_converted_to_is_refused(tmp_path, spec, format):
+    refusal(tokenizer(spec), tmp_path, format, "not one that tokaudit converts to")
 
 
 @pytest.mark.parametrize(
