@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,18 +81,13 @@ class Entry(NamedTuple):
     column: str = ""
 
 
-class Shard(Protocol):
-    """A picklable piece of a corpus that any worker can read."""
+class Shard(NamedTuple):
+    """The text of one task. Each segment of each selected language is in exactly one shard."""
 
-    @property
-    def size(self) -> int:
-        """Its share of `Corpus.size`."""
-
-    def read(self) -> list[Segments]:
-        """Across all shards, each segment of each selected language comes back exactly once.
-
-        The reference language's text may ride along in many shards, as `Segments.reference`.
-        """
+    #: The reference language's text may also ride along in many shards, as `Segments.reference`.
+    parts: list[Segments]
+    #: Its share of `Corpus.size`.
+    size: int
 
 
 @dataclass(frozen=True)

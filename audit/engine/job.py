@@ -119,9 +119,8 @@ class Job:
 
     def count(self, shard: Shard, samplings: dict[str, survey.Sampling]) -> Done:
         """Tallies by analysis, tokenizer and language, for one shard."""
-        parts = shard.read()
-        surveyed = total(survey.of(segments, samplings) for segments in parts)
-        parts = [segments for segments in parts if segments.texts]
+        surveyed = total(survey.of(segments, samplings) for segments in shard.parts)
+        parts = [segments for segments in shard.parts if segments.texts]
         content = [
             [side.derived(survey.content) for side in (segments, segments.reference) if side]
             for segments in parts

@@ -46,9 +46,10 @@ def on_cores(jobs: int, shared: Any, tasks: Iterable[Task]) -> Results:
     # Unlike multiprocessing, loky neither forks our threads nor runs the user's script again.
     import loky
 
-    one_thread_each = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+    env = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # it takes the tokenizers that are kept for a leak
     executor = loky.ProcessPoolExecutor(
-        jobs, initializer=_start_worker, initargs=(shared, os.getpid()), env=one_thread_each
+        jobs, initializer=_start_worker, initargs=(shared, os.getpid()), env=env
     )
     pending: set[Future[Done]] = set()
 

@@ -4,14 +4,14 @@ import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from operator import methodcaller
 
 from audit.core import limits
 from audit.core.display import plural
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.core.segments import Corpus, Segments, Shard
+from audit.core.segments import Corpus, Shard
 from audit.core.tally import in_order, total
 from audit.engine import pools
 from audit.engine.job import PROBE_SIZE, Counter, Done, Job, Subject
@@ -41,9 +41,8 @@ class Workers:
             from audit.engine import cluster
 
             return partial(cluster.on_cluster, self.scheduler)
-        return (
-            pools.in_process if self.jobs == 1 or is_small else partial(pools.on_cores, self.jobs)
-        )
+        is_alone = self.jobs == 1 or is_small
+        return pools.in_process if is_alone else partial(pools.on_cores, self.jobs)
 
 
 def execute(
@@ -80,20 +79,6 @@ def execute(
     return Done(in_order(whole.sums), replace(whole.status, surveyed=in_order(sampled)))
 
 
-class _Held:
-    """A shard that a worker reads once and keeps, with all that is derived from its text."""
-
-    def __init__(self, shard: Shard) -> None:
-        self.size, self._shard = shard.size, shard
-
-    @cached_property
-    def _parts(self) -> list[Segments]:
-        return self._shard.read()
-
-    def read(self) -> list[Segments]:
-        return self._parts
-
-
 def _whole_pass(job: Job, samplings: dict[str, Sampling], shards: list[Shard]) -> Done:
     gc.collect()  # the last pass's tokenizer
     done = [job.count(shard, samplings) for shard in shards]
@@ -108,8 +93,8 @@ def _side_by_side(
     workers: Workers,
     progress: Progress,
 ) -> list[Done]:
-    """Give each worker the whole corpus and one tokenizer at a time."""
-    shards = [_Held(shard) for shard in corpus.shards(workers.shard_bytes)]
+    """Each worker keeps the corpus and all that it derives, and takes one tokenizer at a time."""
+    shards = list(corpus.shards(workers.shard_bytes))
     tasks = (partial(_whole_pass, *one) for one in passes)
     finished = []
     with (

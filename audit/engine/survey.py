@@ -31,12 +31,7 @@ class Sampling:
         is_sampled = self.language in (None, name) and name not in self.without
         wanted = (priorities <= self.cutoff) & is_sampled
         items = (
-            (
-                int(priorities[i]),
-                segments.language,
-                int(segments.numbers[i]),
-                segments.texts[i].encode(),
-            )
+            (int(priorities[i]), name, int(segments.numbers[i]), segments.texts[i].encode())
             for i in np.flatnonzero(wanted)
         )
         return Top.of(self.size, items, by_size=True)

@@ -36,7 +36,7 @@ def on_corpus(
     counts: Counter[str] = Counter()
     with progress.stage("Comparing on the corpus", corpus.size) as advance:
         for shard in corpus.shards(limits.MIB):
-            for segments in shard.read():
+            for segments in shard.parts:
                 for number in segments.oversized:
                     progress.warn(
                         f"Segment {number + 1:,} of {segments.language} is too long: left out."

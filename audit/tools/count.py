@@ -14,8 +14,8 @@ from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spelling
 from audit.core.tally import Tally, total
 from audit.corpora import Entry
-from audit.engine import pools
 from audit.engine.job import Done, Subject
+from audit.engine.schedule import Workers
 
 _PRICED_TOKENS = 1_000_000
 # Each process loads the vocabularies anew, which takes as long as counting about this many batches.
@@ -58,8 +58,7 @@ def count(
     sums: dict[str, _Group] = {}
     with progress.stage("Counting tokens"):
         first = list(islice(batches, _WORTH_PROCESSES_BATCHES + 1))
-        is_small = jobs == 1 or len(first) <= _WORTH_PROCESSES_BATCHES
-        pool = pools.in_process if is_small else partial(pools.on_cores, jobs)
+        pool = Workers(jobs).pool(is_small=len(first) <= _WORTH_PROCESSES_BATCHES)
         tasks = (partial(_count, batch) for batch in chain(first, batches))
         with closing(pool(subjects, tasks)) as results:
             for done in results:

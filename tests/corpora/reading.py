@@ -19,7 +19,7 @@ class Content:
         shards = [pickle.loads(pickle.dumps(shard)) for shard in corpus.shards(shard_bytes)]
         riders = []
         for shard in shards:
-            parts = shard.read()
+            parts = shard.parts
             assert len({part.language for part in parts}) == len(parts)
             for part in parts:
                 self._add(part)

@@ -38,7 +38,7 @@ def test_memory_is_flat(tmp_path, shape):
         path = write(tmp_path / str(count), SHAPES[shape](count))
         tracemalloc.start()
         shards = open_corpus(path, Reading()).shards(1 << 19)
-        size = sum(len(text) for shard in shards for part in shard.read() for text in part.texts)
+        size = sum(len(text) for shard in shards for part in shard.parts for text in part.texts)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         assert size == count * len(TEXT)

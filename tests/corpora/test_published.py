@@ -79,7 +79,7 @@ def test_english_flores_has_its_published_token_count():
 
 def test_every_flores_language_is_known_and_comes_in_few_pieces():
     corpus = open_corpus(shared("data/flores200_dataset"))
-    names = [part.language for shard in corpus.shards(1 << 22) for part in shard.read()]
+    names = [part.language for shard in corpus.shards(1 << 22) for part in shard.parts]
     assert len(names) == len({corpus.describe(name).name for name in names}) == 204
     assert all(corpus.describe(name).script == name[4:] for name in names)
     assert all(corpus.describe(name).code == name[:3] for name in names)

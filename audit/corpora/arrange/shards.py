@@ -54,18 +54,11 @@ class _Column(NamedTuple):
         return Segments(self.language, numbers, texts, blocks % BLOCKS, reference, empty, oversized)
 
 
-class _Shard(NamedTuple):
-    own: Sequence[_Column]
-    #: One of `own` in the shard that measures it. In the others it only rides along.
-    reference: _Column | None = None
-
-    @property
-    def size(self) -> int:
-        return sum(size_of(text) for column in self.own for text in column.texts)
-
-    def read(self) -> list[Segments]:
-        shared = self.reference and self.reference.segments()
-        return [shared if shared and c is self.reference else c.segments(shared) for c in self.own]
+def _shard(own: Sequence[_Column], reference: _Column | None = None) -> Shard:
+    """`reference` is one of `own` in the shard that measures it. In the others it rides along."""
+    shared = reference and reference.segments()
+    parts = [shared if shared and c is reference else c.segments(shared) for c in own]
+    return Shard(parts, sum(size_of(text) for column in own for text in column.texts))
 
 
 def size_of(text: Text) -> int:
@@ -86,7 +79,7 @@ def aligned(
         for batch in in_batches(rows, lambda row: sum(map(size_of, row[2:])), 2 * shard_bytes):
             numbers, own, *texts = zip(*batch, strict=True)
             held = {n: _Column(n, tracks[n].whole, numbers, own, texts.pop(0)) for n in names}
-            yield _Shard([held[name] for name in group], held[reference])
+            yield _shard([held[name] for name in group], held[reference])
 
 
 def _without_blank_end(part: Part) -> Iterator[Found]:
@@ -119,4 +112,4 @@ def unaligned(
         held = defaultdict(list)
         for language, *row in batch:
             held[language].append(row)
-        yield _Shard([_Column(n, n in whole, *zip(*held[n], strict=True)) for n in held])
+        yield _shard([_Column(n, n in whole, *zip(*held[n], strict=True)) for n in held])
