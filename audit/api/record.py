@@ -19,11 +19,7 @@ IN_MEMORY = "<texts given in Python>"
 
 
 def of_run(
-    chosen: Settings,
-    steps: Steps,
-    study: Study,
-    status: Status,
-    missing: Mapping[str, str],
+    chosen: Settings, steps: Steps, study: Study, status: Status, missing: Mapping[str, str]
 ) -> dict[str, Any]:
     # A repeat must audit just the tokenizers that this run had, and fail without one of them.
     settings = chosen.model_dump(mode="json") | {

@@ -49,10 +49,7 @@ def _locked(path: Path) -> Iterator[None]:
 
     with ExitStack() as stack:
         with files.os_errors("write", path.parent):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            locks = files.cache_folder() / "locks"
-            locks.mkdir(exist_ok=True)
-            stack.enter_context(filelock.FileLock(locks / path.name))
+            stack.enter_context(filelock.FileLock(files.cache_folder() / "locks" / path.name))
         yield
 
 

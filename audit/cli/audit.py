@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments, prices, reading
+from audit.cli import arguments, prices, reading, terminal
 from audit.cli.arguments import option
 
 
@@ -47,7 +47,6 @@ def command(
 ) -> None:
     """Audit tokenizers on a corpus, and write an HTML and CSV report."""
     from audit.api.audits import run
-    from audit.cli import terminal
     from audit.report import folder
 
     def given(**options: object) -> dict[str, object] | None:

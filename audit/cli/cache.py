@@ -1,8 +1,12 @@
 """`tokaudit cache`."""
 
+import shutil
 from typing import Annotated
 
 import typer
+
+from audit.cli import terminal
+from audit.core import files
 
 
 def command(
@@ -14,11 +18,6 @@ def command(
     ] = False,
 ) -> None:
     """Show what the cache holds, or clear it."""
-    import shutil
-
-    from audit.cli import terminal
-    from audit.core import files
-
     parts = {
         "results": ("finished shards and probes", clear),
         "downloads": ("vocabularies and corpus archives", clear_downloads),

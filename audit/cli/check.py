@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments, reading
+from audit.cli import arguments, reading, terminal
 from audit.cli.arguments import option
+from audit.core.display import plural
 
 
 @reading.with_flags()
@@ -30,8 +31,6 @@ def command(
     Options take the place of the file's own settings.
     """
     from audit.api.check import check
-    from audit.cli import terminal
-    from audit.core.display import plural
 
     given = flags | {"tokenizers": tokenizers, "corpus": corpus}
     outcomes = check(file, baseline, jobs, terminal.Bars(), **given)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from audit.cli import arguments, reading
+from audit.cli import arguments, reading, terminal
+from audit.core.display import plural
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ def command(
 ) -> None:
     """Compare vocabularies on token bytes, across formats."""
     from audit.api import tools
-    from audit.cli import terminal
 
     if len(specs) < 2:
         raise AuditError("compare takes two or more tokenizers.\nName another.")
@@ -43,7 +43,6 @@ def command(
 
 
 def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
-    from audit.cli import terminal
     from audit.report.sections import vocabulary
 
     sizes, pairs = found["vocabulary"], found["overlap"].to_dict("records")
@@ -72,9 +71,6 @@ def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
 
 
 def _print_cuts(found: Mapping[str, "pd.DataFrame"]) -> None:
-    from audit.cli import terminal
-    from audit.core.display import plural
-
     words = found["words"]
     for pair in found["cuts"].to_dict("records"):
         a, b, compared = pair["tokenizer_a"], pair["tokenizer_b"], pair["segments_compared"]

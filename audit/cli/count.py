@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from audit.cli import arguments, prices, reading
+from audit.cli import arguments, prices, reading, terminal
 
 if TYPE_CHECKING:
     from audit.tools.count import Row
@@ -37,7 +37,6 @@ def command(
     The tokenizers are by default those with a price, or else o200k_base and llama3.
     """
     from audit.api.counts import count_tokens
-    from audit.cli import terminal
 
     if not paths and not corpora and sys.stdin and not sys.stdin.isatty():
         paths = ["-"]
@@ -62,8 +61,6 @@ def command(
 
 def _print(rows: Sequence["Row"]) -> None:
     """A line for each group, and a column for each tokenizer and each price."""
-    from audit.cli import terminal
-
     by_tokenizer: dict[str, list[Row]] = {}
     for row in rows:
         by_tokenizer.setdefault(row.tokenizer, []).append(row)

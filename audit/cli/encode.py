@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments
+from audit.cli import arguments, terminal
+from audit.core.display import plural, token_text
 
 
 def command(
@@ -22,7 +23,6 @@ def command(
 ) -> None:
     """Print the token ids of a text."""
     from audit.api.tokenizers import load
-    from audit.core.display import plural, token_text
 
     text = arguments.text_from(text, file)
     tokenizer = load(spec, engine=engine, pattern=pattern)
@@ -32,7 +32,6 @@ def command(
         shown = {"tokens": list(map(token_text, tokens)), "token_hex": [t.hex() for t in tokens]}
         print(json.dumps({"ids": ids, "count": len(ids), "tokenizer": spec} | shown))
         return
-    from audit.cli import terminal
 
     print(*ids)
     if terminal.out.is_terminal:

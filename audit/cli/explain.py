@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich.text import Text
 
-from audit.cli import arguments
-from audit.core.display import plural, token_text
+from audit.cli import arguments, terminal
+from audit.core.display import in_quotes, plural, token_text
 
 if TYPE_CHECKING:
     from audit.core.tokenizer import Tokenizer
@@ -75,10 +76,6 @@ def _described(explanation: "Explanation") -> dict[str, Any]:
 
 
 def _print_steps(explanation: "Explanation") -> None:
-    from rich.text import Text
-
-    from audit.cli import terminal
-
     spell = explanation.tokenizer.token_bytes
 
     def state(ids: Sequence[int]) -> list[str | Text]:
@@ -95,11 +92,11 @@ def _print_steps(explanation: "Explanation") -> None:
     for piece in {piece.text: piece for piece in explanation.pieces or ()}.values():
         rows: list[list[str | Text]] = [["", "", "", *state(piece.symbols)]]
         for step in piece.steps:
-            pair = " + ".join(f'"{token_text(spell(id))}"' for id in (step.left, step.right))
+            pair = " + ".join(in_quotes(spell(id)) for id in (step.left, step.right))
             rows.append([str(step.merge), str(step.rank), pair, *state(step.ids)])
         if piece.looked_up:
             rows.append(["", "", "looked up whole", *state(piece.ids)])
-        terminal.say(f'\n"{token_text(piece.text.encode())}"', style="bold")
+        terminal.say("\n" + in_quotes(piece.text.encode()), style="bold")
         terminal.table([">Merge", ">Rank", "Joins", ">Pieces", ""], rows)
     terminal.say()
     line(f"{plural(len(explanation.ids), 'token')}: ", terminal.tokens(map(spell, explanation.ids)))
@@ -107,8 +104,6 @@ def _print_steps(explanation: "Explanation") -> None:
 
 
 def _print_side_by_side(explanations: Sequence["Explanation"]) -> None:
-    from audit.cli import terminal
-
     terminal.table(
         ["Tokenizer", ">Tokens", ""],
         (

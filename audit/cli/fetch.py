@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from audit.cli import terminal
+
 
 def command(
     names: Annotated[
@@ -21,7 +23,6 @@ def command(
 ) -> None:
     """Download vocabularies and corpora into the cache, or import them."""
     from audit.api import catalog
-    from audit.cli import terminal
 
     for line in catalog.fetch(names or (), source, terminal.Bars()):
         terminal.say(line)

@@ -1,11 +1,12 @@
 """`tokaudit list`."""
 
+from audit.cli import terminal
+from audit.core import files
+
 
 def command() -> None:
     """Show the vocabularies, corpora, analyses and presets known by name."""
     from audit.api import catalog, settings
-    from audit.cli import terminal
-    from audit.core import files
 
     for kind, known in catalog.listed():
         rows = [(name, "yes" if is_cached else "no", title) for name, is_cached, title in known]

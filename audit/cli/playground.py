@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
+from audit.cli import terminal
 from audit.cli.arguments import option
+from audit.core import files
 
 
 def command(
@@ -19,27 +21,20 @@ def command(
 ) -> None:
     """Write and open a page that trains BPE in the browser."""
     from audit import playground
-    from audit.cli import terminal
-    from audit.core import files
 
     files.check_writable(output)
     path = files.user_path(output).absolute()
     files.write_bytes(path, playground.page().encode())
     terminal.say(str(path))
-    if no_open:
-        return
-    if _has_browser():
+    if not no_open:
         _open(path)
-    else:
-        terminal.complain("warning", "there is no screen here.\nOpen the file in any browser.")
-
-
-def _has_browser() -> bool:
-    signs = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
-    return sys.platform in ("darwin", "win32") or any(map(os.environ.get, signs))
 
 
 def _open(path: Path) -> None:
+    signs = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    if sys.platform not in ("darwin", "win32") and not any(map(os.environ.get, signs)):
+        terminal.complain("warning", "there is no screen here.\nOpen the file in any browser.")
+        return
     # `webbrowser` waits for some browsers to quit, so it runs apart from us and our terminal.
     subprocess.Popen(
         [sys.executable, "-I", "-m", "webbrowser", "-t", path.as_uri()],

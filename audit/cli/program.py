@@ -1,6 +1,6 @@
 """The program around the subcommands: their registry, and what each error ends in.
 
-A subcommand imports what it calls inside its `command`, so that `--help` stays quick.
+A subcommand imports the API inside its `command`, so that `--help` stays quick.
 """
 
 import importlib

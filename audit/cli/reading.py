@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 Flags = dict[str, Any]
 Command = Callable[..., None]
 
+Paths = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
+]
 Corpus = Annotated[
     str | None, option("CORPUS", "A catalog name, file, folder or hf:DATASET.", "-c", "--corpus")
 ]

@@ -5,17 +5,15 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments, reading
+from audit.cli import arguments, reading, terminal
 from audit.cli.arguments import option
+from audit.core.display import plural, token_text, visible
 
 
 @reading.with_flags()
 def command(
     spec: arguments.Spec,
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
-    ] = None,
+    paths: reading.Paths = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Flag every candidate, not only the strongest.")
     ] = False,
@@ -35,8 +33,6 @@ def command(
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
     from audit.api import tools
-    from audit.cli import terminal
-    from audit.core.display import plural, token_text, visible
 
     sources, how, count = reading.sources(paths, corpora), reading.unaligned(flags), 0
     glitch = {"weights": weights, "confirm": confirm}

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -55,6 +54,8 @@ class Bars(Progress):
     """Progress bars on a terminal, and one line for each stage elsewhere."""
 
     def __init__(self) -> None:
+        from rich import progress as bars
+
         self._bars = bars.Progress(
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}", markup=False),

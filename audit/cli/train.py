@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
-from audit.cli import arguments, reading
+from audit.cli import arguments, reading, terminal
+from audit.core import files
+from audit.core.display import plural
 
 
 @reading.with_flags()
 def command(
     output: Annotated[Path, typer.Option("-o", "--output", help="Where the model goes.")],
-    paths: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
-    ] = None,
+    paths: reading.Paths = None,
     vocab_size: Annotated[int | None, typer.Option(help="Stop at this many tokens.")] = None,
     merges: Annotated[int | None, typer.Option(help="Stop after this many merges.")] = None,
     min_frequency: Annotated[int, typer.Option(help="Stop when no pair is this frequent.")] = 1,
@@ -52,9 +51,6 @@ def command(
     from audit.api.tokenizers import train_to_file
     from audit.bpe.export import usual_format
     from audit.bpe.recipe import Recipe
-    from audit.cli import terminal
-    from audit.core import files
-    from audit.core.display import plural
 
     recipe = Recipe(
         merges=merges,

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from audit.cli import arguments, reading
+from audit.cli import arguments, reading, terminal
 from audit.cli.arguments import option
-from audit.core.display import token_text
+from audit.core.display import in_quotes, token_text
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ def command(
 ) -> None:
     """Check that two implementations agree token for token. Exit 1 if they do not."""
     from audit.api import tools
-    from audit.cli import terminal
     from audit.tools.verify.command import Command
 
     arguments.refuse_strays(context, "Put --against before the second tokenizer.")
@@ -72,9 +71,6 @@ def _described(verdict: "Verdict") -> dict[str, Any]:
 
 
 def _print(verdict: "Verdict") -> None:
-    from audit.cli import terminal
-    from audit.tools.verify.stages import in_quotes
-
     terminal.say(verdict.summary, style="bold green" if verdict.passed else "bold red")
     if (found := verdict.difference) is None:
         terminal.table(["Input", ">Texts"], [(k, f"{n:,}") for k, n in verdict.agreed.items()])

@@ -38,6 +38,10 @@ def token_text(token: bytes) -> str:
     return visible(token.decode("utf-8", "surrogateescape").replace("\\", "\\\\"))
 
 
+def in_quotes(token: bytes) -> str:
+    return f'"{token_text(token)}"'
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """`1 merge`, `1,000 merges`."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

@@ -29,8 +29,7 @@ class Encoded:
 
     @classmethod
     def from_lists(cls, rows: Sequence[Sequence[int]]) -> Self:
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum([len(row) for row in rows], out=offsets[1:])
+        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
         ids = np.fromiter(itertools.chain.from_iterable(rows), np.uint32, int(offsets[-1]))
         return cls(ids, offsets)
 

@@ -31,7 +31,6 @@ def write(report: Report, folder: files.PathLike) -> Path:
     It is published whole before any chart is drawn, and again with its charts, so that nothing
     that happens in drawing can cost the tables.
     """
-
     check_writable(folder)
     path = files.user_path(folder)
     figures = [chart for section in report.sections.values() for chart in section.charts]

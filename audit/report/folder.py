@@ -99,16 +99,11 @@ def _earlier_report(folder: Path) -> set[str]:
         run = files.read_json(folder / RUN) if (folder / RUN).is_file() else None
     except AuditError:
         return set()
-    if not isinstance(run, dict) or not isinstance(run.get("files"), list):
-        return set()
-    if run.get("format") != "tokaudit-run":
-        return set()
-    names = {n for n in [RUN, *run["files"]] if isinstance(n, str) and _OUR_NAMES.fullmatch(n)}
-    return {name for name in names & set(_present(folder)) if _is_plain_file(folder / name)}
-
-
-def _is_plain_file(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink()
+    match run:
+        case {"format": "tokaudit-run", "files": list(listed)}:
+            names = [n for n in _present(folder) if n in (RUN, *listed) and _OUR_NAMES.fullmatch(n)]
+            return {n for n in names if (folder / n).is_file() and not (folder / n).is_symlink()}
+    return set()
 
 
 def _present(folder: Path) -> list[str]:

@@ -65,15 +65,8 @@ def matrix(ranking: Ranking, tables: Sequence[Table]) -> Matrix:
         first = next(iter(rows[code].values()))
         standings = [_standing(rows[code].get(name, {})) for name in tokenizers]
         name = first.get("language_name") or code
-        script = script_name(first.get("script", ""))
-        return Language(
-            search_terms(code, name),
-            name,
-            script,
-            code in featured,
-            code in ranking.picked,
-            standings,
-        )
+        script, terms = script_name(first.get("script", "")), search_terms(code, name)
+        return Language(terms, name, script, code in featured, code in ranking.picked, standings)
 
     others = sorted(
         map(language, rows.keys() - featured), key=lambda x: (x.name.casefold(), x.code)

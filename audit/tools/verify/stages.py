@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from audit.bpe import reference, split, unicode
 from audit.bpe.vocabulary import BpeVocabulary
-from audit.core.display import token_text
+from audit.core.display import in_quotes
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
 from audit.tools.verify.sides import Side
@@ -72,10 +72,6 @@ class View:
     def known(self) -> set[bytes] | None:
         """The side's own tokens, where we can see them."""
         return set(self.reader.vocabulary.ordinary.values()) if self.side.tokenizer else None
-
-
-def in_quotes(token: bytes) -> str:
-    return f'"{token_text(token)}"'
 
 
 def _other_vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:

@@ -6,14 +6,14 @@ from functools import partial
 
 from audit.analyses.parity import first_difference
 from audit.core.batches import in_batches
-from audit.core.display import plural
+from audit.core.display import in_quotes, plural
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.tokenizer import Tokenizer
 from audit.tools.verify import inputs, merges
 from audit.tools.verify.shrink import shrink
-from audit.tools.verify.sides import Answer, Failed, Loaded, Side
-from audit.tools.verify.stages import Stage, View, in_quotes, likely_stage
+from audit.tools.verify.sides import Failed, Loaded, Side
+from audit.tools.verify.stages import Stage, View, likely_stage
 
 _QUOTED_CHARACTERS, _EASILY_COUNTED, _SHOWN_TOKENS = 80, 12, 40
 _MERGES = "merges in another order"
@@ -150,12 +150,9 @@ def _limits(a: Tokenizer, b: Tokenizer | None) -> Iterator[str]:
             )
 
 
-def _differ(a: Answer, b: Answer) -> bool:
-    return isinstance(a, list) and isinstance(b, list) and a != b
-
-
 def _differing(sides: Sequence[Side], texts: Sequence[str]) -> list[bool]:
-    return list(map(_differ, *(side.answers(texts) for side in sides)))
+    pairs = zip(*(side.answers(texts) for side in sides), strict=True)
+    return [isinstance(a, list) and isinstance(b, list) and a != b for a, b in pairs]
 
 
 def _try(texts: Sequence[str], kind: str, sides: tuple[Loaded, Side], verdict: Verdict) -> None:
