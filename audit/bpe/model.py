@@ -156,10 +156,11 @@ class Model(OwnTokenizer):
 
     def save(self, path: files.PathLike, format: str | None = "tokaudit") -> None:
         """Write the model, whole or not at all. A rank file gets a `FILE.json` beside it."""
-        writers = {"tokaudit": lambda _bpe: {"": self.source.content}, **export.FORMATS}
+        if format is None or format == "tokaudit":
+            return export.write(path, {"": self.source.content})
+        choose("format", format, dict.fromkeys(["tokaudit", *export.FORMATS]))
         try:
-            write = choose("format", "tokaudit" if format is None else format, writers)
-            export.write(path, write(self.bpe))
+            return export.write(path, export.FORMATS[format](self.bpe))
         except UnsupportedError as error:
             raise AuditError(
                 f"the {format} format cannot express this model: {error.reason}.\n"

@@ -47,7 +47,7 @@ def on_cores(jobs: int, shared: Any, tasks: Iterable[Task]) -> Results:
     import loky
 
     env = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
-    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # it takes the tokenizers that are kept for a leak
+    env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # else loky mistakes kept tokenizers for a leak
     executor = loky.ProcessPoolExecutor(
         jobs, initializer=_start_worker, initargs=(shared, os.getpid()), env=env
     )
