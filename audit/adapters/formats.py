@@ -30,10 +30,10 @@ FORMATS = {
     "huggingface": Format(
         "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, huggingface.OwnByteLevel
     ),
-    "gguf": Format("a GGUF file", gguf.recognise, gguf.Gguf),
+    "gguf": Format("a GGUF file", gguf.recognise, gguf.official, gguf.own),
     "tiktoken": Format("a tiktoken rank file", ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),
     "sentencepiece": Format(
-        "a SentencePiece model", sentencepiece.recognise, sentencepiece.SentencePiece
+        "a SentencePiece model", sentencepiece.recognise, sentencepiece.official, sentencepiece.own
     ),
 }
 ENGINES = {"official": "the publisher's library", "own": "our encoder"}

@@ -150,3 +150,6 @@ class Gguf(LoadedTokenizer):
             f"{self.name} is a GGUF file, of which tokaudit reads too little to save it.\n"
             "Load the model's tokenizer.json."
         )
+
+
+official, own = Gguf, None

@@ -80,3 +80,6 @@ def _has_normalizer(content: bytes) -> bool:
         size = varint()
         position += size
     return False
+
+
+official, own = SentencePiece, None
