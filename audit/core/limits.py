@@ -18,6 +18,13 @@ SPELLED_BYTES = 256 * MIB
 PATTERN_SECONDS = 2.0
 PATTERN_SECONDS_PER_MILLION_CHARACTERS = 5.0
 
+# A chat template may take this long on one chat, and as long again for each MiB of it.
+TEMPLATE_SECONDS = 3.0
+TEMPLATE_MEMORY_BYTES = 1024 * MIB
+# It may write this many characters, and so many more for each character of the chat as JSON.
+TEMPLATE_CHARACTERS = 1_000_000
+TEMPLATE_GROWTH = 16
+
 # How long a server may stay silent before we give it up.
 CONNECT_SECONDS = 5.0
 READ_SECONDS = 10.0
