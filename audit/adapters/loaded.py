@@ -1,6 +1,7 @@
 """What all tokenizers that are read from another library's file have in common."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,31 @@ from audit.core.errors import AuditError, nearest
 from audit.core.tokenizer import Source, Tokenizer
 
 
-def damaged(name: str, cause: str) -> AuditError:
-    return AuditError(f"{name} is a damaged vocabulary: {cause}.\nGet a fresh copy of the file.")
+class DamagedError(AuditError):
+    """A file is of a known format, and breaks its rules."""
+
+
+class ClashError(DamagedError):
+    """Two tokens share an id. `clashes` has the tokens of each such id, as the file spells them."""
+
+    clashes: Mapping[int, Sequence[str]] = {}
+
+
+def damaged(name: str, cause: str) -> DamagedError:
+    return DamagedError(f"{name} is a damaged vocabulary: {cause}.\nGet a fresh copy of the file.")
+
+
+def clash(name: str, ids: Iterable[tuple[str, int]]) -> ClashError:
+    """The error for tokens and their ids, of which some are the same."""
+    tokens = defaultdict(list)
+    for token, id in ids:
+        tokens[id].append(token)
+    clashes = {id: sharing for id, sharing in tokens.items() if len(sharing) > 1}
+    id, (first, second, *_) = next(iter(clashes.items()))
+    cause = f"two tokens share an id ({first!r:.40} and {second!r:.40} are both {id})"
+    error = ClashError(*damaged(name, cause).args)
+    error.clashes = clashes
+    return error
 
 
 @contextmanager

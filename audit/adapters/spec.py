@@ -52,7 +52,8 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
         return _from_catalog(name, catalog[name])
     path = files.user_path(name)
     if path.is_file() or _model_file(path):
-        return _from_file(name, _model_file(path) or path, pattern, alone)
+        source = _from_file(name, _model_file(path) or path, pattern, alone)
+        return dataclasses.replace(source, folder=str(path.absolute()) if path.is_dir() else None)
     is_file_name = not isinstance(spec, str) or name.lower().endswith(_FILE_SUFFIXES)
     if not is_file_name and (encoding := _openai_encoding(name)) in catalog:
         return _from_catalog(name, catalog[encoding])
@@ -70,7 +71,8 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
     if not is_file_name and hub.is_hub_id(name):
         file = hub.first_file(name, _MODEL_FILES)
         source = _from_file(name, file, pattern, alone)
-        return dataclasses.replace(source, commit=hub.commit_of(file))
+        commit = hub.commit_of(file)
+        return dataclasses.replace(source, commit=commit, folder=hub.at_commit(name, commit))
     if is_file_name or os.sep in name:
         raise AuditError(f"there is no file {name}.\nCheck the path.")
     if "," in name:
@@ -135,6 +137,8 @@ def _from_file(name: str, path: Path, pattern: str | None, alone: bool) -> Sourc
             f"Give one of: {kinds}."
         )
     source = Source(name, format, content)
+    if format == "gguf" and pattern is not None:
+        return gguf.with_pattern(source, pattern, alone)
     if format != "tiktoken":
         return source
     if isinstance(entry := entries.by_checksum(source.sha256), VocabularyEntry):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from audit.adapters.loaded import damaged, reading
+from audit.adapters.loaded import clash, damaged, reading
 from audit.bpe import patterns
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
@@ -99,7 +99,7 @@ def vocabulary(document: Json, name: str) -> Vocabulary:
         else:
             spelled = {id: token for token, id in model["vocab"].items()}
             if len(spelled) < len(model["vocab"]):
-                raise damaged(name, "two tokens share an id")
+                raise clash(name, model["vocab"].items())
         added = added_tokens(document, spelled)
         if not spelled or not all(type(i) is int and 0 <= i < limits.TOKEN_ID for i in spelled):
             raise damaged(name, f"its ids are not whole numbers from 0 to {limits.TOKEN_ID - 1:,}")

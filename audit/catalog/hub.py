@@ -2,12 +2,57 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from audit.core.errors import UnavailableError, first_line
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
+_PLACE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)((?:/\w[\w.+ -]*)*)/?(?:@([\w./-]+))?")
+_URL = re.compile(
+    r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?!datasets/|spaces/)([\w.-]+(?:/[\w.-]+)?)"
+    r"(?:/(?:tree|blob|resolve|raw)/(refs/(?:pr|convert)/\w+|[^/?#]+)([^?#]*))?/?(?:[?#].*)?"
+)
+
+
+class _AbsentError(UnavailableError):
+    """The hub answered that it has no such file."""
+
+
+class Place(NamedTuple):
+    """A model on the hub, or a folder or file inside it."""
+
+    repository: str
+    inside: str = ""
+    revision: str = ""
+
+    @property
+    def hub_id(self) -> str:
+        return f"{self.repository}@{self.revision}".removesuffix("@")
+
+    def path(self, name: str) -> str:
+        """The path in the repository of a file in this folder."""
+        return f"{self.inside}/{name}".strip("/")
+
+    def __str__(self) -> str:
+        return f"{self.repository}/{self.inside}".rstrip("/") + self.hub_id[len(self.repository) :]
+
+
+def place(spec: str) -> Place | None:
+    """Read `owner/name`, with an optional `/subfolder` and `@revision`."""
+    found = _PLACE.fullmatch(spec)
+    return found and Place(found[1], found[2].strip("/"), found[3] or "")
+
+
+def place_of_url(url: str) -> Place | None:
+    """Read the address of a model's page, or of a folder or file in it."""
+    found = _URL.fullmatch(url)
+    if not found or ".." in unquote(found[3] or "").split("/"):
+        return None
+    return Place(found[1], unquote(found[3] or "").strip("/"), unquote(found[2] or ""))
 
 
 def is_hub_id(spec: str) -> bool:
@@ -17,10 +62,12 @@ def is_hub_id(spec: str) -> bool:
 
 def commit_of(file: Path) -> str:
     """The commit of a file from `first_file`. The hub's cache names each snapshot's folder so."""
-    return file.parent.name
+    return next(folder.name for folder in file.parents if folder.parent.name == "snapshots")
 
 
 def at_commit(hub_id: str, commit: str) -> str:
+    if found := place_of_url(hub_id):
+        return f"https://huggingface.co/{found.repository}/tree/{commit}/{found.inside}"
     return f"{hub_id.partition('@')[0]}@{commit}"
 
 
@@ -49,8 +96,8 @@ def first_file(hub_id: str, names: Sequence[str]) -> Path:
     repository, _, revision = hub_id.partition("@")
     at = revision or None
 
-    def missing(cause: str) -> UnavailableError:
-        return UnavailableError(
+    def missing(cause: str, kind: type[UnavailableError] = UnavailableError) -> UnavailableError:
+        return kind(
             f"cannot get {hub_id} from the Hugging Face hub: {cause}.\n"
             f"Get its {names[0]} on any machine, and give that file's path."
         )
@@ -77,4 +124,56 @@ def first_file(hub_id: str, names: Sequence[str]) -> Path:
             raise missing("there is no such model, or it is private") from None
         except Exception as error:  # the client lets its HTTP library's own errors through
             raise missing(first_line(error.__cause__ or error)) from None
-    raise missing(f"there is no such model, or it has none of {', '.join(names)}")
+    raise missing(f"there is no such model, or it has none of {', '.join(names)}", _AbsentError)
+
+
+def listing(hub_id: str) -> frozenset[str] | None:
+    """The path of each of a model's files; offline, of each in the hub's cache.
+
+    It is `None` if the hub will not say. `first_file` then finds a file, or the reason.
+    """
+    import huggingface_hub
+
+    repository, _, revision = hub_id.partition("@")
+    try:
+        check_reachable()
+    except UnavailableError:
+        return _cached(repository, revision or "main")
+    try:
+        return frozenset(huggingface_hub.list_repo_files(repository, revision=revision or None))
+    except Exception:  # a mirror may serve files and no lists
+        return None
+
+
+def _cached(repository: str, revision: str) -> frozenset[str] | None:
+    from huggingface_hub import constants
+
+    stored = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
+    if (reference := stored / "refs" / revision).is_file():
+        revision = reference.read_text("ascii").strip()
+    snapshot = stored / "snapshots" / revision
+    found = filter(Path.is_file, snapshot.rglob("*"))
+    return frozenset(file.relative_to(snapshot).as_posix() for file in found) or None
+
+
+@lru_cache(maxsize=64)
+def listing_at_commit(hub_id: str) -> frozenset[str] | None:
+    """`listing`, asked once: a commit never changes."""
+    return listing(hub_id)
+
+
+def file_at_commit(hub_id: str, name: str) -> Path | None:
+    """A file that the model need not have. One in the hub's cache costs no request."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, _, commit = hub_id.partition("@")
+    if isinstance(cached := try_to_load_from_cache(repository, name, revision=commit), str):
+        return Path(cached)
+    if cached is not None:  # the cache has noted that there is no such file
+        return None
+    if (listed := listing_at_commit(hub_id)) is not None:
+        return first_file(hub_id, [name]) if name in listed else None
+    try:
+        return first_file(hub_id, [name])
+    except _AbsentError:
+        return None

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,18 @@ class Vocabulary:
         return {i: t for i, t in enumerate(self.tokens) if t is not None and i not in apart}
 
 
+class StatedToken(NamedTuple):
+    """An added token, with the fields that a `tokenizer.json` gives one."""
+
+    id: int
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = False
+
+
 @dataclass(frozen=True)
 class Source:
     """A tokenizer as data: all that another process needs to build it again."""
@@ -78,6 +90,14 @@ class Source:
     special: Mapping[str, int] = field(default_factory=dict, repr=False)
     #: Of the hub repository that it came from.
     commit: str | None = None
+    #: The model's folder, if one was named: an absolute path, or `owner/name/subfolder@commit`.
+    folder: str | None = None
+    #: The Unicode form that text is put in before a rank file's split: `NFC`, or none.
+    normalizer: str | None = None
+    #: Tokens that the folder adds to a rank file or a SentencePiece model, which cannot hold them.
+    added: tuple[StatedToken, ...] = field(default=(), repr=False)
+    #: Whether SentencePiece's space goes before the text after an added token too.
+    prefix_after_added: bool = True
 
     @cached_property
     def sha256(self) -> str:
@@ -87,7 +107,8 @@ class Source:
     def fingerprint(self) -> str:
         """Equal for two sources exactly when they define the same tokenizer the same way."""
         stated = (self.format, self.sha256, self.pattern, sorted(self.special.items()))
-        return files.sha256(ascii(stated).encode())
+        around = (self.normalizer, self.added, self.prefix_after_added)
+        return files.sha256(ascii((*stated, *around)).encode())
 
 
 def well_formed(text: str) -> str:
