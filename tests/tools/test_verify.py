@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import audit
 from audit.bpe import patterns
+from audit.core.shrink import shrink
 from audit.testing import assert_same_tokens
 from audit.tools.verify import inputs, verify
-from audit.tools.verify.shrink import shrink
 from audit.tools.verify.sides import Function, Loaded
 from tests.support import (
     GPT2,

@@ -3,12 +3,11 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from audit.bpe import unicode
-from audit.core import files
+from audit.core.hard_cases import listed
 from audit.core.tokenizer import Vocabulary
 
 GENERATED = 20_000
@@ -23,16 +22,11 @@ _OPENINGS = (b"", b"\xc3", b"\xe4", b"\xf1")
 _CLOSINGS = [byte * count for count in range(4) for byte in (b"\x80", b"\xa0")]
 
 
-def _listed() -> list[str]:
-    groups = files.read_toml(Path(__file__).with_name("hard_cases.toml"))
-    return [text for texts in groups.values() for text in texts]
-
-
 def hard_cases() -> list[str]:
     """The listed cases, runs of one character, and text that holds every byte of UTF-8."""
     runs = [c * n + end for c in " \n\ta=0\u3042" for n in _RUN_LENGTHS for end in ("", "x")]
     codes = [*range(0x800), *range(0x800, unicode.CODE_POINTS, 0x800)]
-    return [*_listed(), *runs, *(chr(code) for code in codes if code not in _SURROGATES)]
+    return [*listed(), *runs, *(chr(code) for code in codes if code not in _SURROGATES)]
 
 
 def character_classes() -> list[str]:
@@ -65,8 +59,8 @@ def inside_words(tokens: Sequence[str]) -> list[str]:
 
 def special_texts(names: Iterable[str]) -> list[str]:
     """Each name alone and between other text. Of a long reserved run, only the ends are tried."""
-    listed = list(dict.fromkeys(names))
-    tried = dict.fromkeys(listed[:_SPECIAL_NAMES] + listed[-_SPECIAL_NAMES:])
+    distinct = list(dict.fromkeys(names))
+    tried = dict.fromkeys(distinct[:_SPECIAL_NAMES] + distinct[-_SPECIAL_NAMES:])
     return [text for name in tried for text in (name, f"a {name} b", f"\n{name}{name}\n")]
 
 
@@ -78,7 +72,7 @@ def special_names(vocabulary: Vocabulary) -> list[str]:
 
 def generated(tokens: Sequence[str], seed: int) -> Iterator[str]:
     """Tokens, scraps of the hard cases and stray characters, strung together at random."""
-    choose, cases = random.Random(seed), [case for case in _listed() if case]
+    choose, cases = random.Random(seed), [case for case in listed() if case]
 
     def scrap() -> str:
         case = choose.choice(cases)

@@ -9,9 +9,9 @@ from audit.core.batches import in_batches
 from audit.core.display import in_quotes, plural
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
+from audit.core.shrink import shrink
 from audit.core.tokenizer import Tokenizer
 from audit.tools.verify import inputs, merges
-from audit.tools.verify.shrink import shrink
 from audit.tools.verify.sides import Failed, Loaded, Side
 from audit.tools.verify.stages import Stage, View, likely_stage
 
