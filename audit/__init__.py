@@ -8,11 +8,12 @@ from audit.core.version import __version__
 
 if TYPE_CHECKING:
     from audit.api.audits import run
+    from audit.api.lint import lint
     from audit.api.tokenizers import load, train
 
-__all__ = ["AuditError", "__version__", "load", "run", "train"]
+__all__ = ["AuditError", "__version__", "lint", "load", "run", "train"]
 # Each loads on first use: `--help` does not wait for numpy, nor `load` for pandas.
-_MODULES = {"load": "tokenizers", "train": "tokenizers", "run": "audits"}
+_MODULES = {"load": "tokenizers", "train": "tokenizers", "run": "audits", "lint": "lint"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 #: Each module's `Analysis` class, in the order of the report's sections.
 ANALYSES = {
     "fertility": "Fertility",
+    "lint": "Lint",
     "normalization": "Normalization",
     "digits": "Digits",
     "glitch": "Glitch",
@@ -11,4 +12,5 @@ ANALYSES = {
     "ties": "Ties",
     "experiments": "Experiments",
     "parity": "Parity",
+    "ids": "Ids",
 }

@@ -27,6 +27,7 @@ COMMANDS = [
     "encode",
     "decode",
     "explain",
+    "lint",
     "verify",
     "compare",
     "check",

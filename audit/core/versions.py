@@ -40,7 +40,8 @@ def counting() -> dict[str, str | None]:
     """The versions of what counts. Ours is a checksum, as checkouts differ under one number."""
     root, digest = Path(__file__).parents[1], hashlib.sha256()
     for package in _COUNTING_PACKAGES:
-        for path in sorted([*(root / package).rglob("*.py"), *(root / package).rglob("*.txt")]):
+        sources = (p for p in (root / package).rglob("*") if p.suffix in (".py", ".txt", ".toml"))
+        for path in sorted(sources):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     found = {name: libraries().get(name) for name in _COUNTING_LIBRARIES}
     return found | {"tokaudit's code": digest.hexdigest()[:16]}

@@ -1,0 +1,106 @@
+"""Text that has no tokens, and tokens that no text gives."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from audit.analyses.glitch import structure
+from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted, some
+from audit.analyses.lint.linted import Linted
+from audit.core import files
+from audit.core.display import listing, plural
+
+# The bytes of visible characters in planes 0 to 3, with tabs and line ends.
+_EVERYDAY_BYTES = frozenset([*b"\t\n\r", *range(0x20, 0x7F), *range(0x80, 0xF1)])
+# Published vocabularies have up to a few tokens in a hundred that no text gives.
+_UNREACHABLE_SHARE = 0.1
+
+
+def findings(linted: Linted) -> Iterator[Finding]:
+    yield from _missing_bytes(linted)
+    yield from _unknown_scripts(linted)
+    yield from _unreachable(linted)
+
+
+@lru_cache(maxsize=1)
+def missing_bytes(linted: Linted) -> list[int]:
+    """Of a vocabulary that is meant to have all bytes, those that text can hold and it lacks."""
+    tokens = {token for token in linted.vocabulary.tokens if token and len(token) == 1}
+    kinds = {step["type"] for step in linted.steps("normalizer", "pre_tokenizer")}
+    if "ByteLevel" not in kinds and all(token.isascii() for token in tokens):
+        return []
+    return [byte for byte in range(256) if bytes([byte]) not in tokens | structure.UNUSED_BYTES]
+
+
+def _with_byte(byte: int) -> str:
+    """The first character whose UTF-8 holds this byte."""
+    codes = (*range(0x800), *range(0x800, 0xD800, 0x800), *range(0xE000, 0x110000, 0x1000))
+    return next(chr(code) for code in codes if byte in chr(code).encode())
+
+
+def _missing_bytes(linted: Linted) -> Iterator[Finding]:
+    if not (missing := missing_bytes(linted)):
+        return
+    everyday = [byte for byte in missing if byte in _EVERYDAY_BYTES]
+    text, drops = _with_byte((everyday or missing)[0]), linted.vocabulary.unknown is None
+    yield finding(
+        "missing-bytes",
+        f"No token stands for {plural(len(missing), 'byte')} that text can hold: "
+        f"{listing([f'0x{byte:02X}' for byte in missing], 8)}. "
+        + ("They are dropped without a word." if drops else "They become the unknown token."),
+        example=text,
+        level=ERROR if everyday and drops else WARNING,
+    )
+
+
+def _unknown_scripts(linted: Linted) -> Iterator[Finding]:
+    words = files.read_toml(Path(__file__).with_name("scripts.toml"))
+    unknown, encoded = linted.vocabulary.unknown, linted.encode(list(words.values()))
+    scripts = [script for script, ids in zip(words, encoded, strict=True) if unknown in ids]
+    if unknown is not None and scripts:
+        word = words[scripts[0]]
+        text = next((c for c in word if unknown in linted.tokenizer.encode(c)), word)
+        message = (
+            f"An everyday word gives the unknown token in {len(scripts)} of the {len(words)} "
+            f"scripts tried: {listing(scripts, len(words))}."
+        )
+        yield finding("unknown-script", message, [unknown], text)
+
+
+def _unreachable(linted: Linted) -> Iterator[Finding]:
+    vocabulary = linted.vocabulary
+    apart = vocabulary.added | vocabulary.byte_fallback
+    texts = {
+        flaw.id: linted.texts[flaw.id]
+        for flaw in structure.flaws(linted.tokenizer)
+        if flaw.kind == structure.UNREACHABLE and not flaw.in_context and flaw.id not in apart
+    }
+    if not texts:
+        return
+    causes, share = Counter(_causes(linted, list(texts.values()))), len(texts) / len(linted.texts)
+    text = min(texts.values(), key=lambda text: (not text.isprintable(), len(text)))
+    became = "|".join(linted.spelled([id]) for id in linted.tokenizer.encode(text))
+    yield finding(
+        "unreachable-tokens",
+        f"No text was found to give {plural(len(texts), 'token')} ({share:.2%}), such as "
+        f"{some(texts.values())}: {listing([f'{n:,} {why}' for why, n in causes.most_common()])}. "
+        f"{quoted(text)} becomes {quoted(became)}.",
+        texts,
+        text,
+        level=ERROR if share > _UNREACHABLE_SHARE else WARNING,
+    )
+
+
+def _causes(linted: Linted, texts: list[str]) -> Iterator[str]:
+    bare = [text.strip(" ") or text for text in texts]
+    copies = Counter(linted.texts.values())
+    for text, word, normal, pieces in zip(
+        texts, bare, linted.normalized(bare), linted.piece_counts(bare), strict=True
+    ):
+        if copies[text] > 1:
+            yield "spelled like another token"
+        elif normal.strip(" ") != word.strip(" "):
+            yield "ruled out by the normalizer"
+        else:
+            yield "ruled out by the split" if pieces != 1 else "passed over by the model"

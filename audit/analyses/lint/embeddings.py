@@ -1,0 +1,38 @@
+"""Whether a model's weights have a trained row for each token that matters."""
+
+from collections.abc import Iterator, Sequence
+
+from audit.analyses.glitch import weights
+from audit.analyses.glitch.checkpoint import Checkpoint
+from audit.analyses.lint import chat, configs
+from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted
+from audit.analyses.lint.model import TOKENIZER_CONFIG, Model, post_processed
+
+
+def findings(model: Model, chats: Sequence[chat.Chat], checkpoint: Checkpoint) -> Iterator[Finding]:
+    linted = model.linted
+    matrix = min(filter(None, (checkpoint.input, checkpoint.output)), key=lambda own: own.rows)
+    said = f"The number of rows of {matrix.name} in {checkpoint.name} is"
+    yield from configs.without_rows(model, matrix.rows, said)
+
+    named = [*configs.named_tokens(model, TOKENIZER_CONFIG), *model.folder.named_tokens.items()]
+    uses = {
+        linted.ids[text]: f"the configs name as {key}" for key, text in named if text in linted.ids
+    }
+    uses |= {id: f"{file} names as {role}_token_id" for file, role, id in model.stated_ids}
+    for each in chats:
+        listed = (
+            id for text, id in linted.matched.items() if text.strip() and text in each.template
+        )
+        uses |= dict.fromkeys(listed, "the chat template can write")
+    # A model reads or writes these in every text, while padding is masked and may stay untrained.
+    needed = {id: "the post-processor adds" for _, id, _ in post_processed(linted)}
+    for each in chats:
+        written = set(chat.encode(model, each.whole + each.answered))
+        needed |= dict.fromkeys(written & {*linted.matched.values()}, "the chat template writes")
+    uses |= needed
+    ids = sorted(id for id in uses if id < matrix.rows and linted.name_of(id) is not None)
+    for id, evidence in weights.untrained(linted.tokenizer, checkpoint, ids).items():
+        name = linted.name_of(id) or ""
+        message = f"{quoted(name)}, which {uses[id]}, looks untrained: {evidence}."
+        yield finding("untrained-token", message, [id], name, ERROR if id in needed else WARNING)

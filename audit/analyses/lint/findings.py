@@ -1,0 +1,63 @@
+"""What lint finds. `codes.toml` lists the codes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit.core import files
+from audit.core.display import in_quotes, listing
+from audit.core.tally import Tally
+
+ERROR, WARNING, NOTE = LEVELS = ("error", "warning", "note")
+CODES: dict[str, dict[str, str]] = files.read_toml(Path(__file__).with_name("codes.toml"))
+_QUOTED_CHARACTERS = 70
+
+
+class Finding(Tally):
+    code: str
+    level: str
+    message: str
+    token_ids: tuple[int, ...]
+    #: The smallest text that was found to show it, or nothing where no text does.
+    example: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that was found in one tokenizer, the gravest first."""
+
+    tokenizer: str
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, tokenizer: str, found: Iterable[Finding]) -> "Findings":
+        order = [(level, code) for level in LEVELS for code in CODES]
+        distinct = dict.fromkeys(found)
+        return cls(tokenizer, sorted(distinct, key=lambda f: order.index((f.level, f.code))))
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.level != ERROR for finding in self.findings)
+
+
+def finding(
+    code: str,
+    message: str,
+    ids: Iterable[int] = (),
+    example: str = "",
+    level: str | None = None,
+    fix: str | None = None,
+) -> Finding:
+    usual = CODES[code]
+    concerned = tuple(dict.fromkeys(map(int, ids)))
+    return Finding(code, level or usual["level"], message, concerned, example, fix or usual["fix"])
+
+
+def quoted(text: str) -> str:
+    shown = in_quotes(text[:_QUOTED_CHARACTERS].encode(errors="replace"))
+    return shown + "..." * (len(text) > _QUOTED_CHARACTERS)
+
+
+def some(texts: Iterable[str]) -> str:
+    return listing([quoted(text) for text in texts], 3)

@@ -1,0 +1,43 @@
+"""What is broken in each tokenizer's files."""
+
+import pandas as pd
+
+from audit.analyses.base import Results, Study
+from audit.analyses.lint import Lint
+from audit.analyses.lint.findings import ERROR, LEVELS, WARNING
+from audit.core.display import listing, plural
+from audit.report.section import Column, Section, Table
+
+_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "level": Column("Level"),
+    "code": Column("Code"),
+    "message": Column("Finding"),
+    "fix": Column("Fix"),
+}
+
+
+def section(results: Results, study: Study, options: Lint) -> Section:
+    frame = results.tables["lint"]
+    errors = frame[frame.level == ERROR]
+    findings = [
+        f"{name} has {plural(len(own), 'lint error')} ({listing(own.code.unique().tolist())}). "
+        f"{own.message.iloc[0]}"
+        for name, own in errors.groupby("tokenizer", sort=False)
+    ]
+    warnings = plural(int((frame.level == WARNING).sum()), "warning")
+    gravest_first = frame.level.map(LEVELS.index).argsort(kind="stable").tolist()
+    return Section(
+        title="Lint",
+        intro="Faults in each tokenizer and in the files around it. An error gives wrong ids or "
+        "wrong text in ordinary use, a warning does so in some uses, and a note is no fault.",
+        findings=findings or [f"Lint finds no error, and {warnings}."],
+        headlines=len(findings),
+        scorecard={"Lint": {n: _verdict(frame[frame.tokenizer == n]) for n in study.tokenizers}},
+        tables=[Table("lint", frame, "Findings", _SHOWN, rows=gravest_first)],
+    )
+
+
+def _verdict(own: pd.DataFrame) -> str:
+    counts = {level: int((own.level == level).sum()) for level in (ERROR, WARNING)}
+    return ", ".join(plural(count, level) for level, count in counts.items() if count) or "clean"
