@@ -1,10 +1,17 @@
-"""SentencePiece models, encoded by the sentencepiece library."""
+"""SentencePiece models, encoded by the sentencepiece library or, if they are BPE, by us."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from audit.adapters.loaded import LoadedTokenizer
+from audit.bpe import scored
+from audit.bpe.characters import MARK, Fallback
+from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.normalizer import Normalizer
+from audit.bpe.pipeline import AddedToken, Pipeline
+from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core.errors import AuditError, library_errors
 from audit.core.tokenizer import Encoded, Vocabulary, well_formed
 
@@ -18,6 +25,15 @@ class SentencePiece(LoadedTokenizer):
     implementation = "sentencepiece"
 
     @cached_property
+    def proto(self) -> Any:
+        """The file as the library's `ModelProto`."""
+        from sentencepiece import sentencepiece_model_pb2
+
+        damaged = f"{self.name} is a damaged SentencePiece model"
+        with library_errors(damaged, "Get a fresh copy of the file."):
+            return sentencepiece_model_pb2.ModelProto.FromString(self.source.content)
+
+    @cached_property
     def _processor(self) -> Any:
         import sentencepiece
 
@@ -25,7 +41,8 @@ class SentencePiece(LoadedTokenizer):
         with library_errors(damaged, "Get a fresh copy of the file."):
             processor = sentencepiece.SentencePieceProcessor(model_proto=self.source.content)
             processor.id_to_piece(list(range(len(processor))))
-        if not _has_normalizer(self.source.content):
+        # Cut between two fields, a file still loads.
+        if not self.proto.HasField("normalizer_spec"):
             raise AuditError(f"{damaged}: it is cut short.\nGet a fresh copy of the file.")
         return processor
 
@@ -41,17 +58,23 @@ class SentencePiece(LoadedTokenizer):
                 special[piece] = id
                 tokens.append(piece.encode())
             else:
-                tokens.append(piece.replace("▁", " ").encode())
+                tokens.append(piece.replace(MARK, " ").encode())
         return Vocabulary(
             tokens, special, unknown=model.unk_id(), byte_fallback=frozenset(fallback)
         )
 
-    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+    def _read_bpe(self) -> BpeVocabulary:
+        return _bpe(self.proto, self.vocabulary)
+
+    def _refuse_special(self, allowed: frozenset[str]) -> None:
         if allowed:
             raise AuditError(
                 f"SentencePiece never matches special tokens in text, so {self.name} cannot allow "
                 "them.\nAdd their ids yourself."
             )
+
+    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+        self._refuse_special(allowed)
         texts, model = [well_formed(text) for text in texts], self._processor
         with library_errors(f"sentencepiece failed with {self.name}"):
             return Encoded.from_lists(model.encode(texts, num_threads=jobs) if texts else [])
@@ -60,26 +83,47 @@ class SentencePiece(LoadedTokenizer):
         return str(self._processor.decode(self._known(ids)))
 
 
-def _has_normalizer(content: bytes) -> bool:
-    """Whether the model's field 3 is there. Cut between two fields, a file still loads."""
-    position = 0
+class OwnSentencePiece(SentencePiece, OwnTokenizer):
+    """Our encoder on the same file."""
 
-    def varint() -> int:
-        nonlocal position
-        value = shift = 0
-        while position < len(content):
-            byte, position = content[position], position + 1
-            value, shift = value | (byte & 0x7F) << shift, shift + 7
-            if byte < 0x80:
-                break
-        return value
+    implementation = OwnTokenizer.implementation
 
-    while position < len(content):
-        if varint() >> 3 == 3:
-            return True
-        size = varint()
-        position += size
-    return False
+    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+        self._refuse_special(allowed)
+        return OwnTokenizer._encode(self, texts, allowed, jobs)
 
 
-official, own = SentencePiece, None
+def _bpe(model: Any, vocabulary: Vocabulary) -> BpeVocabulary:
+    trainer, spec, kinds = model.trainer_spec, model.normalizer_spec, model.SentencePiece
+    if trainer.model_type != trainer.BPE:
+        raise UnsupportedError(f"the model {trainer.ModelType.Name(trainer.model_type).title()}")
+    if not spec.escape_whitespaces:
+        raise UnsupportedError("a normalizer with escape_whitespaces off")
+    by_kind: dict[int, dict[str, tuple[int, float]]] = defaultdict(dict)
+    for id, piece in enumerate(model.pieces):
+        by_kind[piece.type][piece.piece] = id, piece.score
+    pieces, symbols = by_kind[kinds.NORMAL], by_kind[kinds.USER_DEFINED]
+    for text in by_kind[kinds.UNUSED]:
+        # SentencePiece merges such a piece, and takes it apart again at the end.
+        halves = ((text[:cut], text[cut:]) for cut in range(1, len(text)))
+        if len(text) == 1 or any(all(len(h) == 1 or h in pieces for h in two) for two in halves):
+            raise UnsupportedError(f"the piece {text!r}, which is marked unused")
+    normalizer = Normalizer(
+        adds_space=spec.add_dummy_prefix,
+        at_end=trainer.treat_whitespace_as_suffix,
+        trims=spec.remove_extra_whitespaces,
+        table=spec.precompiled_charsmap,
+        name=spec.name,
+        kept=frozenset(symbols),
+    )
+    added = {
+        text.replace(MARK, " "): AddedToken(id, text, special=False, lstrip=False, rstrip=False)
+        for text, (id, _) in symbols.items()
+        if " " not in text
+    }
+    byte_ids = {int(text[3:5], 16): id for text, (id, _) in by_kind[kinds.BYTE].items()}
+    fallback = Fallback(byte_ids, vocabulary.unknown, fuses=True)
+    return scored.of_scores(vocabulary, pieces, fallback, Pipeline({}, [normalizer], added, []))
+
+
+official, own = SentencePiece, OwnSentencePiece

@@ -58,7 +58,9 @@ class CompiledEncoder:
         if bpe.listed_merges is None:
             self._merges = merge_table.of_ranks(bpe.whole)
         else:
-            self._merges = merge_table.of_list(bpe.listed_merges, bpe.symbols, bpe.unseen_from)
+            drops = bool(bpe.fallback and bpe.fallback.drops)
+            listed = bpe.listed_merges
+            self._merges = merge_table.of_list(listed, bpe.symbols, bpe.unseen_from, drops)
         self._idle: deque[Workspace] = deque()
 
     def __reduce__(self) -> tuple[type["CompiledEncoder"], tuple[BpeVocabulary]]:
@@ -66,6 +68,10 @@ class CompiledEncoder:
         return CompiledEncoder, (self._bpe,)
 
     def encode(self, texts: Sequence[str], jobs: int = 1) -> Encoded:
+        merged, fallback = self._merged(texts, jobs), self._bpe.fallback
+        return fallback.spell_all(merged, self._bpe.unseen_from or 0) if fallback else merged
+
+    def _merged(self, texts: Sequence[str], jobs: int) -> Encoded:
         batches = list(scan.batches(texts))
         if jobs == 1 or len(batches) < 2:
             return _joined(map(self._encode_batch, batches), texts)

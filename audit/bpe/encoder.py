@@ -37,7 +37,8 @@ class OwnTokenizer(Tokenizer):
 
     @property
     def pattern(self) -> str | None:
-        return self.bpe.pattern
+        # Where a file has no split, the cuts between words are only ours.
+        return None if self.bpe.fallback else self.bpe.pattern
 
     def pieces(self, text: str) -> Parts:
         """The pieces after every split, with the ids of added tokens between them."""

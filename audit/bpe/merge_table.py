@@ -12,18 +12,23 @@ from audit.bpe.kernels.table import LOW_HALF
 from audit.bpe.reference import MergeList
 
 
-def _base_ids(symbols: Mapping[bytes, int], unseen_from: int | None) -> NDArray[np.int32]:
+def _base_ids(
+    symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
+) -> NDArray[np.int32]:
     if unseen_from is None:
         return np.array([symbols.get(bytes([byte]), -1) for byte in range(256)], np.int32)
     ids = np.arange(unseen_from, unseen_from + unicode.CODE_POINTS, dtype=np.int32)
+    if drops:
+        ids[:] = -1
     ids[[ord(symbol.decode()) for symbol in symbols]] = list(symbols.values())
     return ids
 
 
 def of_list(
-    listed: MergeList, symbols: Mapping[bytes, int], unseen_from: int | None
+    listed: MergeList, symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
 ) -> merge.Merges:
-    table = merge.new_merges(_base_ids(symbols, unseen_from), unseen_from is None, len(listed))
+    base_ids = _base_ids(symbols, unseen_from, drops)
+    table = merge.new_merges(base_ids, unseen_from is None, len(listed))
     rows = [(*pair, *result) for pair, result in listed.items()]
     merge.add_listed(table, np.array(rows, np.int64).ravel())
     return table

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.bpe import patterns, split, unicode
+from audit.bpe import characters, patterns, split, unicode
 from audit.core.batches import in_batches
 from audit.core.tokenizer import well_formed
 
@@ -50,13 +50,16 @@ def batches(texts: Iterable[str]) -> Iterator[list[str]]:
 def suits_a_thread(pattern: str, batch: Sequence[str]) -> bool:
     """Whether a batch is split quickly. Ctrl-C cannot interrupt another thread's work."""
     # Only the last text of a batch can be longer than a block.
-    return pattern in patterns.SCANNERS and length_hint(batch[-1]) < 15 * BLOCK_BYTES
+    is_quick = pattern in patterns.SCANNERS or characters.joined_to_spaces(pattern) is not None
+    return is_quick and length_hint(batch[-1]) < 15 * BLOCK_BYTES
 
 
 def pieces(pattern: str, texts: Sequence[str], keep_gaps: bool = True) -> Iterator[Pieces]:
     """The pieces of a batch of texts as `split.pieces` cuts them, a block at a time."""
     if pattern in patterns.SCANNERS:
         return _scanned(*patterns.SCANNERS[pattern], texts)
+    if (joined := characters.joined_to_spaces(pattern)) is not None:
+        return _words(joined, texts)
     return _matched(pattern, texts, keep_gaps)
 
 
@@ -77,14 +80,32 @@ def _classes() -> NDArray[np.uint8]:
     return classes
 
 
-def _scanned(family: int, digits: int, texts: Sequence[str]) -> Iterator[Pieces]:
-    from audit.bpe.kernels import scanner
-
+def _laid_out(texts: Sequence[str]) -> tuple[NDArray[np.uint8], int]:
+    """The texts with `END` after each, and their size without the margin."""
     try:
         joined = END.join([*map(str.encode, texts), _MARGIN])
     except (TypeError, UnicodeEncodeError):
         joined = END.join([*(well_formed(text).encode() for text in texts), _MARGIN])
-    text, start, size = np.frombuffer(joined, np.uint8), 0, len(joined) - len(_MARGIN)
+    return np.frombuffer(joined, np.uint8), len(joined) - len(_MARGIN)
+
+
+def _words(joined: bytes, texts: Sequence[str]) -> Iterator[Pieces]:
+    """Cut before each space that does not follow one of `joined`."""
+    text, size = _laid_out(texts)
+    is_end, is_cut = text[: size + 1] == unicode.END, text[: size + 1] == ord(" ")
+    for byte in joined:
+        is_cut[1:] &= text[:size] != byte
+    is_cut[1:] |= is_end[1:] | is_end[:-1]
+    is_cut[0] = True
+    cuts = np.flatnonzero(is_cut).astype(np.int64, copy=False)
+    for first in range(0, len(cuts) - 1, BLOCK_BYTES // 4):
+        yield Pieces(text, cuts[first : first + BLOCK_BYTES // 4 + 1])
+
+
+def _scanned(family: int, digits: int, texts: Sequence[str]) -> Iterator[Pieces]:
+    from audit.bpe.kernels import scanner
+
+    (text, size), start = _laid_out(texts), 0
     while start < size:
         stop = size if size - start < 2 * BLOCK_BYTES else start + BLOCK_BYTES
         cuts = np.empty(stop - start + 1, np.int64)

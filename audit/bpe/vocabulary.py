@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from audit.bpe import reference, split
+from audit.bpe.characters import Fallback
 from audit.bpe.pipeline import Pipeline
 from audit.core.tokenizer import Vocabulary, well_formed
 
@@ -33,8 +34,10 @@ class BpeVocabulary:
     unseen_from: int | None = None
     #: Whether text that the pattern does not match is encoded. tiktoken drops it.
     keep_gaps: bool = True
-    #: What a `tokenizer.json` does to a text before `pattern` splits it.
+    #: What is done to a text before `pattern` splits it.
     pipeline: Pipeline | None = None
+    #: What stands for unseen characters in the end. In our own models they keep their ids.
+    fallback: Fallback | None = None
 
     @classmethod
     def of_ranks(
@@ -70,14 +73,25 @@ class BpeVocabulary:
     def base_ids(self, piece: str) -> list[int]:
         """A piece before any merge."""
         if self.unseen_from is not None:
-            return [self.symbols.get(c.encode(), self.unseen_from + ord(c)) for c in piece]
+            ids = [self.symbols.get(c.encode(), self.unseen_from + ord(c)) for c in piece]
+            return self.spelled(ids) if self.fallback and self.fallback.drops else ids
         return [self.symbols[s] for s in reference.symbols_of(piece, True) if s in self.symbols]
+
+    def token(self, id: int) -> bytes:
+        """The bytes of an id that merging works with, which may be an unseen character's."""
+        if self.unseen_from is not None and id >= self.unseen_from:
+            return chr(id - self.unseen_from).encode()
+        return self.vocabulary.tokens[id] or b""
+
+    def spelled(self, ids: list[int]) -> list[int]:
+        """`ids` with the fallback in place of unseen characters."""
+        return self.fallback.spell(ids, self.unseen_from or 0) if self.fallback else ids
 
     def encode_piece(self, piece: str) -> list[int]:
         # tiktoken looks the whole piece up first; Llama 3 has tokens that no merge reaches.
         if (id := self.whole.get(piece.encode())) is not None:
             return [id]
-        return reference.merge(self.base_ids(piece), self.rule)
+        return self.spelled(reference.merge(self.base_ids(piece), self.rule))
 
     def encode(self, text: str) -> list[int]:
         """The ids of a text that is past the pipeline, with special tokens read as text."""
