@@ -1,0 +1,57 @@
+"""The Unigram model of a GGUF file: SentencePiece's normalizer, then tokenizers' model.
+
+Like llama.cpp, and unlike SentencePiece, tokenizers adds up scores in double precision.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+
+from audit.adapters import huggingface
+from audit.adapters.gguf.model import Kind, Model
+from audit.adapters.loaded import damaged
+from audit.core.errors import library_errors
+from audit.core.tokenizer import Source
+
+
+def _normalizer(model: Model) -> Callable[[str], str]:
+    import sentencepiece
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    rules = bytes(byte & 0xFF for byte in model.array("precompiled_charsmap", int))
+    if not rules:
+        return str
+    with library_errors(f"{model.name} has a damaged normalizer", "Get a fresh copy of the file."):
+        proto = ModelProto(normalizer_spec={"precompiled_charsmap": rules}).SerializeToString()
+        normalize: Callable[[str], str]
+        normalize = sentencepiece.SentencePieceNormalizer(model_proto=proto).normalize
+        return normalize
+
+
+class Unigram:
+    def __init__(self, model: Model) -> None:
+        if (unknown := model.vocabulary.unknown) is None:
+            raise damaged(model.name, "it has no unknown token")
+        self._normalize, self._adds_space = _normalizer(model), model.adds_space
+        self._joins_spaces = model.flag("remove_extra_whitespaces", False)
+        scores = model.for_each_token("scores", int | float, 0)
+        # No text holds a space by now, so the tokens that are not plain cannot be matched.
+        vocab = [
+            (token.decode(errors="replace"), score) if kind == Kind.NORMAL else (f" {id}", 0)
+            for id, (token, score, kind) in enumerate(
+                zip(model.spelled, scores, model.kinds, strict=True)
+            )
+        ]
+        described = {"type": "Unigram", "unk_id": unknown, "vocab": vocab}
+        document = json.dumps({"version": "1.0", "added_tokens": [], "model": described})
+        self._library = huggingface.HuggingFace(
+            Source(model.name, "huggingface", document.encode())
+        )
+
+    def _marked(self, text: str) -> str:
+        if self._joins_spaces:
+            return "".join(f"▁{word}" for word in text.split(" ") if word)
+        return ("▁" if self._adds_space and text.strip(" ") else "") + text.replace(" ", "▁")
+
+    def __call__(self, texts: Sequence[str]) -> list[list[int]]:
+        encoded = self._library.encode_batch([self._marked(self._normalize(t)) for t in texts])
+        return [encoded[row].tolist() for row in range(len(texts))]
