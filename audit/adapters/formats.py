@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from audit.adapters import gguf, huggingface, ranks, sentencepiece, tekken
+from audit.adapters import gguf, huggingface, ranks, renumbering, sentencepiece, tekken
 from audit.bpe import model_file
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.model import Model
@@ -33,7 +33,7 @@ FORMATS = {
     "gguf": Format("a GGUF file", gguf.recognise, gguf.official, gguf.own),
     "tiktoken": Format("a tiktoken rank file", ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),
     "sentencepiece": Format(
-        "a SentencePiece model", sentencepiece.recognise, sentencepiece.official, sentencepiece.own
+        "a SentencePiece model", sentencepiece.recognise, renumbering.official, renumbering.own
     ),
 }
 ENGINES = {"official": "the publisher's library", "own": "our encoder"}

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from audit.bpe import export
+from audit.bpe import export, pipeline
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError, nearest
-from audit.core.tokenizer import Source, Tokenizer
+from audit.core.tokenizer import Source, StatedToken, Tokenizer
 
 
 class DamagedError(AuditError):
@@ -51,6 +51,28 @@ def reading(name: str) -> Iterator[None]:
         raise damaged(name, f"a field has the wrong form ({error})") from None
 
 
+def pipeline_of(
+    source: Source, added: Iterable[StatedToken], special: Mapping[str, int]
+) -> pipeline.Pipeline:
+    """The steps before the split, for a format whose own file has none."""
+    tokens = {text: StatedToken(id, text, special=True) for text, id in special.items()}
+    tokens |= {token.content: token for token in added}
+    as_given: pipeline.Added = {}
+    as_normalized: pipeline.Added = {}
+    for text, token in tokens.items():
+        if token.single_word:
+            raise AuditError(
+                f"{source.name} adds the token {text!r} with single_word, which only tokenizers "
+                "reproduces.\nGive the model's tokenizer.json."
+            )
+        found = pipeline.AddedToken(token.id, text, token.special, token.lstrip, token.rstrip)
+        if token.normalized:
+            as_normalized[pipeline.nfc(text)[0] if source.normalizer else text] = found
+        else:
+            as_given[text] = found
+    return pipeline.Pipeline(as_given, [pipeline.nfc] * bool(source.normalizer), as_normalized, [])
+
+
 class LoadedTokenizer(Tokenizer):
     def __init__(self, source: Source) -> None:
         self.name, self.source = source.name, source
@@ -69,9 +91,18 @@ class LoadedTokenizer(Tokenizer):
                 "Use the official engine."
             ) from None
 
+    def _only_in_folder(self) -> list[str]:
+        """The added tokens that a file in the source's own format would lose."""
+        return []
+
     def save(self, path: files.PathLike, format: str | None = None) -> None:
         own = self.source.format
         format = _format_for(files.user_path(path), own) if format is None else format
+        if lost := self._only_in_folder():
+            raise AuditError(
+                f"{self.name} cannot be saved as one file, which would lose the token {lost[0]!r} "
+                "of its config.\nCopy the folder."
+            )
         if format == own != "tiktoken":  # a rank file also needs its sidecar
             return export.write(path, {"": self.source.content})
         if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS]))):

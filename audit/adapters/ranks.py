@@ -9,10 +9,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from audit.adapters.loaded import LoadedTokenizer, damaged
+from audit.adapters.loaded import LoadedTokenizer, clash, damaged, pipeline_of
 from audit.bpe import patterns, split
 from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.export import SIDECAR_SUFFIX, SIDECAR_VERSION
+from audit.bpe.pipeline import Parts
 from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import tiktoken
 
 _FIRST_LINE = re.compile(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")
+#: Version 2 has `normalizer`. Earlier releases refuse it, where they would pass over that key.
+_SIDECAR_VERSIONS = (1, 2)
 
 
 def recognise(content: bytes) -> bool:
@@ -34,7 +36,8 @@ def parse(source: Source) -> BpeVocabulary:
     for number, line in enumerate(source.content.splitlines(), 1):
         try:
             spelled, rank = line.split()
-            token = binascii.a2b_base64(spelled, strict_mode=True)
+            # Whisper's file ends with the empty token, which it spells so.
+            token = b"" if spelled == b"=" else binascii.a2b_base64(spelled, strict_mode=True)
             if token in ranks:
                 raise damaged(source.name, f"line {number:,} repeats a token")
             ranks[token] = int(rank)
@@ -51,25 +54,50 @@ def checked(
     """Refuse what would make tiktoken panic or give ids that cannot be decoded."""
     ids = {*ranks.values()}
     if len(ids) < len(ranks) or not ids.isdisjoint(special.values()):
-        raise damaged(name, "two tokens share an id")
+        spelled = [(token.decode(errors="backslashreplace"), id) for token, id in ranks.items()]
+        raise clash(name, [*spelled, *special.items()])
     if lacking := [byte for byte in range(256) if bytes([byte]) not in ranks]:
         raise damaged(name, f"it lacks {len(lacking)} of the 256 bytes, first 0x{lacking[0]:02X}")
     ids.update(special.values())
     if min(ids) < 0 or max(ids) >= limits.TOKEN_ID:
         raise damaged(name, f"an id is outside 0 to {limits.TOKEN_ID - 1:,}")
-    return BpeVocabulary.of_ranks(ranks, pattern, special)
+    bpe = BpeVocabulary.of_ranks(ranks, pattern, special)
+    if b"" in ranks:  # it has an id, but no text gives it
+        return dataclasses.replace(bpe, whole={token: id for token, id in ranks.items() if token})
+    return bpe
 
 
-def with_sidecar(source: Source, path: Path) -> Source:
-    """Add the pattern and special tokens that `FILE.json` states for the rank file `FILE`."""
-    sidecar = path.with_name(path.name + SIDECAR_SUFFIX)
-    if not sidecar.is_file():
-        return source
+def _with_steps(bpe: BpeVocabulary, source: Source) -> BpeVocabulary:
+    """Add the normaliser and the folder's tokens. As in transformers, they keep their ids."""
+    if not (source.normalizer or source.added):
+        return bpe
+    added = [t._replace(id=bpe.whole.get(t.content.encode(), t.id)) for t in source.added]
+    texts, tokens = {token.id: token.content for token in added}, list(bpe.vocabulary.tokens)
+    tokens += [None] * (max(texts, default=0) + 1 - len(tokens))
+    special, names = {}, set(texts.values())
+    for text, id in bpe.vocabulary.special.items():
+        if id not in texts and text not in names:
+            special[text] = id
+        else:
+            tokens[id] = None
+    for token in added:
+        if (held := tokens[token.id]) not in (None, token.content.encode()):
+            sharing = [(held or b"").decode(errors="backslashreplace"), token.content]
+            raise clash(source.name, [(text, token.id) for text in sharing])
+        tokens[token.id] = token.content.encode()
+    special |= {token.content: token.id for token in added if token.special}
+    vocabulary = Vocabulary(tokens, special, frozenset(t.id for t in added if not t.special))
+    steps = pipeline_of(source, added, special)
+    return dataclasses.replace(bpe, vocabulary=vocabulary, pipeline=steps)
+
+
+def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
+    """Add the pattern, special tokens and normaliser that a sidecar states for a rank file."""
     stated = files.read_json(sidecar)
     special = stated.get("special_tokens", {}) if isinstance(stated, dict) else None
     if (
         not isinstance(special, dict)
-        or stated.get("version", SIDECAR_VERSION) != SIDECAR_VERSION
+        or stated.get("version", 1) not in _SIDECAR_VERSIONS
         or not all(type(id) is int and "" != t == well_formed(t) for t, id in special.items())
         or not isinstance(stated.get("pattern"), str)
     ):
@@ -83,7 +111,13 @@ def with_sidecar(source: Source, path: Path) -> Source:
             f"{path} has changed since {sidecar.name} was written for it: the checksum differs.\n"
             f'Export it again, or remove "sha256" from {sidecar.name} if the change is yours.'
         )
-    return dataclasses.replace(source, pattern=patterns.resolve(stated["pattern"]), special=special)
+    if (normalizer := stated.get("normalizer")) not in (None, "NFC"):
+        raise AuditError(
+            f"{sidecar} states the normalizer {normalizer!r:.40}, and tokaudit has only NFC for a "
+            'rank file.\nWrite "NFC", or give the model\'s tokenizer.json.'
+        )
+    pattern = patterns.resolve(stated["pattern"])
+    return dataclasses.replace(source, pattern=pattern, special=special, normalizer=normalizer)
 
 
 class _RankFile(LoadedTokenizer):
@@ -91,7 +125,15 @@ class _RankFile(LoadedTokenizer):
         self.name, self.source, self._read = source.name, source, read
 
     def _read_bpe(self) -> BpeVocabulary:
-        return self._read(self.source)
+        return _with_steps(self._read(self.source), self.source)
+
+    def _only_in_folder(self) -> list[str]:
+        if (
+            self.source.format == "tiktoken" or not self.source.added
+        ):  # a sidecar holds special ones
+            return [token.content for token in self.source.added if not token.special]
+        held = self._read(self.source).vocabulary.special
+        return [token.content for token in self.source.added if held.get(token.content) != token.id]
 
     @property
     def pattern(self) -> str | None:
@@ -112,6 +154,7 @@ class Tiktoken(_RankFile):
         import tiktoken
 
         ranks, pattern, special = self.bpe.whole, self.bpe.pattern, self.vocabulary.special
+        special = {} if self.bpe.pipeline else special  # the pipeline finds them
         split.compiled(pattern)  # the same message for a bad pattern under either engine
         with library_errors(f"tiktoken cannot load {self.name}", "Check its pattern."):
             return tiktoken.Encoding(
@@ -124,6 +167,8 @@ class Tiktoken(_RankFile):
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         # Unlike `encode_ordinary`, `encode` reports a failed split without a panic on stderr.
         encode = partial(self._encoding.encode, allowed_special=allowed, disallowed_special=())
+        if self.bpe.pipeline and (cut := self.bpe.pipeline.cutter(allowed)):
+            encode = partial(self._encode_parts, cut)
         texts = [text if type(text) is str else well_formed(text) for text in texts]
         advice = "It fails on runs of about a million like characters; `--engine own` does not."
         with library_errors(f"tiktoken failed with {self.name}", advice):
@@ -131,6 +176,12 @@ class Tiktoken(_RankFile):
                 return Encoded.from_lists([encode(text) for text in texts])
             with ThreadPoolExecutor(jobs) as pool:
                 return Encoded.from_lists(list(pool.map(encode, texts)))
+
+    def _encode_parts(self, cut: Callable[[str], Parts], text: str) -> list[int]:
+        ids: list[int] = []
+        for part in cut(well_formed(text)):
+            ids += self._encoding.encode(part) if isinstance(part, str) else [part]
+        return ids
 
 
 class OwnRanks(_RankFile, OwnTokenizer):

@@ -1,29 +1,37 @@
-"""Finding and reading the tokenizer that a SPEC names."""
+"""Finding the tokenizer that a SPEC names."""
 
 import dataclasses
+import difflib
 import os
 import re
+import warnings
+from collections.abc import Collection
 from pathlib import Path
 
-from audit.adapters import gguf, ranks
-from audit.adapters.formats import FORMATS
-from audit.bpe import patterns
+from audit.adapters import vocabulary_files
+from audit.adapters.folder import ModelFolder
+from audit.adapters.vocabulary_files import USUAL_NAMES, Request, among, vocabularies
 from audit.catalog import entries, hub, store
 from audit.catalog.entries import VocabularyEntry
 from audit.core import files
-from audit.core.errors import AuditError, UnavailableError, nearest
+from audit.core.display import listing
+from audit.core.errors import AuditError, AuditWarning, UnavailableError, nearest
 from audit.core.tokenizer import Source
 
-#: What a model's folder or repository may call its tokenizer, best first.
-_MODEL_FILES = (
-    "tokenizer.json",
-    "tekken.json",
-    "tokenizer.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-)
+__all__ = ["resolve", "vocabularies"]
+
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
-_GIT_LFS_POINTER = b"version https://git-lfs"
+#: The forms of OpenAI's own names. tiktoken takes anything that starts like one.
+_OPENAI_MODEL = re.compile(
+    r"""ft:[\w.-]+(:.*)?
+    | gpt-oss(-safeguard)?-(20|120)b(:\w+)?
+    | (gpt-\d+(\.\d+)?o?|chatgpt-4o|o\d)
+      (-(mini|nano|pro|max|turbo|instruct|chat|codex|spark|instant|thinking|low|medium|high
+        |preview|latest|vision|audio|realtime|search|api|transcribe|diarize|tts|deep-research
+        |\d+k|(0\d|1[0-2])[0-3]\d|20\d\d-?\d\d-?\d\d))*
+      (\.ft-[\w-]+)?""",
+    re.VERBOSE,
+)
 #: Models whose makers publish no tokenizer, by the start of a name in lower case with hyphens.
 _UNPUBLISHED = {
     "Claude": r"anthropic|claude|sonnet|haiku|opus(?!-[a-z])",
@@ -40,53 +48,154 @@ _PROVIDERS = re.compile(
 
 
 def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True) -> Source:
-    """Find and read a tokenizer. `pattern` is for a rank file that comes without one.
+    """Find and read a tokenizer. `pattern` is for a file that comes without one.
 
-    It also replaces a rank file's own pattern if `alone`, which says that no other SPEC was given.
+    It also replaces such a file's known pattern if `alone`: no other SPEC was given.
     """
     if not isinstance(spec, str | os.PathLike) or not os.fspath(spec):
         raise AuditError(f"a tokenizer is given by its name or path, not by {spec!r}.")
     name = os.fspath(spec)
-    catalog = entries.vocabularies()
+    catalog, request = entries.vocabularies(), Request(name, pattern, alone)
     if isinstance(spec, str) and name in catalog:
+        if among(ModelFolder(str(Path(name).absolute())).names()):
+            notice = f"{name} is the catalog's. For the folder of that name, write ./{name}."
+            warnings.warn(notice, AuditWarning, stacklevel=2)
         return _from_catalog(name, catalog[name])
+    if place := hub.place_of_url(name) if isinstance(spec, str) else None:
+        return _from_hub(request, place)
     path = files.user_path(name)
-    if path.is_file() or _model_file(path):
-        source = _from_file(name, _model_file(path) or path, pattern, alone)
-        return dataclasses.replace(source, folder=str(path.absolute()) if path.is_dir() else None)
+    if path.is_file():
+        return request.file(path, ModelFolder(str(path.absolute().parent)))
+    inside = _files_in(path)
+    if found := _choose(name, inside):
+        file = path.absolute() / found
+        return request.in_folder(file, ModelFolder(str(file.parent)))
     is_file_name = not isinstance(spec, str) or name.lower().endswith(_FILE_SUFFIXES)
     if not is_file_name and (encoding := _openai_encoding(name)) in catalog:
         return _from_catalog(name, catalog[encoding])
     if path.is_dir():
-        raise AuditError(
-            f"the folder {name} holds none of {', '.join(_MODEL_FILES)}.\n"
-            "Give the path of the tokenizer's own file."
-        )
+        raise AuditError(f"the folder {name} {_lacks_one(inside)}")
     if not is_file_name and (family := _unpublished(name)):
         raise AuditError(
             f"{name} has no public tokenizer: that of {family} is not published, and another's "
             "count would be wrong.\nAsk the provider's API for the count, or name a tokenizer "
             "from `tokaudit list`."
         )
-    if not is_file_name and hub.is_hub_id(name):
-        file = hub.first_file(name, _MODEL_FILES)
-        source = _from_file(name, file, pattern, alone)
-        commit = hub.commit_of(file)
-        return dataclasses.replace(source, commit=commit, folder=hub.at_commit(name, commit))
+    if not is_file_name and (place := hub.place(name)):
+        _refuse_mistyped_path(name, place)
+        return _from_hub(request, place)
     if is_file_name or os.sep in name:
         raise AuditError(f"there is no file {name}.\nCheck the path.")
     if "," in name:
         raise AuditError(f"unknown tokenizer {name!r}.\nName one at a time, as in -t A -t B.")
     from tiktoken.model import MODEL_TO_ENCODING
 
+    if encoding := _encoding_by_prefix(name):
+        raise AuditError(
+            f"unknown tokenizer {name!r}: there is no such file, and it only starts like an OpenAI "
+            f"model.\nCheck the path. For that model's vocabulary, give {encoding}."
+        )
     raise AuditError(
         f"unknown tokenizer {name!r}.{nearest(name, [*catalog, *MODEL_TO_ENCODING])}\n"
         "Give a name from `tokaudit list`, an OpenAI model, a hub id (owner/name) or a path."
     )
 
 
-def _model_file(folder: Path) -> Path | None:
-    return next((folder / name for name in _MODEL_FILES if (folder / name).is_file()), None)
+def _files_in(folder: Path) -> list[str]:
+    """The files of a folder, and those of its subfolders if it has no vocabulary itself."""
+    own = ModelFolder(str(folder.absolute())).names()
+    if among(own):
+        return own
+    return own + [path.relative_to(folder).as_posix() for path in folder.glob("*/*")]
+
+
+def _by_subfolder(paths: Collection[str]) -> dict[str, list[str]]:
+    """The vocabularies of each folder that has any. The top one is the empty string."""
+    names: dict[str, set[str]] = {}
+    for path in sorted(paths):
+        parent, _, name = path.rpartition("/")
+        names.setdefault(parent, set()).add(name)
+    return {parent: found for parent in names if (found := among(names[parent]))}
+
+
+def _choose(name: str, paths: Collection[str]) -> str | None:
+    """A folder's tokenizer. A diffusion model keeps it in a subfolder, and may have several."""
+    found = _by_subfolder(paths)
+    parents = [""] if "" in found else [p for p in found if re.fullmatch(r"tokenizer(_\w+)?", p)]
+    choices = parents if len(parents) != 1 else [f"{parents[0]}/{n}" for n in found[parents[0]]]
+    if len(choices) > 1 and (len(parents) > 1 or found[parents[0]][0] not in USUAL_NAMES):
+        raise AuditError(
+            f"{name} holds several tokenizers: {listing([c.strip('/') for c in choices])}.\n"
+            f"Give the path of one, such as {name.rstrip('/')}/{choices[0].strip('/')}."
+        )
+    return choices[0].strip("/") if choices else None
+
+
+def _lacks_one(paths: Collection[str]) -> str:
+    deeper = list(_by_subfolder(paths))
+    return (
+        f"holds none of {', '.join(USUAL_NAMES[:6])}, vocab.json with merges.txt, vocab.txt or a "
+        "GGUF file.\nGive the path of the tokenizer's own file"
+        + (f", or of a subfolder that has one: {listing(deeper)}." if deeper else ".")
+    )
+
+
+def _refuse_mistyped_path(name: str, place: hub.Place) -> None:
+    """`runs/fianl` has the form of a hub id, and somebody on the hub may own it."""
+    owner, model = place.repository.split("/")
+    if place.revision or not Path(owner).is_dir():
+        return
+    close = difflib.get_close_matches(model, [path.name for path in Path(owner).glob("*")], n=1)
+    if close or place.inside:
+        hint = f" Did you mean {owner}/{close[0]}?" if close and close != [model] else ""
+        raise AuditError(
+            f"there is no file {name}.{hint}\n"
+            f"Check the path. For the model of that name on the hub, give {name}@main."
+        )
+
+
+def _from_hub(request: Request, place: hub.Place) -> Source:
+    is_file = place.inside.endswith(_FILE_SUFFIXES)
+    try:
+        found = place.inside if is_file else place.path(USUAL_NAMES[0])
+        path = _download(request.name, place, found)
+    except UnavailableError as error:
+        if is_file:
+            raise
+        path = _other_file_on_hub(request.name, place, error)
+    commit = hub.commit_of(path)
+    inside = path.parent.as_posix().partition(f"/snapshots/{commit}")[2].strip("/")
+    folder = ModelFolder(str(hub.Place(place.repository, inside, commit)))
+    source = request.file(path, folder) if is_file else request.in_folder(path, folder)
+    return dataclasses.replace(source, commit=commit)
+
+
+def _download(name: str, place: hub.Place, file: str) -> Path:
+    if file.endswith(".gguf"):
+        raise AuditError(
+            f"{name} is a GGUF model on the hub, whose file also holds the weights.\n"
+            f"Download {file}, and give its path."
+        )
+    return hub.first_file(place.hub_id, [file])
+
+
+def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -> Path:
+    """The tokenizer of a model whose `tokenizer.json` could not be had."""
+    if (listed := hub.listing(place.hub_id)) is None:
+        try:
+            return hub.first_file(place.hub_id, [place.path(file) for file in USUAL_NAMES])
+        except UnavailableError as error:
+            is_like_path = place.inside and name == str(place)
+            raise UnavailableError(
+                f"there is no file {name}, and {error}" if is_like_path else str(error)
+            ) from None
+    start = f"{place.inside}/".lstrip("/")
+    inside = [path.removeprefix(start) for path in listed if path.startswith(start)]
+    if found := _choose(str(place._replace(revision="")), inside):
+        return _download(name, place, start + found)
+    if not hub.is_reachable():
+        raise failure
+    raise UnavailableError(f"{name} on the hub {_lacks_one(inside if inside else listed)}")
 
 
 def _unpublished(name: str) -> str | None:
@@ -98,6 +207,13 @@ def _unpublished(name: str) -> str | None:
 
 
 def _openai_encoding(model: str) -> str:
+    from tiktoken.model import MODEL_TO_ENCODING
+
+    is_model = model in MODEL_TO_ENCODING or _OPENAI_MODEL.fullmatch(model)
+    return _encoding_by_prefix(model) if is_model else ""
+
+
+def _encoding_by_prefix(model: str) -> str:
     import tiktoken
 
     try:
@@ -107,50 +223,10 @@ def _openai_encoding(model: str) -> str:
     return "r50k_base" if encoding == "gpt2" else encoding
 
 
-def _stated(name: str, entry: VocabularyEntry, content: bytes) -> Source:
-    pattern = entry.pattern and patterns.resolve(entry.pattern)
-    return Source(name, entry.format, content, pattern, entry.special)
-
-
 def _from_catalog(name: str, entry: VocabularyEntry) -> Source:
     try:
-        return _stated(name, entry, files.read_bytes(store.fetch(entry)))
+        return vocabulary_files.of_entry(name, entry, files.read_bytes(store.fetch(entry)))
     except UnavailableError as error:
         if name == entry.name:
             raise
         raise UnavailableError(f"{name} uses {entry.name}; {error}") from None
-
-
-def _from_file(name: str, path: Path, pattern: str | None, alone: bool) -> Source:
-    content = gguf.metadata(path, name) or files.read_bytes(path)
-    if content.startswith(_GIT_LFS_POINTER):
-        raise AuditError(f"{name} is a Git LFS pointer, not the vocabulary.\nRun `git lfs pull`.")
-    if content.startswith(files.BYTE_ORDER_MARKS):
-        content = files.decode(content, name).encode()
-    format = next((key for key, kind in FORMATS.items() if kind.recognise(content)), None)
-    if format is None:
-        if content.lstrip().startswith(b"{"):
-            files.parse_json(files.decode(content, name), name)  # names the damage, if any
-        kinds = ", ".join(kind.title for kind in FORMATS.values())
-        raise AuditError(
-            f"{name} is {'not a vocabulary that tokaudit reads' if content else 'empty'}.\n"
-            f"Give one of: {kinds}."
-        )
-    source = Source(name, format, content)
-    if format == "gguf" and pattern is not None:
-        return gguf.with_pattern(source, pattern, alone)
-    if format != "tiktoken":
-        return source
-    if isinstance(entry := entries.by_checksum(source.sha256), VocabularyEntry):
-        source = _stated(name, entry, content)
-    source = ranks.with_sidecar(source, path)
-    if pattern is not None and (alone or source.pattern is None):
-        return dataclasses.replace(source, pattern=patterns.resolve(pattern))
-    if source.pattern is None:
-        ranks.parse(source)  # damage is the more useful thing to report
-        raise AuditError(
-            f"{name} is a rank file, which holds no split pattern, and a guess could give wrong "
-            f"ids.\nState it with --pattern (pattern= in Python): {', '.join(patterns.NAMED)}, "
-            "or a regular expression."
-        )
-    return source

@@ -1,6 +1,7 @@
 """Reading a `tokenizer.json` without the library: its components and the bytes of its tokens."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -91,6 +92,29 @@ def _speller(document: Json) -> Callable[[str], bytes]:
     return to_bytes
 
 
+def _normalized(text: str, document: Json) -> str:
+    """The text that a normalized added token matches: `▁<m>` for `<m>`, under `Prepend`."""
+    for step in steps(document.get("normalizer")):
+        kind = step["type"]
+        if kind == "Prepend":
+            text = step["prepend"] + text
+        elif kind == "Replace" and "String" in step["pattern"]:
+            text = text.replace(step["pattern"]["String"], step["content"])
+        elif kind in ("NFC", "NFD", "NFKC", "NFKD"):
+            text = unicodedata.normalize(kind, text)
+        elif kind == "Strip":
+            text = text.lstrip() if step.get("strip_left") else text
+            text = text.rstrip() if step.get("strip_right") else text
+        is_bert, strips = kind == "BertNormalizer", step.get("strip_accents")
+        if is_bert and (step["lowercase"] if strips is None else strips):
+            text, kind = unicodedata.normalize("NFD", text), "StripAccents"
+        if kind == "StripAccents":
+            text = "".join(c for c in text if unicodedata.category(c) != "Mn")
+        if kind == "Lowercase" or (is_bert and step["lowercase"]):
+            text = "".join(map(str.lower, text))  # one by one, so a final sigma is not special
+    return text
+
+
 def vocabulary(document: Json, name: str) -> Vocabulary:
     with reading(name):
         model = document["model"]
@@ -115,6 +139,8 @@ def vocabulary(document: Json, name: str) -> Vocabulary:
         with_spaces = _with_spaces(document)
         for id, token in added.items():
             content = token["content"]
+            if token.get("normalized") and not token.get("special"):
+                content = _normalized(content, document) or content
             tokens[id] = (content if token.get("special") else with_spaces(content)).encode()
 
         unknown = model.get("unk_id")

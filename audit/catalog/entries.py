@@ -28,6 +28,7 @@ class Entry:
 class VocabularyEntry(Entry):
     pattern: str | None = None
     special: Mapping[str, int] = field(default_factory=dict)
+    normalizer: str | None = None
     variant_of: str | None = None
 
 

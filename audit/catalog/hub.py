@@ -88,6 +88,14 @@ def check_reachable() -> None:
     download.check_reachable(constants.ENDPOINT)
 
 
+def is_reachable() -> bool:
+    try:
+        check_reachable()
+    except UnavailableError:
+        return False
+    return True
+
+
 def first_file(hub_id: str, names: Sequence[str]) -> Path:
     """The first of `names` that a model has: from the hub, or from its cache when offline."""
     import huggingface_hub
@@ -135,9 +143,7 @@ def listing(hub_id: str) -> frozenset[str] | None:
     import huggingface_hub
 
     repository, _, revision = hub_id.partition("@")
-    try:
-        check_reachable()
-    except UnavailableError:
+    if not is_reachable():
         return _cached(repository, revision or "main")
     try:
         return frozenset(huggingface_hub.list_repo_files(repository, revision=revision or None))
