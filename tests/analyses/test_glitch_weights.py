@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import audit
-from audit.analyses.glitch import tensors
+from audit.analyses.glitch import tensors, weights
+from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.examined import Examined
 from audit.analyses.glitch.repetition import Trial
-from tests.support import GPT2, PYTHIA, SMOLLM, assert_refused, available, shared, tokaudit
+from tests.support import DATA, GPT2, PYTHIA, SMOLLM, assert_refused, available, shared, tokaudit
 
 TEXT = ["the quick brown fox jumps over the lazy dog while seven wizards juggle boxes"] * 3
 PLANTED = 270
@@ -121,6 +122,108 @@ def test_weights_go_to_the_tokenizer_that_is_the_models(tmp_path):
     assert set(ranked(tmp_path, [other, own]).tokenizer) == {own}
     with pytest.raises(audit.AuditError, match="for another vocabulary"):
         run(tmp_path, [other])
+
+
+def checkpoint(folder, named, config=None):
+    save(folder / "model.safetensors", named)
+    if config is not None:
+        (folder / "config.json").write_text(json.dumps(config))
+    return Checkpoint(str(folder))
+
+
+SIZE = {"vocab_size": 320, "hidden_size": 16}
+TIED, UNTIED = (SIZE | {"tie_word_embeddings": tied} for tied in (True, False))
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        *[(f"{n}.weight", None) for n in ("lm_head", "lm_head.linear", "unembedding", "output")],
+        ("model.transformer.ff_out.weight", None),
+        ("readout.kernel", UNTIED),
+    ],
+)
+def test_an_output_matrix_is_found_under_any_name(tmp_path, name, config):
+    named = {"wte.weight": embeddings(), "blocks.0.ff_out.weight": embeddings(2)}
+    found = checkpoint(tmp_path, named | {name: embeddings(1)}, config)
+    assert (found.output.name, found.embeddings.is_tied) == (name, False)
+
+
+def test_the_config_says_whether_a_model_with_no_head_is_tied(tmp_path):
+    named = {"wte.weight": embeddings(), "head.weight": embeddings()[:2]}
+    found = [checkpoint(tmp_path, named, c).embeddings.is_tied for c in (None, TIED, UNTIED)]
+    assert found == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "config", [{"text_config": TIED, "hidden_size": 8}, {"thinker_config": {"text_config": SIZE}}]
+)
+def test_the_config_chooses_among_input_tables(tmp_path, config):
+    named = {
+        "talker.embed_tokens.weight": embeddings(1)[:300],
+        "audio.embedding.weight": embeddings(2)[:, :8],
+        "model.language_model.embed_tokens.weight": embeddings(),
+        "model.layers.9.embed_tokens.weight": embeddings(3),
+    }
+    assert checkpoint(tmp_path, named, config).input.name.startswith("model.language_model")
+
+
+def test_mistrals_own_layout(tmp_path):
+    shards = {"tok_embeddings.weight": "a.safetensors", "output.weight": "b.safetensors"}
+    for seed, (name, shard) in enumerate(shards.items()):
+        save(tmp_path / shard, {name: embeddings(seed)})
+    index = json.dumps({"weight_map": shards})
+    (tmp_path / "consolidated.safetensors.index.json").write_text(index)
+    (tmp_path / "params.json").write_text('{"dim": 16, "vocab_size": 320}')
+    assert not Checkpoint(str(tmp_path)).embeddings.is_tied
+
+
+@pytest.mark.parametrize(
+    ("other", "config", "message"),
+    [
+        ("talker.embed_tokens.weight", None, "could be any of .*\nPut its config.json"),
+        ("talker.embed_tokens.weight", SIZE, "could be any of"),
+        ("readout.weight", SIZE, "may be tied or not"),
+        ("lm_head.weight", TIED, "says that its embeddings are tied, but lm_head.weight differs"),
+        ("lm_head.weight", {"vocab_size": 32000}, "states 32,000 tokens"),
+        ("lm_head.weight", [], "not a model's config"),
+    ],
+)
+def test_tensors_are_never_guessed(tmp_path, other, config, message):
+    found = checkpoint(tmp_path, {"wte.weight": embeddings(), other: embeddings(1)}, config)
+    with pytest.raises(audit.AuditError, match=message):
+        _ = found.embeddings.is_tied
+
+
+def test_one_shard_does_not_show_that_a_model_is_tied(tmp_path):
+    path = save(tmp_path / "model-00001-of-00002.safetensors", {"wte.weight": embeddings()})
+    with pytest.raises(audit.AuditError, match="is one shard"):
+        _ = Checkpoint(str(path)).embeddings.is_tied
+
+
+def test_an_id_without_a_row_is_named():
+    folder = str(DATA / "broken" / "missing-row")
+    with pytest.warns(UserWarning, match='id 300 \\("<s>"\\) has no embedding row'):
+        findings = run(folder, [folder]).sections["glitch"].findings
+    assert "id 300" in findings[0]
+
+
+def test_untrained_rows_are_zero_the_mean_or_like_the_unused(tmp_path):
+    rows = embeddings()
+    rows[280] = 0
+    rows[281] = np.delete(rows, 281, axis=0).mean(axis=0)
+    found = weights.untrained(model(), checkpoint(tmp_path, {"wte.weight": rows}), range(256, 999))
+    assert list(found) == [PLANTED, 280, 281]
+    for id, words in zip(found, ["no text holds", "all zeros", "mean of all"], strict=True):
+        assert words in found[id]
+
+
+@pytest.mark.slow
+def test_untrained_rows_of_published_models():
+    for name, expected in {SMOLLM: [], PYTHIA: [b"<|padding|>"]}.items():
+        loaded = audit.load(*available(name))
+        found = weights.untrained(loaded, Checkpoint(name), loaded.vocabulary.special.values())
+        assert list(map(loaded.token_bytes, found)) == expected
 
 
 def cut_short(path):

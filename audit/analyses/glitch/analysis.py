@@ -79,15 +79,17 @@ class Glitch(Analysis[Sums, Examined]):
         progress: Progress,
     ) -> Evidence:
         """Rank one tokenizer's tokens at each level that can be had."""
-        rankings, trial = {"vocabulary": examined.candidates(counts)}, None
+        rankings, trial, warning = {"vocabulary": examined.candidates(counts)}, None, ""
         if checkpoint is not None:
             with progress.stage(f"Reading the embeddings of {checkpoint.name}"):
                 rankings["weights"] = weights.candidates(examined, checkpoint)
+            if warning := weights.missing_rows(tokenizer, checkpoint):
+                progress.warn(warning)
             if self.confirm:
                 asked = list(rankings.values())
                 trial = repetition.trial(checkpoint, tokenizer, examined, asked, progress)
                 rankings["model"] = trial.confirmed()
-        return Evidence(name, examined, counts, rankings, checkpoint, trial)
+        return Evidence(name, examined, counts, rankings, checkpoint, trial, warning)
 
     def finish(self, study: Study[Sums, Examined]) -> GlitchResults:
         checkpoints, found = self.checkpoints(study.tokenizers), []

@@ -1,6 +1,5 @@
 """A model's files, in a folder or on the hub, and the audited tokenizers that are its own."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -8,23 +7,18 @@ from pathlib import Path
 
 from audit import adapters
 from audit.adapters import spec
+from audit.analyses.glitch.embeddings import PADDING, Embeddings, Stated
 from audit.analyses.glitch.tensors import Matrix, opened
 from audit.catalog import hub
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
 
-_ENTRY_FILES = ("model.safetensors", "model.safetensors.index.json", "consolidated.safetensors")
-_INPUT = re.compile(
-    r"(^|\.)(wte|embed_tokens|embed_in|word_embeddings|tok_embeddings|tokens_embed|shared|"
-    r"embeddings?)\.weight$"
-)
-_OUTPUT = re.compile(
-    r"(^|\.)(lm_head|lm_head\.decoder|predictions\.decoder|embed_out|output_layer)\.weight$"
-    r"|^(output|head)\.weight$"
-)
-# Embeddings are padded to a round number of rows, which never adds more than this.
-_PADDING = 1024
+_ENTRY_FILES = [
+    f"{stem}.safetensors{index}"
+    for stem in ("model", "consolidated")
+    for index in ("", ".index.json")
+]
 
 
 class Checkpoint:
@@ -81,24 +75,32 @@ class Checkpoint:
             )
         return shards
 
-    def _matrix(self, pattern: re.Pattern[str]) -> Matrix | None:
-        # Of several, the outermost is the language model's own.
-        name = min(filter(pattern.search, self._shards), key=len, default=None)
-        return None if name is None else Matrix(self.file(self._shards[name]), name)
+    def _stated(self) -> Stated:
+        """Mistral's own folders have params.json in the place of config.json."""
+        try:
+            path = self.file("config.json", "params.json")
+        except AuditError:
+            return Stated()
+        if not isinstance(config := files.read_json(path), dict):
+            raise AuditError(f"{path} is not a model's config.\nGet a fresh copy.")
+        return Stated.by(config)
 
     @cached_property
+    def embeddings(self) -> Embeddings:
+        return Embeddings(self.name, self._shards, self.file, self._stated())
+
+    @property
     def input(self) -> Matrix:
-        if found := self._matrix(_INPUT):
-            return found
-        raise AuditError(
-            f"{self.name} has no tensor that is named as token embeddings are, such as "
-            "wte.weight or model.embed_tokens.weight.\n"
-            "Give a language model, and for a sharded one its whole folder."
-        )
+        return self.embeddings.input
 
-    @cached_property
+    @property
     def output(self) -> Matrix | None:
-        return self._matrix(_OUTPUT)
+        return self.embeddings.output
+
+    def without_row(self, tokenizer: Tokenizer) -> list[int]:
+        """The ids that the tokenizer can give and the model cannot look up."""
+        tokens = tokenizer.vocabulary.tokens
+        return [id for id in range(self.input.rows, len(tokens)) if tokens[id] is not None]
 
     def folder(self) -> Path:
         """The folder with the whole model, downloaded if need be."""
@@ -118,12 +120,12 @@ class Checkpoint:
     def owners(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
         """The names of the tokenizers whose ids are this model's."""
         rows = self.input.rows
-        fitting = {n: t for n, t in tokenizers.items() if max(_learned(t), default=rows) < rows}
         if self.tokenizer is not None:
             own = _learned(self.tokenizer)
-            found = [name for name, tokenizer in fitting.items() if _learned(tokenizer) == own]
+            found = [name for name, tokenizer in tokenizers.items() if _learned(tokenizer) == own]
         else:
-            found = [name for name, t in fitting.items() if rows - t.vocab_size <= _PADDING]
+            fitting = {n: t for n, t in tokenizers.items() if max(_learned(t), default=rows) < rows}
+            found = [name for name, t in fitting.items() if rows - t.vocab_size <= PADDING]
             if any(_learned(fitting[name]) != _learned(fitting[found[0]]) for name in found):
                 raise AuditError(
                     f"{self.name} comes with no tokenizer, and its {rows:,} rows of embeddings "

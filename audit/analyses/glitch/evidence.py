@@ -47,6 +47,8 @@ class Evidence:
     rankings: Mapping[str, Ranked]
     checkpoint: Checkpoint | None
     trial: Trial | None
+    #: Of the ids that the model has no row for, if there are any.
+    warning: str = ""
 
     def _tokens(self, ids: Integers) -> Row:
         tokens = [self.examined.tokens[id] for id in ids]

@@ -28,6 +28,11 @@ def opened(path: Path) -> Iterator[Any]:
         yield safe_open(path, "numpy")
 
 
+def shape_of(path: Path, name: str) -> list[int]:
+    with opened(path) as file:
+        return list(file.get_slice(name).get_shape())
+
+
 class Matrix:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name
@@ -49,6 +54,10 @@ class Matrix:
             if not np.isfinite(values := np.asarray(stored, np.float64)).all():
                 raise ValueError(f"{self.name} holds values that are not numbers")
         return values
+
+    def equals(self, other: "Matrix") -> bool:
+        is_alike = (self.rows, self.columns) == (other.rows, other.columns)
+        return is_alike and all(map(np.array_equal, self.blocks(), other.blocks()))
 
     def blocks(self) -> Iterator[NDArray[np.float64]]:
         step = max(1, _BLOCK_VALUES // self.columns)

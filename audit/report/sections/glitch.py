@@ -96,7 +96,8 @@ def _findings(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataF
         if lost
         else "Every token that is valid UTF-8 is produced by some text."
     )
-    return [*confirmed, *weighed, *ranked[:1], structural]
+    missing = [evidence.warning for evidence in found if evidence.warning]
+    return [*missing, *confirmed, *weighed, *ranked[:1], structural]
 
 
 def _notes(found: Sequence[Evidence], summary: pd.DataFrame, use_words: bool) -> Iterator[str]:
