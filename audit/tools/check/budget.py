@@ -18,6 +18,19 @@ class Budgets(BaseModel):
     no_lossy_language: bool = False
     digit_policy: Literal["single", "left3", "right3", "learned"] | None = None
     max_unreachable_tokens: int | None = Field(None, ge=0)
+    #: By level. A level that is not listed has no limit.
+    max_lint_findings: dict[Literal["error", "warning", "note"], Annotated[int, Field(ge=0)]] = {}
+    #: The codes of findings that count against no limit.
+    allow_lint: list[str] = []
+    #: Unless they are set, these two are checked whenever the baseline recorded its ids.
+    stable_ids: bool | None = None
+    #: Those of the baseline, or these names.
+    keep_special_tokens: bool | list[str] | None = None
+
+    @property
+    def need_baseline(self) -> list[str]:
+        """The budgets that ask for the baseline's ids."""
+        return [key for key in ("stable_ids", "keep_special_tokens") if getattr(self, key) is True]
 
     @property
     def analyses(self) -> list[str]:
@@ -26,6 +39,8 @@ class Budgets(BaseModel):
             "fertility": bool(self.max_premium) or self.no_lossy_language,
             "digits": self.digit_policy is not None,
             "glitch": self.max_unreachable_tokens is not None,
+            "lint": bool(self.max_lint_findings),
+            "ids": bool(self.stable_ids or self.keep_special_tokens),
         }
         return [name for name, is_needed in needed.items() if is_needed]
 

@@ -1,19 +1,24 @@
 """Whether each budget held, and each figure of an earlier audit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from audit.core.display import plural
 from audit.core.errors import AuditError, choose
 from audit.corpora import languages as names
 from audit.corpora.options import Reading
-from audit.tools.check import figures
+from audit.tools.check import figures, ids
 from audit.tools.check.budget import BudgetFile, Budgets, Regression
-from audit.tools.check.figures import Cost, Figures, Measured
+from audit.tools.check.figures import Cost, Finding, Measured
 
 _NAMED = 5
 # A baseline's premiums have been through a CSV file.
 _ROUNDING = 1e-9
+_UNRECORDED = (
+    "cannot be measured: the baseline did not record its ids, and its tokenizer has changed or "
+    "cannot be had. Make the baseline again from that tokenizer, with ids among the --analyses"
+)
+_RECOVERED = " (read from the baseline's tokenizer itself; the analysis ids would record them)"
 
 
 class Outcome(NamedTuple):
@@ -52,6 +57,31 @@ def against_budgets(budgets: Budgets, now: Measured) -> Iterator[Outcome]:
         if budgets.max_unreachable_tokens is not None:
             verdict = _unreachable(found.unreachable, budgets.max_unreachable_tokens)
             yield Outcome(tokenizer, "max_unreachable_tokens", *verdict)
+        for level, most in budgets.max_lint_findings.items():
+            at_level = [finding for finding in found.findings if finding.level == level]
+            verdict = _findings(at_level, budgets.allow_lint, most)
+            yield Outcome(tokenizer, f"max_lint_findings of level {level}", *verdict)
+        if isinstance(named := budgets.keep_special_tokens, list) and named:
+            yield Outcome(tokenizer, "keep_special_tokens", *ids.named_special(found.tokens, named))
+
+
+def against_ids(
+    file: BudgetFile, now: Measured, then: Measured, recover: Callable[[str, str], ids.Numbering]
+) -> Iterator[Outcome]:
+    """`recover` finds the ids that a baseline did not record, by a tokenizer's old and new name."""
+    tests = {"stable_ids": ids.stable, "keep_special_tokens": ids.kept_special}
+    by_default = [key for key in tests if getattr(file.budgets, key) is None]
+    chosen = [*file.budgets.need_baseline, *(by_default if "ids" in then.analyses else ())]
+    if not chosen:
+        return
+    for tokenizer, found in now.tokenizers.items():
+        name = _counterpart(tokenizer, file.regression, then)
+        earlier = then.tokenizers[name].tokens or recover(name, tokenizer)
+        for key in filter(chosen.__contains__, tests):
+            held, detail = tests[key](found.tokens, earlier) if earlier else (False, _UNRECORDED)
+            if earlier and "ids" not in then.analyses:
+                detail += _RECOVERED
+            yield Outcome(tokenizer, key, held, detail)
 
 
 def against_baseline(regression: Regression, now: Measured, then: Measured) -> Iterator[Outcome]:
@@ -65,7 +95,7 @@ def against_baseline(regression: Regression, now: Measured, then: Measured) -> I
                     "do not compare.\nUse the same corpus and languages, or make a new baseline."
                 )
     for tokenizer, found in now.tokenizers.items():
-        earlier = _counterpart(tokenizer, regression, then)
+        earlier = then.tokenizers[_counterpart(tokenizer, regression, then)]
         verdicts: dict[str, tuple[bool, str]] = {}
         if "fertility" in then.analyses:
             verdicts |= _fertility_change(found.languages, earlier.languages, regression.tolerance)
@@ -79,13 +109,14 @@ def against_baseline(regression: Regression, now: Measured, then: Measured) -> I
             yield Outcome(tokenizer, f"baseline {what}", *verdict)
 
 
-def _counterpart(tokenizer: str, regression: Regression, then: Measured) -> Figures:
+def _counterpart(tokenizer: str, regression: Regression, then: Measured) -> str:
     if regression.tokenizer is not None:
-        return choose("baseline tokenizer", regression.tokenizer, then.tokenizers)
+        choose("baseline tokenizer", regression.tokenizer, then.tokenizers)
+        return regression.tokenizer
     if tokenizer in then.tokenizers:
-        return then.tokenizers[tokenizer]
+        return tokenizer
     if len(then.tokenizers) == 1:
-        return next(iter(then.tokenizers.values()))
+        return next(iter(then.tokenizers))
     raise AuditError(
         f"the baseline {regression.run} has no tokenizer {tokenizer}.\nUnder [baseline], set "
         f"tokenizer to the one to hold it against: {', '.join(then.tokenizers)}."
@@ -124,6 +155,16 @@ def _unreachable(tokens: Sequence[str], limit: int) -> tuple[bool, str]:
     if len(tokens) <= limit:
         return True, detail
     return False, detail + ": " + _some([f'"{token}"' for token in tokens])
+
+
+def _findings(findings: Sequence[Finding], allowed: Sequence[str], limit: int) -> tuple[bool, str]:
+    counted = [finding for finding in findings if finding.code not in allowed]
+    excused = len(findings) - len(counted)
+    detail = f"{len(counted):,}{f' ({excused:,} more allowed)' * (excused > 0)}"
+    detail += f", and the limit is {limit:,}"
+    if len(counted) <= limit:
+        return True, detail
+    return False, f"{detail}: " + " ".join(f"[{f.code}] {f.message}" for f in counted)
 
 
 def _fertility_change(

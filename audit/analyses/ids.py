@@ -1,0 +1,38 @@
+"""Every id with its token: what a later check needs to tell whether a model's ids still hold."""
+
+from collections.abc import Iterator
+
+from audit.analyses.base import Analysis, Results, Study, table_of
+from audit.core.tokenizer import Vocabulary
+
+_COLUMNS = ("tokenizer", "token_id", "kind", "token_hex")
+_SUMMARY = ("tokenizer", "ids", "special_tokens")
+
+
+def numbering(vocabulary: Vocabulary) -> Iterator[tuple[int, str, bytes]]:
+    """Each id, its kind and its bytes. A special token's bytes are its name."""
+    names = {id: name for name, id in vocabulary.special.items()}
+    kinds = dict.fromkeys(vocabulary.byte_fallback, "byte")
+    kinds |= dict.fromkeys(vocabulary.added, "added")
+    for id, token in enumerate(vocabulary.tokens):
+        if id in names:
+            yield id, "special", names[id].encode()
+        elif token is not None:
+            yield id, kinds.get(id, "ordinary"), token
+
+
+class Ids(Analysis):
+    """It runs only when it is asked for, as its table is as long as the vocabularies."""
+
+    def finish(self, study: Study) -> Results:
+        rows = [
+            (name, id, kind, token.hex())
+            for name, tokenizer in study.tokenizers.items()
+            for id, kind, token in numbering(tokenizer.vocabulary)
+        ]
+        ids = table_of(rows, _COLUMNS, whole=["token_id"])
+        counts = [
+            (name, len(own), int((own.kind == "special").sum()))
+            for name, own in ids.groupby("tokenizer", sort=False)
+        ]
+        return Results({"ids": ids, "ids_summary": table_of(counts, _SUMMARY, whole=_SUMMARY[1:])})
