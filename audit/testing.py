@@ -9,6 +9,7 @@ from audit.core.files import PathLike
 from audit.core.tokenizer import Tokenizer, well_formed
 from audit.tools.verify import verify
 from audit.tools.verify.sides import Function, Loaded, Side
+from audit.tools.verify.verdict import quoted
 
 __all__ = ["assert_same_tokens"]
 
@@ -20,10 +21,10 @@ def assert_same_tokens(
     texts: Iterable[str] = (),
     seed: int = 0,
 ) -> None:
-    """Fail, with a minimal text and the likely stage, unless both give the same ids.
+    """Fail, with a minimal text and the likely stage of each difference, unless both agree.
 
     Each is a SPEC or a loaded tokenizer; `port` may also be a function from a text to its ids.
-    `texts` are tried after the built-in inputs.
+    Two tokenizers must also decode alike. `texts` are tried after the built-in inputs.
     """
     __tracebackhide__ = True
     other: Side = Function(port) if callable(port) else Loaded(_loaded(port))
@@ -32,12 +33,13 @@ def assert_same_tokens(
     if verdict.passed:
         return
     lines = [verdict.summary]
-    if found := verdict.difference:
+    for found in verdict.differences:
+        lines.append(f"On {quoted(found.text)}:")
         lines += [
             f"  {v.name}: {v.ids[found.window]} {v.tokens[found.window]}" for v in found.views
         ]
         lines.append(f"Likely stage: {found.stage.name}. {found.stage.evidence}")
-    raise AssertionError("\n".join(lines))
+    raise AssertionError("\n".join([*lines, *verdict.notes]))
 
 
 def _loaded(given: object) -> Tokenizer:

@@ -7,11 +7,12 @@ import typer
 
 from audit.cli import arguments, reading, terminal
 from audit.cli.arguments import option
-from audit.core.display import in_quotes, token_text
+from audit.core.display import in_quotes, plural, token_text
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
     from audit.tools.verify import Verdict
+    from audit.tools.verify.search import Difference
 
 
 @reading.with_flags()
@@ -35,7 +36,7 @@ def command(
     *,
     flags: reading.Flags,
 ) -> None:
-    """Check that two implementations agree token for token. Exit 1 if they do not."""
+    """Check that two implementations encode and decode alike. Exit 1 if they do not."""
     from audit.api import tools
     from audit.tools.verify.command import Command
 
@@ -56,28 +57,52 @@ def command(
 
 
 def _described(verdict: "Verdict") -> dict[str, Any]:
-    found = verdict.difference
-    difference = found and {
-        "text": found.text,
-        "minimal": found.minimal,
-        "found_in": found.found_in,
-        "stage": found.stage.name,
-        "evidence": found.stage.evidence,
-        "ids": [view.ids for view in found.views],
-        "tokens": [[token_text(token) for token in view.tokens] for view in found.views],
+    differences = [
+        {
+            "text": found.text,
+            "minimal": found.minimal,
+            "found_in": found.found_in,
+            "stage": found.stage.name,
+            "evidence": found.stage.evidence,
+            "ids": [view.ids for view in found.views],
+            "tokens": [[token_text(token) for token in view.tokens] for view in found.views],
+            "decoded": found.decoded,
+        }
+        for found in verdict.differences
+    ]
+    counts = ("agreed", "tokens", "differing", "decoded", "failures")
+    kept = ("passed", "names", *counts, "first_failure", "notes")
+    return {
+        "version": 1,
+        **{key: getattr(verdict, key) for key in kept},
+        "difference": next(iter(differences), None),
+        "differences": differences,
     }
-    kept = ("passed", "names", "agreed", "tokens", "failures", "first_failure", "notes")
-    return {"version": 1, **{key: getattr(verdict, key) for key in kept}, "difference": difference}
 
 
 def _print(verdict: "Verdict") -> None:
     terminal.say(verdict.summary, style="bold green" if verdict.passed else "bold red")
-    if (found := verdict.difference) is None:
+    if not verdict.differences:
         terminal.table(["Input", ">Texts"], [(k, f"{n:,}") for k, n in verdict.agreed.items()])
-        terminal.bullets(verdict.notes)
-        return
+        if verdict.decoded:
+            terminal.say(f"They also decode alike, on {plural(verdict.decoded, 'text')}.")
+    for found in verdict.differences:
+        _print_difference(found)
+    if verdict.differing:
+        tried = plural(verdict.differing + sum(verdict.agreed.values()), "text")
+        terminal.say(f"\nThe ids differ on {verdict.differing:,} of the {tried} tried.")
+    if verdict.differences and verdict.first_failure:
+        terminal.say(f"Also, {verdict.first_failure}.")
+    terminal.bullets(verdict.notes)
+
+
+def _print_difference(found: "Difference") -> None:
+    from audit.tools.verify.verdict import quoted
+
+    terminal.say(f"\nLikely stage: {found.stage.name}", style="bold")
+    terminal.say(found.stage.evidence)
     shrunk = "a minimal text" if found.minimal else "a text that may not be the shortest"
-    terminal.say(f"Found among {found.found_in}, and shrunk to {shrunk}.\n")
+    terminal.say(f"Found among {found.found_in}, and shrunk to {shrunk}: {quoted(found.text)}")
     window = found.window
     terminal.table(
         ["", "Tokens" + (f" from number {window.start + 1:,}" if window.start else ""), "Ids"],
@@ -86,7 +111,3 @@ def _print(verdict: "Verdict") -> None:
             for view in found.views
         ],
     )
-    terminal.say(f"\nLikely stage: {found.stage.name}", style="bold")
-    terminal.say(found.stage.evidence)
-    if verdict.first_failure:
-        terminal.say(f"Also, {verdict.first_failure}.")

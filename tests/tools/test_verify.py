@@ -51,11 +51,13 @@ def small(tmp_path_factory):
 @pytest.fixture
 def brief(monkeypatch):
     monkeypatch.setattr(inputs, "GENERATED", 500)
+    monkeypatch.setattr(inputs, "_SAMPLED_CODE_POINTS", ())
 
 
 def against(reference, document, folder):
     port = audit.load(convert.write(folder / "tokenizer.json", document))
     verdict = verify(reference, Loaded(port))
+    assert len(verdict.differences) <= 1, [found.stage for found in verdict.differences]
     if found := verdict.difference:
         assert_minimal(found.text, reference.encode, port.encode)
     return verdict
@@ -76,6 +78,7 @@ def test_a_faithful_conversion_passes_and_says_what_it_left_out(small, tmp_path)
     assert "<|end|>" in verdict.notes[0]
 
 
+@pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
     plant, stage = FAULTS[fault]
@@ -141,6 +144,7 @@ def test_another_vocabulary_is_not_taken_for_shifted_ids(small, tmp_path):
     assert "two vocabularies" in found.stage.evidence
 
 
+@pytest.mark.usefixtures("brief")
 def test_a_special_token_under_another_id(small, tmp_path):
     ranks, pattern = convert.ranks_of("cl100k_base", SMALL), patterns.NAMED["cl100k"]
     document = convert.document_of(ranks, pattern, {"<|pad|>": SMALL, "<|end|>": SMALL + 1})
@@ -179,6 +183,7 @@ def ports(small):
     }
 
 
+@pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize(
     ("port", "stage"),
     [
@@ -187,7 +192,7 @@ def ports(small):
         ("adds a start token", "special tokens"),
         ("matches special tokens", "special tokens"),
         ("lower-cases", "normaliser"),
-        ("adds a space", "normaliser"),
+        ("adds a space", "prefix space"),
         ("strips", "normaliser"),
         ("stops at NUL", "dropped byte"),
         ("single digits", "split pattern"),
@@ -196,8 +201,10 @@ def ports(small):
 )
 def test_the_stage_is_named_from_ids_alone(small, port, stage):
     encode = ports(small)[port]
-    found = verify(small, Function(encode)).difference
+    found, *others = verify(small, Function(encode)).differences
     assert found.stage.name == stage, found.stage.evidence
+    # The ports that split with `regex` do follow another version of Unicode.
+    assert {other.stage.name for other in others} <= {"Unicode version"}
     assert_minimal(found.text, small.encode, encode)
 
 
@@ -290,7 +297,7 @@ def test_by_default_our_encoder_is_checked_and_a_corpus_is_added(small, tmp_path
 
 @pytest.mark.slow
 def test_a_tokenizer_with_one_implementation_is_refused():
-    assert_refused(tokaudit("verify", *available("mistral-v1")), "--against")
+    assert_refused(tokaudit("verify", *available(XLMR)), "--against")
 
 
 @pytest.mark.slow

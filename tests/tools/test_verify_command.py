@@ -33,6 +33,7 @@ def test_a_port_that_never_flushes_passes(plain_bytes):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_faulty_port_is_shrunk(plain_bytes):
     faulty = port(ANSWER.replace(".encode()", r".replace('\r\n', '\n').encode()"))
     done = tokaudit("verify", plain_bytes, "--against-command", faulty)

@@ -27,6 +27,7 @@ class Command(Side):
     """Run afresh for each batch, so that a port need neither flush its output nor stream."""
 
     name = "the command"
+    most_traced = 4  # shrinking one text starts it several times
 
     def __init__(self, line: str, timeout: float) -> None:
         if not line.strip():

@@ -58,10 +58,11 @@ def inside_words(tokens: Sequence[str]) -> list[str]:
 
 
 def special_texts(names: Iterable[str]) -> list[str]:
-    """Each name alone and between other text. Of a long reserved run, only the ends are tried."""
+    """Each name alone, between other text and in another case. Of a long run, only the ends."""
     distinct = list(dict.fromkeys(names))
     tried = dict.fromkeys(distinct[:_SPECIAL_NAMES] + distinct[-_SPECIAL_NAMES:])
-    return [text for name in tried for text in (name, f"a {name} b", f"\n{name}{name}\n")]
+    forms = ("{0}", "a {0} b", "a{0}b", "\n{0}{0}\n", "{1}")
+    return [form.format(name, name.swapcase()) for name in tried for form in forms]
 
 
 def special_names(vocabulary: Vocabulary) -> list[str]:

@@ -18,8 +18,7 @@ _SUSPECTS, _NEIGHBOURS = 100, 200
 def _merge_list(bpe: BpeVocabulary) -> dict[Pair, int]:
     """The rank of each listed merge, in order."""
     ranked = sorted((rank, pair) for pair, (rank, _) in (bpe.listed_merges or {}).items())
-    tokens = list(bpe.vocabulary.tokens)
-    return {(tokens[left] or b"", tokens[right] or b""): rank for rank, (left, right) in ranked}
+    return {(bpe.token(left), bpe.token(right)): rank for rank, (left, right) in ranked}
 
 
 def _out_of_order(bpe: BpeVocabulary, other_bpe: BpeVocabulary) -> Iterator[Pair]:

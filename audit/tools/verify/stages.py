@@ -6,99 +6,59 @@ Each test is a guess at the fault that is tried on the shrunk text. The first th
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise, zip_longest
-from typing import NamedTuple
 
-from audit.bpe import reference, split, unicode
+from audit.bpe import reference, unicode
 from audit.bpe.vocabulary import BpeVocabulary
-from audit.core.display import in_quotes
-from audit.core.errors import AuditError
-from audit.core.tokenizer import Tokenizer
-from audit.tools.verify.sides import Side
+from audit.core.display import in_quotes, plural
+from audit.tools.verify import settings
+from audit.tools.verify.settings import components
+from audit.tools.verify.sides import Adjustment
+from audit.tools.verify.views import Stage, View
 
 _NORMALISERS: dict[str, Callable[[str], str]] = {
     **{f"applies {f}": partial(unicodedata.normalize, f) for f in ("NFC", "NFD", "NFKC", "NFKD")},
     "lower-cases it": str.lower,
-    "adds a space before it": lambda text: " " + text,
     "strips white space from its ends": str.strip,
     "collapses white space": partial(re.sub, r"\s+", " "),
     "changes its line ends": partial(re.sub, r"\r\n?", "\n"),
 }
 # A letter, a number, a mark and a symbol in every version of Unicode.
 _OLD_CHARACTERS = "\u05d0\u0660\u0301\u00a4"
-# A port may lose a few tokens. One that lacks more than this is of another vocabulary.
-_STRAY_SHARE = 0.01
 _PLAIN_TEXT = "The 3 quick foxes, again."
-
-
-class Stage(NamedTuple):
-    name: str
-    evidence: str
-
-
-@dataclass(frozen=True, eq=False)
-class View:
-    """What one side made of the text. A port's ids are read in the other side's vocabulary."""
-
-    side: Side
-    ids: list[int]
-    reader: Tokenizer
-
-    @property
-    def name(self) -> str:
-        return self.side.name
-
-    @cached_property
-    def tokens(self) -> list[bytes]:
-        return [self._token(id) for id in self.ids]
-
-    def _token(self, id: int) -> bytes:
-        try:
-            return self.reader.token_bytes(id)
-        except AuditError:
-            return f"<no token {id}>".encode()
-
-    @cached_property
-    def joined(self) -> bytes:
-        return b"".join(self.tokens)
-
-    @cached_property
-    def cuts(self) -> set[int]:
-        return set(accumulate(map(len, self.tokens)))
-
-    @cached_property
-    def known(self) -> set[bytes] | None:
-        """The side's own tokens, where we can see them."""
-        return set(self.reader.vocabulary.ordinary.values()) if self.side.tokenizer else None
-
-
-def _other_vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:
-    if one.known is None or other.known is None:
-        return
-    lacking = len(one.known - other.known)
-    if lacking > _STRAY_SHARE * len(one.known):
-        yield Stage(
-            "vocabulary",
-            f"These are two vocabularies: {other.name} lacks {lacking:,} of the "
-            f"{len(one.known):,} tokens of {one.name}. `tokaudit compare` shows how they differ.",
-        )
 
 
 def _special_tokens(text: str, one: View, other: View) -> Iterator[Stage]:
     vocabulary = one.reader.vocabulary
-    apart = {*vocabulary.special.values(), *vocabulary.added} - {vocabulary.unknown}
+    apart = {*vocabulary.special.values(), *vocabulary.added}
     if one.tokens == other.tokens:
         return
     for id, token in zip(one.ids, one.tokens, strict=True):
-        written = token in text.encode()
-        # A port's wrong id can land on a special token, but only an added one makes it longer.
-        if id in apart and token not in other.tokens and (written or len(one.ids) > len(other.ids)):
-            does = (
-                f"reads {in_quotes(token)} as one token" if written else f"adds {in_quotes(token)}"
-            )
-            yield Stage("special tokens", f"{one.name} {does}, and {other.name} does not.")
+        shown, written = in_quotes(token), token in text.encode()
+        if id == vocabulary.unknown:
+            # The other side may need this token too, for the brackets of its name.
+            if token == text.encode() and len(one.ids) < len(other.ids):
+                yield Stage("special tokens", _reads(shown, one, other), "read")
+        elif id in apart and token not in other.tokens:
+            if written:
+                variant = "added" if id in vocabulary.added else "read"
+                yield Stage("special tokens", _reads(shown, one, other), variant)
+            # A port's wrong id can land on a special token, but only an added one makes it longer.
+            elif len(one.ids) > len(other.ids):
+                evidence = f"{one.name} adds {shown}, and {other.name} does not."
+                without = one.side, Adjustment(without=id)
+                yield Stage("special tokens", evidence, f"adds {id}", adjustment=without)
+
+
+def _reads(token: str, one: View, other: View) -> str:
+    return f"{one.name} reads {token} as one token, and {other.name} does not."
+
+
+def _only_when_matched(text: str, one: View, other: View) -> Iterator[Stage]:
+    if one.side.matches_special and any(name in text for name in one.reader.vocabulary.special):
+        evidence = "They differ only when special tokens are matched."
+        yield Stage("special tokens", evidence, "matched")
 
 
 def _ids(text: str, one: View, other: View) -> Iterator[Stage]:
@@ -109,29 +69,43 @@ def _ids(text: str, one: View, other: View) -> Iterator[Stage]:
         yield Stage(
             "ids",
             f"The tokens are the same, but {in_quotes(token)} is {a} in {one.name} and {b} in "
-            f"{other.name} ({b - a:+}).",
+            f"{other.name} ({b - a:+}).{_renumbered(one, other)}",
+            by_tokens=True,
         )
     elif other.side.tokenizer is None:
         ours, theirs = (view.side.answers([_PLAIN_TEXT])[0] for view in (one, other))
         if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
             shifts = {b - a for a, b in zip(ours, theirs, strict=True)}
             if len(shifts) == 1 and shifts != {0}:
-                yield Stage("ids", f"The ids of {other.name} are off by {shifts.pop():+}.")
+                shift = shifts.pop()
+                evidence = f"The ids of {other.name} are off by {shift:+}."
+                yield Stage("ids", evidence, adjustment=(other.side, Adjustment(shift=-shift)))
+
+
+def _renumbered(one: View, other: View) -> str:
+    if other.known is None or one.known is None:
+        return ""
+    theirs = other.reader.vocabulary.ordinary
+    ours = one.reader.vocabulary.ordinary.items()
+    count = sum(token in other.known and theirs.get(id) != token for id, token in ours)
+    return f" In all, they number {plural(count, 'token')} differently." * (count > 1)
 
 
 def _normaliser(text: str, one: View, other: View) -> Iterator[Stage]:
     changed = {does: new for does, change in _NORMALISERS.items() if (new := change(text)) != text}
     # If the whole text vanishes, many changes would fit. `_dropped` handles that case.
-    if changed and one.joined and one.joined != text.encode():
+    if changed and one.joined and one.spelled(text) != text.encode():
         for does, answer in zip(changed, other.side.answers([*changed.values()]), strict=True):
             if answer == one.ids:
-                yield Stage("normaliser", f"Before it splits the text, {one.name} {does}.")
+                evidence = f"Before it splits the text, {one.name} {does}."
+                evidence += components(one, other, "normalizer")
+                yield Stage("normaliser", evidence, does, edit=_NORMALISERS[does])
 
 
 def _dropped(text: str, one: View, other: View) -> Iterator[Stage]:
-    whole = text.encode()
-    lost = bytes(sorted(set(whole) & set(other.joined) - set(one.joined)))
-    if not lost or whole.translate(None, lost) != one.joined:
+    whole, spelled = text.encode(), one.spelled(text)
+    lost = bytes(sorted(set(whole) & set(other.joined) - set(spelled)))
+    if not lost or whole.translate(None, lost) != spelled:
         return
     byte = f"the byte 0x{lost[0]:02X}"
     if one.known is None:
@@ -145,7 +119,7 @@ def _dropped(text: str, one: View, other: View) -> Iterator[Stage]:
 
 
 def _changed_text(text: str, one: View, other: View) -> Iterator[Stage]:
-    if one.joined == other.joined or one.joined == text.encode():
+    if one.joined == other.joined or one.spelled(text) == text.encode():
         return
     spelled = f"spell {in_quotes(one.joined)}"
     if one.reader.vocabulary.unknown in one.ids:
@@ -155,7 +129,10 @@ def _changed_text(text: str, one: View, other: View) -> Iterator[Stage]:
     elif one.side.tokenizer is None and len(one.ids) == len(other.ids):
         yield Stage("ids", f"{one.name} gives as many tokens, but its ids {spelled}.")
     else:
-        yield Stage("normaliser", f"{one.name} changes the text: its tokens {spelled}.")
+        evidence = f"{one.name} changes the text: its tokens {spelled}"
+        if other.spelled(text) != text.encode():
+            evidence += f", and those of {other.name} {in_quotes(other.joined)}"
+        yield Stage("normaliser", f"{evidence}.{components(one, other, 'normalizer')}")
 
 
 def _vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:
@@ -170,7 +147,7 @@ def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
         return
     pieces = bpe.pieces(text)
     merged = (id for piece in pieces for id in reference.merge(bpe.base_ids(piece), bpe.rule))
-    if list(map(merger.reader.token_bytes, merged)) == other.tokens:
+    if list(map(bpe.token, merged)) == other.tokens:
         for piece in map(str.encode, pieces):
             if piece in one.tokens and piece not in other.tokens:
                 yield Stage(
@@ -182,7 +159,9 @@ def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
 
 
 def _unicode_version(text: str, one: View, other: View) -> Iterator[Stage]:
-    if (bpe := one.side.bpe) is None:
+    bpe = one.side.bpe
+    # We split by one version of Unicode, so pieces that differ here are the files' own doing.
+    if bpe is None or (other.side.bpe and one.side.pieces(text) != other.side.pieces(text)):
         return
     for character in dict.fromkeys(text):
         if unicodedata.ucd_3_2_0.category(character) != "Cn":
@@ -198,15 +177,13 @@ def _unicode_version(text: str, one: View, other: View) -> Iterator[Stage]:
                 )
 
 
-def _pieces(view: View, text: str) -> list[str] | None:
-    if own := view.side.own:
-        return [p if isinstance(p, str) else own.decode([p]) for p in own.pieces(text)]
-    pattern = view.side.tokenizer and view.side.tokenizer.pattern
-    return split.pieces(pattern, text) if pattern else None
-
-
 def _split(text: str, one: View, other: View) -> Iterator[Stage]:
-    pieces, theirs = _pieces(one, text), _pieces(other, text)
+    pieces, theirs = one.side.pieces(text), other.side.pieces(text)
+    # Over characters, our encoder cuts between words where the file need not.
+    cuts_more = [bool(view.side.bpe and view.side.bpe.fallback) for view in (one, other)]
+    if cuts_more[0] and one.side.stated.component("pre_tokenizer") == "none":
+        return
+    theirs = None if any(cuts_more) else theirs
     if pieces is None or pieces == theirs:
         return
     ours = f"{one.name} splits the text into {' '.join(in_quotes(p.encode()) for p in pieces)}"
@@ -216,15 +193,15 @@ def _split(text: str, one: View, other: View) -> Iterator[Stage]:
     elif not other.cuts.issuperset(accumulate(len(piece.encode()) for piece in pieces)):
         crosses = f"a token of {other.name} crosses a boundary"
         yield Stage("split pattern", f"{ours}, and {crosses}.{_hint(one, other)}")
-    elif _stops_early(text, one, other):
+    elif not any(cuts_more) and _stops_early(text, one, other):
         yield Stage("split pattern", f"{ours}, and {other.name} seems to split it further.")
 
 
-def _hint(*views: View) -> str:
-    sources = [view.side.tokenizer.source for view in views if view.side.tokenizer]
+def _hint(one: View, other: View) -> str:
+    sources = [view.side.tokenizer.source for view in (one, other) if view.side.tokenizer]
     if any(source.format == "huggingface" and b"{1,3}+" in source.content for source in sources):
         return " In a tokenizer.json, {1,3}+ is not possessive but repeats: write {1,3}."
-    return ""
+    return components(one, other, "pre_tokenizer")
 
 
 def _stops_early(text: str, one: View, other: View) -> bool:
@@ -244,29 +221,45 @@ def _stops_early(text: str, one: View, other: View) -> bool:
     )
 
 
-def _joins(view: View, bpe: BpeVocabulary, pieces: Sequence[str]) -> Iterator[str]:
+def _joins(bpe: BpeVocabulary, pieces: Sequence[str]) -> Iterator[str]:
     """Each merge that is made, in words."""
     for piece in pieces:
         for merge in reference.merges_applied(bpe.base_ids(piece), bpe.rule):
-            left, right = (in_quotes(view.reader.token_bytes(id)) for id in merge.pair)
+            left, right = (in_quotes(bpe.token(id)) for id in merge.pair)
             yield f"joins {left} and {right}"
 
 
 def _merge_order(text: str, one: View, other: View) -> Iterator[Stage]:
-    if (pieces := _pieces(one, text)) and one.side.bpe and other.side.bpe:
-        ours, theirs = _joins(one, one.side.bpe, pieces), _joins(other, other.side.bpe, pieces)
+    if (pieces := one.side.pieces(text)) and one.side.bpe and other.side.bpe:
+        ours, theirs = _joins(one.side.bpe, pieces), _joins(other.side.bpe, pieces)
         for a, b in zip_longest(ours, theirs, fillvalue="stops"):
             if a != b:
                 yield Stage("merge order", f"Where {one.name} {a}, {other.name} {b}.")
 
 
+def _same_model(text: str, one: View, other: View) -> Iterator[Stage]:
+    differing = components(one, other, "normalizer", "pre_tokenizer")
+    if differing and one.side.stated.document["model"] == other.side.stated.document["model"]:
+        yield Stage("pipeline", f"The two files hold the same model.{differing}", "same model")
+
+
 _TESTS = (
-    *(_other_vocabulary, _special_tokens, _ids, _normaliser, _dropped, _changed_text, _vocabulary),
-    *(_whole_piece, _unicode_version, _split, _merge_order),
+    *(settings.other_vocabulary, settings.added_token, settings.user_defined),
+    *(settings.prefix_space, _only_when_matched, _special_tokens, _ids, settings.unknown_token),
+    *(_normaliser, _dropped, _changed_text, _vocabulary, _whole_piece, _unicode_version),
+    *(_split, _merge_order, _same_model),
 )
 
 
 def likely_stage(text: str, a: View, b: View) -> Stage:
     found = (stage for test in _TESTS for pair in ((a, b), (b, a)) for stage in test(text, *pair))
-    otherwise = "Nothing shows that the pieces differ, yet merging ends in different tokens."
-    return next(found, Stage("merge order", otherwise))
+    if stage := next(found, None):
+        return stage
+    if any(side.bpe or side.stated.has_merges for side in (a.side, b.side)):
+        unexplained = "Nothing shows that the pieces differ, yet merging ends in different tokens."
+        return Stage("merge order", unexplained)
+    return Stage(
+        "segmentation",
+        "Both have these tokens, but choose differently among them: their scores differ, or tie, "
+        f"or the text is split elsewhere first.{components(a, b, 'pre_tokenizer')}",
+    )

@@ -1,0 +1,56 @@
+"""What a comparison does not show."""
+
+from collections.abc import Iterator
+
+from audit.core.display import plural
+from audit.core.errors import AuditError
+from audit.core.tokenizer import Tokenizer
+from audit.tools.verify.sides import Loaded, Side
+
+
+def matched_by_both(a: Tokenizer, b: Tokenizer) -> list[str]:
+    try:
+        for tokenizer in (a, b):
+            tokenizer.encode("", allowed_special="all")
+    except AuditError:
+        return []  # SentencePiece never matches them
+    return [name for name in a.vocabulary.special if name in b.vocabulary.special]
+
+
+def limits(ours: Loaded, other: Side) -> Iterator[str]:
+    a, b = ours.tokenizer, other.tokenizer
+    if b is None:
+        if a.vocabulary.special:
+            yield "Special tokens were sent as plain text only, so their ids were not compared."
+        yield f"Decoding was not compared, as {other.name} only gives ids."
+    else:
+        if (a.source.fingerprint, a.implementation) == (b.source.fingerprint, b.implementation):
+            yield "Both sides are one vocabulary under one library, so they could hardly differ."
+        matched = set(matched_by_both(a, b))
+        for side in (a, b):
+            if alone := [name for name in side.vocabulary.special if name not in matched]:
+                yield (
+                    f"{plural(len(alone), 'special token')} of {side.name}, such as {alone[0]}, "
+                    "cannot be matched by both sides. Their ids were not compared."
+                )
+    yield from _set_aside(ours, other)
+
+
+def _set_aside(*sides: Side) -> Iterator[str]:
+    """The settings that would give other ids in use, and that both sides were run without."""
+    # Our encoder has none of these settings, whatever the file says.
+    ours, theirs = (
+        side.stated.set_aside()
+        if side.tokenizer and side.tokenizer.implementation != "tokaudit"
+        else {}
+        for side in sides
+    )
+    for setting in ours | theirs:
+        if ours.get(setting) != theirs.get(setting):
+            a, b = (
+                f"{side.name} {own.get(setting, 'has none')}"
+                for side, own in zip(sides, (ours, theirs), strict=True)
+            )
+            yield f"The {setting} was set aside. In use, {a}" + (
+                f", and {b}." if sides[1].tokenizer else "."
+            )
