@@ -116,9 +116,9 @@ def _as_given(message: Message) -> Message:
 def encode_rendered(tokenizer: Tokenizer, texts: Sequence[str]) -> Encoded:
     """The ids of a template's texts: special tokens are matched, and nothing is added."""
     special = tokenizer.vocabulary.special
-    if tokenizer.source.format != "sentencepiece" or not special:
+    if tokenizer.source.format != "sentencepiece" or tokenizer.source.added or not special:
         return tokenizer.encode_batch(texts, allowed_special="all")
-    # SentencePiece matches none itself, so the text between them is encoded on its own.
+    # A bare SentencePiece file matches none, so the text between them is encoded on its own.
     marker = re.compile(f"({'|'.join(map(re.escape, sorted(special, key=len, reverse=True)))})")
     cut = [list(filter(None, marker.split(text))) for text in texts]
     plain = list({part: None for parts in cut for part in parts if part not in special})

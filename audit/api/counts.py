@@ -1,6 +1,7 @@
 """Counting tokens: from SPECs and corpora to rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from audit import adapters, corpora
 from audit.adapters import spec as specs
@@ -10,33 +11,60 @@ from audit.core.files import PathLike
 from audit.core.progress import Progress
 from audit.engine.job import Subject
 from audit.tools import count
+from audit.tools.count import chats
+from audit.tools.count.prompts import Templates
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.
 USUAL_TOKENIZERS = ("o200k_base", "llama3")
+
+
+class Prices(NamedTuple):
+    """Of a million tokens: for every tokenizer that has none of its own, and by SPEC."""
+
+    for_all: float | None
+    by_spec: Mapping[str, float]
+
+    def of(self, spec: str) -> float | None:
+        return self.by_spec.get(spec, self.for_all)
 
 
 def count_tokens(
     sources: Sequence[PathLike],
     reading: corpora.Reading,
     tokenizers: Sequence[str],
-    price: float | None,
-    prices: Mapping[str, float],
+    prices: Prices,
+    output_prices: Prices,
     *,
+    template: bool,
+    replay: bool,
     engine: str,
     pattern: str | None,
     jobs: int | None,
     progress: Progress,
 ) -> tuple[list[count.Row], list[str]]:
-    """The rows, and the warnings about tokenizers, which `progress` has been given too.
+    """The rows, and the warnings about them, which `progress` has been given too.
 
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
     """
     choose("engine", engine, adapters.ENGINES)
-    cores, named = job_count(jobs), list(dict.fromkeys(tokenizers or prices))
-    if stray := [name for name in prices if name not in named]:
+    priced = {"--price": prices.by_spec, "--output-price": output_prices.by_spec}
+    cores, named = job_count(jobs), list(dict.fromkeys(tokenizers or prices.by_spec))
+    for name in named or [*output_prices.by_spec, *USUAL_TOKENIZERS]:
+        if output_prices.of(name) is not None and (not replay or prices.of(name) is None):
+            raise AuditError(
+                f"--output-price needs --replay, and a --price for the input of {name}.\n"
+                "Give all three, as in --replay --price 2.5 --output-price 10."
+            )
+    for flag, own in priced.items():
+        if stray := [name for name in own if name not in (named or USUAL_TOKENIZERS)]:
+            raise AuditError(
+                f"{flag} names {stray[0]}, which is not counted.\nAdd -t {stray[0]}, or give the "
+                f"price of one of: {', '.join(named or USUAL_TOKENIZERS)}."
+            )
+    if template and not named:
         raise AuditError(
-            f"--price names {stray[0]}, which is not counted.\n"
-            f"Add -t {stray[0]}, or give the price of one of: {', '.join(named)}."
+            "--template needs a model whose chat template to use.\n"
+            "Name its folder, hub id or GGUF file with -t."
         )
     subjects, warnings = [], []
     for name in named or USUAL_TOKENIZERS:
@@ -48,9 +76,18 @@ def count_tokens(
             warnings.append(f"{name} is left out: {error}")
     if not subjects:
         raise AuditError("\n".join(["there is no tokenizer to count with.", *warnings]))
-    entries = corpora.entries_of(sources, reading, progress, prefers_files=True)
-    for_all = {} if price is None else {subject.source.name: price for subject in subjects}
-    rows = count.count(subjects, entries, {**for_all, **prices}, cores, progress)
+    if template or replay:
+        templates = {s.source.name: Templates.of(s.source) for s in subjects if template}
+        logged = corpora.chats_of(sources, reading, progress)
+        rows, more = chats.count(subjects, logged, templates, replay, cores, progress)
+        warnings += more
+    else:
+        entries = corpora.entries_of(sources, reading, progress, prefers_files=True)
+        rows = count.count(subjects, entries, cores, progress)
+    rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
+    rows = [
+        r.at_price(output_prices.of(r.tokenizer)) if r.group == chats.OUTPUT else r for r in rows
+    ]
     warnings += count.losses(rows)
     for warning in warnings:
         progress.warn(warning)

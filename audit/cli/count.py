@@ -24,6 +24,20 @@ def command(
     ] = None,
     tokenizers: arguments.Tokenizers = None,
     price: prices.Prices = None,
+    template: Annotated[
+        bool,
+        typer.Option("--template", help="Count a chat log through each model's chat template."),
+    ] = False,
+    replay: Annotated[
+        bool,
+        typer.Option(
+            "--replay", help="Count a chat log's input and output, with the history sent each turn."
+        ),
+    ] = False,
+    output_price: Annotated[
+        list[str] | None,
+        arguments.option("[SPEC=]P", "With --replay, the price of a million tokens of output."),
+    ] = None,
     as_json: arguments.AsJson = False,
     engine: arguments.Engine = "official",
     pattern: arguments.Pattern = None,
@@ -36,7 +50,7 @@ def command(
 
     The tokenizers are by default those with a price, or else o200k_base and llama3.
     """
-    from audit.api.counts import count_tokens
+    from audit.api.counts import Prices, count_tokens
 
     if not paths and not corpora and sys.stdin and not sys.stdin.isatty():
         paths = ["-"]
@@ -44,7 +58,10 @@ def command(
         reading.sources(paths, corpora),
         reading.unaligned(flags),
         tokenizers or (),
-        *prices.parse(price),
+        Prices(*prices.parse(price)),
+        Prices(*prices.parse(output_price, "--output-price")),
+        template=template,
+        replay=replay,
         engine=engine,
         pattern=pattern,
         jobs=jobs,

@@ -17,7 +17,7 @@ Prices = Annotated[
 ]
 
 
-def parse(values: list[str] | None) -> tuple[float | None, dict[str, float]]:
+def parse(values: list[str] | None, flag: str = "--price") -> tuple[float | None, dict[str, float]]:
     """The price for every tokenizer that has none of its own, and the prices by SPEC."""
     prices: dict[str, float] = {}
     for value in values or ():
@@ -29,12 +29,12 @@ def parse(values: list[str] | None) -> tuple[float | None, dict[str, float]]:
         is_list = re.search("=.*,", spec)  # as in a=1,b=2
         if not 0 <= price < math.inf or (equals and not spec) or is_list:
             raise AuditError(
-                f"--price cannot be {value!r}.\nGive one price of a million tokens, from 0 up and "
-                "with no currency: --price 2.5 or --price o200k_base=2.5."
+                f"{flag} cannot be {value!r}.\nGive one price of a million tokens, from 0 up and "
+                f"with no currency: {flag} 2.5 or {flag} o200k_base=2.5."
             )
         if prices.setdefault(spec, price) != price:
             raise AuditError(
                 f"{spec or 'every tokenizer'} is given two prices, {prices[spec]:g} and {price:g}."
-                "\nGive each tokenizer one, as --price SPEC=P."
+                f"\nGive each tokenizer one, as {flag} SPEC=P."
             )
     return prices.pop("", None), prices

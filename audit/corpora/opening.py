@@ -1,4 +1,4 @@
-"""The three steps in a row: for an audit, for a plain stream of texts, and for a small table."""
+"""The three steps in a row: for an audit, for a stream of texts or chats, and for a small table."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,10 +9,11 @@ from audit.core.progress import QUIET, Progress
 from audit.core.segments import Account, Corpus, Entry
 from audit.corpora import account
 from audit.corpora.arrange.corpus import arranged
-from audit.corpora.file import File
+from audit.corpora.file import File, within_limit
 from audit.corpora.options import Reading, Request
 from audit.corpora.parts import Part, chosen, described, no_text, parts_of, surveyed
 from audit.corpora.records import formats
+from audit.corpora.records.conversation import Chat, chats_in
 from audit.corpora.records.table import Table, folded
 from audit.corpora.selection import select
 from audit.corpora.sources.spec import open_source, title_of
@@ -33,8 +34,11 @@ def open_corpus(
     return arranged(source, *parts_of(source, reading), request)
 
 
+def _limit() -> str:
+    return f"{limits.SEGMENT_BYTES // limits.MIB} MiB, the limit for a segment"
+
+
 def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress) -> Iterator[Entry]:
-    limit = f"{limits.SEGMENT_BYTES // limits.MIB} MiB, the limit for a segment"
     for part in parts:
         empty = 0
         for language, text, line, column, _, _ in part.found():
@@ -43,7 +47,7 @@ def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress)
                 if text:
                     yield Entry(language, text, part.origin, line, column)
                 elif text is None:
-                    progress.warn(f"{part.origin}, line {line:,}, is over {limit}: left out.")
+                    progress.warn(f"{part.origin}, line {line:,}, is over {_limit()}: left out.")
         if empty and part.layout:
             progress.warn(f"Empty or missing in {part.origin}: {plural(empty, 'text')}.")
 
@@ -59,11 +63,52 @@ def entries_of(
     What is read is told to `progress` before this returns. With `prefers_files`, a source or
     Markdown file is one text, unless `reading` has a unit.
     """
+    parts, wanted = _streams(specs, reading, progress, prefers_files)
+    return _entries(parts, wanted, progress)
+
+
+def chats_of(
+    specs: Sequence[files.PathLike], reading: Reading = _DEFAULTS, progress: Progress = QUIET
+) -> Iterator[Chat]:
+    """Every conversation of these chat logs. Other files in their folders are left out."""
+    if reading.languages:
+        raise AuditError("a chat is counted whole, with all its roles.\nLeave out --languages.")
+    for part in _streams(specs, reading, progress, only_chats=True)[0]:
+        assert part.layout
+        assert part.layout.log
+        for chat in chats_in(*part.layout.log, reading.document_column):
+            if not all(within_limit(text) for _, text in chat.texts):
+                progress.warn(f"{chat.place}, has a text that is over {_limit()}: left out.")
+            elif chat.messages:
+                yield chat
+
+
+def _logs(parts: Sequence[Part], left: list[str], title: str) -> tuple[list[Part], list[str]]:
+    logs = [part for part in parts if part.layout and part.layout.log]
+    if not logs:
+        raise AuditError(
+            f"{title} is no chat log, which --template and --replay need.\nGive records with "
+            "`messages`, each with a `role` and `content`, or name their column with --text-column."
+        )
+    others = [part.origin for part in parts if not (part.layout and part.layout.log)]
+    return logs, left + [f"Left out as no chat log: {listing(others, 6)}."] * bool(others)
+
+
+def _streams(
+    specs: Sequence[files.PathLike],
+    reading: Reading,
+    progress: Progress,
+    prefers_files: bool = False,
+    only_chats: bool = False,
+) -> tuple[list[Part], set[str] | None]:
+    """The parts to read, and the names that are wanted of them."""
     reading = reading.model_copy(update={"unaligned": True})
     title = listing(list(map(title_of, specs)))
     request = Request(title, reading, progress, takes_pipes=True, prefers_files=prefers_files)
     sources = [open_source(spec, request._replace(title=title_of(spec))) for spec in specs]
     opened = [parts_of(source, reading, len(specs) == 1) for source in sources]
+    if only_chats:
+        opened = [_logs(*own, title_of(spec)) for own, spec in zip(opened, specs, strict=True)]
     left = tuple(warning for _, warnings in opened for warning in warnings)
     parts, names = surveyed([part for own, _ in opened for part in own], bool(reading.languages))
     if not parts:
@@ -71,7 +116,7 @@ def entries_of(
     selection = select(names, request, False, described(sources, parts))
     parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
     account.told(parts, selection, request, Account(taken, left))
-    return _entries(parts, set(selection.names) if reading.languages else None, progress)
+    return parts, set(selection.names) if reading.languages else None
 
 
 def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, str]]:

@@ -37,7 +37,7 @@ def rows(*arguments, **options):
 
 def counted(spec, texts, jobs=1):
     entries = (Entry(group, text, "a.txt", 1) for group, text in texts)
-    return count.count([Subject(tokenizer(spec).source, "official")], entries, {}, jobs)
+    return count.count([Subject(tokenizer(spec).source, "official")], entries, jobs)
 
 
 def test_this_repository_equals_a_direct_tiktoken_loop():

@@ -2,30 +2,31 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from audit.core.display import choices, listing
 from audit.corpora.records.table import Layout, Record, Table, cell, folded
 
-_CALL, _REASONING, _TOOLS = "tool call", "reasoning", "tool definitions"
-_ROLES = ("role", "from", "sender", "author.role")
+CALL, REASONING, TOOLS = "tool call", "reasoning", "tool definitions"
+ROLES = ("role", "from", "sender", "author.role")
 # The group of what each key holds, in a message and beside the messages. Empty is the own role.
-_IN_MESSAGE = dict.fromkeys(["content", "value", "parts", "text", "message", "refusal"], "")
-_IN_MESSAGE |= dict.fromkeys(["reasoning_content", "reasoning", "thinking"], _REASONING)
-_IN_MESSAGE |= dict.fromkeys(["tool_calls", "function_call"], _CALL)
+IN_MESSAGE = dict.fromkeys(["content", "value", "parts", "text", "message", "refusal"], "")
+IN_MESSAGE |= dict.fromkeys(["reasoning_content", "reasoning", "thinking"], REASONING)
+IN_MESSAGE |= dict.fromkeys(["tool_calls", "function_call"], CALL)
 _TEXTS = ("content", "text", "message")
-_IN_CALL = ("name", "arguments", "args", "parameters", "input")
-_BESIDE = {"system": "system", "tools": _TOOLS, "functions": _TOOLS}
+IN_CALL = ("name", "arguments", "args", "parameters", "input")
+CALLS = ("tool_use", "function_call")
+_BESIDE = {"system": "system", "tools": TOOLS, "functions": TOOLS}
 # The key and the group of each type of part.
 _PARTS = dict.fromkeys(["text", "input_text", "output_text"], ("text", ""))
-_PARTS |= {"tool_result": ("content", "tool"), "thinking": ("thinking", _REASONING)}
+_PARTS |= {"tool_result": ("content", "tool"), "thinking": ("thinking", REASONING)}
 _PARTS |= {"function_call_output": ("output", "tool")}
 
 
-def _role(message: Any) -> str:
-    names = (cell(message, key) for key in _ROLES) if isinstance(message, dict) else ()
+def role_of(message: Any) -> str:
+    names = (cell(message, key) for key in ROLES) if isinstance(message, dict) else ()
     return next((name.strip().lower() for name in names if isinstance(name, str)), "")
 
 
@@ -35,23 +36,45 @@ def messages_in(value: Any) -> list[Any]:
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
     found = value if isinstance(value, list) else [value]
-    is_chat = any(_role(m) and not _IN_MESSAGE.keys().isdisjoint(m) for m in found)
+    is_chat = any(role_of(m) and not IN_MESSAGE.keys().isdisjoint(m) for m in found)
     return [message for message in found if isinstance(message, dict) and is_chat]
 
 
-def _texts(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, Any]]:
+def text_keys(message: Mapping[str, Any]) -> list[str]:
+    """Those of a message's keys that hold text. Beside `content`, a `value` is something else."""
+    has_text = not message.keys().isdisjoint(_TEXTS)
+    return [key for key in message if key in IN_MESSAGE and not (key == "value" and has_text)]
+
+
+def call_in(part: Mapping[str, Any]) -> Mapping[str, Any]:
+    keys = ("function", str(part.get("type")))
+    return next((part[key] for key in keys if isinstance(part.get(key), dict)), part)
+
+
+def beside(cells: Any, columns: Sequence[str]) -> dict[str, Any]:
+    """A record's cells, with those of the object that holds its messages, as a `body` does."""
+    outer = columns[0].rpartition(".")[0]
+    return {**cells, **(cells[outer] if outer and isinstance(cells.get(outer), dict) else {})}
+
+
+def written(value: Any) -> str | None:
+    if isinstance(value, str | None):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def texts_in(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, Any]]:
     """The groups and values in a string, a typed part or a list of those."""
     if isinstance(part, list):
-        yield from (text for item in part for text in _texts(role, item, omitted))
-    elif not isinstance(part, dict) or role == _TOOLS:
+        yield from (text for item in part for text in texts_in(role, item, omitted))
+    elif not isinstance(part, dict) or role == TOOLS:
         yield role, part
-    elif (kind := str(part.get("type"))) in ("tool_use", "function_call") or role == _CALL:
-        call = next((part[k] for k in ("function", kind) if isinstance(part.get(k), dict)), part)
-        yield from ((_CALL, call.get(key)) for key in _IN_CALL)
+    elif (kind := str(part.get("type"))) in CALLS or role == CALL:
+        yield from ((CALL, call_in(part).get(key)) for key in IN_CALL)
     elif kind in _PARTS and _PARTS[kind][0] in part:
-        yield from _texts(_PARTS[kind][1] or role, part[_PARTS[kind][0]], omitted)
+        yield from texts_in(_PARTS[kind][1] or role, part[_PARTS[kind][0]], omitted)
     elif "type" not in part and (list(part) == ["text"] or "parts" in part):
-        yield from _texts(role, part.get("parts", part.get("text")), omitted)
+        yield from texts_in(role, part.get("parts", part.get("text")), omitted)
     elif "type" not in part and role == "tool":
         yield role, part
     else:
@@ -61,19 +84,18 @@ def _texts(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, A
 def _held(cells: Any, columns: Sequence[str], omitted: Counter[str]) -> Iterator[tuple[Any, ...]]:
     """The path, the group and the value of all that a record holds."""
     used = {*_BESIDE, *columns, *(key for column in columns for key in column.split("."))}
-    outer = columns[0].rpartition(".")[0]  # as a request's `body` holds its `messages`
-    inner = cells[outer] if outer and isinstance(cells.get(outer), dict) else {}
-    for key, value in (cells | inner).items():
+    for key, value in beside(cells, columns).items():
         yield from [(key, _BESIDE[key], value)] if key in _BESIDE else ()
         omitted.update([f"the key {key!r}"] * (key not in used and value is not None))
     for column in columns:
         for at, message in enumerate(messages_in(cell(cells, column))):
-            if not (role := _role(message)):  # an item of a tool's, known by its type
+            if not (role := role_of(message)):  # an item of a tool's, known by its type
                 yield f"{column}.{at}", "", message
+            keys = text_keys(message)
             for key, value in message.items() if role else ():
-                if key in _IN_MESSAGE and (key != "value" or message.keys().isdisjoint(_TEXTS)):
-                    yield f"{column}.{at}.{key}", _IN_MESSAGE[key] or role, value
-                elif key not in (*_ROLES, "author") and value is not None:
+                if key in keys:
+                    yield f"{column}.{at}.{key}", IN_MESSAGE[key] or role, value
+                elif key not in (*ROLES, "author") and value is not None:
                     omitted[f"the key {key!r}"] += 1
 
 
@@ -86,9 +108,8 @@ def _records(table: Table, columns: Sequence[str], omitted: Counter[str]) -> Ite
             omitted[f"records with no messages, from {first}, whose keys are {keys}"] += 1
         seen: dict[tuple[str, str], str] = {}
         for path, role, value in _held(cells, columns, omitted):
-            for group, text in _texts(role, value, omitted):
-                if not isinstance(text, str | None):
-                    text = json.dumps(text, ensure_ascii=False, separators=(",", ":"), default=str)
+            for group, text in texts_in(role, value, omitted):
+                text = written(text)
                 # Some logs hold a message's text under two of its keys.
                 if text and seen.setdefault((path.rpartition(".")[0], text), path) == path:
                     yield (
@@ -104,4 +125,4 @@ def layout(table: Table, columns: Sequence[str]) -> Layout:
     counted = listing([f"{what} ({count:,})" for what, count in sorted(omitted.items())], 12)
     left = table.left + (f"Not read in {table.origin}: {counted}.",) * bool(omitted)
     texts = table._replace(records=lambda _: _records(table, columns, Counter()), left=left)
-    return Layout(texts, {"": "text"}, ["role"], document="chat", roles=roles)
+    return Layout(texts, {"": "text"}, ["role"], document="chat", roles=roles, log=(table, columns))

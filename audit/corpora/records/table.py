@@ -123,6 +123,8 @@ class Layout(NamedTuple):
     #: Of a chat log: all its labels, none of which is a language.
     roles: Sequence[str] = ()
     unread: Sequence[str] = ()
+    #: Of a chat log: its own table, and the columns of messages.
+    log: tuple[Table, Sequence[str]] | None = None
 
     @property
     def columns(self) -> list[str]:

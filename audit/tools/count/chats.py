@@ -1,0 +1,109 @@
+"""Counting whole chats: as a model sees them, or as an API bills them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+from audit.core.batches import in_batches
+from audit.core.display import listing, plural
+from audit.core.progress import Progress
+from audit.corpora.records.chat import REASONING
+from audit.corpora.records.conversation import ASSISTANT, Chat
+from audit.engine.job import Done, Subject
+from audit.tools.count import groups
+from audit.tools.count.groups import Row
+from audit.tools.count.prompts import TEMPLATE, Prompter, Templates
+
+INPUT, OUTPUT = "input", "output"
+
+
+def count(
+    subjects: Sequence[Subject],
+    chats: Iterable[Chat],
+    templates: Mapping[str, Templates],
+    replay: bool,
+    jobs: int,
+    progress: Progress,
+) -> tuple[list[Row], list[str]]:
+    """The rows, with no costs, and warnings. `templates` is by tokenizer, or empty."""
+
+    def work(chat: Chat) -> int:
+        times = len(_turns(chat)) if replay and templates else 1
+        return times * sum(len(text) for _, text in chat.texts)
+
+    task = _replay if replay else _as_seen
+    tasks = (partial(task, batch, templates) for batch in in_batches(chats, work))
+    sums = groups.summed(subjects, tasks, jobs, progress)
+    found, warnings = sums.get("groups", {}), []
+    for name, unseen in sums.get("unseen", {}).items():
+        if shares := [f"{group} ({count:,})" for group, count in sorted(unseen.items())]:
+            warnings.append(
+                f"The chat template of {name} leaves out or rewrites texts: {listing(shares)}.\n"
+                f"Only what it writes is counted{f', under {TEMPLATE}' * (not replay)}."
+            )
+    if unsent := sums.get("unsent", {}).get("messages"):
+        warnings.append(f"Not counted, as no answer follows: {plural(unsent, 'last message')}.")
+    return groups.rows(subjects, found, sorted(found) if replay else None), warnings
+
+
+def _as_seen(
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+) -> Done:
+    """Sizes and losses are those of the log's own texts, and tokens are the model's."""
+    texts = groups.by_group(text for chat in chats for text in chat.texts) | {TEMPLATE: []}
+    found = {group: groups.measure(own, subjects)[0] for group, own in texts.items()}
+    tokens, unseen = {}, {}
+    for subject in subjects:
+        name = subject.source.name
+        tokens[name], missing = Prompter(subject.tokenizer, templates[name]).by_group(chats)
+        unseen[name] = dict(missing)
+    seen = {g: replace(found[g], tokens={n: tokens[n][g] for n in tokens}) for g in found}
+    return Done({"groups": seen, "unseen": unseen})
+
+
+def _turns(chat: Chat) -> list[int]:
+    """Where each answer is. A chat with none is one request, whose answer is not logged."""
+    answers = [at for at, message in enumerate(chat.messages) if at and message.role == ASSISTANT]
+    return answers or [len(chat.messages)]
+
+
+def _billed(chats: Sequence[Chat], sizes: Iterator[int]) -> tuple[int, int]:
+    """Input and output, given the size of each of the chats' `texts` in order."""
+    sent = received = 0
+    for chat in chats:
+        tools = sum(next(sizes) for _ in chat.tool_texts)
+        held = [[(group, next(sizes)) for group, _ in message.texts] for message in chat.messages]
+        resent = (sum(size for group, size in own if group != REASONING) for own in held)
+        history = list(accumulate(resent, initial=tools))
+        for turn in _turns(chat):
+            sent += history[turn]
+            received += sum(size for own in held[turn : turn + 1] for _, size in own)
+    return sent, received
+
+
+def _replay(
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+) -> Done:
+    texts = [text for chat in chats for _, text in chat.texts]
+    whole, counts = groups.measure(texts, subjects)
+    turns = [(chat, turn) for chat in chats for turn in _turns(chat)]
+    tokens, unseen = {}, {}
+    for subject in subjects:
+        if (name := subject.source.name) in templates:
+            prompter = Prompter(subject.tokenizer, templates[name])
+            unseen[name] = dict(prompter.unseen(chats))
+            sent, received = zip(*(prompter.exchange(*turn) for turn in turns), strict=True)
+            tokens[name] = sum(sent), sum(received)
+        else:
+            tokens[name] = _billed(chats, iter(counts[name]))
+    requests = len(turns), sum(turn < len(chat.messages) for chat, turn in turns)
+    sizes = _billed(chats, (len(text.encode()) for text in texts))
+    found = {
+        group: replace(
+            whole, texts=requests[at], bytes=sizes[at], tokens={n: tokens[n][at] for n in tokens}
+        )
+        for at, group in enumerate((INPUT, OUTPUT))
+    }
+    unsent = sum(len(chat.messages[_turns(chat)[-1] + 1 :]) for chat in chats)
+    return Done({"groups": found, "unseen": unseen, "unsent": {"messages": unsent}})

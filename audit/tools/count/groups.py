@@ -1,0 +1,133 @@
+"""Counting the tokens of texts by group, and what they cost."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from audit.core.batches import in_batches
+from audit.core.display import listing
+from audit.core.progress import QUIET, Progress
+from audit.core.spans import Spelling
+from audit.core.tally import Tally, total
+from audit.corpora import Entry
+from audit.engine.job import Done, Subject
+from audit.engine.pools import Task
+from audit.engine.schedule import Workers
+
+_PRICED_TOKENS = 1_000_000
+# Each process loads the vocabularies anew, which takes as long as counting about this many batches.
+_WORTH_PROCESSES_BATCHES = 3
+
+
+class Row(NamedTuple):
+    """One group under one tokenizer."""
+
+    tokenizer: str
+    #: A language, a role, a kind of file, `input` or `output`.
+    group: str
+    texts: int
+    bytes: int
+    tokens: int
+    #: `None` without a price.
+    cost: float | None
+    #: The share of the group's characters that its tokens do not hold.
+    loss: float
+
+    def at_price(self, price: float | None) -> "Row":
+        return self if price is None else self._replace(cost=self.tokens * price / _PRICED_TOKENS)
+
+
+class Group(Tally):
+    texts: int
+    bytes: int
+    characters: int
+    #: By tokenizer: its tokens, and the characters that they do not hold.
+    tokens: dict[str, int]
+    lost: dict[str, int]
+
+
+def count(
+    subjects: Sequence[Subject], entries: Iterable[Entry], jobs: int = 1, progress: Progress = QUIET
+) -> list[Row]:
+    """Each text is encoded on its own. The rows have no costs yet."""
+    batches = in_batches(entries, lambda entry: len(entry.text))
+    tasks = (partial(_count, by_group((e.language, e.text) for e in batch)) for batch in batches)
+    return rows(subjects, summed(subjects, tasks, jobs, progress))
+
+
+def summed(
+    subjects: Sequence[Subject], tasks: Iterator[Task], jobs: int, progress: Progress
+) -> dict[str, Any]:
+    sums: dict[str, Any] = {}
+    with progress.stage("Counting tokens"):
+        first = list(islice(tasks, _WORTH_PROCESSES_BATCHES + 1))
+        pool = Workers(jobs).pool(is_small=len(first) <= _WORTH_PROCESSES_BATCHES)
+        with closing(pool(subjects, chain(first, tasks))) as results:
+            for done in results:
+                sums = total([sums, done.sums])
+    return sums
+
+
+def rows(
+    subjects: Sequence[Subject], sums: Mapping[str, Group], order: Sequence[str] | None = None
+) -> list[Row]:
+    """By tokenizer, and by default with the largest group first."""
+    found = []
+    for name in (subject.source.name for subject in subjects):
+        for group in order or sorted(sums, key=lambda group: (-sums[group].bytes, group)):
+            own = sums[group]
+            loss = own.lost[name] / max(own.characters, 1)
+            found.append(Row(name, group, own.texts, own.bytes, own.tokens[name], None, loss))
+    return found
+
+
+def losses(rows: Sequence[Row]) -> list[str]:
+    """A warning for each tokenizer whose count is low because it loses text."""
+    shares: dict[str, list[str]] = {}
+    for row in sorted(rows, key=lambda row: -row.loss):
+        if row.loss:
+            share = f"{row.loss:.1%}" if row.loss >= 0.001 else "under 0.1%"
+            shares.setdefault(row.tokenizer, []).append(f"{share} of {row.group}")
+    return [
+        f"{name} loses text, so it looks cheaper than it is: {listing(lost)}.\n"
+        "It drops those characters, or reads them as its unknown token."
+        for name, lost in shares.items()
+    ]
+
+
+def by_group(texts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for group, text in texts:
+        groups.setdefault(group, []).append(text)
+    return groups
+
+
+def measure(texts: list[str], subjects: Sequence[Subject]) -> tuple[Group, dict[str, list[int]]]:
+    """The texts as one group, and by tokenizer the tokens of each."""
+    joined, counts, lost = "".join(texts), {}, {}
+    for subject in subjects:
+        name, encoded = subject.source.name, subject.tokenizer.encode_batch(texts)
+        spelled = Spelling(subject.tokenizer, encoded, unknown=False).text
+        counts[name] = encoded.counts.tolist()
+        lost[name] = _lost(joined, spelled.decode(errors="ignore"))
+    tokens = {name: sum(own) for name, own in counts.items()}
+    return Group(len(texts), len(joined.encode()), len(joined), tokens, lost), counts
+
+
+def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done:
+    return Done({group: measure(texts, subjects)[0] for group, texts in groups.items()})
+
+
+def _lost(text: str, spelled: str) -> int:
+    """How many characters `spelled` lacks, leaving aside case and compatibility forms.
+
+    Unlike an audit's `loss` this counts all white space, as line ends and indents are much of code.
+    """
+    if spelled == text:
+        return 0
+    had, kept = (Counter(unicodedata.normalize("NFKC", t).casefold()) for t in (text, spelled))
+    return min((had - kept).total(), len(text))
