@@ -8,14 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from audit.bpe import dialects, patterns
-from audit.bpe.pipeline import Pipeline
+from audit.bpe import dialects, patterns, scored_json
+from audit.bpe.pipeline import Pipeline, nfc
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
 
 #: `FILE.json` states the pattern and the special tokens of the rank file `FILE`.
-SIDECAR_SUFFIX, SIDECAR_VERSION = ".json", 1
+SIDECAR_SUFFIX = ".json"
 #: The content of each file to write, by what is added to the path.
 Files = dict[str, bytes]
 
@@ -45,6 +45,8 @@ def _portable_pattern(bpe: BpeVocabulary) -> str:
 
 def _ids(bpe: BpeVocabulary) -> dict[bytes, int]:
     """The id of each ordinary token of a byte-level vocabulary that has one split."""
+    if bpe.fallback:
+        raise UnsupportedError("it merges characters, and the format has only bytes")
     if bpe.unseen_from is not None:
         reason = "its base symbols are characters, and an unseen one would have no id"
         raise UnsupportedError(reason, "Train over bytes")
@@ -57,10 +59,12 @@ def _ids(bpe: BpeVocabulary) -> dict[bytes, int]:
 
 
 def _refuse_extra_steps(pipeline: Pipeline) -> None:
-    """Only special tokens may come before the split, and they must be found in one pass."""
+    """Only special tokens and NFC may come before the split, and the tokens in one pass."""
     first, normalizers, second, splits = pipeline
-    if normalizers or splits:
-        step = "normalizes text" if normalizers else "splits text or adds a space to it"
+    if splits or (
+        normalizers and (normalizers != [nfc] or any(t.special for t in second.values()))
+    ):
+        step = "normalizes text" if not splits else "splits text or adds a space to it"
         raise UnsupportedError(f"it {step} before its last split")
     for text, token in (first | second).items():
         if not token.special or token.lstrip or token.rstrip:
@@ -69,6 +73,10 @@ def _refuse_extra_steps(pipeline: Pipeline) -> None:
     for early, late in itertools.product(first, second):
         if early in late or any(early.startswith(late[at:]) for at in range(1, len(late))):
             raise UnsupportedError(f"it finds {early!r} before {late!r}, which can overlap it")
+
+
+def _normalizes(bpe: BpeVocabulary) -> bool:
+    return bool(bpe.pipeline and bpe.pipeline.normalizers)
 
 
 def _is_piece(bpe: BpeVocabulary, token: bytes | None) -> bool:
@@ -114,9 +122,10 @@ def tiktoken(bpe: BpeVocabulary) -> Files:
     if bpe.listed_merges is not None:
         pattern = _portable_pattern(bpe)
         _refuse_other_ranks(bpe, ids)
-    ranks = b"".join(b"%s %d\n" % (base64.b64encode(token), id) for token, id in ids.items())
+    ranks = b"".join(b"%s %d\n" % (base64.b64encode(t) or b"=", id) for t, id in ids.items())
     stated = {
-        "version": SIDECAR_VERSION,
+        # A reader of version 1 would pass over the normalizer.
+        **({"version": 2, "normalizer": "NFC"} if _normalizes(bpe) else {"version": 1}),
         # tiktoken drops what its pattern does not match.
         "pattern": dialects.covering(pattern) if bpe.keep_gaps else pattern,
         "special_tokens": dict(bpe.vocabulary.special),
@@ -148,8 +157,7 @@ def _model(bpe: BpeVocabulary, ids: dict[bytes, int]) -> dict[str, Any]:
     return model
 
 
-def huggingface(bpe: BpeVocabulary) -> Files:
-    """A `tokenizer.json` in the format of tokenizers 0.23, which 1.x also reads."""
+def _byte_level(bpe: BpeVocabulary) -> dict[str, Any]:
     ids, pattern = _ids(bpe), _portable_pattern(bpe)
     level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     splitter: dict[str, Any] = level | {"use_regex": True}
@@ -159,6 +167,17 @@ def huggingface(bpe: BpeVocabulary) -> Files:
         way = {"behavior": "Removed" if drops else "Isolated", "invert": drops}
         steps = [split | way, level | {"use_regex": False}]
         splitter = {"type": "Sequence", "pretokenizers": steps}
+    return {
+        "normalizer": {"type": "NFC"} if _normalizes(bpe) else None,
+        "pre_tokenizer": splitter,
+        "decoder": level | {"use_regex": True},
+        "model": _model(bpe, ids),
+    }
+
+
+def huggingface(bpe: BpeVocabulary) -> Files:
+    """A `tokenizer.json` in the format of tokenizers 0.23, which 1.x also reads."""
+    components = scored_json.components(bpe, bpe.fallback) if bpe.fallback else _byte_level(bpe)
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     document = {
         "version": "1.0",
@@ -168,11 +187,8 @@ def huggingface(bpe: BpeVocabulary) -> Files:
             {"id": id, "content": name, **flags, "special": True}
             for name, id in bpe.vocabulary.special.items()
         ],
-        "normalizer": None,
-        "pre_tokenizer": splitter,
         "post_processor": None,
-        "decoder": level | {"use_regex": True},
-        "model": _model(bpe, ids),
+        **components,
     }
     return {"": _within_limit(json.dumps(document, ensure_ascii=False).encode() + b"\n")}
 

@@ -56,7 +56,7 @@ class Normalizer:
     kept: frozenset[str] = frozenset()
 
     def __call__(self, text: str) -> list[str]:
-        if self.table or self._keeps_spaces:
+        if self.table or self.keeps_spaces:
             parts = self._replaced(text)
             if self.trims and set(parts) == {" "}:
                 return []
@@ -69,7 +69,7 @@ class Normalizer:
         return [text + added if self.at_end else text]
 
     @cached_property
-    def _keeps_spaces(self) -> bool:
+    def keeps_spaces(self) -> bool:
         return self.trims and any(" " in symbol for symbol in self.kept)
 
     @cached_property

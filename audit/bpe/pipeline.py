@@ -1,4 +1,4 @@
-"""What tokenizers 0.23 does to a text before its last split: added tokens, NFC, earlier splits."""
+"""What tokenizers 0.23 does to a text before its last split: added tokens and other steps."""
 
 import re
 import unicodedata
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from audit.bpe import unicode
+from audit.core import spelling
 
 #: A text before the split: stretches that are encoded each on its own, and the ids between them.
 Parts = list[str | int]
@@ -43,18 +44,27 @@ class Pipeline(NamedTuple):
         """All the steps as one function, or `None` if none has any effect."""
         steps = [*_matching(self.added, allowed), *self.normalizers]
         steps += [*_matching(self.added_after_normalizing, allowed), *self.splits]
-        return partial(_apply, steps) if steps else None
+        return partial(apply, steps) if steps else None
 
 
-def _apply(steps: list[Cut], text: str) -> Parts:
+class AtStart(NamedTuple):
+    """A step for the stretch that opens the text, if no added token does."""
+
+    step: Cut
+
+    def __call__(self, text: str) -> Parts | list[str]:
+        return self.step(text)
+
+
+def apply(steps: list[Cut], text: str) -> Parts:
     parts: Parts = [text]
     for step in steps:
-        parts = [
-            new
-            for part in parts
-            if part != ""
-            for new in (step(part) if isinstance(part, str) else [part])
-        ]
+        given, parts, only_first = parts, [], type(step) is AtStart
+        for part in given:
+            if isinstance(part, int) or (only_first and parts):
+                parts.append(part)
+            elif part:
+                parts += step(part)
     return parts
 
 
@@ -100,6 +110,18 @@ def nfc(text: str) -> list[str]:
     if unicodedata.is_normalized("NFC", text):
         return [text]
     return [unicode.normalized_in_9().sub(lambda run: unicodedata.normalize("NFC", run[0]), text)]
+
+
+class Strip(NamedTuple):
+    left: bool
+    right: bool
+
+    def __call__(self, text: str) -> list[str]:
+        return [text.lstrip(_spaces() * self.left).rstrip(_spaces() * self.right)]
+
+
+def spell_bytes(text: str) -> list[str]:
+    return [spelling.spell(text.encode())]
 
 
 def prefix_space(text: str) -> list[str]:

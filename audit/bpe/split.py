@@ -1,10 +1,12 @@
 """Cutting text into the pieces that merges never cross, with the `regex` library."""
 
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import regex
 
-from audit.bpe import unicode
+from audit.bpe import dialects, patterns, translation, unicode
+from audit.bpe.syntax import UnreadableError
 from audit.core import limits
 from audit.core.errors import AuditError, first_line
 
@@ -54,27 +56,66 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
         ) from None
 
 
-def pieces(pattern: str, text: str, *, keep_gaps: bool = True) -> list[str]:
-    """The pieces of `text`. What no match covers is a piece too, or is dropped as tiktoken does."""
-    subject = text if text.isascii() else text.translate(_as_unicode16())
+@lru_cache(maxsize=64, typed=True)
+def _translation(pattern: str) -> translation.Translation | None:
+    """`None` where `regex` itself is to read the pattern. Raises `UnreadableError`."""
+    if pattern in patterns.SCANNERS:
+        return None
+    if isinstance(pattern, dialects.Tiktoken | dialects.Oniguruma):
+        return translation.of(pattern, isinstance(pattern, dialects.Oniguruma))
+    with suppress(UnreadableError):  # a model of ours that can be exported splits as it then will
+        return None if dialects.obstacle(pattern) else translation.of(pattern, False)
+    return None
+
+
+def refusal(pattern: str) -> str | None:
+    """What we cannot read as the pattern's own engine does, if anything."""
+    try:
+        _translation(pattern)
+    except UnreadableError as error:
+        return f"the syntax at {error.args[0][:12]!r}, which regex engines may read differently"
+    return None
+
+
+def check(pattern: str) -> None:
+    """Refuse a malformed pattern."""
+    if refusal(pattern):
+        compiled(pattern)
+
+
+def spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """The start and end of each match."""
     seconds = (
         limits.PATTERN_SECONDS + limits.PATTERN_SECONDS_PER_MILLION_CHARACTERS * len(text) / 1e6
     )
-    found, done = [], 0
     try:
-        for match in compiled(pattern).finditer(subject, timeout=seconds):
-            start, end = match.span()
-            if keep_gaps and start > done:
-                found.append(text[done:start])
-            if end > start:
-                found.append(text[start:end])
-            done = end
+        if (translated := _translation(pattern)) is not None:
+            return [match.span() for match in translated.finditer(text, seconds)]
+        subject = text if text.isascii() else text.translate(_as_unicode16())
+        return [match.span() for match in compiled(pattern).finditer(subject, timeout=seconds)]
+    except UnreadableError:
+        check(pattern)
+        raise AuditError(
+            f"our encoder cannot reproduce the split pattern {pattern[:200]!r}: it has "
+            f"{refusal(pattern)}.\nUse the official engine, or write that part another way."
+        ) from None
     except (TimeoutError, MemoryError):
         raise AuditError(
             f"the split pattern {pattern[:200]!r} did not finish in {seconds:.0f} s on a text of "
             f"{len(text):,} characters.\nIt probably backtracks: remove nested repeats, "
             "or make them possessive."
         ) from None
+
+
+def pieces(pattern: str, text: str, *, keep_gaps: bool = True) -> list[str]:
+    """The pieces of `text`. What no match covers is a piece too, or is dropped as tiktoken does."""
+    found, done = [], 0
+    for start, end in spans(pattern, text):
+        if keep_gaps and start > done:
+            found.append(text[done:start])
+        if end > start:
+            found.append(text[start:end])
+        done = end
     if keep_gaps and done < len(text):
         found.append(text[done:])
     return found

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from audit.bpe import reference, split
+from audit.bpe import dialects, reference, split
 from audit.bpe.characters import Fallback
 from audit.bpe.pipeline import Pipeline
 from audit.core.tokenizer import Vocabulary, well_formed
@@ -50,6 +50,7 @@ class BpeVocabulary:
         for name, id in special.items():
             tokens[id] = name.encode()
         symbols = {token: rank for token, rank in ranks.items() if len(token) == 1}
+        pattern = dialects.Tiktoken(pattern)
         return cls(Vocabulary(tokens, special), pattern, symbols, None, ranks, keep_gaps=False)
 
     @cached_property

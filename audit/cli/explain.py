@@ -57,8 +57,7 @@ def _described(explanation: "Explanation") -> dict[str, Any]:
     def described(piece: "Piece") -> dict[str, Any]:
         steps = [
             {"merge": step.merge, "rank": step.rank}
-            | {"left": token_text(tokenizer.token_bytes(step.left))}
-            | {"right": token_text(tokenizer.token_bytes(step.right))}
+            | {"left": token_text(step.left), "right": token_text(step.right)}
             | _spelled(tokenizer, step.ids)
             for step in piece.steps
         ]
@@ -92,7 +91,7 @@ def _print_steps(explanation: "Explanation") -> None:
     for piece in {piece.text: piece for piece in explanation.pieces or ()}.values():
         rows: list[list[str | Text]] = [["", "", "", *state(piece.symbols)]]
         for step in piece.steps:
-            pair = " + ".join(in_quotes(spell(id)) for id in (step.left, step.right))
+            pair = f"{in_quotes(step.left)} + {in_quotes(step.right)}"
             rows.append([str(step.merge), str(step.rank), pair, *state(step.ids)])
         if piece.looked_up:
             rows.append(["", "", "looked up whole", *state(piece.ids)])

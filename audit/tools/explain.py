@@ -19,9 +19,10 @@ class Step:
     #: The merge's place among all of the vocabulary's merges, from 1.
     merge: int
     #: Its priority as the file has it: the token's id in a rank file, else its place from 0.
+    #: SentencePiece has scores, and there it is the number of higher ones.
     rank: int
-    left: int
-    right: int
+    left: bytes
+    right: bytes
     #: The piece after this step.
     ids: list[int]
 
@@ -63,7 +64,7 @@ def explain(tokenizer: Tokenizer, text: str) -> Explanation:
     pieces = [
         _piece(part, own.bpe, number)
         if isinstance(part, str)
-        else Piece(own.decode([part]), [part], [], [part])
+        else Piece(own.token_bytes(part).decode(errors="replace"), [part], [], [part])
         for part in parts
     ]
     if [id for piece in pieces for id in piece.ids] != ids:
@@ -85,5 +86,6 @@ def _piece(text: str, bpe: BpeVocabulary, number: Callable[[int], int]) -> Piece
     for merge in reference.merges_applied(symbols, bpe.rule):
         ids[merge.left] = merge.id
         del ids[merge.right]
-        steps.append(Step(number(merge.rank), merge.rank, *merge.pair, list(ids.values())))
-    return Piece(text, symbols, steps, bpe.encode_piece(text))
+        (left, right), after = map(bpe.token, merge.pair), bpe.spelled(list(ids.values()))
+        steps.append(Step(number(merge.rank), merge.rank, left, right, after))
+    return Piece(text, bpe.spelled(symbols), steps, bpe.encode_piece(text))

@@ -2,7 +2,8 @@ import pytest
 import sentencepiece
 
 import audit
-from tests.support import tokenizer
+from tests.bpe.hard import mismatches
+from tests.support import encode_cases, tokenizer
 
 
 def test_ids_are_the_librarys_and_bytes_are_exact():
@@ -15,9 +16,23 @@ def test_ids_are_the_librarys_and_bytes_are_exact():
     assert mistral.vocabulary.special == {"<unk>": 0, "<s>": 1, "</s>": 2}
 
 
-def test_our_encoder_refuses_it_by_name():
-    with pytest.raises(audit.AuditError, match="SentencePiece model"):
-        tokenizer("mistral-v1", "own")
+@pytest.mark.parametrize("spec", ["mistral-v1", pytest.param("mistral-v3", marks=pytest.mark.slow)])
+def test_saved_as_a_tokenizer_json_it_gives_the_same_ids_and_text(tmp_path, spec):
+    mistral = tokenizer(spec)
+    mistral.save(tmp_path / "tokenizer.json")
+    saved, own = (audit.load(tmp_path / "tokenizer.json", engine=e) for e in ("official", "own"))
+    texts = [case["text"] for case in encode_cases()] + [" " * n + "a" for n in range(50)]
+    symbol = "[REFERENCE_DOC_1]"
+    texts += [symbol + text for text in ("", " a", "a", "<0x41>", "[INST]", "<s>", symbol)]
+    assert mismatches(own, mistral, texts) == mismatches(own, saved, texts) == []
+    assert list(saved.vocabulary.tokens) == list(mistral.vocabulary.tokens)
+    assert saved.decode(saved.encode("  a 𓀀\n")) == "  a 𓀀\n"
+
+
+def test_it_cannot_be_saved_as_a_rank_file(tmp_path):
+    with pytest.raises(audit.AuditError, match="merges characters"):
+        tokenizer("mistral-v1").save(tmp_path / "mistral.tiktoken")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_model_cut_anywhere_is_refused(tmp_path):

@@ -58,6 +58,13 @@ def test_every_code_point_is_normalized_and_split_as_by_tokenizers(spec, context
     assert against_tokenizers(spec, joined) == []
 
 
+@pytest.mark.slow
+def test_punctuation_is_that_of_tokenizers():
+    source = variant(**before_level({"type": "Punctuation", "behavior": "Removed"}))
+    texts = ["".join(in_context("_")[:0x20000])]
+    assert mismatches(adapters.build(source, "own"), adapters.build(source), texts) == []
+
+
 @cache
 def exported():
     model = audit.train(shuffled_texts(1000), merges=900, split="none")
@@ -83,7 +90,39 @@ def added(*contents, **flags):
     return [{"id": 0, "content": content, **unset, **flags} for content in contents]
 
 
+def without_nul(model):
+    vocab = {token: id for token, id in model["vocab"].items() if token != "Ā"}
+    return {"vocab": vocab, "merges": [], "unk_token": "a"}
+
+
+DEEPSEEK_V3 = [
+    r"\p{N}{1,3}",
+    "[一-龥\u3040-ゟ゠-ヿ]+",
+    "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+"
+    "| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+]
+FALCON = [
+    {"type": "Punctuation", "behavior": "Contiguous"},
+    LEVEL | {"use_regex": True},
+    {"type": "Digits", "individual_digits": False},
+    split_at("[0-9][0-9][0-9]"),
+]
 VARIANTS = {
+    "DeepSeek V3": before_level(*map(split_at, DEEPSEEK_V3)),
+    "BLOOM": before_level(split_at(" ?[^(\\s|[.,!?…。，、।۔،])]+")),
+    "Falcon": {"pre_tokenizer": {"type": "Sequence", "pretokenizers": FALCON}},
+    **{
+        f"{behavior} {invert}": before_level(split_at(r"[\s!x]|(?=\d)", behavior, invert))
+        for behavior in ("Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext")
+        for invert in (False, True)
+    },
+    **{
+        kind: before_level({"type": kind})
+        for kind in ("Punctuation", "Whitespace", "WhitespaceSplit", "BertPreTokenizer")
+    },
+    "delimiter": before_level({"type": "CharDelimiterSplit", "delimiter": "."}),
+    "fixed string": before_level(split_at("") | {"pattern": {"String": "."}}),
+    "unknown bytes": {"model": without_nul},
     "no split": before_level(),
     "prefix space": before_level(add_prefix_space=True, use_regex=True),
     "prefix space on each piece": before_level(split_at(r"\p{L}+"), add_prefix_space=True),
@@ -121,23 +160,14 @@ def test_each_component_that_we_take_on_matches_tokenizers(name):
         assert mismatches(ours, theirs, texts, allowed_special=allowed) == []
 
 
-def without_nul(model):
-    vocab = {token: id for token, id in model["vocab"].items() if token != "Ā"}
-    return {"vocab": vocab, "merges": [], "unk_token": "a"}
-
-
 @pytest.mark.parametrize(
     ("changes", "component"),
     [
         ({"normalizer": {"type": "Lowercase"}}, "the normalizer Lowercase"),
-        (before_level({"type": "Punctuation"}), "the pre-tokenizer Punctuation"),
-        (before_level(LEVEL), "ByteLevel after ByteLevel"),
-        ({"pre_tokenizer": None}, "without the pre-tokenizer ByteLevel"),
-        (before_level(split_at(r"\w+")), "a Split pattern"),
-        (before_level(split_at(" ", "MergedWithNext")), "MergedWithNext"),
-        (before_level(split_at(" ", "Removed", True)), "Removed"),
+        (before_level({"type": "UnicodeScripts"}), "the pre-tokenizer UnicodeScripts"),
+        (before_level(split_at(r"(.)\1")), "a Split pattern with the syntax at"),
         ({"model": {"end_of_word_suffix": "</w>"}}, "end_of_word_suffix"),
-        ({"model": without_nul}, "unk_token"),
+        ({"model": lambda m: without_nul(m) | {"unk_token": "<none>"}}, "unk_token"),
         ({"added_tokens": added("word", single_word=True)}, "single_word"),
         ({"model": {"merges": [["a", "nothing"]]}}, "merge 1 needs the token 'anothing'"),
         ({"model": {"merges": ["a b c"]}}, "damaged"),

@@ -1,0 +1,140 @@
+"""Reading a BPE `tokenizer.json` for our encoder, as tokenizers 0.23 understands it."""
+
+from collections.abc import Container, Iterable
+from dataclasses import replace
+
+from audit.adapters import json_steps, tokenizer_json
+from audit.adapters.loaded import damaged
+from audit.adapters.tokenizer_json import Json
+from audit.bpe import characters, patterns, pipeline
+from audit.bpe.characters import Fallback
+from audit.bpe.pipeline import Added, AddedToken, Cut, Pipeline
+from audit.bpe.reference import MergeList
+from audit.bpe.steps import Replace, Split
+from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.core import limits, spelling
+from audit.core.tokenizer import Tokenizer
+
+_STAND_INS = {bytes([byte]): chr(code) for byte, code in spelling.STAND_IN.items()}
+_IN_UTF8 = {*range(0xC0), *range(0xC2, 0xF5)}
+
+
+def _merges(model: Json, name: str) -> MergeList:
+    vocab, merges = model["vocab"], {}
+    for rank, merge in enumerate(model["merges"]):
+        if isinstance(merge, str) and merge.startswith("#version"):
+            continue
+        left, right = merge.split(" ") if isinstance(merge, str) else merge
+        try:
+            merges[vocab[left], vocab[right]] = rank, vocab[left + right]
+        except KeyError as error:
+            raise damaged(name, f"merge {rank + 1:,} needs the token {error}") from None
+    if len(model["merges"]) > limits.TOKEN_ID:
+        raise UnsupportedError(f"more than {limits.TOKEN_ID:,} merges")
+    return merges
+
+
+def _added(document: Json, normalizers: list[Cut]) -> tuple[Added, Added]:
+    """The added tokens that are matched before normalization, and those matched after it."""
+    added: tuple[Added, Added] = {}, {}
+    spelled = {id: token for token, id in document["model"]["vocab"].items()}
+    for id, token in tokenizer_json.added_tokens(document, spelled).items():
+        text, normalized = token["content"], bool(token.get("normalized"))
+        if token.get("single_word"):
+            raise UnsupportedError(f"the option single_word of the added token {text!r}")
+        text = "".join(map(str, pipeline.apply(normalizers, text))) if normalized else text
+        if not text:
+            raise UnsupportedError(f"the added token {token['content']!r}, normalized to nothing")
+        if text in added[normalized]:
+            raise UnsupportedError(f"two added tokens that both normalize to {text!r}")
+        flags = (bool(token.get(flag)) for flag in ("special", "lstrip", "rstrip"))
+        added[normalized][text] = AddedToken(id, token["content"], *flags)
+    return added
+
+
+def _over_bytes(bpe: BpeVocabulary, model: Json, steps: Pipeline) -> BpeVocabulary:
+    *splits, _ = steps.splits
+    last, pattern = splits[-1] if splits else None, bpe.pattern
+    if isinstance(last, Split) and last.behavior == "Isolated":
+        splits, pattern = splits[:-1], last.pattern
+    vocab = model["vocab"]
+    tokens = vocab.items() if model.get("ignore_merges") else ()
+    return replace(
+        bpe,
+        pattern=pattern,
+        symbols={byte: vocab[token] for byte, token in _STAND_INS.items() if token in vocab},
+        whole={piece: id for token, id in tokens if (piece := spelling.unspell(token))},
+        pipeline=steps._replace(splits=splits),
+    )
+
+
+def _fallback(model: Json, merges: MergeList) -> Fallback:
+    vocab, name = model["vocab"], model.get("unk_token")
+    names = {byte: f"<0x{byte:02X}>" for byte in _IN_UTF8} if model.get("byte_fallback") else {}
+    if byte_ids := {byte: vocab[token] for byte, token in names.items() if token in vocab}:
+        # Gemma has no <0x09>, and needs none: a tab is a token.
+        if lacking := [b for b in _IN_UTF8 - byte_ids.keys() if b > 0x7F or chr(b) not in vocab]:
+            raise UnsupportedError(f"byte_fallback without the token {names[min(lacking)]}")
+    elif name is not None and name not in vocab:
+        raise UnsupportedError(f"the unk_token {name!r}, which is not in its vocabulary")
+    unknown = None if byte_ids else vocab.get(name)
+    # tokenizers falls back before it merges, and we do so after.
+    given = {*byte_ids.values(), unknown}
+    if any(left in given or right in given for left, right in merges):
+        raise UnsupportedError("a merge of its unk_token or of a byte_fallback token")
+    return Fallback(byte_ids, unknown, bool(model.get("fuse_unk")))
+
+
+def _space_mark(steps: Iterable[Cut], vocab: Container[str]) -> str:
+    """The token that has taken the place of every space, or else a space."""
+    mark = " "
+    for step in steps:
+        if isinstance(step, Replace) and step.old == " " and len(step.new) == 1:
+            mark = step.new if mark == " " and step.new in vocab else mark
+        elif step is pipeline.prefix_space or " " in getattr(step, "new", ""):
+            return " "
+    return mark
+
+
+def _over_characters(bpe: BpeVocabulary, model: Json, steps: Pipeline) -> BpeVocabulary:
+    fallback, splits, pattern = _fallback(model, bpe.merges), steps.splits, bpe.pattern
+    mark = _space_mark([*steps.normalizers, *splits], model["vocab"])
+    ids = {
+        t.replace(mark, " "): id for t, id in model["vocab"].items() if mark == " " or " " not in t
+    }
+    if " " in ids and splits[-1:] == [json_steps.at_mark(mark)]:
+        splits, pattern = splits[:-1], characters.word_pattern([])
+    elif " " in ids and not model.get("ignore_merges") and not fallback.drops:
+        pattern = characters.word_pattern(ids)
+    return replace(
+        bpe,
+        pattern=pattern,
+        symbols={token.encode(): id for token, id in ids.items() if len(token) == 1},
+        whole={t.encode(): id for t, id in ids.items() if t} if model.get("ignore_merges") else {},
+        unseen_from=len(bpe.vocabulary.tokens),
+        pipeline=steps._replace(splits=[*splits, Replace(mark, " ")] if mark != " " else splits),
+        fallback=fallback,
+    )
+
+
+def read(document: Json, tokenizer: Tokenizer) -> BpeVocabulary:
+    """Raises `UnsupportedError` with the first component that our encoder lacks."""
+    model = document["model"]
+    if model["type"] != "BPE":
+        raise UnsupportedError(f"the model {model['type']}")
+    for option in ("continuing_subword_prefix", "end_of_word_suffix"):
+        if model.get(option):
+            raise UnsupportedError(f"the option {option}")
+    normalizers = list(json_steps.normalizers(tokenizer_json.steps(document.get("normalizer"))))
+    splits = list(json_steps.pre_tokenizers(tokenizer_json.steps(document.get("pre_tokenizer"))))
+    json_steps.check_start([*normalizers, *splits])
+    merges = _merges(model, tokenizer.name)
+    as_given, as_normalized = _added(document, normalizers)
+    steps = Pipeline(as_given, normalizers, as_normalized, splits)
+    bpe = BpeVocabulary(tokenizer.vocabulary, patterns.NAMED["none"], {}, merges, {})
+    falls_back = model.get("unk_token") is not None or model.get("byte_fallback")
+    lacks_bytes = not all(token in model["vocab"] for token in _STAND_INS.values())
+    # Where steps follow ByteLevel, as in Falcon, they cut its stand-ins, which are characters.
+    if splits[-1:] == [pipeline.spell_bytes] and not (falls_back and lacks_bytes):
+        return _over_bytes(bpe, model, steps)
+    return _over_characters(bpe, model, steps)
