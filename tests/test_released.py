@@ -3,6 +3,7 @@
 That release wrote all that is in `data/released/` but the corpus, the TOML files and the program.
 """
 
+import csv
 import json
 import subprocess
 import sys
@@ -14,6 +15,11 @@ from audit import cli
 from tests.support import DATA, tokaudit
 
 RELEASED = DATA / "released"
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
 
 
 def test_its_program_prints_the_same():
@@ -33,7 +39,8 @@ def test_its_config_and_its_run_give_the_same_tables(tmp_path, config):
     done = tokaudit("audit", "--config", config, "--jobs", 1, "-o", tmp_path, cwd=RELEASED)
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
     for name in ("fertility.csv", "digits.csv", "glitch.csv"):
-        assert (tmp_path / name).read_bytes() == (RELEASED / "baseline" / name).read_bytes()
+        now, then = (rows_of(folder / name) for folder in (tmp_path, RELEASED / "baseline"))
+        assert [row[: len(then[0])] for row in now] == then  # new columns come last
 
 
 def test_its_budget_holds_against_its_baseline():

@@ -1,12 +1,14 @@
 import unicodedata
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import audit
-from tests.support import MBERT, PYTHIA, SMOLLM, XLMR, available, flores, shared, tokenizer
+from audit.analyses.fertility import loss
+from tests.support import DATA, MBERT, PYTHIA, SMOLLM, XLMR, available, flores, shared, tokenizer
 
 
 def tables(tokenizers, corpus, **settings):
@@ -43,6 +45,7 @@ def test_every_measure_by_hand(toy):
         "cut_character_rate": 2 / 9,
         "unknown_rate": 0,
         "loss": 0,
+        "round_trip_rate": 1,
         "vocabulary_used": 6 / 257,
         "length_factor": 12 / 7,
         "density_factor": (9 / 12) / (4 / 7),
@@ -199,6 +202,51 @@ def test_words_are_found_where_a_tokenizer_alters_the_text():
 def test_byte_fallback_is_not_unknown():
     row = rows(available("mistral-v1"), {"eng": ["a 𓀀"]}).loc["eng"]
     assert (row.byte_fallback_rate, row.unknown_rate, row.lossy) == (4 / 6, 0, False)
+
+
+def test_a_tokenizer_that_loses_every_space_is_not_ranked():
+    specs = [str(DATA / "broken" / name) for name in ("metaspace.json", "sound.json")]
+    found = rows(specs, {"eng": ["how are you", "boat"]})
+    assert found.loss.tolist() == [2 / 15, 0]
+    assert found["rank"].isna().tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "output", "expected"),
+    [
+        ("how are you", "howareyou", (0, 2)),
+        ("how  are\nyou\u00a0", " How are you", (0, 0)),
+        ("how are, you", "howare , you", (0, 1)),
+        ("one\n\n\x04two", "onetwo", (0, 1)),
+        ("how are you", " how you", (3, 0)),
+        ("état de ça", "etatde ca", (2, 1)),
+        ("a\u200bb", "ab", (0, 0)),
+        ("a b", "", (2, 0)),
+    ],
+)
+def test_white_space_is_lost_only_where_words_run_together(text, output, expected):
+    segments = SimpleNamespace(texts=[text, text])
+    segments.derived = lambda function: function(segments)
+    assert loss.missing(segments, {0: output.encode(), 1: text.encode()}) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "engine"),
+    [
+        ("mistral-v1", "official"),
+        (str(DATA / "broken" / "wrong-decoder.json"), "official"),
+        pytest.param("mistral-v1", "own", marks=pytest.mark.slow),
+        pytest.param(MBERT, "official", marks=pytest.mark.slow),
+        pytest.param(XLMR, "official", marks=pytest.mark.slow),
+        pytest.param(SMOLLM, "own", marks=pytest.mark.slow),
+    ],
+)
+def test_the_round_trip_rate_is_that_of_the_librarys_decoder(spec, engine):
+    texts = ["boat", "a boat, too.", " a boat", "a  boat", "ﬁsh", "a\x04b", "ሰላም", "a▁b"]
+    loaded = tokenizer(spec)
+    exact = sum(loaded.decode(loaded.encode(text)) == text for text in texts)
+    assert 0 < exact < len(texts)
+    assert rows([spec], {"eng": texts}, engine=engine).round_trip_rate["eng"] == exact / len(texts)
 
 
 def test_a_dropped_control_byte_is_no_loss():

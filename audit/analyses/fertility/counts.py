@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.analyses.fertility import loss
+from audit.analyses.fertility import loss, round_trip
 from audit.analyses.words import Words, words_of
 from audit.core.segments import Batch, Segments
 from audit.core.spans import Integers, Spelling, offsets, select
@@ -32,8 +32,11 @@ class Counts(Tally):
     whitespace_words: int
     whole_words: int
     #: The characters that count towards the loss, and those of them that the tokens lack.
+    #: A lost gap between words is one of each.
     losable: int
     lost: int
+    #: The segments that decoding gives back as they were.
+    exact: int
     #: On the same segments; without a reference language, the language's own.
     reference_tokens: int
     reference_bytes: int
@@ -142,6 +145,7 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
     word_counts = np.bincount(words.rows, minlength=len(is_kept))[rows]
     word_tokens, word_is_kept = _word_tokens(batch, words), is_kept[words.rows]
     changed = {row: output for row, output in batch.spans.changed.items() if is_kept[row]}
+    characters, gaps = loss.missing(segments, changed)
     by_segment = np.column_stack([tokens, reference_tokens, word_counts, sizes, blocks])
     baseline = reference_tokens if batch.reference else sizes[:, 1]
     return Counts(
@@ -152,8 +156,9 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
         words=int(word_counts.sum()),
         whitespace_words=int(words.whitespace_words[rows].sum()),
         whole_words=int((word_tokens.is_whole & word_is_kept).sum()),
-        losable=int(segments.derived(loss.source_characters)[rows].sum()),
-        lost=loss.missing_characters(segments, changed),
+        losable=int(segments.derived(loss.source_characters)[rows].sum()) + gaps,
+        lost=characters + gaps,
+        exact=round_trip.exact_segments(batch, rows),
         reference_tokens=int(reference_tokens.sum()),
         reference_bytes=int(reference.segments.derived(_sizes)[twins, 0].sum()),
         pieces=_count_pieces(batch, rows),

@@ -1,4 +1,7 @@
-"""How much of a text its tokens no longer hold, leaving aside case, spacing and compatibility."""
+"""How much of a text its tokens no longer hold, leaving aside case and compatibility forms.
+
+White space may be added, collapsed or changed. It is lost only where two words run together.
+"""
 
 import itertools
 import unicodedata
@@ -43,18 +46,40 @@ def source_characters(segments: Segments) -> Integers:
     return np.diff(bounds - np.searchsorted(ignored, bounds))
 
 
-def _characters(texts: Sequence[str]) -> Integers:
-    """One key for each character that counts, which also says which text it is in."""
+def _keys(texts: Sequence[str]) -> tuple[Integers, Integers, NDArray[np.bool_]]:
+    """A key for each character that counts, and one for it with the character before it.
+
+    Both also say which text it is in. The third array is whether white space parts each pair.
+    """
     codes = code_points("".join(texts))
-    rows = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
-    keys: Integers = (rows << _CODE_POINT_BITS | codes)[_counted()[codes]]
-    return keys
+    places = np.flatnonzero(_counted()[codes])
+    rows = np.repeat(np.arange(len(texts)), [len(text) for text in texts])[places]
+    characters = rows << _CODE_POINT_BITS | codes[places]
+    pairs = characters[:-1] << _CODE_POINT_BITS | codes[places[1:]]
+    spaces = np.cumsum(unicode.class_table()[codes] == unicode.SPACE)[places]
+    is_inside = np.diff(rows) == 0
+    return characters, pairs[is_inside], (np.diff(spaces) > 0)[is_inside]
 
 
-def missing_characters(segments: Segments, outputs: Mapping[int, bytes]) -> int:
-    """How many characters the outputs, by row, lack. Each is compared as a multiset."""
+def _surplus(more: Integers, fewer: Integers) -> Sums:
+    """By key, how many more times it is in one array than in the other, or else 0."""
+    sums = Sums.of(np.r_[more, fewer], np.repeat([1, -1], [len(more), len(fewer)]))
+    return Sums(sums.keys, np.maximum(sums.values, 0))
+
+
+def missing(segments: Segments, outputs: Mapping[int, bytes]) -> tuple[int, int]:
+    """How many characters the outputs, by row, lack, and how many gaps between words.
+
+    Each is compared as a multiset. A gap is lost if the two characters around it stand apart less
+    often than they did and also touch more often, so a word that is dropped whole loses none.
+    """
+    rows = [row for row in outputs if outputs[row].split() != segments.texts[row].encode().split()]
     folded = segments.derived(_folded)
-    had = _characters([folded[row] for row in outputs])
-    kept = _characters([_fold(output.decode("utf-8", "ignore")) for output in outputs.values()])
-    signs = np.repeat([1, -1], [len(had), len(kept)])
-    return int(np.maximum(Sums.of(np.r_[had, kept], signs).values, 0).sum())
+    had, pairs, is_parted = _keys([folded[row] for row in rows])
+    kept, now, is_still = _keys([_fold(outputs[row].decode("utf-8", "ignore")) for row in rows])
+    closed = _surplus(pairs[is_parted], now[is_still])
+    suspects = closed.keys[closed.values > 0]
+    touching = (own[np.isin(own, suspects)] for own in (now[~is_still], pairs[~is_parted]))
+    joined = _surplus(*touching)
+    gaps = np.minimum(joined.values, closed.values[closed.keys.searchsorted(joined.keys)])
+    return int(_surplus(had, kept).values.sum()), int(gaps.sum())

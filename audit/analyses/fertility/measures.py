@@ -30,7 +30,7 @@ COLUMNS = [
     *(*_LATER_COUNTS, "tokens_per_whitespace_word", "bytes_per_token", "characters_per_token"),
     *("whole_word_rate", "cut_character_rate", "byte_fallback_rate", "loss", "vocabulary_used"),
     *("renyi_efficiency", "length_factor", "density_factor", "split_floor", "effective_context"),
-    *("price", "corpus_price", "reason"),
+    *("price", "corpus_price", "reason", "round_trip_rate"),
 ]
 PAIR_COLUMNS = ["tokenizer_a", "tokenizer_b", "tokens_a", "tokens_b", "ratio", "ratio_low"]
 PAIR_COLUMNS += ["ratio_high", "better", "reason"]
@@ -85,6 +85,7 @@ def _plain_measures(counts: Counts) -> Row:
         "characters_per_token": ratio(counts.characters, counts.tokens),
         "whole_word_rate": ratio(counts.whole_words, counts.words),
         "loss": counts.loss,
+        "round_trip_rate": ratio(counts.exact, counts.segments),
         "lossy": counts.loss > LOSSY_ABOVE,
     }
 

@@ -44,6 +44,7 @@ _LANGUAGE_COLUMNS = {
     "price": Column("Price", ",.2f"),
     "corpus_price": Column("Price of this text", ",.4f"),
     "loss": Column("Loss", ".1%"),
+    "round_trip_rate": Column("Exact round trips", ".1%"),
 }
 _OVERALL_COLUMNS = {
     "tokenizer_a": Column("A"),
@@ -159,7 +160,8 @@ def _methods(study: Study, seed: int) -> str:
         "ICU's boundaries. Intervals are 95% symmetric bootstrap-t intervals on the log scale, "
         f"from {statistics.RESAMPLES:,} paired resamples of {study.corpus.unit}s (seed "
         f"{seed}). A tokenizer that lost over 1% of a language's characters, after NFKC "
-        "and case folding, was not ranked for it. Rényi efficiency is of order "
+        "and case folding, was not ranked for it. White space counted as lost only where two words "
+        "ran together. Rényi efficiency is of order "
         f"{statistics.RENYI_ORDER} (Zouhar et al., 2023)."
     )
 

@@ -1,0 +1,32 @@
+"""Which segments come back exactly when their ids are decoded."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from audit import adapters
+from audit.core.segments import Batch
+from audit.core.spans import Integers
+from audit.core.tokenizer import Tokenizer
+
+_PROBE = " a boat , don't . é\n\t日本  1 "
+_libraries: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
+
+
+def _decoder(tokenizer: Tokenizer) -> Tokenizer:
+    """Only its library runs the decoder that a tokenizer.json names."""
+    if (tokenizer.source.format, tokenizer.implementation) != ("huggingface", "tokaudit"):
+        return tokenizer
+    if tokenizer not in _libraries:
+        _libraries[tokenizer] = adapters.build(tokenizer.source)
+    return _libraries[tokenizer]
+
+
+def exact_segments(batch: Batch, rows: Integers) -> int:
+    """Decoding is slow, so it is left out where it only joins the tokens' bytes."""
+    decoder, spans = _decoder(batch.tokenizer), batch.spans
+    ids = batch.tokenizer.encode(_PROBE)
+    if decoder.decode(ids) == Tokenizer.decode(batch.tokenizer, ids):
+        return int(np.isin(rows, list(spans.changed), invert=True).sum())
+    texts, possible = batch.segments.texts, rows[~spans.is_rewritten[rows]].tolist()
+    return sum(decoder.decode(batch.tokens[row].tolist()) == texts[row] for row in possible)
