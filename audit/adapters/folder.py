@@ -45,8 +45,10 @@ class ModelFolder:
             listed = hub.listing_at_commit(self._on_hub.hub_id) or ()
             parts = (path.rpartition("/") for path in listed)
             return sorted(name for parent, _, name in parts if parent == self._on_hub.path(inside))
-        found = Path(self.location, inside).glob("*") if self.location else ()
-        return sorted(path.name for path in found if path.is_file())
+        if self.location is None:
+            return []
+        with files.os_errors("read", self.location):
+            return sorted(p.name for p in Path(self.location, inside).glob("*") if p.is_file())
 
     def text(self, name: str) -> str | None:
         """A file's text, with its line ends as Python's `open` gives them."""

@@ -28,7 +28,7 @@ FORMATS = {
     ),
     "tekken": Format("a Tekken file", tekken.recognise, tekken.official, tekken.own),
     "huggingface": Format(
-        "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, huggingface.OwnByteLevel
+        "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, huggingface.OwnBpe
     ),
     "gguf": Format("a GGUF file", gguf.recognise, gguf.official, gguf.own),
     "tiktoken": Format("a tiktoken rank file", ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),

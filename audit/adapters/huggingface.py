@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from audit.adapters import byte_level, tokenizer_json
+from audit.adapters import json_bpe, tokenizer_json
 from audit.adapters.loaded import LoadedTokenizer, reading
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.vocabulary import BpeVocabulary
@@ -45,10 +45,10 @@ class _TokenizerJson(LoadedTokenizer):
     def _read_bpe(self) -> BpeVocabulary:
         document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
         with reading(self.name):
-            return byte_level.read(document, self)
+            return json_bpe.read(document, self)
 
 
-class OwnByteLevel(_TokenizerJson, OwnTokenizer):
+class OwnBpe(_TokenizerJson, OwnTokenizer):
     """Our encoder on the same file."""
 
 

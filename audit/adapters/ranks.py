@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from audit.adapters.loaded import LoadedTokenizer, clash, damaged, pipeline_of
-from audit.bpe import patterns, split
+from audit.bpe import dialects, patterns, split
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.pipeline import Parts
 from audit.bpe.vocabulary import BpeVocabulary
@@ -137,7 +137,8 @@ class _RankFile(LoadedTokenizer):
 
     @property
     def pattern(self) -> str | None:
-        return self.source.pattern or self.bpe.pattern
+        pattern = dialects.Tiktoken(self.source.pattern or self.bpe.pattern)
+        return None if split.refusal(pattern) else pattern
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -155,7 +156,7 @@ class Tiktoken(_RankFile):
 
         ranks, pattern, special = self.bpe.whole, self.bpe.pattern, self.vocabulary.special
         special = {} if self.bpe.pipeline else special  # the pipeline finds them
-        split.compiled(pattern)  # the same message for a bad pattern under either engine
+        split.check(pattern)  # the same message for a bad pattern under either engine
         with library_errors(f"tiktoken cannot load {self.name}", "Check its pattern."):
             return tiktoken.Encoding(
                 self.name,

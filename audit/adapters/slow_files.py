@@ -153,7 +153,7 @@ def word_piece(name: str, text: str, folder: ModelFolder) -> tuple[Json, Tokeniz
         "strip_accents": None if strips is None else _flag(folder, "strip_accents", False),
         "lowercase": _lowercases(name, vocab, folder),
     }
-    model = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
+    model: Json = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
     model |= {"max_input_chars_per_word": 100, "vocab": vocab}
     decoder = {"type": "WordPiece", "prefix": "##", "cleanup": True}
     return _document(normalizer, {"type": "BertPreTokenizer"}, model, decoder), kind

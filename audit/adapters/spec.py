@@ -84,6 +84,11 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
     if not is_file_name and (place := hub.place(name)):
         _refuse_mistyped_path(name, place)
         return _from_hub(request, place)
+    if re.match("https?://", name):
+        raise AuditError(
+            f"{name} is not the address of a model on the Hugging Face hub.\n"
+            "Give its id (owner/name), or download the file and give its path."
+        )
     if is_file_name or os.sep in name:
         raise AuditError(f"there is no file {name}.\nCheck the path.")
     if "," in name:
@@ -155,7 +160,7 @@ def _refuse_mistyped_path(name: str, place: hub.Place) -> None:
 
 
 def _from_hub(request: Request, place: hub.Place) -> Source:
-    is_file = place.inside.endswith(_FILE_SUFFIXES)
+    is_file = place.inside.endswith(_FILE_SUFFIXES) or bool(among([Path(place.inside).name]))
     try:
         found = place.inside if is_file else place.path(USUAL_NAMES[0])
         path = _download(request.name, place, found)
@@ -191,6 +196,8 @@ def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -
             ) from None
     start = f"{place.inside}/".lstrip("/")
     inside = [path.removeprefix(start) for path in listed if path.startswith(start)]
+    if (own := among(inside)) and own[0].endswith(".gguf"):
+        return _download(name, place, start + own[0])
     if found := _choose(str(place._replace(revision="")), inside):
         return _download(name, place, start + found)
     if not hub.is_reachable():

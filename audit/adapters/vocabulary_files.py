@@ -49,15 +49,16 @@ def vocabularies(source: Source) -> dict[str, Source]:
     for name in among(folder.names()):
         if name.endswith(".gguf") or (path := folder.file(name)) is None:
             continue
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", AuditWarning)
+        with warnings.catch_warnings(record=True) as doubts:
+            warnings.simplefilter("always", AuditWarning)
             try:
                 read = Request(name, source.pattern, alone=False).in_folder(path, folder)
-                found[name] = replace(read, commit=source.commit)
             except (DamagedError, UnavailableError):
                 raise
-            except (AuditError, AuditWarning):
+            except AuditError:
                 continue
+        if read.format != "sentencepiece" or not any(d.category is AuditWarning for d in doubts):
+            found[name] = replace(read, commit=source.commit)
     return found
 
 

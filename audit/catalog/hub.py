@@ -11,9 +11,9 @@ from audit.core.errors import UnavailableError, first_line
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
-_PLACE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)((?:/\w[\w.+ -]*)*)/?(?:@([\w./-]+))?")
+_PLACE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)((?:/[^/@.][^/@]*)*)/?(?:@([\w./-]+))?")
 _URL = re.compile(
-    r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?!datasets/|spaces/)([\w.-]+(?:/[\w.-]+)?)"
+    r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?!datasets/|spaces/)(\w[\w.-]*/\w[\w.-]*)"
     r"(?:/(?:tree|blob|resolve|raw)/(refs/(?:pr|convert)/\w+|[^/?#]+)([^?#]*))?/?(?:[?#].*)?"
 )
 
@@ -50,9 +50,10 @@ def place(spec: str) -> Place | None:
 def place_of_url(url: str) -> Place | None:
     """Read the address of a model's page, or of a folder or file in it."""
     found = _URL.fullmatch(url)
-    if not found or ".." in unquote(found[3] or "").split("/"):
+    if not found:
         return None
-    return Place(found[1], unquote(found[3] or "").strip("/"), unquote(found[2] or ""))
+    inside = place(found[1] + unquote(found[3] or ""))
+    return inside and inside._replace(revision=unquote(found[2] or ""))
 
 
 def is_hub_id(spec: str) -> bool:

@@ -1,3 +1,0 @@
-from audit.adapters.json_bpe import read
-
-__all__ = ["read"]
