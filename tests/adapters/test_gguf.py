@@ -1,3 +1,5 @@
+"""Reading a GGUF file's vocabulary and settings. `test_gguf_encoding` has the rest."""
+
 import json
 import os
 
@@ -6,26 +8,10 @@ import pytest
 import sentencepiece
 
 import audit
+from audit.adapters.gguf import configs
 from audit.analyses.vocabulary import profile, tables
-from tests.support import GPT2, assert_refused, tokaudit, tokenizer
-
-Kind = gguf.TokenType
-
-
-def written(path, style, tokens, kinds, **options):
-    """A file as llama.cpp's own writer makes it."""
-    writer = gguf.GGUFWriter(path, "llama", **options)
-    writer.add_context_length(8)
-    writer.add_array("nested", [[1, 2], [3]])
-    if tokens:
-        writer.add_tokenizer_model(style)
-        writer.add_token_list(tokens)
-        writer.add_token_scores([0.5] * len(tokens))
-        writer.add_token_types(kinds)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-    return path
+from tests.llama_cpp import Kind, published, written
+from tests.support import GPT2, PYTHIA, tokenizer
 
 
 @pytest.fixture
@@ -35,17 +21,13 @@ def tiny(tmp_path):
         "  é": Kind.USER_DEFINED,
         "<s>": Kind.CONTROL,
         "[PAD3]": Kind.UNUSED,
+        "Ġ": Kind.NORMAL,
+        "a": Kind.NORMAL,
     }
+    fields = {"nested": [[1, 2], [3]], "ggml.pre": "gpt-2", "ggml.merges": ["Ġ a"]}
     return lambda **options: written(
-        tmp_path / "m.gguf", "gpt2", list(tokens), list(tokens.values()), **options
+        tmp_path / "m.gguf", "gpt2", list(tokens), list(tokens.values()), fields=fields, **options
     )
-
-
-@pytest.mark.parametrize("format", [None, "huggingface"])
-def test_it_cannot_be_saved(tiny, tmp_path, format):
-    with pytest.raises(audit.AuditError, match="too little to save it"):
-        audit.load(tiny()).save(tmp_path / "copy", format)
-    assert not (tmp_path / "copy").exists()
 
 
 def relation(path, spec):
@@ -79,12 +61,54 @@ def test_a_sentencepiece_vocabulary_with_byte_tokens(tmp_path):
 @pytest.mark.parametrize("order", gguf.GGUFEndian)
 def test_each_kind_of_token_in_either_byte_order(tiny, order):
     vocabulary = audit.load(tiny(endianess=order)).vocabulary
-    assert vocabulary.tokens == [b" a", "  é".encode(), b"<s>", None]
+    assert vocabulary.tokens == [b" a", "  é".encode(), b"<s>", None, b" ", b"a"]
     assert (vocabulary.special, vocabulary.added) == ({"<s>": 2}, {1})
 
 
-def test_encoding_is_refused_with_a_way_out(tiny):
-    assert_refused(tokaudit("encode", tiny(), "a"), "only the vocabulary", "tokenizer.json")
+@pytest.mark.slow
+def test_padding_is_no_part_of_the_vocabulary():
+    assert relation(published("gpt-neox"), PYTHIA) == "identical"
+    mpt = audit.load(published("mpt"))
+    assert (mpt.vocab_size, mpt.token_bytes(50300)) == (50432, b"[PAD50300]")
+
+
+def test_the_configs_of_a_chat_model():
+    found = configs(audit.load(published("phi-3")).source)
+    assert found["generation_config.json"] == {"eos_token_id": [2, 32000, 32007]}
+    config = found["tokenizer_config.json"]
+    assert config.pop("chat_template").startswith("{{ bos_token }}{% for message")
+    assert config == {
+        "add_bos_token": True,
+        "add_eos_token": False,
+        "bos_token": "<s>",
+        "eos_token": "<|endoftext|>",
+        "unk_token": "<unk>",
+        "pad_token": "<|endoftext|>",
+    }
+
+
+@pytest.mark.parametrize(
+    ("tokens", "stops"),
+    [
+        (["<|end|>", "<|im_end|>", "<fim_pad>", "<|fim_prefix|>"], [1, 2, 3]),
+        (["<|end|>", "<|return|>", "<|call|>"], [2, 3]),
+        (["</s>", "<|tool_response>"], [2]),
+    ],
+)
+def test_generation_stops_at_tokens_that_llama_cpp_knows_by_their_text(tmp_path, tokens, stops):
+    path = written(tmp_path / "m.gguf", "gpt2", ["a", *tokens], [Kind.NORMAL] * (len(tokens) + 1))
+    assert configs(audit.load(path).source)["generation_config.json"]["eos_token_id"] == stops
+
+
+def test_named_templates_and_the_bos_that_a_split_implies(tmp_path):
+    fields = {"ggml.pre": "llama-bpe", "chat_template": "A", "chat_template.tool_use": "B"}
+    path = written(tmp_path / "m.gguf", "gpt2", ["a"], [Kind.NORMAL], fields=fields)
+    config = configs(audit.load(path).source)["tokenizer_config.json"]
+    assert config["add_bos_token"]
+    assert config["chat_template"] == [
+        {"name": "default", "template": "A"},
+        {"name": "tool_use", "template": "B"},
+    ]
 
 
 def test_a_file_cut_anywhere_is_refused(tiny):
@@ -102,7 +126,7 @@ def test_a_damaged_byte_is_read_or_refused_but_never_a_crash(tiny):
     for at in range(len(content)):
         path.write_bytes(content[:at] + b"\xff" + content[at + 1 :])
         try:
-            audit.load(path)
+            audit.load(path).encode(" a<s>  é", allowed_special="all")
         except audit.AuditError:
             refused += 1
     assert refused > len(content) / 2
@@ -114,3 +138,23 @@ def test_a_damaged_byte_is_read_or_refused_but_never_a_crash(tiny):
 def test_what_cannot_be_read_is_named(tmp_path, style, tokens, message):
     with pytest.raises(audit.AuditError, match=message):
         audit.load(written(tmp_path / "m.gguf", style, tokens, [Kind.NORMAL]))
+
+
+@pytest.mark.parametrize(
+    ("style", "fields", "message"),
+    [
+        ("gpt2", {"ggml.pre": 7}, "tokenizer.ggml.pre has the wrong type"),
+        ("gpt2", {"ggml.pre": "mpt"}, "lacks tokenizer.ggml.merges"),
+        ("gpt2", {"ggml.pre": "mpt", "ggml.merges": [1]}, "merges has the wrong type"),
+        ("gpt2", {"ggml.pre": "mpt", "ggml.merges": ["a a"]}, "merge 1 needs the token 'aa'"),
+        ("llama", {}, "byte tokens, but none for 0x01"),
+        ("bert", {}, "no unknown token"),
+        ("t5", {"ggml.precompiled_charsmap": b"ab"}, "damaged normalizer"),
+        ("bert", {"ggml.normalizer.lowercase": False}, "sets tokenizer.ggml.normalizer.lowercase"),
+    ],
+)
+def test_what_cannot_encode_is_named(tmp_path, style, fields, message):
+    kinds = [Kind.NORMAL, Kind.BYTE, Kind.NORMAL]
+    path = written(tmp_path / "m.gguf", style, ["a", "<0x00>", "▁"], kinds, fields=fields)
+    with pytest.raises(audit.AuditError, match=message):
+        audit.load(path).encode("a")

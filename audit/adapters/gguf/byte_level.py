@@ -1,6 +1,5 @@
 """The byte-level BPE of a GGUF file, for our encoder."""
 
-import dataclasses
 import re
 from functools import partial
 
@@ -9,7 +8,7 @@ from audit.adapters.gguf.model import Model
 from audit.adapters.loaded import damaged
 from audit.bpe import reference, split
 from audit.bpe.pipeline import Added, Cut, Parts, Pipeline
-from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import spelling
 
 IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
@@ -41,20 +40,12 @@ def read(model: Model, rule: splits.Split, added: Added) -> BpeVocabulary:
     return BpeVocabulary(model.vocabulary, last, symbols, merges(model), whole, pipeline=steps)
 
 
-def _lacking(bpe: BpeVocabulary) -> bytes:
+def lacking(bpe: BpeVocabulary) -> bytes:
     """The bytes that a text can hold and no token stands for."""
     return bytes(byte for byte in IN_UTF8 if bytes([byte]) not in bpe.symbols)
 
 
-def for_export(bpe: BpeVocabulary, rule: splits.Split) -> BpeVocabulary:
-    """The same vocabulary, with no need of `cutter`."""
-    if absent := _lacking(bpe):
-        reason = f"llama.cpp's way of passing over the byte 0x{absent[0]:02X}, which it lacks"
-        raise UnsupportedError(reason)
-    return dataclasses.replace(bpe, pattern=rule.exact[-1])
-
-
-def _pieces(patterns: tuple[str, ...], text: str) -> list[str]:
+def pieces(patterns: tuple[str, ...], text: str) -> list[str]:
     found = [text]
     for pattern in patterns:
         found = [piece for part in found for piece in split.pieces(pattern, part)]
@@ -65,16 +56,16 @@ class Cutter:
     """Cuts a text up to the last split. A rare text that needs llama.cpp's own rules is encoded."""
 
     def __init__(self, bpe: BpeVocabulary, rule: splits.Split) -> None:
-        self._bpe, self._rule, self._absent = bpe, rule, _lacking(bpe)
+        self._bpe, self._rule, self._absent = bpe, rule, lacking(bpe)
         self._gap = re.compile(b"[%s]" % re.escape(self._absent) if self._absent else b"(?!)")
 
     def __call__(self, text: str) -> Parts:
         is_rare = splits.is_read_differently(text)
         if not is_rare and not (self._absent and self._gap.search(text.encode())):
-            return [*_pieces(self._rule.patterns[:-1], text)]
-        pieces = _pieces(self._rule.exact if is_rare else self._rule.patterns, text)
-        ids = {piece: self._encode(piece.encode()) for piece in set(pieces)}
-        return [id for piece in pieces for id in ids[piece]]
+            return [*pieces(self._rule.patterns[:-1], text)]
+        cut = pieces(self._rule.exact if is_rare else self._rule.patterns, text)
+        ids = {piece: self._encode(piece.encode()) for piece in set(cut)}
+        return [id for piece in cut for id in ids[piece]]
 
     def _encode(self, piece: bytes) -> list[int]:
         bpe = self._bpe

@@ -21,7 +21,7 @@ def _tokens(model: Model) -> Added:
     is_jina = model.split in _JINA_SPLITS or architecture in _JINA_ARCHITECTURES
     is_phi3 = not is_jina and ("phi-3" in name or "phi3" in name)
     mask = "<mask>" if is_jina else "[MASK]" if "modern-bert" in name and not is_phi3 else None
-    found, added = {}, model.vocabulary.added
+    found, added = {}, model.vocabulary.added | model.matched_padding
     for id in (*model.vocabulary.special.values(), *added):
         if text := model.spelled[id].decode(errors="surrogateescape"):
             rstrip = is_phi3 and text not in ("<unk>", "<s>", "<|endoftext|>")

@@ -146,17 +146,25 @@ class Model:
                 )
 
     @cached_property
+    def matched_padding(self) -> frozenset[int]:
+        """Older files mark their padding user-defined, so llama.cpp finds its names in text."""
+        ids = self.of_kind(Kind.USER_DEFINED)
+        return frozenset(id for id in ids if self.spelled[id] == b"[PAD%d]" % id)
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         try:
             tokens = list(map(self._bytes, self.spelled, self.kinds))
         except ValueError:
             raise damaged(self.name, "a token is misspelled for its type") from None
+        for id in self.matched_padding:
+            tokens[id] = None
         special = self.of_kind(Kind.CONTROL, Kind.UNKNOWN)
         unknown = next(iter(self.of_kind(Kind.UNKNOWN)), None)
         return Vocabulary(
             tokens,
             {self.spelled[id].decode(errors="replace"): id for id in special},
-            frozenset(self.of_kind(Kind.USER_DEFINED)),
+            frozenset(self.of_kind(Kind.USER_DEFINED)) - self.matched_padding,
             self.id_of("unknown") if self.style in (WORDPIECE, UNIGRAM) else unknown,
             frozenset(self.of_kind(Kind.BYTE)),
         )

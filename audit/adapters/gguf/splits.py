@@ -9,7 +9,8 @@ import regex
 
 from audit.adapters.gguf import model
 from audit.bpe import patterns
-from audit.core.errors import AuditError, nearest
+from audit.bpe.dialects import Tiktoken
+from audit.core.errors import AuditError, choose, nearest
 from audit.core.tokenizer import Source
 
 _CONTRACTIONS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -53,14 +54,14 @@ def _exact(pattern: str) -> str:
             return f"(?:{found[0]}|[{_too_new()}])"
         return f"(?:(?![{_too_new()}]){found[0]})"
 
-    return _CLASS.sub(without_new, pattern).replace(_CONTRACTIONS, _ASCII_CONTRACTIONS)
+    return Tiktoken(_CLASS.sub(without_new, pattern).replace(_CONTRACTIONS, _ASCII_CONTRACTIONS))
 
 
 @cache
 def named() -> dict[str, Split]:
     table, found = model.table("splits"), {}
     for row in table["split"]:
-        steps = tuple("|".join(table["patterns"][step]) for step in row["steps"])
+        steps = tuple(Tiktoken("|".join(table["patterns"][step])) for step in row["steps"])
         flags = row.get("ignore_merges", False), row.get("add_bos", False)
         found |= dict.fromkeys(row["names"], Split(steps, tuple(map(_exact, steps)), *flags))
     return found
@@ -71,8 +72,10 @@ def with_pattern(source: Source, pattern: str, alone: bool) -> Source:
     file = model.read(source)
     if not file.is_byte_level or (file.split in named() and not alone):
         return source
-    is_theirs = isinstance(pattern, str) and pattern in named() and pattern not in patterns.NAMED
-    return dataclasses.replace(source, pattern=pattern if is_theirs else patterns.resolve(pattern))
+    if isinstance(pattern, str) and re.fullmatch(r"\w[\w.-]*", pattern):
+        choices = {name: name for name in named()} | patterns.NAMED
+        return dataclasses.replace(source, pattern=choose("split", pattern, choices))
+    return dataclasses.replace(source, pattern=patterns.resolve(pattern))
 
 
 def of(source: Source) -> Split:
@@ -84,7 +87,8 @@ def of(source: Source) -> Split:
         # No pattern says whether whole pieces are looked up first, but these names may.
         names = [key for key, pattern in patterns.NAMED.items() if pattern == source.pattern]
         whole = any(named()[key].ignore_merges for key in (name, *names) if key in named())
-        return Split((source.pattern,), (source.pattern,), whole)
+        stated = (Tiktoken(source.pattern),)
+        return Split(stated, stated, whole)
     unknown = f"names the split {name[:60]!r}, which tokaudit does not know"
     raise AuditError(
         f"{source.name} {unknown if name else 'names no split (tokenizer.ggml.pre)'}, and a guess "

@@ -1,5 +1,6 @@
 """GGUF files as tokenizers. A file that cannot encode still gives its vocabulary."""
 
+import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -40,6 +41,9 @@ class _Gguf(LoadedTokenizer):
             return Encoded.from_lists([[] for _ in texts])
         self._model.refuse_later_options()
         return self._encode_some(texts, allowed, jobs)
+
+    def _token(self, id: int) -> bytes | None:
+        return self._model.spelled[id] if id in self._model.matched_padding else super()._token(id)
 
     def decode(self, ids: Iterable[int]) -> str:
         text = super().decode(ids)
@@ -97,10 +101,23 @@ class _Bpe(_Gguf, OwnTokenizer):
     def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         return OwnTokenizer._encode(self, texts, allowed, jobs)
 
+    def _unconvertible(self, reason: str) -> AuditError:
+        return AuditError(
+            f"{self.name} would give other ids in another format: {reason}.\n"
+            "Save it with format='gguf'."
+        )
+
 
 class _OverCharacters(_Bpe):
-    def _read_bpe(self) -> BpeVocabulary:
+    @cached_property
+    def bpe(self) -> BpeVocabulary:
         return over_characters.read(self._model, self._markers.tokens)
+
+    def _read_bpe(self) -> BpeVocabulary:
+        for text, token in self._markers.tokens.items():
+            if not token.special or token.lstrip or token.rstrip:
+                raise self._unconvertible(f"llama.cpp has its own rules for finding {text!r:.60}")
+        return self.bpe
 
     @cached_property
     def _cut(self) -> Callable[[str], Parts]:
@@ -114,11 +131,20 @@ class _ByteLevel(_Bpe):
         return byte_level.read(self._model, splits.of(self.source), self._markers.tokens)
 
     def _read_bpe(self) -> BpeVocabulary:
-        return byte_level.for_export(self.bpe, splits.of(self.source))
+        """For other formats, which have no `Cutter`."""
+        if absent := byte_level.lacking(self.bpe):
+            raise self._unconvertible(f"it lacks the byte 0x{absent[0]:02X}")
+        return dataclasses.replace(self.bpe, pattern=splits.of(self.source).exact[-1])
 
     @cached_property
     def _cut(self) -> Callable[[str], Parts]:
         return byte_level.Cutter(self.bpe, splits.of(self.source))
+
+    def pieces(self, text: str) -> Parts:
+        steps, parts = splits.of(self.source).exact, Parts()
+        for part in self._markers.cutter(frozenset())(well_formed(text)):
+            parts += byte_level.pieces(steps, part) if isinstance(part, str) else [part]
+        return parts
 
     @property
     def pattern(self) -> str | None:

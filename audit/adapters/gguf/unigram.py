@@ -5,6 +5,7 @@ Like llama.cpp, and unlike SentencePiece, tokenizers adds up scores in double pr
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from audit.adapters import huggingface
 from audit.adapters.gguf.model import Kind, Model
@@ -20,11 +21,11 @@ def _normalizer(model: Model) -> Callable[[str], str]:
     rules = bytes(byte & 0xFF for byte in model.array("precompiled_charsmap", int))
     if not rules:
         return str
+    spaces = ("add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces")
+    spec = {"precompiled_charsmap": rules} | dict.fromkeys(spaces, False)
+    proto = ModelProto(normalizer_spec=spec).SerializeToString()
     with library_errors(f"{model.name} has a damaged normalizer", "Get a fresh copy of the file."):
-        proto = ModelProto(normalizer_spec={"precompiled_charsmap": rules}).SerializeToString()
-        normalize: Callable[[str], str]
-        normalize = sentencepiece.SentencePieceNormalizer(model_proto=proto).normalize
-        return normalize
+        return partial(sentencepiece.SentencePieceNormalizer(model_proto=proto).normalize)
 
 
 class Unigram:

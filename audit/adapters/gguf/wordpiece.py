@@ -11,16 +11,16 @@ from audit.adapters import huggingface
 from audit.adapters.gguf import splits
 from audit.adapters.gguf.model import Model
 from audit.adapters.loaded import damaged
-from audit.bpe import split
+from audit.bpe import dialects, split
 from audit.core.tokenizer import Source
 
 #: tokenizers takes cubic time over a word, so it has a limit. llama.cpp has none.
 _LONGEST_WORD = 100
 _DROPPED = regex.compile(r"[\p{Cc}\p{Cf}\p{Co}\ufffd]")
 #: Punctuation, ASCII symbols, and the ranges that BERT counts as Chinese.
-_ALONE = (
-    r"[\p{P}$+<=>^`|~\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df"
-    r"\U0002a700-\U0002b81f\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
+_ALONE = dialects.Tiktoken(
+    "[\\p{P}$+<=>^`|~\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df"
+    "\U0002a700-\U0002b81f\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
 )
 
 
