@@ -82,6 +82,12 @@ def test_a_template_adds_a_row_of_its_own(log, model):
     }
 
 
+def test_a_short_text_is_not_found_inside_the_templates_own_words(log, model):
+    chat = [{"role": "user", "content": "b"}, {"role": "assistant", "content": "a"}]
+    found = counted(log({"messages": chat}), model(TURNS.replace("m.role", "' boat'")), True)
+    assert found == {"user": 1, "assistant": 1, "template": 2 * size(" boat\n<s>\n")}
+
+
 def test_a_replay_sends_the_history_again_and_prices_each_side(log):
     a, b, c, d, e = (size(text, spec="r50k_base") for text in SAID)
     path = log({"messages": [*CHAT, CHAT[1]]}, {"messages": CHAT[:2]})

@@ -1,6 +1,7 @@
 """A chat as one model sees it: through its template, as ids, and whose text each id is."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -177,13 +178,20 @@ def _spellings(group: str, text: str) -> Iterator[str]:
         yield text.rpartition("</think>")[2].strip()
 
 
+def _find(text: bytes, rendered: bytearray, origin: int) -> int:
+    """An answer such as `a` is also inside the template's own words, so a whole word goes first."""
+    if text.isalnum() and (word := re.compile(rb"\b%s\b" % text).search(rendered, origin)):
+        return word.start()
+    return rendered.find(text, origin)
+
+
 def _places(chat: Chat, rendered: str) -> Iterator[tuple[str, int, int]]:
     """Each text's group and its range of bytes in `rendered`, which is empty if it is not there."""
     free, at = bytearray(rendered.encode()), 0
     for group, text in chat.texts:
         # Texts mostly come in order, but tools and a system prompt may be moved.
         spellings = (s.encode(errors="replace") for s in _spellings(group, text) if s)
-        tries = ((free.find(s, origin), len(s)) for s in spellings for origin in (at, 0))
+        tries = ((_find(s, free, origin), len(s)) for s in spellings for origin in (at, 0))
         start, size = next((found for found in tries if found[0] >= 0), (at, 0))
         at = start + size
         free[start:at] = b"\xff" * size
