@@ -1,3 +1,4 @@
+import json
 import unicodedata
 from collections import Counter
 from types import SimpleNamespace
@@ -247,6 +248,14 @@ def test_the_round_trip_rate_is_that_of_the_librarys_decoder(spec, engine):
     exact = sum(loaded.decode(loaded.encode(text)) == text for text in texts)
     assert 0 < exact < len(texts)
     assert rows([spec], {"eng": texts}, engine=engine).round_trip_rate["eng"] == exact / len(texts)
+
+
+def test_a_decoder_that_misreads_one_token_lowers_the_round_trip_rate(tmp_path):
+    document = json.loads((DATA / "broken" / "sound.json").read_bytes())
+    replace = {"type": "Replace", "pattern": {"String": "Q"}, "content": "q"}
+    document["decoder"] = {"type": "Sequence", "decoders": [document["decoder"], replace]}
+    (path := tmp_path / "tokenizer.json").write_text(json.dumps(document))
+    assert rows([str(path)], {"eng": ["a boat", "a Q"]}).round_trip_rate["eng"] == 1 / 2
 
 
 def test_a_dropped_control_byte_is_no_loss():

@@ -26,6 +26,8 @@ def exact_segments(batch: Batch, rows: Integers) -> int:
     """Decoding is slow, so it is left out where it only joins the tokens' bytes."""
     decoder, spans = _decoder(batch.tokenizer), batch.spans
     ids = batch.tokenizer.encode(_PROBE)
+    if decoder.source.format == "huggingface":  # its decoder may misread just some tokens
+        ids += batch.id_counts.keys.tolist()
     if decoder.decode(ids) == Tokenizer.decode(batch.tokenizer, ids):
         return int(np.isin(rows, list(spans.changed), invert=True).sum())
     texts, possible = batch.segments.texts, rows[~spans.is_rewritten[rows]].tolist()
