@@ -16,7 +16,7 @@ from audit.corpora.records import formats
 from audit.corpora.records.conversation import Chat, chats_in
 from audit.corpora.records.table import Table, folded
 from audit.corpora.selection import select
-from audit.corpora.sources.spec import open_source, title_of
+from audit.corpora.sources.spec import check_split, open_source, title_of
 
 _DEFAULTS = Reading()
 
@@ -26,9 +26,10 @@ def open_corpus(
     reading: Reading = _DEFAULTS,
     progress: Progress = QUIET,
     needs_reference: bool = True,
+    among_others: bool = False,
 ) -> Corpus:
     """A catalog name, a file, a folder, an archive, `hf:DATASET`, or texts by language."""
-    request = Request(title_of(spec), reading, progress, needs_reference)
+    request = Request(title_of(spec), reading, progress, needs_reference, among_others=among_others)
     source = open_source(spec, request)
     request = request._replace(title=source.title or request.title)
     return arranged(source, *parts_of(source, reading), request)
@@ -105,7 +106,9 @@ def _streams(
     reading = reading.model_copy(update={"unaligned": True})
     title = listing(list(map(title_of, specs)))
     request = Request(title, reading, progress, takes_pipes=True, prefers_files=prefers_files)
-    sources = [open_source(spec, request._replace(title=title_of(spec))) for spec in specs]
+    each = request._replace(among_others=len(specs) > 1)
+    sources = [open_source(spec, each._replace(title=title_of(spec))) for spec in specs]
+    check_split(sources, request)
     opened = [parts_of(source, reading, len(specs) == 1) for source in sources]
     if only_chats:
         opened = [_logs(*own, title_of(spec)) for own, spec in zip(opened, specs, strict=True)]
@@ -114,6 +117,12 @@ def _streams(
     if not parts:
         raise no_text(title, *left)
     selection = select(names, request, False, described(sources, parts))
+    left += tuple(
+        f"Nothing of {title_of(spec)} is among --languages. To train on all of it, give it a "
+        "name: -c NAME=CORPUS."
+        for spec, (own, _) in zip(specs, opened, strict=True)
+        if reading.languages and not chosen(own, selection.names)
+    )
     parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
     account.told(parts, selection, request, Account(taken, left))
     return parts, set(selection.names) if reading.languages else None

@@ -50,3 +50,5 @@ class Request(NamedTuple):
     #: Whether a pipe may be read, and whether a lone source or Markdown file is one text.
     takes_pipes: bool = False
     prefers_files: bool = False
+    #: Whether other corpora are read too, so that this one may lack a language or have no splits.
+    among_others: bool = False

@@ -1,6 +1,7 @@
 """Which of a corpus's languages to measure, and which is the reference."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from audit.core.display import choices
@@ -53,7 +54,12 @@ def select(names: Collection[str], request: Request, aligned: bool, described: K
     """Apply --languages and --reference to a corpus's names."""
     known = languages.told_apart(names, described)
     queries = request.reading.languages
-    wanted = {name for query in queries for name in languages.find(query, known, request.title)}
+    find = (
+        languages.matching
+        if request.among_others
+        else partial(languages.find, corpus=request.title)
+    )
+    wanted = {name for query in queries for name in find(query, known)}
     reference = _reference(known, request) if aligned and known else None
     chosen = [name for name in known if not queries or name in wanted or name == reference]
     return Selection(chosen, reference, known)

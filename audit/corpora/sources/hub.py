@@ -122,7 +122,8 @@ def _streamed(name: str, revision: str | None, config: str | None, reading: Read
 def _by_language(name: str, revision: str | None, configs: list[str], request: Request) -> Source:
     """A dataset with a config for each language. Only FLORES+ is known to be translations."""
     reading, members, lacking = request.reading, list[Member](), []
-    first = _streamed(name, revision, select(configs, request, False, {}).names[0], reading)
+    wanted = select(configs, request, False, {}).names or configs
+    first = _streamed(name, revision, wanted[0], reading)
     headings = set(getattr(first.members[0].content, "columns", ()))
     parallel = bool(reading.id_column) or set(columns.FLORES_PLUS[:2]) <= headings
     selection = select(configs, request, parallel and not reading.unaligned, {})

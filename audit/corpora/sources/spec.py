@@ -119,12 +119,18 @@ def _open(spec: object, request: Request) -> Source:
         return _from_folder(path, path, request)
 
 
+def check_split(sources: Iterable[Source], request: Request) -> None:
+    """Refuse --corpus-split where no source has splits."""
+    if (split := request.reading.split) and not any("split" in s.provenance for s in sources):
+        raise AuditError(f"{request.title} has no split {split!r}.\nLeave out --corpus-split.")
+
+
 def open_source(spec: object, request: Request) -> Source:
     reading, title = request.reading, request.title
     choose("unit", reading.unit or "line", dict.fromkeys(["line", "file"]))
     source = _open(spec, request)
-    if reading.split and "split" not in source.provenance:
-        raise AuditError(f"{title} has no split {reading.split!r}.\nLeave out --corpus-split.")
+    if not request.among_others:
+        check_split([source], request)
     if reading.unit == "file" and not all(member.whole for member in source.members):
         raise AuditError(f"{title} has segments of its own, not whole files.\nLeave out --unit.")
     return source

@@ -84,7 +84,7 @@ def read(path: Path, request: Request) -> Source | None:
     selection = select(described, request, not request.reading.unaligned, described)
     for query in filter(None, (*request.reading.languages, selection.reference)):
         names = languages.matching(query, selection.languages)
-        if all(name in _REPEATS for name in names):
+        if names and all(name in _REPEATS for name in names):
             raise AuditError(
                 f"the UDHR's {names[0]!r} repeats the text of {_REPEATS[names[0]]!r}, so it "
                 "cannot be measured.\nLeave it out, or use another corpus, such as flores200."

@@ -1,0 +1,114 @@
+"""Reading corpora as text to train on and text to measure on."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from audit import corpora
+from audit.api import mixture
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError, UnavailableError, first_line
+from audit.core.files import PathLike, user_path
+from audit.core.progress import Progress
+from audit.core.segments import Corpus, Entry, Shard
+from audit.corpora import Reading, languages
+from audit.tools import held_out
+from audit.tools.held_out import HeldOut
+
+
+class Divided(NamedTuple):
+    #: In the order in which `train` reads them. They can be read once.
+    training: Iterator[Entry]
+    held_out: HeldOut
+    #: What the held-out text was taken from.
+    corpora: Sequence[Corpus]
+
+
+class _Silent(Progress):
+    def warn(self, message: str) -> None:
+        """Reading the same files for training has said it."""
+
+
+def divide(
+    sources: Sequence[PathLike],
+    reading: Reading,
+    held_out_sources: Sequence[PathLike],
+    held_out_split: str | None,
+    progress: Progress,
+) -> Divided:
+    """Train on `sources` and measure on `held_out_sources`, or else on documents set aside."""
+    if held_out_split and not held_out_sources:
+        raise AuditError("--held-out-split needs a held-out corpus.\nGive one with --held-out.")
+    for source in held_out_sources or sources:
+        spec = mixture.named(source)[1]
+        if os.fspath(spec) == "-" or user_path(spec).is_fifo():
+            raise AuditError(
+                "held-out text cannot come from a pipe.\nName a file with --held-out CORPUS."
+            )
+    training = mixture.entries(sources, reading, progress)
+    if held_out_sources:
+        progress.tell("Held-out text:")
+        reading = reading.model_copy(update={"split": held_out_split})
+        opened = [_open(source, reading, progress, progress) for source in held_out_sources]
+        if held_out_split and not any("split" in corpus.provenance for corpus in opened):
+            raise AuditError(
+                f"{_title(opened)} has no split {held_out_split!r}.\nLeave out --held-out-split."
+            )
+        if not (found := held_out.whole(opened)).parts:
+            raise AuditError(
+                f"{_title(opened)} holds no text in {listing(reading.languages) or 'any language'}."
+                "\nAdd its names to --languages, or give another --held-out corpus."
+            )
+        return Divided(training, found, opened)
+
+    with progress.stage("Setting documents aside"):
+        opened = [_open(source, reading, _Silent(), progress) for source in sources]
+        found = held_out.set_aside(opened)
+    if not (texts := found.texts()):
+        raise AuditError(
+            f"{_title(opened)} has too few documents to set one aside for measuring.\n"
+            "Give more text, or other text with --held-out CORPUS."
+        )
+    progress.tell(f"Set aside {plural(len(texts), 'text')} to measure on.")
+    return Divided(_without(training, Counter(texts)), found, opened)
+
+
+def _open(source: PathLike, reading: Reading, listener: Progress, progress: Progress) -> Corpus:
+    """Aligned if it can be. Text to train on is often a file for each language, of any length."""
+    name, spec = mixture.named(source)
+    if name is not None:
+        reading = mixture.whole(reading).model_copy(update={"unaligned": True})
+        return _renamed(corpora.open_corpus(spec, reading, listener), name)
+    try:
+        return corpora.open_corpus(source, reading, listener, False, among_others=True)
+    except AuditError as error:
+        if reading.reference or reading.unaligned or isinstance(error, UnavailableError):
+            raise
+        reading = reading.model_copy(update={"unaligned": True})
+        opened = corpora.open_corpus(source, reading, listener, False, among_others=True)
+        progress.warn(
+            f"{first_line(error)}.\nIt is measured without premiums. --unaligned says to do so."
+        )
+        return opened
+
+
+def _renamed(corpus: Corpus, name: str) -> Corpus:
+    def shards(size: int) -> Iterator[Shard]:
+        for shard in corpus.shards(size):
+            yield shard._replace(parts=[replace(part, language=name) for part in shard.parts])
+
+    return replace(corpus, shards=shards, describe=languages.describe)
+
+
+def _title(opened: Iterable[Corpus]) -> str:
+    return listing([corpus.title for corpus in opened])
+
+
+def _without(entries: Iterable[Entry], texts: Counter[str]) -> Iterator[Entry]:
+    for entry in entries:
+        if texts[entry.text]:
+            texts[entry.text] -= 1
+        else:
+            yield entry
