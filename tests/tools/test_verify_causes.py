@@ -199,6 +199,19 @@ def test_each_of_several_faults_is_reported_once(variant):
     assert stages(compared(SOUND, variant(*FAULTS.values()))) == sorted(FAULTS)
 
 
+def test_many_new_tokens_do_not_hide_another_fault(variant):
+    def extend(document):
+        model = document["model"]
+        model["vocab"]["<s>"] = 300
+        for id, letter in enumerate("ABCDEFGHIJ", 301):
+            model["vocab"]["Q" + letter] = id
+            model["merges"].append(["Q", letter])
+
+    verdict = compared(SOUND, variant(extend, convert.add_nfc))
+    assert stages(verdict) == ["normaliser", "vocabulary"]
+    assert "lacks 9 more" in verdict.differences[1].stage.evidence
+
+
 def test_a_port_that_differs_on_every_text_is_still_searched():
     sound = audit.load(SOUND)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from audit.bpe.encoder import OwnTokenizer
 from audit.core.display import plural
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
@@ -38,19 +39,13 @@ def limits(ours: Loaded, other: Side) -> Iterator[str]:
 
 def _set_aside(*sides: Side) -> Iterator[str]:
     """The settings that would give other ids in use, and that both sides were run without."""
-    # Our encoder has none of these settings, whatever the file says.
-    ours, theirs = (
-        side.stated.set_aside()
-        if side.tokenizer and side.tokenizer.implementation != "tokaudit"
-        else {}
+    # Only the library has these settings. Our encoder has none, whatever the file says.
+    stated = [
+        (side.name, side.stated.set_aside())
         for side in sides
-    )
-    for setting in ours | theirs:
-        if ours.get(setting) != theirs.get(setting):
-            a, b = (
-                f"{side.name} {own.get(setting, 'has none')}"
-                for side, own in zip(sides, (ours, theirs), strict=True)
-            )
-            yield f"The {setting} was set aside. In use, {a}" + (
-                f", and {b}." if sides[1].tokenizer else "."
-            )
+        if side.stated.document and not isinstance(side.tokenizer, OwnTokenizer)
+    ]
+    for setting in dict.fromkeys(setting for _, own in stated for setting in own):
+        effects = [(name, own.get(setting, "has none")) for name, own in stated]
+        if len(effects) == 1 or effects[0][1] != effects[1][1]:
+            yield f"The {setting} was set aside. In use, {', and '.join(map(' '.join, effects))}."

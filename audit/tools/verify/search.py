@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from audit.analyses.parity import first_difference
 from audit.core.shrink import shrink
+from audit.core.tokenizer import Tokenizer
 from audit.tools.verify.settings import is_apart
 from audit.tools.verify.sides import Adjusted, Loaded, Side
 from audit.tools.verify.stages import likely_stage
@@ -62,12 +63,22 @@ def cases(sides: Sequence[Side], texts: Sequence[str]) -> list[Case]:
     return [Case(t, a, b) for t, a, b in answers if isinstance(a, list) and isinstance(b, list)]
 
 
+def _meanings(tokenizer: Tokenizer) -> dict[int, tuple[bytes | None, bool]]:
+    """What each id stands for. The fallback token `<0x41>` is not the token `A`."""
+    vocabulary = tokenizer.vocabulary
+    return {
+        id: (token, id in vocabulary.byte_fallback) for id, token in enumerate(vocabulary.tokens)
+    }
+
+
 class Search:
     """The causes that are known of the differences between two sides."""
 
     def __init__(self, sides: tuple[Loaded, Side], known: Iterable[Stage] = ()) -> None:
         self.sides, self._adjusted = sides, (Adjusted(sides[0]), Adjusted(sides[1]))
         self._known: list[Stage] = []
+        #: Our id for each of theirs, once they are known to number their tokens differently.
+        self._ours: dict[int, int | None] = {}
         self._left_out: list[str] = []
         self._tried = Counter[Hashable]()
         #: How many texts still differed when the search stopped.
@@ -88,13 +99,11 @@ class Search:
         """Whether both give the same tokens, under ids that differ in no new way."""
         if case.ours == case.theirs:
             return True
-        if len(case.ours) != len(case.theirs) or not any(s.by_tokens for s in self._known):
-            return False
-        ours, theirs = self.views(case)
-        return ours.tokens == theirs.tokens
+        return bool(self._ours) and case.ours == list(map(self._ours.get, case.theirs))
 
-    def trace(self, differing: list[Case], kind: str) -> list[Difference]:
+    def trace(self, tried: Iterable[Case], kind: str) -> list[Difference]:
         """A difference for each text that was shrunk. Several may have one cause."""
+        differing = [case for case in tried if not self.agree(case)]
         pending = self._unexplained([case.text for case in differing]) if self._known else differing
         found: list[Difference] = []
         shapes: dict[str, Hashable] = {}
@@ -128,6 +137,9 @@ class Search:
         if any(known.cause == stage.cause for known in self._known):
             return False
         self._known.append(stage)
+        if stage.by_tokens and (theirs := self.sides[1].tokenizer):
+            ids = {meaning: id for id, meaning in _meanings(self.sides[0].tokenizer).items()}
+            self._ours = {id: ids.get(meaning) for id, meaning in _meanings(theirs).items()}
         if stage.adjustment:
             side, adjustment = stage.adjustment
             is_other = side.tokenizer is not self.sides[0].tokenizer

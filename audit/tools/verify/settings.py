@@ -11,8 +11,8 @@ from audit.tools.verify.sides import Adjustment
 from audit.tools.verify.stated import FLAGS
 from audit.tools.verify.views import Stage, View
 
-# A port may lose a few tokens. One that lacks more than this is of another vocabulary.
-_STRAY_SHARE = 0.01
+# Shares of the tokens: those that a port may lose, and those that make another vocabulary.
+_STRAY_SHARE, _FOREIGN_SHARE = 0.01, 0.25
 #: A flag's meaning, and what a text must hold around the token for the flag to matter.
 _FLAGS = {
     "special": ("is not matched in plain text", "{}"),
@@ -41,13 +41,12 @@ def other_vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:
         return
     ours, theirs = one.side.stated, other.side.stated
     lacking = len(one.known - other.known)
-    is_other = lacking > _STRAY_SHARE * len(one.known)
     marks_differ = ours.document and theirs.document and ours.space_mark != theirs.space_mark
-    if not (is_other or marks_differ):
+    if lacking <= _STRAY_SHARE * len(one.known) and not marks_differ:
         return
     if len(ours.written ^ theirs.written) <= _STRAY_SHARE * len(ours.written):
         yield Stage("pipeline", _unfit_pipeline(one, other), is_total=True)
-    elif is_other:
+    elif lacking > _FOREIGN_SHARE * len(one.known):
         yield Stage(
             "vocabulary",
             f"These are two vocabularies: {other.name} lacks {lacking:,} of the "

@@ -6,6 +6,7 @@ Each test is a guess at the fault that is tried on the shrunk text. The first th
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise, zip_longest
 
@@ -96,10 +97,11 @@ def _normaliser(text: str, one: View, other: View) -> Iterator[Stage]:
     # If the whole text vanishes, many changes would fit. `_dropped` handles that case.
     if changed and one.joined and one.spelled(text) != text.encode():
         for does, answer in zip(changed, other.side.answers([*changed.values()]), strict=True):
-            if answer == one.ids:
+            if isinstance(answer, list) and replace(other, ids=answer).tokens == one.tokens:
                 evidence = f"Before it splits the text, {one.name} {does}."
                 evidence += components(one, other, "normalizer")
-                yield Stage("normaliser", evidence, does, edit=_NORMALISERS[does])
+                variant = "normal form" if does.startswith("applies") else does
+                yield Stage("normaliser", evidence, variant, edit=_NORMALISERS[does])
 
 
 def _dropped(text: str, one: View, other: View) -> Iterator[Stage]:
@@ -111,6 +113,8 @@ def _dropped(text: str, one: View, other: View) -> Iterator[Stage]:
     if one.known is None:
         if not text.isspace() or one.side.answers([f"a{text}b"]) == one.side.answers(["ab"]):
             yield Stage("dropped byte", f"{one.name} gives no token for {byte}.")
+    elif one.reader.vocabulary.unknown is not None:
+        return  # it would give that token for what it lacks
     elif lacking := [b for b in lost if bytes([b]) not in one.known]:
         byte = f"the byte 0x{lacking[0]:02X}"
         yield Stage("dropped byte", f"The vocabulary of {one.name} lacks {byte}, and drops it.")
@@ -122,7 +126,8 @@ def _changed_text(text: str, one: View, other: View) -> Iterator[Stage]:
     if one.joined == other.joined or one.spelled(text) == text.encode():
         return
     spelled = f"spell {in_quotes(one.joined)}"
-    if one.reader.vocabulary.unknown in one.ids:
+    has_unknown = [view.reader.vocabulary.unknown in view.ids for view in (one, other)]
+    if has_unknown == [True, False]:
         yield Stage("vocabulary", f"{one.name} has only its unknown token for some of the text.")
     elif not text:
         yield Stage("special tokens", f"{one.name} adds ids to the empty text.")
@@ -138,7 +143,9 @@ def _changed_text(text: str, one: View, other: View) -> Iterator[Stage]:
 def _vocabulary(text: str, one: View, other: View) -> Iterator[Stage]:
     for token in one.tokens:
         if other.known is not None and one.known is not None and token not in other.known:
-            yield Stage("vocabulary", f"{other.name} has no token {in_quotes(token)}.")
+            more = len(one.known - other.known) - 1
+            others = f", and lacks {more:,} more of {one.name}" * (more > 0)
+            yield Stage("vocabulary", f"{other.name} has no token {in_quotes(token)}{others}.")
 
 
 def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
@@ -159,20 +166,21 @@ def _whole_piece(text: str, one: View, other: View) -> Iterator[Stage]:
 
 
 def _unicode_version(text: str, one: View, other: View) -> Iterator[Stage]:
-    bpe = one.side.bpe
-    # We split by one version of Unicode, so pieces that differ here are the files' own doing.
-    if bpe is None or (other.side.bpe and one.side.pieces(text) != other.side.pieces(text)):
+    if (bpe := one.side.bpe) is None:
         return
     for character in dict.fromkeys(text):
         if unicodedata.ucd_3_2_0.category(character) != "Cn":
             continue
-        for old in _OLD_CHARACTERS:
-            ends = accumulate(map(len, bpe.pieces(text.replace(character, old))), initial=0)
+        older = [text.replace(character, old) for old in _OLD_CHARACTERS]
+        if other.side.bpe and any(one.side.pieces(t) != other.side.pieces(t) for t in older):
+            continue  # they split such a text differently in any version
+        for replaced in older:
+            ends = accumulate(map(len, bpe.pieces(replaced)), initial=0)
             ids = [id for i, j in pairwise(ends) for id in bpe.encode_piece(text[i:j])]
             if [one.reader.token_bytes(id) for id in ids] == other.tokens:
                 yield Stage(
                     "Unicode version",
-                    f"{other.name} splits as if U+{ord(character):04X} were of another class. It "
+                    f"The two put U+{ord(character):04X} in different classes for the split. It "
                     "is a newer character, and tiktoken and tokenizers follow Unicode 16.0.",
                 )
 

@@ -34,7 +34,8 @@ class Stated:
         """The flags of each added or special token, by its text."""
         if self._tokenizer is None:
             return {}
-        listed = [{"content": name, "special": True} for name in self._tokenizer.vocabulary.special]
+        special = self._tokenizer.vocabulary.special
+        listed: list[Json] = [{"content": name, "special": True} for name in special]
         listed += self.document.get("added_tokens") or ()
         listed += [token._asdict() for token in self._tokenizer.source.added]
         return {t["content"]: {flag: bool(t.get(flag)) for flag in FLAGS} for t in listed}
@@ -70,9 +71,10 @@ class Stated:
     @cached_property
     def space_mark(self) -> str | None:
         """What a space has become when the model sees it, where the file marks it."""
+        if self._tokenizer is None:
+            return None
         if not self.document:
-            vocabulary = self._tokenizer and self._tokenizer.vocabulary
-            return vocabulary and ("Ġ" if vocabulary.unknown is None else "▁")
+            return "Ġ" if self._tokenizer.vocabulary.unknown is None else "▁"
         encoding = self.document | {"decoder": None}
         if tokenizer_json.is_byte_level(encoding):
             return "Ġ"
@@ -91,17 +93,24 @@ class Stated:
         """What the library does with each setting that we encode without."""
         found = {}
         if isinstance(cut := self.document.get("truncation"), dict):
-            found["truncation"] = f"cuts every text at {cut.get('max_length')} ids"
+            end = ", keeping the last" * (cut.get("direction") == "Left")
+            found["truncation"] = f"cuts every text at {cut.get('max_length')} ids{end}"
         match self.document.get("padding"):
-            case {"strategy": {"Fixed": length}} as padding:
-                found["padding"] = f"pads every text to {length} ids with {padding.get('pad_id')}"
+            case {"strategy": {"Fixed": length}, **rest}:
+                found["padding"] = f"pads every text to {length} ids {_padded(rest)}"
             case dict(padding):
-                found["padding"] = f"pads a batch to its longest text with {padding.get('pad_id')}"
+                found["padding"] = f"pads a batch to its longest text {_padded(padding)}"
         if forms := list(_wrappings(self.document.get("post_processor"))):
             found["post-processor"] = "makes " + ", then ".join(forms)
         if dropout := self.document.get("model", {}).get("dropout"):
             found["dropout"] = f"skips each merge with a chance of {dropout}"
         return found
+
+
+def _padded(padding: Json) -> str:
+    multiple = padding.get("pad_to_multiple_of")
+    how = f"with {padding.get('pad_id')} on the {str(padding.get('direction')).lower()}"
+    return how + f", up to a multiple of {multiple}" * bool(multiple)
 
 
 def _step(step: Json) -> str:

@@ -90,7 +90,7 @@ def verify(
     ours = Loaded(tokenizer)
     for side in filter(None, (tokenizer, other.tokenizer)):
         side.encode("a")  # one that cannot encode at all is bad input, not a difference
-    verdict = Verdict((ours.name, other.name), notes=list(notes.limits(ours, other)))
+    verdict = Verdict((ours.name, other.name), notes=[*dict.fromkeys(notes.limits(ours, other))])
     decoders = other.tokenizer and Decoders(tokenizer, other.tokenizer)
     plain = Search((ours, other))
     for kind, texts in _trials(ours, other, corpus, seed):
@@ -100,7 +100,7 @@ def verify(
         with progress.stage(f"Trying {kind}"):
             for batch in in_batches(texts):
                 tried = _try(batch, kind, search.sides, verdict)
-                verdict.add(search.trace([c for c in tried if c.ours != c.theirs], kind))
+                verdict.add(search.trace(tried, kind))
                 if any(found.stage.is_total for found in verdict.differences):
                     verdict.notes.append("With a cause this wide, no other was looked for.")
                     return verdict
