@@ -111,12 +111,18 @@ def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
             f"{path} has changed since {sidecar.name} was written for it: the checksum differs.\n"
             f'Export it again, or remove "sha256" from {sidecar.name} if the change is yours.'
         )
-    if (normalizer := stated.get("normalizer")) not in (None, "NFC"):
+    if keys := [key for key in stated if key.lower().startswith("normali") and key != "normalizer"]:
+        raise AuditError(
+            f"{sidecar} has the key {keys[0]!r:.40}, which tokaudit does not read.\n"
+            'Write "normalizer": "NFC".'
+        )
+    if (normalizer := stated.get("normalizer")) not in (None, "NFC", "nfc"):
         raise AuditError(
             f"{sidecar} states the normalizer {normalizer!r:.40}, and tokaudit has only NFC for a "
             'rank file.\nWrite "NFC", or give the model\'s tokenizer.json.'
         )
     pattern = patterns.resolve(stated["pattern"])
+    normalizer = normalizer and "NFC"
     return dataclasses.replace(source, pattern=pattern, special=special, normalizer=normalizer)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from audit.adapters import sentencepiece
 from audit.adapters.folder import CONFIG, ModelFolder
 from audit.adapters.loaded import pipeline_of
+from audit.adapters.tokenizer_json import Json
 from audit.bpe.encoder import OwnTokenizer
 from audit.core import limits
 from audit.core.errors import AuditError, AuditWarning
@@ -20,28 +21,54 @@ from audit.core.tokenizer import Encoded, Source, StatedToken, Tokenizer, Vocabu
 
 #: fairseq, which gave files this name, puts four tokens of its own before the pieces.
 _FAIRSEQ_FILE = "sentencepiece.bpe.model"
+#: A file beside the model that holds a smaller share of its pieces is some other tokenizer.
+_SAME_VOCABULARY = 0.9
 
 
-def warn_if_renumbered(name: str, file: str, folder: ModelFolder) -> None:
+def warn_if_renumbered(source: Source, file: str, folder: ModelFolder) -> None:
     """For a file that is read with its own ids."""
     kind = folder.tokenizer_class
     if kind.reads in ("xlm-roberta", "renumbered"):
         cause = f"the model's class, {kind.name}, numbers its pieces differently"
     elif file == _FAIRSEQ_FILE and not kind.name:
         cause = "models with a file of this name, such as XLM-R, number its pieces differently"
-    else:
+    elif not (cause := _moved_piece(source, folder)):
         return
     way_out = "folder" if kind.reads == "xlm-roberta" else "tokenizer.json"
-    notice = f"{name} gives the ids of the SentencePiece file, not the model's: {cause}."
+    notice = f"{source.name} gives the ids of the SentencePiece file, not the model's: {cause}."
     warnings.warn(f"{notice} Give the model's {way_out}.", AuditWarning, stacklevel=2)
+
+
+def _moved_piece(source: Source, folder: ModelFolder) -> str:
+    """How the model's own list of ids, if it has one, first departs from the file's."""
+    other = "tokenizer.json" if folder.file("tokenizer.json") else "vocab.json"
+    if not (ids := _ids_in(folder.json(other))):
+        return ""
+    pieces = sentencepiece.SentencePiece(source).proto.pieces
+    shared = {piece.piece: id for id, piece in enumerate(pieces) if piece.piece in ids}
+    moved = [piece for piece, id in shared.items() if ids[piece] != id]
+    if not moved or len(shared) < _SAME_VOCABULARY * len(pieces):
+        return ""
+    return f"{moved[0]!r:.40} is {shared[moved[0]]} there and {ids[moved[0]]!r:.20} in {other}"
+
+
+def _ids_in(document: Json) -> Json:
+    """Each token's id in a `tokenizer.json` or a `vocab.json`."""
+    model = document.get("model")
+    vocab = model.get("vocab") if isinstance(model, dict) else document
+    if isinstance(vocab, list):
+        return {str(row[0]): id for id, row in enumerate(vocab) if isinstance(row, list) and row}
+    return vocab if isinstance(vocab, dict) else {}
 
 
 def in_folder(source: Source, file: str, folder: ModelFolder) -> Source:
     """The source with the model's ids, or with the file's and a warning."""
     kind, settings = folder.tokenizer_class, folder.settings
     if kind.reads == "renumbered" or (file == _FAIRSEQ_FILE and not kind.name):
-        warn_if_renumbered(source.name, file, folder)
+        warn_if_renumbered(source, file, folder)
         return source
+    if not kind.name and not folder.file("tokenizer.json"):  # a vocab.json may hold its ids
+        warn_if_renumbered(source, file, folder)
     if kind.name and kind.reads not in ("sentencepiece", "t5", "xlm-roberta"):
         notice = (
             f"{source.name} is read as SentencePiece reads it. The model's class, {kind.name}, may "

@@ -3,6 +3,7 @@
 These files hold no pipeline. In transformers it comes from the tokenizer's class and its config.
 """
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ _CLIP_WORDS = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 )
 _END_OF_WORD = "</w>"
+_LINE_END = re.compile(r"\r\n?|\n")
 #: A vocabulary that was trained under another split has far more tokens that GPT-2's would cut.
 _STRAY_SHARE = 0.002
 
@@ -82,14 +84,16 @@ def _split(pattern: str, behavior: str) -> Json:
 
 def _merges(name: str, text: str, vocab: Mapping[str, int]) -> list[list[str]]:
     pairs = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_LINE_END.split(text), 1):
         if not line.strip() or line.startswith("#version"):
             continue
-        if len(pair := line.rstrip("\r").split(" ")) != 2:
+        if len(pair := line.strip(" \t").split(" ")) != 2:
             raise damaged(name, f"line {number:,} of its merges is not two tokens")
         if lacking := [token for token in (*pair, "".join(pair)) if token not in vocab]:
             raise damaged(name, f"line {number:,} of its merges needs the token {lacking[0]!r:.40}")
         pairs.append(pair)
+    if not pairs and (token := next((t for t in vocab if len(t) == 2), None)):
+        raise damaged(name, f"its list of merges is empty, so no text gives a token like {token!r}")
     return pairs
 
 
@@ -137,7 +141,7 @@ def word_piece(name: str, text: str, folder: ModelFolder) -> tuple[Json, Tokeniz
         raise AuditError(
             f"{name} does not cut text as BERT does: {cause}.\nGive the model's tokenizer.json."
         )
-    lines = text.removesuffix("\n").split("\n")
+    lines = _LINE_END.sub("\n", text).removesuffix("\n").split("\n")
     vocab = {line.rstrip(): id for id, line in enumerate(lines)}
     unknown = (kind.named_tokens | folder.named_tokens)["unk_token"]
     if unknown not in vocab:

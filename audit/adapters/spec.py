@@ -90,7 +90,11 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
             "Give its id (owner/name), or download the file and give its path."
         )
     if is_file_name or os.sep in name:
-        raise AuditError(f"there is no file {name}.\nCheck the path.")
+        place = hub.place(name) if isinstance(spec, str) else None
+        on_hub = f" For a file of that name on the hub, give {name}@main."
+        raise AuditError(
+            f"there is no file {name}.\nCheck the path.{on_hub if place and place.inside else ''}"
+        )
     if "," in name:
         raise AuditError(f"unknown tokenizer {name!r}.\nName one at a time, as in -t A -t B.")
     from tiktoken.model import MODEL_TO_ENCODING
@@ -190,7 +194,8 @@ def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -
         try:
             return hub.first_file(place.hub_id, [place.path(file) for file in USUAL_NAMES])
         except UnavailableError as error:
-            is_like_path = place.inside and name == str(place)
+            is_near = Path(place.repository).parent.is_dir()
+            is_like_path = name == str(place) and not place.revision and (place.inside or is_near)
             raise UnavailableError(
                 f"there is no file {name}, and {error}" if is_like_path else str(error)
             ) from None
@@ -202,7 +207,13 @@ def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -
         return _download(name, place, start + found)
     if not hub.is_reachable():
         raise failure
-    raise UnavailableError(f"{name} on the hub {_lacks_one(inside if inside else listed)}")
+    if not inside and place.inside:
+        others = [f"{place.repository}/{parent}".rstrip("/") for parent in _by_subfolder(listed)]
+        raise UnavailableError(
+            f"{place.repository} on the hub has no folder {place.inside}.\nCheck the path."
+            + (f" These hold a tokenizer: {listing(others)}." if others else "")
+        )
+    raise UnavailableError(f"{name} on the hub {_lacks_one(inside)}")
 
 
 def _unpublished(name: str) -> str | None:

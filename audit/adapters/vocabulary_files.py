@@ -80,9 +80,9 @@ class Request:
         source = self._read(path, folder)
         if source.format == "sentencepiece":
             try:
-                renumbering.warn_if_renumbered(self.name, path.name, folder)
+                renumbering.warn_if_renumbered(source, path.name, folder)
             except AuditError:  # a damaged config is no fault of this file
-                renumbering.warn_if_renumbered(self.name, path.name, ModelFolder(None))
+                renumbering.warn_if_renumbered(source, path.name, ModelFolder(None))
         return source
 
     def in_folder(self, path: Path, folder: ModelFolder) -> Source:

@@ -16,6 +16,7 @@ _URL = re.compile(
     r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/(?!datasets/|spaces/)(\w[\w.-]*/\w[\w.-]*)"
     r"(?:/(?:tree|blob|resolve|raw)/(refs/(?:pr|convert)/\w+|[^/?#]+)([^?#]*))?/?(?:[?#].*)?"
 )
+_HUB_PATH = re.compile(r"hf://(?!datasets/|spaces/)([^/]+/[^/@]+)(?:@([^/]+))?(/.*)?")
 
 
 class _AbsentError(UnavailableError):
@@ -49,7 +50,7 @@ def place(spec: str) -> Place | None:
 
 def place_of_url(url: str) -> Place | None:
     """Read the address of a model's page, or of a folder or file in it."""
-    found = _URL.fullmatch(url)
+    found = _URL.fullmatch(url) or _HUB_PATH.fullmatch(url)
     if not found:
         return None
     inside = place(found[1] + unquote(found[3] or ""))

@@ -4,6 +4,7 @@ import json
 import warnings
 
 import pytest
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import audit
 from audit.adapters import spec
@@ -83,6 +84,24 @@ def test_a_pair_from_another_split_is_not_given_gpt2s(tmp_path):
 def test_a_config_that_cannot_be_followed_is_refused(tmp_path, written, phrase):
     with pytest.raises(audit.AuditError, match=phrase):
         audit.load(small_pair(tmp_path, **written))
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\r", b" \n"])
+def test_other_line_ends_give_the_same_ids(tmp_path, end):
+    merges = small_pair(tmp_path / "pair") / "merges.txt"
+    expected = audit.load(merges).encode("the boat")
+    merges.write_bytes(b"#version: 0.2" + end + merges.read_bytes().replace(b"\n", end))
+    assert audit.load(merges).encode("the boat") == expected
+    assert len(expected) < len("the boat")
+    (words := tmp_path / "vocab.txt").write_bytes(end.join([b"[UNK]", b"the", b"boat", b""]))
+    make(tmp_path, tokenizer_config={"do_lower_case": True})
+    assert audit.load(words).encode("the boat") == [1, 2]
+
+
+def test_an_emptied_list_of_merges_is_refused(tmp_path):
+    (small_pair(tmp_path) / "merges.txt").write_bytes(b"#version: 0.2\n")
+    with pytest.raises(audit.AuditError, match="list of merges is empty"):
+        audit.load(tmp_path)
 
 
 def test_half_a_pair_and_damaged_merges_are_named(tmp_path):
@@ -209,6 +228,27 @@ def test_a_class_that_we_do_not_reproduce_gets_a_warning(tmp_path, name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("other", ["tokenizer.json", "vocab.json"])
+def test_a_vocabulary_beside_a_sentencepiece_file_shows_that_it_is_renumbered(tmp_path, other):
+    source = tokenizer("mistral-v1").source
+    pieces = [piece.piece for piece in ModelProto.FromString(source.content).pieces]
+    (path := tmp_path / "tokenizer.model").write_bytes(source.content)
+
+    def beside(tokens):
+        ids = {token: id for id, token in enumerate(tokens)}
+        unigram = {"model": {"vocab": [[token, 0] for token in tokens]}}
+        (tmp_path / other).write_text(json.dumps(ids if other == "vocab.json" else unigram))
+
+    beside(["<pad>", *pieces])
+    for named in (path, tmp_path) if other == "vocab.json" else (path,):
+        with pytest.warns(AuditWarning, match=f"'<unk>' is 0 there and 1 in {other}"):
+            audit.load(named)
+    for tokens in ([*pieces, "<pad>"], pieces[1000:2000]):  # the same ids; another tokenizer
+        beside(tokens)
+        with warnings.catch_warnings(action="error"):
+            audit.load(path)
+
+
 def test_every_vocabulary_of_a_folder_is_numbered_as_the_model_does():
     found = spec.vocabularies(tokenizer(T5).source)
     assert list(found) == ["tokenizer.json", "spiece.model"]
@@ -287,6 +327,9 @@ def test_a_normalized_added_token_has_the_bytes_that_it_matches(tmp_path):
             "https://huggingface.co/a/b/resolve/refs/pr/3/t.json?download=true",
             ("a/b", "t.json", "refs/pr/3"),
         ),
+        ("hf://a/b", ("a/b", "", "")),
+        ("hf://a/b@v2/x/vocab.txt", ("a/b", "x/vocab.txt", "v2")),
+        ("hf://datasets/a/b", None),
         ("https://huggingface.co/a/b/tree/main/../c", None),
         ("https://huggingface.co/datasets/a/b", None),
         ("https://example.org/a/b", None),
@@ -305,8 +348,11 @@ def test_a_hub_url_names_a_model_or_one_of_its_files():
     words = audit.load(url)
     assert words.encode("Hello World") == [7592, 2088]
     assert spec.resolve(hub.at_commit(url, words.source.commit)).sha256 == words.source.sha256
-    with pytest.raises(audit.AuditError, match="holds none of"):
+    with pytest.raises(audit.AuditError, match=f"(?s)no folder absent.*a tokenizer: {GPT2}"):
         audit.load(f"{GPT2}/absent")
+    with pytest.raises(audit.AuditError, match=f"give {GPT2}/vocab.json@main"):
+        audit.load(f"{GPT2}/vocab.json")
+    assert audit.load(f"{GPT2}/vocab.json@main").encode("Hello") == [15496]
 
 
 def test_a_hub_subfolder_loads_offline_from_the_hubs_cache(tmp_path, monkeypatch):

@@ -70,6 +70,16 @@ def test_a_sidecars_normalizer_applies_and_is_saved(tmp_path, saved, engine):
         assert loaded.encode("e\u0301<e>", allowed_special="all") == [978, 2000]
 
 
+def test_a_sidecars_normalizer_is_never_passed_over(tmp_path):
+    path, sidecar = tmp_path / "m.tiktoken", tmp_path / "m.tiktoken.json"
+    audit.train("ab", merges=1).save(path, "tiktoken")
+    sidecar.write_text('{"pattern": "gpt2", "normalizer": "nfc"}')
+    assert audit.load(path).encode("e\u0301") == [0xC3, 0xA9]
+    sidecar.write_text('{"pattern": "gpt2", "normaliser": "NFC"}')
+    with pytest.raises(audit.AuditError, match="has the key 'normaliser'"):
+        audit.load(path)
+
+
 def test_a_sidecar_is_version_2_only_with_a_normalizer(tmp_path):
     ranks = tokenizer("cl100k_base").source.content.splitlines(keepends=True)[:300]
     for version in (1, 2):

@@ -136,10 +136,10 @@ def test_without_a_format_the_name_decides_or_else_the_file_is_kept(tmp_path, sp
     ("spec", "format", "reason"),
     [
         (SMOLLM, "tiktoken", "splits text .* before its last split"),
-        (PYTHIA, "tiktoken", "normalizes text"),
+        (PYTHIA, "tiktoken", "its added token .* is not special"),
         (T5, "tiktoken", "the model Unigram"),
         (MBERT, "tiktoken", "the model WordPiece"),
-        ("mistral-v1", "huggingface", "the sentencepiece format"),
+        ("mistral-v1", "tiktoken", "it merges characters"),
         ("o200k_harmony", "huggingface", "two of its special tokens have the id 200018"),
     ],
 )
