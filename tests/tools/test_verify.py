@@ -87,6 +87,7 @@ def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize("fault", list(FAULTS)[:4])
 def test_a_fault_planted_in_all_of_cl100k(tmp_path, fault):
     plant, stage = FAULTS[fault]
@@ -95,6 +96,7 @@ def test_a_fault_planted_in_all_of_cl100k(tmp_path, fault):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief")
 def test_the_pattern_of_cl100k_pasted_as_it_is(tmp_path):
     reference, document = tokenizer("cl100k_base"), convert.converted("cl100k_base", "cl100k")
     convert.with_pattern(document, reference.pattern)
@@ -106,6 +108,7 @@ def test_the_pattern_of_cl100k_pasted_as_it_is(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("brief")
 def test_llama3_without_whole_piece_lookup(tmp_path):
     convert.without_lookup(document := convert.converted("llama3", "llama3"))
     found = against(tokenizer("llama3"), document, tmp_path).difference

@@ -139,6 +139,19 @@ def test_a_user_defined_symbol_is_named():
     assert "added_tokens" in found.stage.evidence
 
 
+def test_special_tokens_that_no_text_gives_are_compared_by_name(variant):
+    def swap(document):
+        document["model"]["vocab"] |= {"<s>": 2, "</s>": 1}
+        for token in document["added_tokens"]:
+            token["id"] = document["model"]["vocab"][token["content"]]
+
+    verdict = compared(SYMBOL / "tokenizer.model", variant(swap, of=SYMBOL / "tokenizer.json"))
+    assert stages(verdict) == ["special tokens", "user-defined symbol"]
+    found = verdict.differences[1]
+    assert (found.text, [view.ids for view in found.views]) == ("<s>", [[1], [2]])
+    assert verdict.notes == []
+
+
 @pytest.mark.parametrize("special", [False, True])
 @pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word", "normalized"])
 def test_the_flag_of_an_added_token_is_named(variant, flag, special):

@@ -27,12 +27,11 @@ def limits(ours: Loaded, other: Side) -> Iterator[str]:
     else:
         if (a.source.fingerprint, a.implementation) == (b.source.fingerprint, b.implementation):
             yield "Both sides are one vocabulary under one library, so they could hardly differ."
-        matched = set(matched_by_both(a, b))
-        for side in (a, b):
-            if alone := [name for name in side.vocabulary.special if name not in matched]:
+        for side, rest in ((a, b.vocabulary.special), (b, a.vocabulary.special)):
+            if alone := [name for name in side.vocabulary.special if name not in rest]:
                 yield (
                     f"{plural(len(alone), 'special token')} of {side.name}, such as {alone[0]}, "
-                    "cannot be matched by both sides. Their ids were not compared."
+                    "had no counterpart on the other side to be compared with."
                 )
     yield from _set_aside(ours, other)
 

@@ -106,6 +106,8 @@ def verify(
                     return verdict
                 if decoders and kind not in _NOT_DECODED:
                     _decode(tried, kind, search, decoders, verdict)
+    if other.tokenizer and not notes.matched_by_both(tokenizer, other.tokenizer):
+        verdict.add(_renumbered_special(plain, other.tokenizer))
     if plain.untraced:
         verdict.notes.append(
             f"Not every text that differs was traced: {plain.untraced:,} more may have these "
@@ -114,6 +116,17 @@ def verify(
     if _MERGES in verdict.agreed and not verdict.differences:
         verdict.notes.append("The two list their merges differently, but no text tried shows it.")
     return verdict
+
+
+def _renumbered_special(search: Search, other: Tokenizer) -> Iterator[Difference]:
+    """Where no text gives a special token, as in SentencePiece, its ids are compared by name."""
+    theirs = other.vocabulary.special
+    for name, id in search.sides[0].tokenizer.vocabulary.special.items():
+        if theirs.get(name, id) != id:
+            a, b = views = search.views(Case(name, [id], [theirs[name]]))
+            evidence = f"{quoted(name)} is {id} in {a.name} and {theirs[name]} in {b.name}."
+            stage = Stage("special tokens", evidence, "renumbered")
+            yield Difference(name, True, "the names of special tokens", views, stage)
 
 
 def _trials(
