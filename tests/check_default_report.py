@@ -10,6 +10,7 @@ import pandas as pd
 REQUIRED = {
     "fertility": "tokenizer language segments tokens words bytes tokens_per_word premium "
     "premium_low premium_high unknown_rate lossy",
+    "lint": "tokenizer code level message token_ids example fix",
     "digits": "tokenizer policy",
     "glitch": "tokenizer token_id token token_hex evidence rank score corpus_count reason",
     "ties": "rule_a rule_b merges first_divergent_merge tokens_shared ids_changed "
