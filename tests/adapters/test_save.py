@@ -182,6 +182,7 @@ def adding(*contents, **flags):
         (lambda d: d["model"]["merges"].reverse(), "not in the order of their ids"),
         (lambda d: d["model"]["merges"].remove([spell(b" "), "a"]), "never reach token 259"),
         (conversions.without_lookup, "never reach token 260"),
+        (lambda d: d.update(normalizer={"type": "Prepend", "prepend": " "}), "normalizes text"),
         (conversions.drop_token, "no ordinary token for the byte 0x04"),
         (adding("hello", special=False), "'hello' is not special"),
         (adding("<m>", lstrip=True), "'<m>' takes the spaces"),

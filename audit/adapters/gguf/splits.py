@@ -59,7 +59,8 @@ def _exact(pattern: str) -> str:
 
 @cache
 def named() -> dict[str, Split]:
-    table, found = model.table("splits"), {}
+    table = model.table("splits")
+    found: dict[str, Split] = {}
     for row in table["split"]:
         steps = tuple(Tiktoken("|".join(table["patterns"][step])) for step in row["steps"])
         flags = row.get("ignore_merges", False), row.get("add_bos", False)
