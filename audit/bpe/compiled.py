@@ -35,10 +35,10 @@ def _whole(tokens: Mapping[bytes, int]) -> table.PieceTable:
     return whole
 
 
-def _joined(done: Iterable[list[_Run]], texts: Sequence[str]) -> Encoded:
+def _joined(done: Iterable[list[_Run]], characters: int) -> Encoded:
     """Copy each block of ids at once, so that its memory can be reused."""
     # One id per character is nearly always enough, and pages that stay unused cost nothing.
-    ids = np.empty(min(sum(map(length_hint, texts)), _FIRST_ROOM), np.uint32)
+    ids = np.empty(min(characters, _FIRST_ROOM), np.uint32)
     offsets, written = [np.zeros(1, np.int64)], 0
     for run, ends in itertools.chain.from_iterable(done):
         if written + len(run) > len(ids):
@@ -71,13 +71,25 @@ class CompiledEncoder:
         merged, fallback = self._merged(texts, jobs), self._bpe.fallback
         return fallback.spell_all(merged, self._bpe.unseen_from or 0) if fallback else merged
 
-    def _merged(self, texts: Sequence[str], jobs: int) -> Encoded:
-        batches = list(scan.batches(texts))
-        if jobs == 1 or len(batches) < 2:
-            return _joined(map(self._encode_batch, batches), texts)
+    def encode_pieces(self, pieces: scan.Pieces, jobs: int = 1) -> Encoded:
+        """The ids of text that is cut already. Unseen characters keep their own ids."""
+        (text, cuts), step = pieces, scan.BLOCK_BYTES // 4
+        blocks = ([scan.Pieces(text, cuts[i : i + step + 1])] for i in range(0, len(cuts), step))
+        if jobs == 1:
+            return _joined(map(self._encode_blocks, blocks), len(text))
         pool = ThreadPoolExecutor(jobs)
         try:
-            return _joined(self._in_threads(batches, pool), texts)
+            return _joined(pool.map(self._encode_blocks, blocks), len(text))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _merged(self, texts: Sequence[str], jobs: int) -> Encoded:
+        batches, characters = list(scan.batches(texts)), sum(map(length_hint, texts))
+        if jobs == 1 or len(batches) < 2:
+            return _joined(map(self._encode_batch, batches), characters)
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            return _joined(self._in_threads(batches, pool), characters)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -88,11 +100,13 @@ class CompiledEncoder:
             yield next(threaded) if is_quick else self._encode_batch(batch)
 
     def _encode_batch(self, batch: list[str]) -> list[_Run]:
+        return self._encode_blocks(scan.pieces(self._bpe.pattern, batch, self._bpe.keep_gaps))
+
+    def _encode_blocks(self, blocks: Iterable[scan.Pieces]) -> list[_Run]:
         try:
             space = self._idle.pop()
         except IndexError:
             space = encode.new_workspace(CACHED_PIECES, CACHED_WORDS)
-        blocks = scan.pieces(self._bpe.pattern, batch, self._bpe.keep_gaps)
         runs = [run for block in blocks for run in self._encode_block(block, space)]
         self._idle.append(space)
         return runs

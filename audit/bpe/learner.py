@@ -1,6 +1,8 @@
 """Learning merges from counted words: sizes the arrays of `kernels.pairs` and runs the kernels."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +30,32 @@ STRIDE = 1 << 21
 #: The size of the first hash table of pairs, and the merges that there is room for at first.
 FIRST_SLOTS, FIRST_MERGES = 1 << 16, 1 << 18
 _STEPS_AT_ONCE = 1 << 12
+#: Each byte's place when bytes are sorted by their printable stand-ins.
+PRINTABLE_ORDER = np.argsort(sorted(STAND_IN, key=STAND_IN.__getitem__)).astype(np.uint8)
+
+
+class Start(NamedTuple):
+    """The words that a run starts with, as tokens."""
+
+    #: Their text is only what ties are settled by.
+    words: Words
+    #: The size in bytes of each token.
+    sizes: Sequence[int]
+    #: Gives `State.cells` with bare tokens, for an id of the boundary.
+    place: Callable[[int], NDArray[np.int32]]
+
+
+class Choice(NamedTuple):
+    """Which pair is merged next."""
+
+    #: One of the tie rules of `kernels.queue`.
+    rule: int
+    #: The lowest count that is merged, and the longest token in base symbols.
+    lowest: int = 1
+    longest: int | None = None
+    seed: int = 0
+    #: How the first tokens rank under `BY_IDS`, if not by their ids.
+    order: Sequence[int] = ()
 
 
 def first_floor(corpus_bytes: int, merges: int) -> int:
@@ -39,8 +67,8 @@ def first_floor(corpus_bytes: int, merges: int) -> int:
     return corpus_bytes // (128 * merges)
 
 
-def _spans(size: int) -> Iterator[tuple[int, int]]:
-    return ((start, min(start + STRIDE, size)) for start in range(0, size, STRIDE))
+def _spans(stop: int, first: int = 0) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + STRIDE, stop)) for start in range(first, stop, STRIDE))
 
 
 def _characters(text: NDArray[np.uint8]) -> list[int]:
@@ -65,12 +93,10 @@ def _cells(text: NDArray[np.uint8], codes: list[int] | None, boundary: int) -> N
     return cells
 
 
-def _tokens(alphabet: tuple[bytes, ...], recipe: Recipe, count: int) -> pairs.Tokens:
+def _tokens(sizes: Sequence[int], first_order: Sequence[int], count: int) -> pairs.Tokens:
     size, length = np.ones(count, np.int32), np.ones(count, np.int32)
-    size[: len(alphabet)] = [len(symbol) for symbol in alphabet]
     order = np.arange(count, dtype=np.int32)
-    if recipe.ties == "huggingface" and recipe.over_bytes:
-        order[sorted(STAND_IN, key=STAND_IN.__getitem__)] = range(256)
+    size[: len(sizes)], order[: len(first_order)] = sizes, first_order
     before_new, after_new = np.full(count, -1, np.int32), np.full(count, -1, np.int32)
     before_new[-1] = count - 1
     return pairs.Tokens(size, length, order, before_new, after_new)
@@ -82,70 +108,65 @@ def _bare_pairs(tokens: int) -> pairs.Pairs:
     return pairs.Pairs(counts, left, *(np.zeros(tokens, np.int32) for _ in range(4)))
 
 
-def _grown(array: NDArray[np.integer], used: int, size: int) -> NDArray[np.integer]:
-    grown = np.empty(size, array.dtype)
-    grown[:used] = array[:used]
-    return grown
+def grown(array: NDArray[np.integer], used: int, size: int) -> NDArray[np.integer]:
+    larger = np.empty(size, array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
-class Learner:
-    """One training run. It gives the same merges as `reference.train`."""
+class Merging:
+    """The arrays of one run. It makes room for `expected` merges, and can go on past them."""
 
-    def __init__(self, words: Words, recipe: Recipe) -> None:
-        text, weights = words
-        codes = None if recipe.over_bytes else _characters(text)
-        self._alphabet = BYTE_ALPHABET if codes is None else tuple(chr(c).encode() for c in codes)
-        self._asked = recipe.most_merges(len(self._alphabet))
-        self._merges = min(self._asked, len(text))
-        self._lowest = min(max(recipe.min_frequency, 1), -pairs.UNTRACKED)
-        self._recipe, room = recipe, min(self._merges, FIRST_MERGES)
-        tokens = len(self._alphabet) + room + 1
+    def __init__(self, start: Start, choice: Choice, expected: int) -> None:
+        (text, weights), self._choice = start.words, choice
+        self._lowest = min(choice.lowest, -pairs.UNTRACKED)
+        room = min(expected, len(text), FIRST_MERGES)
+        tokens = len(start.sizes) + room + 1
         now = np.zeros(FLOOR + 1, np.int64)
-        now[TOKENS], now[PAIRS] = len(self._alphabet), tokens
+        now[TOKENS], now[PAIRS] = len(start.sizes), tokens
         now[FLOOR] = max(self._lowest, first_floor(8 * int(weights.sum()), room or 1))
-        rule = _TIE_RULES[recipe.ties]
         self._state = pairs.State(
-            text=text if rule >= queue.SHORTEST_FIRST else np.empty(0, np.uint8),
+            text=text if choice.rule >= queue.SHORTEST_FIRST else np.empty(0, np.uint8),
             weights=weights,
-            cells=_cells(text, codes, tokens - 1),
+            cells=start.place(tokens - 1),
             positions=np.empty(0, np.int32),
             pairs=_bare_pairs(tokens),
-            tokens=_tokens(self._alphabet, recipe, tokens),
+            tokens=_tokens(start.sizes, choice.order, tokens),
             spare=np.empty(2 * tokens, np.int32),
             heap=np.empty(0, np.int64),
             now=now,
             first_pair=tokens,
-            longest=min(recipe.max_token_length or len(text), len(text)),
-            rule=rule,
-            seed=signed((recipe.seed + 1) * GOLDEN),
+            longest=min(choice.longest or len(text), len(text)),
+            rule=choice.rule,
+            seed=signed((choice.seed + 1) * GOLDEN),
         )
 
-    def run(self, progress: Progress) -> Learned:
-        steps: list[Step] = []
-        has_goal = self._recipe.merges is not None or self._recipe.vocab_size is not None
-        now = self._state.now
-        with progress.stage("Learning merges", self._asked if has_goal else None) as advance:
-            self._index()
-            while len(steps) < self._merges:
-                if now[TOKENS] == self._state.first_pair - 1:
-                    self._make_room_for_tokens(min(self._merges - len(steps), 3 * len(steps)))
-                first = int(now[TOKENS])
-                most = min(self._state.first_pair - 1 - first, _STEPS_AT_ONCE)
-                rows = np.empty((most, len(Step._fields)), np.int64)
-                stop, room = learn.learn(self._state, self._scratch, rows.ravel(), STRIDE)
-                steps += map(Step._make, rows[: now[TOKENS] - first].tolist())
-                advance(int(now[TOKENS]) - first)
-                if stop == learn.PAIRS_FULL:
-                    self._make_room_for_pairs(room)
-                elif stop == learn.POSITIONS_FULL:
-                    self._relist(room)
-                elif stop == learn.QUEUE_EMPTY:
-                    if now[FLOOR] == self._lowest:
-                        break
-                    now[FLOOR] = max(self._lowest, now[FLOOR] // 16)
-                    self._forget()
-                    self._index()
-        return Learned(self._alphabet, steps)
+    def steps(self, most: int) -> Iterator[list[Step]]:
+        """The merges, some at a time, until there are `most` or no pair is left."""
+        now, done, most = self._state.now, 0, min(most, len(self._state.cells))
+        self._index()
+        while done < most:
+            if now[TOKENS] == self._state.first_pair - 1:
+                self._make_room_for_tokens(min(most - done, 3 * done + 1))
+            first = int(now[TOKENS])
+            room = min(self._state.first_pair - 1 - first, most - done, _STEPS_AT_ONCE)
+            rows = np.empty((room, len(Step._fields)), np.int64)
+            stop, room = self._merge(rows.ravel())
+            done += int(now[TOKENS]) - first
+            yield list(map(Step._make, rows[: now[TOKENS] - first].tolist()))
+            if stop == learn.PAIRS_FULL:
+                self._make_room_for_pairs(room)
+            elif stop == learn.POSITIONS_FULL:
+                self._relist(room)
+            elif stop == learn.QUEUE_EMPTY:
+                if now[FLOOR] <= self._lowest:
+                    return
+                now[FLOOR] = max(self._lowest, now[FLOOR] // 16)
+                self._forget()
+                self._index()
+
+    def _merge(self, rows: NDArray[np.int64]) -> tuple[int, int]:
+        return learn.learn(self._state, self._scratch, rows, STRIDE)
 
     def _passes(self) -> Iterator[tuple[pairs.State, int, int]]:
         return ((self._state, *span) for span in _spans(len(self._state.cells)))
@@ -158,14 +179,7 @@ class Learner:
 
     def _index(self) -> None:
         """Find, list and queue every pair that reaches the floor."""
-        size = FIRST_SLOTS
-        while True:
-            slots = np.zeros(size, np.int32)
-            self._make_room_for_pairs(size // 2)
-            if all(pairs.find_pairs(*part, slots) for part in self._passes()):
-                break
-            self._forget()
-            size *= 8
+        self._find_pairs()
         state = self._state
         # No later pair has more positions than the one whose merge creates it.
         most = int(state.pairs.last[state.first_pair : state.now[PAIRS]].max(initial=0))
@@ -174,6 +188,24 @@ class Learner:
             np.empty(2 * state.first_pair, np.int32), np.empty(room + 1, np.int64)
         )
         self._fill_lists(room)
+        self._fill_queue()
+
+    def _find_pairs(self) -> None:
+        self._find_between(0, len(self._state.cells))
+
+    def _find_between(self, start: int, stop: int) -> None:
+        """Give the pairs of these positions numbers of their own."""
+        size, first, spans = FIRST_SLOTS, int(self._state.now[PAIRS]), list(_spans(stop, start))
+        while True:
+            slots = np.zeros(size, np.int32)
+            self._make_room_for_pairs(size // 2)
+            if all(pairs.find_pairs(self._state, *s, slots, first + size // 2) for s in spans):
+                return
+            for span in spans:
+                pairs.forget_pairs(self._state, *span)
+            self._state.now[PAIRS], size = first, 8 * size
+
+    def _fill_queue(self) -> None:
         queue.push_all(self._state)
 
     def _relist(self, room: int) -> None:
@@ -195,17 +227,21 @@ class Learner:
         state, used = self._state, int(self._state.now[PAIRS])
         if used + room > len(state.pairs.counts):
             size = 2 * (used + room)
-            self._state = state._replace(
-                pairs=pairs.Pairs(*(_grown(array, used, size) for array in state.pairs)),
-                heap=_grown(state.heap, queue.ENTRY * state.now[QUEUED], queue.ENTRY * size),
-            )
+            larger = pairs.Pairs(*(grown(array, used, size) for array in state.pairs))
+            self._state = state._replace(pairs=larger)
+            self._grow_with_pairs(size)
+
+    def _grow_with_pairs(self, size: int) -> None:
+        state = self._state
+        heap = grown(state.heap, queue.ENTRY * state.now[QUEUED], queue.ENTRY * size)
+        self._state = state._replace(heap=heap)
 
     def _make_room_for_tokens(self, room: int) -> None:
         self._forget()
         state, used = self._state, self._state.first_pair - 1
         count = used + room + 1
         np.putmask(state.cells, state.cells == used, count - 1)  # the boundary keeps the last id
-        tokens = _tokens(self._alphabet, self._recipe, count)
+        tokens = _tokens((), self._choice.order, count)
         tokens.size[:used], tokens.length[:used] = state.tokens.size[:-1], state.tokens.length[:-1]
         state.now[PAIRS] = count
         self._state = state._replace(
@@ -215,3 +251,30 @@ class Learner:
             first_pair=count,
         )
         self._index()
+
+
+class Learner(Merging):
+    """One training run from base symbols. It gives the same merges as `reference.train`."""
+
+    def __init__(self, words: Words, recipe: Recipe) -> None:
+        codes = None if recipe.over_bytes else _characters(words.text)
+        self._alphabet = BYTE_ALPHABET if codes is None else tuple(chr(c).encode() for c in codes)
+        self._asked = recipe.most_merges(len(self._alphabet))
+        self._has_goal = recipe.merges is not None or recipe.vocab_size is not None
+        start = Start(words, list(map(len, self._alphabet)), partial(_cells, words.text, codes))
+        choice = Choice(
+            _TIE_RULES[recipe.ties],
+            max(recipe.min_frequency, 1),
+            recipe.max_token_length,
+            recipe.seed,
+            PRINTABLE_ORDER.tolist() if recipe.ties == "huggingface" and codes is None else (),
+        )
+        super().__init__(start, choice, self._asked)
+
+    def run(self, progress: Progress) -> Learned:
+        steps: list[Step] = []
+        with progress.stage("Learning merges", self._asked if self._has_goal else None) as advance:
+            for more in self.steps(self._asked):
+                steps += more
+                advance(len(more))
+        return Learned(self._alphabet, steps)

@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -31,8 +31,32 @@ class Words(NamedTuple):
 
     def counts(self) -> dict[bytes, int]:
         words = filter(None, self.text.tobytes().split(scan.END))
-        is_last = self.text[15::8] == scan.END[0]
-        return dict(zip(words, self.weights[1:][is_last].tolist(), strict=True))
+        return dict(zip(words, self.amounts().tolist(), strict=True))
+
+    def amounts(self) -> NDArray[np.int64]:
+        """How often each word occurs."""
+        amounts: NDArray[np.int64] = self.weights[1:][self.text[15::8] == scan.END[0]]
+        return amounts
+
+    def pieces(self) -> scan.Pieces:
+        """Each word as a text of one piece, which its filling ends."""
+        is_end = self.text == scan.END[0]
+        cuts = np.append(np.flatnonzero(is_end[1:] != is_end[:-1]) + 1, len(self.text))
+        return scan.Pieces(scan.Pieces.of([self.text.tobytes()]).text, cuts)
+
+
+def check_size(word_bytes: int) -> None:
+    if word_bytes > MOST_WORD_BYTES:
+        raise AuditError(
+            f"the distinct words of this corpus take over {MOST_WORD_BYTES >> 20:,} MiB, which "
+            "is the limit.\nTrain on a sample, or with a split that cuts shorter words."
+        )
+
+
+def joined(parts: Sequence[Words]) -> Words:
+    """One part after another. A word stands once for each part that has it."""
+    check_size(sum(len(part.text) for part in parts))
+    return Words(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _Counter:
@@ -46,11 +70,7 @@ class _Counter:
         self._make_room(len(cuts), 2 * len(cuts) + int(cuts[-1] - cuts[0]) // 8)
         table.add_amounts(self._table, pieces.text, cuts, hashes, amounts)
         fill = self._table.fill
-        if 8 * (fill[WORDS_USED] - fill[RECORDS]) > MOST_WORD_BYTES:
-            raise AuditError(
-                f"the distinct words of this corpus take over {MOST_WORD_BYTES >> 20:,} MiB, which "
-                "is the limit.\nTrain on a sample, or with a split that cuts shorter words."
-            )
+        check_size(8 * int(fill[WORDS_USED] - fill[RECORDS]))
 
     def _make_room(self, pieces: int, words: int) -> None:
         slots, records, fill, _ = self._table
@@ -70,12 +90,14 @@ class _Counter:
         return Words(keys[:size].view(np.uint8), weights[:size])
 
 
-def of_texts(texts: Iterable[str], pattern: str, jobs: int, advance: Advance) -> Words:
+def of_texts(
+    texts: Iterable[str], pattern: str, jobs: int, advance: Advance, keep_gaps: bool = True
+) -> Words:
     """Threads split batches side by side, and take turns to count them in order."""
     counter = _Counter()
 
     def count(batch: list[str], turn: Future[None] | None) -> None:
-        for pieces in scan.pieces(pattern, batch):
+        for pieces in scan.pieces(pattern, batch, keep_gaps):
             hashes = pieces.hashes()
             if turn:
                 turn.result()

@@ -1,13 +1,14 @@
 """Texts built to break an encoder, and the comparison that the tests put them through."""
 
 import sysconfig
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
-from audit.bpe import encoder
+from audit.bpe import encoder, learner
 from tests.support import shared
 from tests.unicode_tables import EVERY_CHARACTER
 
@@ -71,3 +72,14 @@ def mismatches(ours, theirs, texts, **options):
     if np.array_equal(a.offsets, b.offsets) and np.array_equal(a.ids, b.ids):
         return []
     return [text for i, text in enumerate(texts) if not np.array_equal(a[i], b[i])][:5]
+
+
+@contextmanager
+def cramped(floor):
+    """Train with so little room that every array has to grow, and a floor to be lowered."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(learner, "first_floor", lambda *_: floor)
+        patch.setattr(learner, "FIRST_SLOTS", 2)
+        patch.setattr(learner, "FIRST_MERGES", 5)
+        patch.setattr(learner, "STRIDE", 50)
+        yield

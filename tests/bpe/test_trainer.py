@@ -15,7 +15,7 @@ from audit.bpe import learner, patterns, reference, scan, split, ties, trainer, 
 from audit.bpe.recipe import Recipe
 from audit.core import spelling
 from audit.core.progress import Progress
-from tests.bpe.hard import shuffled_texts
+from tests.bpe.hard import cramped, shuffled_texts
 from tests.support import flores
 
 GPT2 = patterns.NAMED["gpt2"]
@@ -36,12 +36,7 @@ options = st.fixed_dictionaries(
 
 
 def assert_equals_reference(texts, recipe, floor):
-    with pytest.MonkeyPatch.context() as patch:
-        # Small enough that every array has to grow, and a floor that has to be lowered.
-        patch.setattr(learner, "first_floor", lambda *_: floor)
-        patch.setattr(learner, "FIRST_SLOTS", 2)
-        patch.setattr(learner, "FIRST_MERGES", 5)
-        patch.setattr(learner, "STRIDE", 50)
+    with cramped(floor):
         assert trainer.train(texts, recipe).learned == reference.train(texts, recipe)
 
 

@@ -48,14 +48,16 @@ def _new_pair(state: State, left: int, right: int, position: int) -> int:
 
 
 @subroutine
-def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int]:
-    """Put `token` wherever `pair` is. Returns how much of `created` and of `log` is filled.
+def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int, int]:
+    """Put `token` wherever `pair` is.
 
+    Returns how much of `created` and of `log` is filled, and how many tokens the corpus loses.
     Every new pair holds the new token, so its other token finds it without a hash table.
     """
     cells, pairs, tokens, counts = state.cells, state.pairs, state.tokens, state.pairs.counts
     left_size, size = tokens.size[pairs.left[pair]], tokens.size[token]
-    top, at_top, created, logged = state.now[TOP], state.now[AT_TOP] - 1, 0, 0
+    top, created, logged, saved = state.now[TOP], 0, 0, 0
+    at_top = state.now[AT_TOP] - (counts[pair] == top)
     counts[pair] = UNTRACKED
     tokens.after_new[state.first_pair - 1] = token
     for index in range(pairs.first[pair], pairs.last[pair]):
@@ -67,6 +69,7 @@ def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int
         if cells[at] != pair:
             continue
         weight = state.weights[at >> 3]
+        saved += weight
         before = at - 1 if cells[at - 1] >= 0 else ~cells[at - 1]
         lost_before, lost_after = cells[before], cells[at + left_size]
         at_top -= counts[lost_before] == top
@@ -87,7 +90,7 @@ def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int
         logged = _gain(state, scratch, logged, tokens.before_new[previous], before, weight)
         logged = _gain(state, scratch, logged, tokens.after_new[following], at, weight)
     state.now[AT_TOP] = at_top
-    return created, logged
+    return created, logged, saved
 
 
 @inline
@@ -100,7 +103,7 @@ def _gain(state: State, scratch: Scratch, logged: int, pair: int, at: int, weigh
 
 
 @subroutine
-def _settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
+def settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
     """Give each new pair its list of positions and queue it, or else stop tracking it."""
     pairs, now = state.pairs, state.now
     for index in range(created):
@@ -130,6 +133,20 @@ def _settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
             queue.push(state, scratch.created[index])
 
 
+@inline
+def take(state: State, pair: int, steps: Array, step: int) -> None:
+    """Take the best pair off the queue as the next token, and write its step."""
+    pairs, tokens, now = state.pairs, state.tokens, state.now
+    if pairs.counts[pair] != now[TOP]:
+        now[TOP], now[AT_TOP] = pairs.counts[pair], queue.count_at_top(state)
+    queue.pop(state)
+    left, right = pairs.left[pair], pairs.right[pair]
+    steps[step], steps[step + 1] = left, right
+    steps[step + 2], steps[step + 3] = now[TOP], now[AT_TOP] - 1
+    tokens.size[now[TOKENS]] = tokens.size[left] + tokens.size[right]
+    tokens.length[now[TOKENS]] = tokens.length[left] + tokens.length[right]
+
+
 @kernel
 def learn(state_: State, scratch_: Scratch, steps_: Array, budget: int) -> tuple[int, int]:
     """Merge until `steps` is full or about `budget` positions are visited.
@@ -138,7 +155,7 @@ def learn(state_: State, scratch_: Scratch, steps_: Array, budget: int) -> tuple
     next merge needs if that is the reason.
     """
     state, scratch, steps = raw(state_), raw(scratch_), raw(steps_)
-    pairs, tokens, now = state.pairs, state.tokens, state.now
+    pairs, now = state.pairs, state.now
     for step in range(0, len(steps_), 4):
         pair = queue.best(state)
         if pair < 0:
@@ -150,17 +167,9 @@ def learn(state_: State, scratch_: Scratch, steps_: Array, budget: int) -> tuple
         listing = min(2 * occurrences, len(state_.cells))
         if now[LISTED] + listing + AHEAD > len(state_.positions):
             return POSITIONS_FULL, listing
-        if pairs.counts[pair] != now[TOP]:
-            now[TOP], now[AT_TOP] = pairs.counts[pair], queue.count_at_top(state)
-        queue.pop(state)
-
-        left, right = pairs.left[pair], pairs.right[pair]
-        steps[step], steps[step + 1] = left, right
-        steps[step + 2], steps[step + 3] = now[TOP], now[AT_TOP] - 1
-        tokens.size[token] = tokens.size[left] + tokens.size[right]
-        tokens.length[token] = tokens.length[left] + tokens.length[right]
-        created, logged = _replace(state, scratch, pair, token)
-        _settle(state, scratch, created, logged)
+        take(state, pair, steps, step)
+        created, logged, _ = replace(state, scratch, pair, token)
+        settle(state, scratch, created, logged)
         now[TOKENS] += 1
         budget -= occurrences + 16 * created + 64
         if budget < 0:

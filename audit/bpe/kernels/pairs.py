@@ -105,10 +105,10 @@ def place_characters(text_: Array, start: int, stop: int, ids_: Array, cells_: A
 
 
 @kernel
-def find_pairs(state_: State, start: int, stop: int, slots_: Array) -> bool:
+def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) -> bool:
     """Number and count the pairs in cells that hold bare tokens. False if they do not fit.
 
-    `slots` is a hash table of the pair numbers, of which half may be filled.
+    `slots` is a hash table of the pair numbers, which must stay below `limit`.
     """
     state, slots, mask = raw(state_), raw(slots_), len(slots_) - 1
     cells, pairs, boundary = state.cells, state.pairs, state.first_pair - 1
@@ -126,7 +126,7 @@ def find_pairs(state_: State, start: int, stop: int, slots_: Array) -> bool:
             pair = slots[slot]
         if not pair:
             pair = state.now[PAIRS]
-            if pair - state.first_pair > mask // 2:
+            if pair >= limit:
                 return False
             slots[slot], state.now[PAIRS] = pair, pair + 1
             start_pair(pairs, pair, left, right, at)

@@ -84,3 +84,16 @@ def raw(value: T) -> T:
     if isinstance(value, tuple):
         return cast(T, cast(Any, value)._make(map(raw, value)))
     return value
+
+
+def _tail(_typing: Any, array: Any, start: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return array(array, types.int64), generate
+
+
+@compiled_as(_tail)
+def tail(array: Any, start: int) -> Any:
+    """The part of a raw array from `start` on."""
+    return array[start:]

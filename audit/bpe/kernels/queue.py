@@ -9,7 +9,7 @@ from audit.bpe.kernels.machine import load8, multiply, signed, wrapping_add
 from audit.bpe.kernels.pairs import FLOOR, PAIRS, QUEUED, State
 from audit.bpe.kernels.pointers import raw
 
-BY_POSITION, BY_IDS, BY_HASH, SHORTEST_FIRST, LAST_STRING_FIRST = range(5)
+BY_POSITION, BY_IDS, BY_HASH, SHORTEST_FIRST, LAST_STRING_FIRST, FIRST_STRING_FIRST = range(6)
 ENTRY = 3
 
 _MIX_1, _MIX_2 = signed(0xBF58476D1CE4E5B9), signed(0x94D049BB133111EB)
@@ -28,6 +28,11 @@ def _prefix(text: Array, at: int, size: int, width: int) -> int:
     for index in range(width):
         prefix = prefix << 8 | (text[at + index] if index < size else 0)
     return prefix
+
+
+@inline
+def _direction(state: State) -> int:
+    return 1 if state.rule == FIRST_STRING_FIRST else -1
 
 
 @subroutine
@@ -50,7 +55,7 @@ def _tie_key(state: State, pair: int) -> int:
     if state.rule == SHORTEST_FIRST:
         prefix = _prefix(state.text, at, tokens.size[left] + tokens.size[right], 4)
         return int((tokens.length[left] + tokens.length[right]) << 32 | prefix)
-    return -_prefix(state.text, at, tokens.size[left], 7)
+    return _direction(state) * _prefix(state.text, at, tokens.size[left], 7)
 
 
 @subroutine
@@ -74,8 +79,10 @@ def _wins_by_text(state: State, a: int, b: int) -> bool:
     if state.rule == SHORTEST_FIRST:
         return _compare(state.text, a_at, a_left + a_right, b_at, b_left + b_right) < 0
     if pairs.left[a] != pairs.left[b]:
-        return _compare(state.text, a_at, a_left, b_at, b_left) > 0
-    return _compare(state.text, a_at + a_left, a_right, b_at + b_left, b_right) > 0
+        order = _compare(state.text, a_at, a_left, b_at, b_left)
+    else:
+        order = _compare(state.text, a_at + a_left, a_right, b_at + b_left, b_right)
+    return _direction(state) * order < 0
 
 
 @inline

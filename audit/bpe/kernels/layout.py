@@ -1,0 +1,68 @@
+"""Laying out encoded pieces as the words of `pairs`, so that training goes on from them."""
+
+from typing import NamedTuple
+
+from audit.bpe.kernels.jit import Array, kernel
+from audit.bpe.kernels.pointers import raw
+
+
+class Symbols(NamedTuple):
+    """The tokens that training starts with."""
+
+    #: For each id of the vocabulary, its symbol. The other arrays go by symbol.
+    of_id: Array
+    #: A symbol is `spelled[starts[symbol]:starts[symbol + 1]]`.
+    spelled: Array
+    starts: Array
+    #: A word is cut where a tail shares no bit with the next head.
+    heads: Array
+    tails: Array
+
+
+class Source(NamedTuple):
+    """Piece `i` is `ids[offsets[i]:offsets[i + 1]]`, and occurs `amounts[i]` times."""
+
+    ids: Array
+    offsets: Array
+    amounts: Array
+
+
+class Target(NamedTuple):
+    text: Array
+    weights: Array
+    cells: Array
+
+
+@kernel
+def count_ids(source_: Source, counts_: Array) -> None:
+    source, counts = raw(source_), raw(counts_)
+    for piece in range(len(source_.amounts)):
+        for index in range(source.offsets[piece], source.offsets[piece + 1]):
+            counts[source.ids[index]] += source.amounts[piece]
+
+
+@kernel
+def lay_out(source_: Source, symbols_: Symbols, target_: Target, boundary: int) -> int:
+    """Write the words of two tokens or more, from position 8 on. Returns where they end."""
+    source, symbols, target, at = raw(source_), raw(symbols_), raw(target_), 8
+    for piece in range(len(source_.amounts)):
+        start, last = at, source.offsets[piece + 1] - 1
+        for index in range(source.offsets[piece], last + 1):
+            symbol = symbols.of_id[source.ids[index]]
+            head = symbols.heads[symbols.of_id[source.ids[index + 1]]] if index < last else 0
+            goes_on = symbols.tails[symbol] & head
+            if at == start and not goes_on:
+                continue
+            first = at
+            for byte in range(symbols.starts[symbol], symbols.starts[symbol + 1]):
+                target.text[at], target.cells[at] = symbols.spelled[byte], ~first
+                at += 1
+            target.cells[first] = symbol
+            if not goes_on:
+                for filling in range(at, (at | 7) + 1):
+                    target.cells[filling] = boundary
+                at = (at | 7) + 1
+                for word in range(start >> 3, at >> 3):
+                    target.weights[word] = source.amounts[piece]
+                start = at
+    return at
