@@ -17,10 +17,10 @@ def paragraph(report: Report) -> str:
         by_library.setdefault(tokenizer.get("implementation", ""), []).append(name)
     versions = run.get("libraries", {})
     version = versions.get("tokaudit", __version__)
-    audited = plural(len(run.get("tokenizers", {})), "tokenizer")
+    audited = "audited " + plural(len(run.get("tokenizers", {})), "tokenizer")
     on = f" on {corpus['title']}" if corpus.get("title") else ""
     size = f" ({size})" if (size := corpus_size(report)) else ""
-    sentences = [f"We audited {audited} with tokaudit {version}{on}{size}."]
+    sentences = [f"We {run.get('task', audited)} with tokaudit {version}{on}{size}."]
     if libraries := [
         " ".join(filter(None, [library, versions.get(library), f"({', '.join(names)})"]))
         for library, names in by_library.items()

@@ -40,7 +40,7 @@ def render(
 ) -> str:
     """The whole page. `files` is the rest of the report, which it links to."""
     script = "\n".join(map(_asset, _SCRIPTS))
-    page = _template("page.html").render(
+    page = _template(report.template).render(
         result=report,
         run=report.run,
         palette=palette,

@@ -20,6 +20,8 @@ class Report:
     warnings: Sequence[str] = ()
     #: What each of the corpus's names means.
     languages: Mapping[str, Language] = field(default_factory=dict)
+    #: The page, among `assets/`.
+    template: str = "page.html"
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -63,6 +63,8 @@ class Chart:
     low: str | None = None
     high: str | None = None
     label: str | None = None
+    #: For `lines`: the least that `y` can be, which is drawn dashed.
+    floor: str | None = None
     #: One small panel for each value of this column.
     panel: str | None = None
     log_x: bool = False

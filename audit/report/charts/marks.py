@@ -131,6 +131,9 @@ def _plane(plot: Plot) -> tuple[dict[str, Any], int]:
 def _lines(plot: Plot) -> Marks:
     place, height = _plane(plot)
     layers = [alt.Chart().mark_line(strokeWidth=2, strokeJoin="round", aria=False).encode(**place)]
+    if "floor" in plot.data:
+        dashed = alt.Chart().mark_line(strokeWidth=1.5, strokeDash=[5, 4], aria=False)
+        layers.insert(0, dashed.encode(**place | {"y": place["y"].field("floor")}))
     # Shapes along the lines tell them apart without colour. A long line gets only a few.
     data = plot.data.assign(line=0).sort_values("x", kind="stable")
     lines = data.groupby([role for role in ("line", "panel", "color") if role in data])

@@ -20,11 +20,11 @@ LINE_HEIGHT = 13
 _MARGIN = 10
 # How much wider than Arial a fallback font such as DejaVu Sans sets a label.
 _WIDER_FONT = 0.18
-_ROLES = ("x", "y", "color", "low", "high", "label", "panel")
+_ROLES = ("x", "y", "color", "low", "high", "label", "floor", "panel")
 _NUMBERS = {
     "dots": ("x", "low", "high"),
     "bars": ("x",),
-    "lines": ("x", "y"),
+    "lines": ("x", "y", "floor"),
     "scatter": ("x", "y"),
     "heatmap": ("color",),
     "map": ("x", "y"),
@@ -129,6 +129,9 @@ class Plot:
         if self.log(role):
             scale = alt.Scale(type="log", nice=False, padding=_MARGIN)
             axis["values"] = _log_ticks(low / 1.02, high * 1.02, count + 3)
+            measured = sorted(set(self.data[role]))
+            if self.chart.kind == "lines" and across and len(measured) <= count + 3:
+                axis |= {"values": measured, "labelOverlap": "greedy"}
         else:
             bars = self.chart.kind == "bars"
             # Dots far apart in ratio are measured from zero, as bars are.
@@ -155,7 +158,8 @@ class Plot:
         return pd.Series(_MARGIN + (length - 2 * _MARGIN) * (values - low) / (high - low or 1))
 
     def _extent(self, role: str) -> tuple[float, float]:
-        related = [r for r in (("x", "low", "high") if role == "x" else ("y",)) if r in self.data]
+        roles = ("x", "low", "high") if role == "x" else ("y", "floor")
+        related = [r for r in roles if r in self.data]
         ends = [self.data[related].min().min(), self.data[related].max().max()]
         if role == "x" and self.chart.rule is not None:
             ends.append(self.chart.rule)
