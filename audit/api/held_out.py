@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from audit import corpora
 from audit.api import mixture
 from audit.core.display import listing, plural
-from audit.core.errors import AuditError, UnavailableError, first_line
+from audit.core.errors import AuditError, UnavailableError
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress
 from audit.core.segments import Corpus, Entry, Shard
@@ -24,6 +25,8 @@ class Divided(NamedTuple):
     held_out: HeldOut
     #: What the held-out text was taken from.
     corpora: Sequence[Corpus]
+    #: Reads the same training text anew, and says nothing of it.
+    training_again: Callable[[], Iterator[Entry]]
 
 
 class _Silent(Progress):
@@ -41,13 +44,14 @@ def divide(
     """Train on `sources` and measure on `held_out_sources`, or else on documents set aside."""
     if held_out_split and not held_out_sources:
         raise AuditError("--held-out-split needs a held-out corpus.\nGive one with --held-out.")
-    for source in held_out_sources or sources:
+    for source in (*sources, *held_out_sources):
         spec = mixture.named(source)[1]
         if os.fspath(spec) == "-" or user_path(spec).is_fifo():
             raise AuditError(
-                "held-out text cannot come from a pipe.\nName a file with --held-out CORPUS."
+                "this command reads its text twice, so it takes no pipe.\nSave the text as a file."
             )
     training = mixture.entries(sources, reading, progress)
+    again = partial(mixture.entries, sources, reading, _Silent())
     if held_out_sources:
         progress.tell("Held-out text:")
         reading = reading.model_copy(update={"split": held_out_split})
@@ -61,7 +65,7 @@ def divide(
                 f"{_title(opened)} holds no text in {listing(reading.languages) or 'any language'}."
                 "\nAdd its names to --languages, or give another --held-out corpus."
             )
-        return Divided(training, found, opened)
+        return Divided(training, found, opened, again)
 
     with progress.stage("Setting documents aside"):
         opened = [_open(source, reading, _Silent(), progress) for source in sources]
@@ -72,7 +76,7 @@ def divide(
             "Give more text, or other text with --held-out CORPUS."
         )
     progress.tell(f"Set aside {plural(len(texts), 'text')} to measure on.")
-    return Divided(_without(training, Counter(texts)), found, opened)
+    return Divided(_without(training, found), found, opened, lambda: _without(again(), found))
 
 
 def _open(source: PathLike, reading: Reading, listener: Progress, progress: Progress) -> Corpus:
@@ -88,8 +92,9 @@ def _open(source: PathLike, reading: Reading, listener: Progress, progress: Prog
             raise
         reading = reading.model_copy(update={"unaligned": True})
         opened = corpora.open_corpus(source, reading, listener, False, among_others=True)
+        cause = str(error).splitlines()[0]
         progress.warn(
-            f"{first_line(error)}.\nIt is measured without premiums. --unaligned says to do so."
+            f"{cause}\nIt is measured without premiums. --unaligned does so without this warning."
         )
         return opened
 
@@ -106,9 +111,11 @@ def _title(opened: Iterable[Corpus]) -> str:
     return listing([corpus.title for corpus in opened])
 
 
-def _without(entries: Iterable[Entry], texts: Counter[str]) -> Iterator[Entry]:
+def _without(entries: Iterable[Entry], aside: HeldOut) -> Iterator[Entry]:
+    # A table's label may be typed in several cases, of which each reading picks its own.
+    left = Counter((name.casefold(), t) for name in aside.languages for t in aside.texts(name))
     for entry in entries:
-        if texts[entry.text]:
-            texts[entry.text] -= 1
+        if left[key := (entry.language.casefold(), entry.text)]:
+            left[key] -= 1
         else:
             yield entry

@@ -117,12 +117,12 @@ def _streams(
     if not parts:
         raise no_text(title, *left)
     selection = select(names, request, False, described(sources, parts))
-    left += tuple(
-        f"Nothing of {title_of(spec)} is among --languages. To train on all of it, give it a "
-        "name: -c NAME=CORPUS."
-        for spec, (own, _) in zip(specs, opened, strict=True)
-        if reading.languages and not chosen(own, selection.names)
-    )
+    each_one = zip(specs, opened, strict=True)
+    idle = [title_of(spec) for spec, (own, _) in each_one if not chosen(own, selection.names)]
+    left += (
+        f"Left out, as none of it is among --languages: {listing(idle)}. To train on a whole "
+        "corpus beside them, write -c NAME=CORPUS.",
+    ) * bool(idle and reading.languages)
     parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
     account.told(parts, selection, request, Account(taken, left))
     return parts, set(selection.names) if reading.languages else None
