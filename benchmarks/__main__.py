@@ -13,6 +13,8 @@ from benchmarks.bench import Bench, machine
 BENCHMARKS = {
     "encode": encode.run,
     "train": train.run,
+    "extend": train.extend,
+    "parity": train.parity,
     "growth": growth.run,
     "fertility": audits.fertility,
     "scale": audits.scale,

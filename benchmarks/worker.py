@@ -11,11 +11,13 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 DOCUMENT_LINES = 64
 VOCAB_SIZE = 32768
+ADDED_TOKENS = 8000
 # Long enough to load all of an encoder, and unlike any piece of the corpora.
 WARM_UP = "\ue000" * 2000
 
@@ -23,6 +25,8 @@ WARM_UP = "\ue000" * 2000
 Encode = Callable[[list[str]], Iterable[Any]]
 #: Trains on a file, and gives the size of the vocabulary.
 Train = Callable[[str], int]
+#: Takes each language's training text and steering text, and gives so many merges, as printable.
+Balance = Callable[[list[Iterable[str]], list[Iterable[str]], int], list[list[str]]]
 
 
 def _lines(path: str) -> TextIO:
@@ -102,6 +106,34 @@ def gigabpe_trainer(cores: int, pattern: str, ties: str) -> Train:
     return lambda path: len(gigabpe.train_bpe([path], **options)[0])
 
 
+def tokaudit_balancer(cores: int) -> Balance:
+    from audit.bpe import trainer
+    from audit.bpe.recipe import Recipe
+    from audit.core.spelling import spell
+
+    def train(texts: list[Iterable[str]], steer: list[Iterable[str]], merges: int) -> Any:
+        named = ({str(i): lines for i, lines in enumerate(own)} for own in (texts, steer))
+        model = trainer.train_parity(*named, Recipe(merges=merges), cores)
+        return [[spell(merge.left), spell(merge.right)] for merge in model.merges]
+
+    train([[WARM_UP]], [[WARM_UP]], 1)
+    return train
+
+
+def tokenizers_balancer(cores: int) -> Balance:
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    def train(texts: list[Iterable[str]], steer: list[Iterable[str]], merges: int) -> Any:
+        tokenizer = Tokenizer(models.BPE())
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        options = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet(), "show_progress": False}
+        trainer = trainers.ParityBpeTrainer(num_merges=merges, **options)
+        trainer.train_from_iterator(tokenizer, texts, dev_iterators=steer)
+        return json.loads(tokenizer.to_str())["model"]["merges"]
+
+    return train
+
+
 ENCODERS = {
     "tokaudit": tokaudit_encoder,
     "tiktoken": tiktoken_encoder,
@@ -114,6 +146,7 @@ TRAINERS = {
     "rustbpe": rustbpe_trainer,
     "gigabpe": gigabpe_trainer,
 }
+BALANCERS = {"tokaudit": tokaudit_balancer, "tokenizers 0.23": tokenizers_balancer}
 
 
 def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -155,10 +188,46 @@ def _train(library: str, corpus: str, cores: int, **options: str) -> dict[str, A
     return {"seconds": seconds, "load_seconds": load_seconds, "megabytes": _peak_megabytes()}
 
 
-def main(work: str, cores: int, **options: str) -> None:
+def _extend(library: str, corpus: str, cores: int, vocabulary: str) -> dict[str, Any]:
+    def load() -> Callable[[Iterable[str], int], int]:
+        import audit
+        from audit.bpe import continued
+
+        def extend(bpe: Any, texts: Iterable[str], add: int) -> int:
+            pieces = continued.count_pieces(bpe, texts, cores)
+            longer = continued.extended(bpe, continued.learn(bpe, pieces, add, jobs=cores))
+            return len(longer.vocabulary.tokens) - len(bpe.vocabulary.tokens)
+
+        extend(audit.train([WARM_UP], merges=1).bpe, [WARM_UP], 1)
+        return partial(extend, audit.load(vocabulary, engine="own").bpe)
+
+    extend, load_seconds = _timed(load)
+    added, seconds = _timed(lambda: extend(_lines(corpus), ADDED_TOKENS))
+    if added != ADDED_TOKENS:
+        sys.exit(f"{library} added {added} tokens, not {ADDED_TOKENS}")
+    return {"seconds": seconds, "load_seconds": load_seconds, "megabytes": _peak_megabytes()}
+
+
+def _parity(
+    library: str, cores: int, texts: list[str], steer: list[str], merges: int
+) -> dict[str, Any]:
+    train, load_seconds = _timed(lambda: BALANCERS[library](cores))
+    learned, seconds = _timed(lambda: train([*map(_lines, texts)], [*map(_lines, steer)], merges))
+    if len(learned) != merges:
+        sys.exit(f"{library} learned {len(learned)} merges, not {merges}")
+    return {
+        "seconds": seconds,
+        "load_seconds": load_seconds,
+        "megabytes": _peak_megabytes(),
+        "merges": hashlib.sha256(json.dumps(learned).encode()).hexdigest(),
+    }
+
+
+def main(work: str, cores: int, **options: Any) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
-    print(json.dumps({"encode": _encode, "train": _train}[work](cores=cores, **options)))
+    works = {"encode": _encode, "train": _train, "extend": _extend, "parity": _parity}
+    print(json.dumps(works[work](cores=cores, **options)))
 
 
 if __name__ == "__main__":

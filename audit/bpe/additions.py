@@ -59,14 +59,12 @@ class Rules:
         vocabulary = bpe.vocabulary
         apart = {*vocabulary.added, *vocabulary.special.values(), vocabulary.unknown}
         self._reserved = {vocabulary.tokens[id] for id in apart if id is not None}
+        self._first_id = len(vocabulary.tokens)
         self._protected = set(protected_characters)
         self._is_unsplit = bpe.fallback is not None and not _over_stand_ins(bpe)
         self._joins_digits = self._is_unsplit and any(
             len(token) > 1 and token.isdigit() for token in vocabulary.ordinary.values()
         )
-
-    def is_unseen(self, id: int) -> bool:
-        return self.bpe.unseen_from is not None and id >= self.bpe.unseen_from
 
     def may_add(self, character: bytes) -> bool:
         fallback = self.bpe.fallback
@@ -82,7 +80,7 @@ class Rules:
         A SentencePiece vocabulary has no split. Its trainer keeps letters, digits and signs apart
         and puts spaces only in front, and so do we.
         """
-        if self.is_unseen(id) and not self.may_add(self.bpe.token(id)):
+        if id >= self._first_id and not self.may_add(self.bpe.token(id)):
             return 0, 0
         if not self._is_unsplit:
             return _ANY, _ANY
@@ -93,11 +91,10 @@ class Rules:
     def additions(self, used: Mapping[int, int], joins: Iterable[Join], add: int) -> list[Addition]:
         """Number the results of `joins` until `add` are new. `used` counts the text's old ids."""
         added: list[Addition] = []
-        bpe, next_id, size = self.bpe, len(self.bpe.vocabulary.tokens), 0
-        end, byte_tokens = next_id + add, bpe.vocabulary.byte_fallback
-        old = {t: id for id, t in bpe.vocabulary.ordinary.items() if id not in byte_tokens}
-        ids = {bpe.token(id): id for id in used if not self.is_unseen(id)}
-        ranked = _Ranked(bpe)
+        tokens, next_id, size = list(self.bpe.vocabulary.tokens), self._first_id, 0
+        end, old = next_id + add, dict(zip(tokens, range(next_id), strict=True))
+        ids = {tokens[id]: id for id in used if id < next_id}
+        ranked = _Ranked(self.bpe)
         for token, parts, count in self._in_order(used, joins) if add else ():
             size += len(token)
             if size > limits.SPELLED_BYTES:
@@ -105,7 +102,7 @@ class Rules:
                     f"the new tokens would take over {limits.SPELLED_BYTES // limits.MIB} MiB, "
                     "which is the limit.\nAdd fewer, or use text with shorter words."
                 )
-            if token in self._reserved or not all(part in ids for part in parts):
+            if token in self._reserved or (parts and not (parts[0] in ids and parts[1] in ids)):
                 continue
             id = old.get(token, next_id)
             addition = Addition(token, id, (ids[parts[0]], ids[parts[1]]) if parts else None, count)
@@ -125,7 +122,7 @@ class Rules:
 
         No pair is more frequent than its characters, so they come before it.
         """
-        unseen = {self.bpe.token(id): n for id, n in used.items() if self.is_unseen(id)}
+        unseen = {self.bpe.token(id): n for id, n in used.items() if id >= self._first_id}
         saving = {c: n * max(len(c) - 1, 1) for c, n in unseen.items() if self.may_add(c)}
         waiting = sorted(saving, key=lambda c: (-saving[c], c))[::-1]
         for left, right, count in joins:
@@ -196,7 +193,7 @@ def extended(
     """`bpe` with the additions, or with the first of them that make `add` new tokens."""
     tokens, symbols = list(bpe.vocabulary.tokens), dict(bpe.symbols)
     first_id, merges = len(tokens), dict(bpe.merges)
-    rank = max((rank for rank, _ in merges.values()), default=-1)
+    rank, _ = max(merges.values(), default=(-1, 0))
     for token, id, pair, _ in additions:
         if len(tokens) - first_id == add:
             break

@@ -1,11 +1,12 @@
 """Continued BPE (Purason et al. 2025): encode text with a vocabulary, and go on merging."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.bpe import learner, scan, unicode, words
+from audit.bpe import learner, scan, words
 from audit.bpe.additions import Addition, Join, Rules, before_fallback, extended
 from audit.bpe.compiled import CompiledEncoder
 from audit.bpe.kernels import layout, queue
@@ -76,7 +77,8 @@ def _symbols(rules: Rules, ids: NDArray[np.int64], tokens: Sequence[bytes]) -> l
     of_id = np.zeros(ids.max(initial=0) + 1, np.int32)
     of_id[ids] = np.arange(len(ids))
     spelled, starts = scan.Pieces.of(tokens)
-    heads, tails = np.array([*map(rules.edges, ids.tolist()), (0, 0)], np.uint8).T.copy()
+    edges = np.fromiter(chain.from_iterable(map(rules.edges, ids.tolist())), np.uint8)
+    heads, tails = edges[::2].copy(), edges[1::2].copy()
     return layout.Symbols(of_id, learner.PRINTABLE_ORDER[spelled], starts, heads, tails)
 
 
@@ -86,8 +88,8 @@ class _Continued(learner.Merging):
     def __init__(
         self, rules: Rules, source: layout.Source, kept: NDArray[np.int64], add: int
     ) -> None:
-        counts = np.zeros(len(rules.bpe.vocabulary.tokens) + unicode.CODE_POINTS, np.int64)
-        layout.count_ids(source, counts)
+        counts, uses = np.zeros((2, int(source.ids.max(initial=0)) + 1), np.int64)
+        layout.count_ids(source, counts, uses)
         self._ids, self._kept, self._allowed = np.flatnonzero(counts), kept, rules.allowed
         self._add = add
         #: How often the text has each old id.
@@ -96,8 +98,7 @@ class _Continued(learner.Merging):
         symbols, sizes = _symbols(rules, self._ids, self._tokens), list(map(len, self._tokens))
 
         # A word has two tokens at least, and 8 bytes of filling at most. Unused pages are free.
-        uses = np.bincount(source.ids)[self._ids]
-        room = 8 + int(uses @ np.array(sizes, np.int64)) + 4 * len(source.ids)
+        room = 8 + int(uses[self._ids] @ np.diff(symbols.starts)) + 4 * len(source.ids)
         text, weights = np.empty(room, np.uint8), np.zeros(room // 8, np.int64)
         cells, unplaced = np.empty(room, np.int32), len(sizes)
         cells[:8] = unplaced
@@ -123,8 +124,10 @@ class _Continued(learner.Merging):
 
     def _find_pairs(self) -> None:
         """A pair of old tokens that must stay apart gets no count, and so is not tracked."""
-        super()._find_pairs()
-        state, old = self._state, len(self._ids)
+        old = len(self._ids)
+        slots = max(learner.FIRST_SLOTS, 1 << (16 * old).bit_length())  # many tokens, many pairs
+        self._find_between(0, len(self._state.cells), slots)
+        state = self._state
         counts, left, right = (array[: state.now[PAIRS]] for array in state.pairs[:3])
         found = np.flatnonzero((counts >= state.now[FLOOR]) & (left < old) & (right < old))
         keys = self._ids[left[found]] << 32 | self._ids[right[found]]

@@ -191,11 +191,11 @@ class Merging:
         self._fill_queue()
 
     def _find_pairs(self) -> None:
-        self._find_between(0, len(self._state.cells))
+        self._find_between(0, len(self._state.cells), FIRST_SLOTS)
 
-    def _find_between(self, start: int, stop: int) -> None:
-        """Give the pairs of these positions numbers of their own."""
-        size, first, spans = FIRST_SLOTS, int(self._state.now[PAIRS]), list(_spans(stop, start))
+    def _find_between(self, start: int, stop: int, size: int) -> None:
+        """Give the pairs of these positions numbers of their own. Tries `size` slots first."""
+        first, spans = int(self._state.now[PAIRS]), list(_spans(stop, start))
         while True:
             slots = np.zeros(size, np.int32)
             self._make_room_for_pairs(size // 2)
@@ -256,14 +256,15 @@ class Merging:
 class Learner(Merging):
     """One training run from base symbols. It gives the same merges as `reference.train`."""
 
-    def __init__(self, words: Words, recipe: Recipe) -> None:
+    def __init__(self, words: Words, recipe: Recipe, rule: int | None = None) -> None:
+        """`rule` takes the place of the recipe's tie rule."""
         codes = None if recipe.over_bytes else _characters(words.text)
         self._alphabet = BYTE_ALPHABET if codes is None else tuple(chr(c).encode() for c in codes)
         self._asked = recipe.most_merges(len(self._alphabet))
         self._has_goal = recipe.merges is not None or recipe.vocab_size is not None
         start = Start(words, list(map(len, self._alphabet)), partial(_cells, words.text, codes))
         choice = Choice(
-            _TIE_RULES[recipe.ties],
+            _TIE_RULES[recipe.ties] if rule is None else rule,
             max(recipe.min_frequency, 1),
             recipe.max_token_length,
             recipe.seed,

@@ -50,5 +50,6 @@ def implied_by(ranks: Mapping[bytes, int]) -> MergeList:
     """One merge for each token that merging can reach, in order. Its rank is the token's id."""
     pairs, merges = of_ranks(ranks).buckets.reshape(-1, 2, merge.BUCKET // 2).swapaxes(0, 1)
     ids, pairs = merges[merges != 0] & LOW_HALF, pairs[merges != 0]
-    rows = sorted(zip(ids.tolist(), pairs.tolist(), strict=True))
-    return {(pair >> 32, pair & LOW_HALF): (id, id) for id, pair in rows}
+    order = np.argsort(ids)
+    left, right, made = (part[order].tolist() for part in (pairs >> 32, pairs & LOW_HALF, ids))
+    return dict(zip(zip(left, right, strict=True), zip(made, made, strict=True), strict=True))

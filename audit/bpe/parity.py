@@ -1,7 +1,6 @@
 """Parity-aware BPE (Foroutan et al. 2025): sizes the arrays of `kernels.parity` and runs it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,7 +27,7 @@ class ParityLearner(learner.Learner):
     def __init__(self, texts: Sequence[Words], steer: Sequence[Words], recipe: Recipe) -> None:
         """Each has the words of one language after another. Without `steer`, `texts` steer."""
         parts = [*texts, *steer]
-        super().__init__(words.joined(parts), replace(recipe, ties="subword-nmt"))
+        super().__init__(words.joined(parts), recipe, queue.LAST_STRING_FIRST)
         if recipe.over_bytes:
             self._state.text[:] = learner.PRINTABLE_ORDER[self._state.text]
         # A pair that is rare in one language is merged there when another one picks it.
@@ -59,7 +58,7 @@ class ParityLearner(learner.Learner):
         #: Where each group's pair numbers start.
         self._firsts = [self._state.first_pair]
         for start, stop in pairwise(self._bounds):
-            self._find_between(start, stop)
+            self._find_between(start, stop, learner.FIRST_SLOTS)
             self._firsts.append(int(self._state.now[PAIRS]))
         self._link_rings()
 

@@ -5,11 +5,13 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numba
 
 import audit
-from audit.bpe import compiled, learner, reference, ties, trainer
+from audit.bpe import additions, compiled, continued, learner, reference, ties, trainer
+from audit.bpe.characters import Fallback
 from audit.bpe.recipe import Recipe
 from audit.bpe.vocabulary import BpeVocabulary
 from benchmarks.growth import ENCODING, TRAINING
@@ -32,6 +34,16 @@ def bounds():
         probes = [*shuffled_texts(100, number), "a" * 4100, "\x01" * 256, "\x01" * 256, "é" * 128]
         encoded = compiled.CompiledEncoder(bpe).encode(probes)
         assert [ids.tolist() for ids in encoded] == list(map(bpe.encode, probes))
+
+    recipe, own = Recipe(merges=60), [texts[:9], texts[9:20], ["a" * 50], []]
+    for steer in ([], [["ab a", text] for text in texts[:4]]):
+        model = trainer.train_parity(dict(enumerate(own)), dict(enumerate(steer)) or None, recipe)
+        assert model.learned == reference.train_parity(own, steer, recipe)
+    for base in ("bytes", "chars"):
+        bpe = trainer.train(texts[:9], Recipe(merges=20, base=base)).bpe
+        bpe = replace(bpe, fallback=Fallback(unknown=0)) if base == "chars" else bpe
+        pieces = continued.count_pieces(bpe, texts)
+        assert continued.learn(bpe, pieces, 99) == additions.learn_plainly(bpe, pieces.counts(), 99)
 
 
 def lines_run(work, *arguments, **options):

@@ -34,11 +34,13 @@ class Target(NamedTuple):
 
 
 @kernel
-def count_ids(source_: Source, counts_: Array) -> None:
-    source, counts = raw(source_), raw(counts_)
+def count_ids(source_: Source, counts_: Array, uses_: Array) -> None:
+    """How often each id occurs in the corpus, and in its distinct pieces."""
+    source, counts, uses = raw(source_), raw(counts_), raw(uses_)
     for piece in range(len(source_.amounts)):
         for index in range(source.offsets[piece], source.offsets[piece + 1]):
             counts[source.ids[index]] += source.amounts[piece]
+            uses[source.ids[index]] += 1
 
 
 @kernel
