@@ -8,7 +8,7 @@ from tests.support import MBERT, available
 
 TOY = audit.train(["the cat"], merges=2)
 SLIPS = {
-    "a mapping to train on": lambda: audit.train({"eng": ["a"]}, merges=1),
+    "a mapping of numbers to train on": lambda: audit.train({"en": 3}, merges=1),
     "a number for special tokens": lambda: audit.train(["a"], merges=1, special_tokens=3),
     "True for allowed_special": lambda: TOY.encode("a", allowed_special=True),
     "no ids": lambda: TOY.decode(None),

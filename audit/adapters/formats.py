@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from audit.adapters import gguf, huggingface, ranks, renumbering, sentencepiece, tekken
+from audit.adapters.folder import ModelFolder
+from audit.adapters.loaded import LoadedTokenizer
 from audit.bpe import model_file
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.model import Model
+from audit.bpe.transformers_folder import Kept
 from audit.core.errors import AuditError, choose
 from audit.core.tokenizer import Source, Tokenizer
 
@@ -36,13 +40,26 @@ FORMATS = {
         "a SentencePiece model", sentencepiece.recognise, renumbering.official, renumbering.own
     ),
 }
+_KEPT_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
 ENGINES = {"official": "the publisher's library", "own": "our encoder"}
 
 
 def build(source: Source, engine: str = "official") -> Tokenizer:
     """A tokenizer for `source`. Its file is parsed on first use."""
     choose("engine", engine, ENGINES)
-    return FORMATS[source.format].official(source) if engine == "official" else _own(source)
+    built = FORMATS[source.format].official(source) if engine == "official" else _own(source)
+    if isinstance(built, LoadedTokenizer):
+        built.kept = partial(_kept, source)
+    return built
+
+
+def _kept(source: Source) -> Kept:
+    """Settings that would change the ids are already part of the source."""
+    folder = ModelFolder.of(source)
+    stated = {key: folder.settings[key] for key in _KEPT_SETTINGS if key in folder.settings}
+    adds_bos = folder.settings.get("add_bos_token", folder.tokenizer_class.name == "Llama")
+    is_asked = bool(adds_bos) and folder.file("tokenizer.json") is None
+    return Kept(stated | folder.named_tokens, folder.chat_templates, is_asked)
 
 
 def _own(source: Source) -> OwnTokenizer:

@@ -1,16 +1,16 @@
 """What all tokenizers that are read from another library's file have in common."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from audit.bpe import export, pipeline
+from audit.bpe import export, pipeline, transformers_folder
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError, nearest
-from audit.core.tokenizer import Source, StatedToken, Tokenizer
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, StatedToken, Tokenizer
 
 
 class DamagedError(AuditError):
@@ -74,6 +74,9 @@ def pipeline_of(
 
 
 class LoadedTokenizer(Tokenizer):
+    #: Reads what a new folder keeps of the present one. `build` sets it.
+    kept: Callable[[], transformers_folder.Kept] = transformers_folder.Kept
+
     def __init__(self, source: Source) -> None:
         self.name, self.source = source.name, source
 
@@ -95,7 +98,7 @@ class LoadedTokenizer(Tokenizer):
         """The added tokens that a file in the source's own format would lose."""
         return []
 
-    def save(self, path: files.PathLike, format: str | None = None) -> None:
+    def _save(self, path: files.PathLike, format: str | None) -> None:
         own = self.source.format
         format = _format_for(files.user_path(path), own) if format is None else format
         if lost := self._only_in_folder():
@@ -105,20 +108,31 @@ class LoadedTokenizer(Tokenizer):
             )
         if format == own != "tiktoken":  # a rank file also needs its sidecar
             return export.write(path, {"": self.source.content})
-        if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS]))):
+        if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS, FOLDER_FORMAT]))):
             raise AuditError(
                 f"{self.name} cannot be saved in the {format} format: it is not one that tokaudit "
                 f"converts to.{nearest(str(format), fitting)}\nChoose from: {', '.join(fitting)}."
             )
+        return export.write(path, self._exported(export.FORMATS[format], format))
+
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        content = self.source.content
+        if self.source.format != "huggingface":
+            content = self._exported(export.huggingface, FOLDER_FORMAT)[""]
+        return transformers_folder.contents(content, roles, self.kept())
+
+    def _exported(
+        self, write: Callable[[BpeVocabulary], export.Files], format: str
+    ) -> export.Files:
         bpe = None
         try:
             bpe = self._read_bpe()
-            return export.write(path, export.FORMATS[format](bpe))
+            return write(bpe)
         except UnsupportedError as error:
             reason = error.reason if bpe else f"it uses {error.reason}, which our encoder lacks"
             raise AuditError(
                 f"{self.name} cannot be saved in the {format} format: {reason}.\n"
-                f"Save it with format={own!r}."
+                f"Save it with format={self.source.format!r}."
             ) from None
 
 

@@ -10,6 +10,7 @@ from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Study
 from audit.api import record
 from audit.api import settings as configuration
+from audit.api.overlap import Watch
 from audit.api.repeat import Repeat
 from audit.api.result import Result
 from audit.api.settings import Settings, Steps
@@ -83,9 +84,12 @@ def run(
 
     collectors, probers = _counters(steps, "collect"), _counters(steps, "probe")
     samplings = _samplings(chosen, steps, opened)
-    done = schedule.execute(opened, subjects, collectors, probers, samplings, workers, progress)
+    watch = Watch.of(loaded)
+    watched = watch.corpus(opened)
+    done = schedule.execute(watched, subjects, collectors, probers, samplings, workers, progress)
     study = _study(loaded, opened, done.status.surveyed, workers.jobs, progress)
-    for warning in [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]:
+    left_out = [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]
+    for warning in [*watch.warnings(), *left_out]:
         progress.warn(warning)
         warnings.append(warning)
     described = record.of_run(chosen, steps, study, done.status, missing)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from audit import adapters, corpora
 from audit.adapters import spec as specs
+from audit.api.overlap import Watch
 from audit.api.tokenizers import job_count
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
@@ -76,19 +77,22 @@ def count_tokens(
             warnings.append(f"{name} is left out: {error}")
     if not subjects:
         raise AuditError("\n".join(["there is no tokenizer to count with.", *warnings]))
+    watch = Watch.of(
+        {s.source.name: adapters.build(s.source) for s in subjects if s.source.format == "tokaudit"}
+    )
     if template or replay:
         templates = {s.source.name: Templates.of(s.source) for s in subjects if template}
-        logged = corpora.chats_of(sources, reading, progress)
+        logged = watch.chats(corpora.chats_of(sources, reading, progress))
         rows, more = chats.count(subjects, logged, templates, replay, cores, progress)
         warnings += more
     else:
         entries = corpora.entries_of(sources, reading, progress, prefers_files=True)
-        rows = count.count(subjects, entries, cores, progress)
+        rows = count.count(subjects, watch.entries(entries), cores, progress)
     rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
     rows = [
         r.at_price(output_prices.of(r.tokenizer)) if r.group == chats.OUTPUT else r for r in rows
     ]
-    warnings += count.losses(rows)
+    warnings += [*watch.warnings(), *count.losses(rows)]
     for warning in warnings:
         progress.warn(warning)
     return rows, warnings

@@ -1,25 +1,19 @@
 """Loading and training tokenizers."""
 
 import os
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from audit import adapters
 from audit.adapters import spec as specs
-from audit.bpe import reference, trainer
+from audit.api import training
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
-from audit.core.batches import in_batches
+from audit.core.display import listing
 from audit.core.errors import AuditError
-from audit.core.files import PathLike, user_path
-from audit.core.progress import Progress
-from audit.core.segments import Entry
+from audit.core.files import PathLike
+from audit.core.progress import QUIET
 from audit.core.tokenizer import Tokenizer, one_or_many
-
-if TYPE_CHECKING:
-    from audit.corpora import Reading
 
 
 def load(spec: PathLike, *, engine: str = "official", pattern: str | None = None) -> Tokenizer:
@@ -43,7 +37,7 @@ def load_each(
 
 
 def train(
-    texts: Iterable[str],
+    texts: Iterable[str] | Mapping[str, Iterable[str]],
     *,
     merges: int | None = None,
     vocab_size: int | None = None,
@@ -54,17 +48,21 @@ def train(
     digits: str | None = None,
     max_token_length: int | None = None,
     special_tokens: Iterable[str] = (),
+    cut_special_tokens: bool = False,
+    weights: Mapping[str, float] | None = None,
+    balance: str | None = None,
+    steer: Mapping[str, Iterable[str]] | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Model:
     """Train a BPE model on `texts`, each split on its own. One string is one text.
 
     Training stops at `merges` or `vocab_size`, or when no pair occurs `min_frequency` times.
-    docs/bpe.md describes the other options.
+    Given by language, texts can have `weights`, or `balance="parity"` with the parallel texts
+    `steer`. docs/bpe.md describes the other options.
     """
-    if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
-        raise AuditError(f"train takes texts, not {type(texts).__name__}.\nGive a list of strings.")
-    special = tuple(one_or_many(special_tokens, "special_tokens"))
+    if not isinstance(weights, Mapping | None):
+        raise AuditError(f"weights cannot be {weights!r:.60}.\nGive a dict, as in {{'pl': 2}}.")
     recipe = Recipe(
         merges,
         vocab_size,
@@ -74,54 +72,51 @@ def train(
         ties,
         digits,
         max_token_length,
-        special,
+        tuple(one_or_many(special_tokens, "special_tokens")),
         seed,
+        cut_special_tokens,
+        tuple((weights or {}).items()),
+        balance,
     )
-    return trainer.train([texts] if isinstance(texts, str) else texts, recipe, job_count(jobs))
+    cores = job_count(jobs)
+    if steer is not None and not balance:
+        raise AuditError('steer is for parity-aware training.\nAdd balance="parity".')
+    if weights and balance:
+        raise AuditError("parity decides each language's share.\nLeave out weights, or balance.")
+    if not weights and not balance:
+        each = (
+            _by_language(texts, "texts").values() if isinstance(texts, Mapping) else [_texts(texts)]
+        )
+        return training.on_texts(chain.from_iterable(each), recipe, cores, None, QUIET)
+    given = _by_language(texts, "texts")
+    if not balance:
+        return training.on_languages(given, recipe, None, cores, QUIET)
+    parallel = given if steer is None else _by_language(steer, "steer")
+    listed = {name: list(own) for name, own in parallel.items() if name in given}
+    if len({len(own) for own in listed.values() if own}) > 1:
+        counts = listing([f"{len(own):,} in {name}" for name, own in listed.items()])
+        fault = (
+            f"parity needs the same steering text in each language, but the texts number {counts}."
+        )
+        if steer is None:
+            raise AuditError(f"{fault}\nGive translations of one text as steer.")
+        QUIET.warn(fault)
+    return training.on_languages(listed if steer is None else given, recipe, listed, cores, QUIET)
 
 
-def train_to_file(
-    sources: Sequence[PathLike],
-    reading: "Reading",
-    recipe: Recipe,
-    output: Path,
-    format: str,
-    jobs: int | None,
-    scheduler: str | None,
-    progress: Progress,
-) -> Model:
-    """Train on the texts of some corpora, in their order, and save the model."""
-    from audit import corpora
-    from audit.engine import schedule, words
-
-    # What would fail after the training fails now, on a model with no merges.
-    with tempfile.TemporaryDirectory() as folder:
-        Model(recipe, reference.train([], recipe)).save(Path(folder) / "model", format)
-    for source in sources:
-        _refuse_to_overwrite(source, output)
-    texts = _texts(corpora.entries_of(sources, reading, progress), output)
-    if scheduler:
-        pool = schedule.Workers(scheduler=scheduler).pool()
-        counts = words.count(in_batches(texts), recipe, pool, progress)
-        model = trainer.train_on_counts(counts, recipe, progress)
-    else:
-        model = trainer.train(texts, recipe, job_count(jobs), progress)
-    model.save(output, format)
-    return model
+def _texts(texts: object) -> Iterable[str]:
+    if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
+        raise AuditError(f"train takes texts, not {type(texts).__name__}.\nGive a list of strings.")
+    return [texts] if isinstance(texts, str) else texts
 
 
-def _texts(entries: Iterable[Entry], output: Path) -> Iterator[str]:
-    """Which files of a folder are trained on is known only as they are read."""
-    file = None
-    for entry in entries:
-        if entry.file != file:
-            _refuse_to_overwrite(file := entry.file, output)
-        yield entry.text
-
-
-def _refuse_to_overwrite(source: PathLike, output: Path) -> None:
-    if os.path.realpath(user_path(source)) == os.path.realpath(user_path(output)):
-        raise AuditError(f"{output} is one of the training files.\nChoose another -o.")
+def _by_language(texts: object, argument: str) -> dict[str, Iterable[str]]:
+    if not isinstance(texts, Mapping) or not texts or not all(isinstance(n, str) for n in texts):
+        raise AuditError(
+            f"{argument} must be given by language here.\n"
+            "Give a dict, as in {'en': [...], 'pl': [...]}."
+        )
+    return {name: _texts(own) for name, own in texts.items()}
 
 
 def job_count(jobs: int | None) -> int:

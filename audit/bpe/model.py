@@ -1,17 +1,18 @@
 """A trained model: base symbols and merges, which together are a tokenizer."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from audit.bpe import export, model_file
+from audit.bpe import export, model_file, transformers_folder
 from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.fingerprint import Fingerprint
 from audit.bpe.recipe import Learned, Recipe
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
-from audit.core.tokenizer import Source, Vocabulary
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
 
 # Keeping longer tokens once spelled would let memory grow with the square of the merges.
 _KEPT_TOKEN_BYTES = 256
@@ -109,21 +110,31 @@ class _Tokens(Sequence[bytes]):
 class Model(OwnTokenizer):
     """Ids run through the base symbols, then the merges in order, then the special tokens."""
 
-    def __init__(self, recipe: Recipe, learned: Learned, name: str = "trained") -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        learned: Learned,
+        name: str = "trained",
+        fingerprint: Fingerprint | None = None,
+    ) -> None:
         self.name, self.recipe, self.learned = name, recipe, learned
+        #: Of the training text, where that is known.
+        self.fingerprint = fingerprint
         self._tokens = _Tokens(learned, recipe.special_tokens, name)
         first_special = len(learned.alphabet) + len(learned.steps)
         self.special = {text: id for id, text in enumerate(recipe.special_tokens, first_special)}
 
     @classmethod
     def from_source(cls, source: Source) -> "Model":
-        model = cls(*model_file.parse(source.content, source.name), name=source.name)
+        recipe, learned, fingerprint = model_file.parse(source.content, source.name)
+        model = cls(recipe, learned, source.name, fingerprint)
         model.source = source
         return model
 
     @cached_property
     def source(self) -> Source:  # type: ignore[override]
-        return Source(self.name, "tokaudit", model_file.dump(self.recipe, self.learned))
+        content = model_file.dump(self.recipe, self.learned, self.fingerprint)
+        return Source(self.name, "tokaudit", content)
 
     @cached_property
     def merges(self) -> list[Merge]:
@@ -152,15 +163,23 @@ class Model(OwnTokenizer):
     def after(self, merges: int) -> "Model":
         """The model as it stood after its first `merges` merges."""
         alphabet, steps = self.learned
-        return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
+        return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name, self.fingerprint)
 
-    def save(self, path: files.PathLike, format: str | None = "tokaudit") -> None:
-        """Write the model, whole or not at all. A rank file gets a `FILE.json` beside it."""
+    def _save(self, path: files.PathLike, format: str | None) -> None:
         if format is None or format == "tokaudit":
             return export.write(path, {"": self.source.content})
-        choose("format", format, dict.fromkeys(["tokaudit", *export.FORMATS]))
+        choose("format", format, dict.fromkeys(["tokaudit", *export.FORMATS, FOLDER_FORMAT]))
+        return export.write(path, self._exported(export.FORMATS[format], format))
+
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        exported = self._exported(export.huggingface, FOLDER_FORMAT)
+        return transformers_folder.contents(exported[""], roles)
+
+    def _exported(
+        self, write: Callable[[BpeVocabulary], export.Files], format: str
+    ) -> export.Files:
         try:
-            return export.write(path, export.FORMATS[format](self.bpe))
+            return write(self.bpe)
         except UnsupportedError as error:
             raise AuditError(
                 f"the {format} format cannot express this model: {error.reason}.\n"

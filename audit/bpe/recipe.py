@@ -1,7 +1,8 @@
 """What a training run is asked for, and what it learns."""
 
+import math
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import NamedTuple
 
 from audit.bpe import patterns, split, ties
@@ -12,6 +13,8 @@ from audit.core.tokenizer import well_formed
 
 BYTE_ALPHABET = tuple(bytes([byte]) for byte in range(256))
 BASES = {"bytes": "the 256 bytes", "chars": "the characters of the training text"}
+BALANCES = {"parity": "each merge goes to the language that needs the most tokens"}
+_PARITY_TIES = "subword-nmt"
 
 
 class Step(NamedTuple):
@@ -30,6 +33,12 @@ class Learned(NamedTuple):
     steps: list[Step]
 
 
+def _weight(name: object, weight: object) -> tuple[str, float]:
+    if isinstance(weight, Real) and not isinstance(weight, bool) and 0 <= float(weight) < math.inf:
+        return str(name), float(weight)
+    raise AuditError(f"the weight of {name} must be a number of at least 0, not {weight!r}.")
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The options of a training run. `audit.train` documents them."""
@@ -44,6 +53,10 @@ class Recipe:
     max_token_length: int | None = None
     special_tokens: tuple[str, ...] = ()
     seed: int = 0
+    cut_special_tokens: bool = False
+    #: Each language's name, as the user gave it, and how many times its text counts.
+    weights: tuple[tuple[str, float], ...] = ()
+    balance: str | None = None
 
     def __post_init__(self) -> None:
         choose("base", self.base, BASES)
@@ -73,6 +86,18 @@ class Recipe:
             raise AuditError("each special token must be text, and not empty.")
         if len(set(special)) < len(special):
             raise AuditError("a special token is given twice.\nList each one once.")
+        if not isinstance(self.cut_special_tokens, bool):
+            raise AuditError(
+                f"cut_special_tokens is True or False, not {self.cut_special_tokens!r}."
+            )
+        if self.cut_special_tokens and not special:
+            raise AuditError("there is no special token to cut at.\nGive one with --special-token.")
+        object.__setattr__(self, "weights", tuple(_weight(*pair) for pair in self.weights))
+        if self.balance is not None:
+            choose("balance", self.balance, BALANCES)
+            if self.ties not in (Recipe.ties, _PARITY_TIES):
+                raise AuditError("parity-aware training has its own tie rule.\nLeave out --ties.")
+            object.__setattr__(self, "ties", _PARITY_TIES)
 
     @property
     def pattern(self) -> str:

@@ -1,56 +1,121 @@
-"""The files of a folder that `AutoTokenizer` loads, around a `tokenizer.json`."""
+"""The files of a folder that `AutoTokenizer` loads, around a `tokenizer.json`.
+
+`apply_chat_template` skips the post-processor, and a rendered chat that is encoded later does not.
+So both ways give one BOS only if the template writes it and the post-processor does not.
+"""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from audit.bpe.pipeline import any_of
+from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError, nearest
+from audit.core.tokenizer import FOLDER_FORMAT, Roles
 
-FORMAT = "transformers"
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What a model needs beside the vocabulary. Each token is one of its special tokens."""
-
-    bos: str | None = None
-    eos: str | None = None
-    pad: str | None = None
-    #: The text of a Jinja template.
-    chat_template: str | None = None
-
-    @property
-    def named_tokens(self) -> dict[str, str]:
-        named = {"bos_token": self.bos, "eos_token": self.eos, "pad_token": self.pad}
-        return {role: token for role, token in named.items() if token is not None}
+FORMAT = FOLDER_FORMAT
+GENERATION_CONFIG = "generation_config.json"
+_WRITES_BOS = "{{ bos_token }}{# Every chat starts with it. #}\n"
+_TURNS = {"system": "Speak of owls", "user": "Do owls hoot", "assistant": "Some owls do"}
 
 
-def contents(tokenizer_json: bytes, roles: Roles = Roles()) -> dict[str, bytes]:
+class Kept(NamedTuple):
+    """What a tokenizer's present folder states. Roles that are given take its place."""
+
+    config: Mapping[str, Any] = {}
+    templates: Mapping[str, str] = {}
+    #: Whether the config asks for a BOS that the file's own post-processor may not add.
+    adds_bos: bool = False
+
+
+_NOTHING = Kept()
+
+
+def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict[str, bytes]:
     """Each file by its name."""
-    document = json.loads(tokenizer_json)
+    document, templates = json.loads(tokenizer_json), dict(kept.templates)
     special = {t["content"]: t["id"] for t in document.get("added_tokens", ()) if t["special"]}
     for role, token in roles.named_tokens.items():
         if token not in special:
             raise AuditError(
                 f"the {role} {token!r} is not a special token of this tokenizer."
-                f"{nearest(str(token), special)}\nName one that is, or train with it."
+                f"{nearest(token, special)}\nName one that is, or train with it."
             )
-    if roles.bos and roles.chat_template is None:
-        document["post_processor"] = _adding(roles.bos, special[roles.bos])
+    unknown = document["model"].get("unk_token")
     config = {
         # Any other class would put a pipeline of its own in place of the file's.
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **roles.named_tokens,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
+        **({"unk_token": unknown} if unknown in special else {}),
+        **{k: v for k, v in kept.config.items() if not k.endswith("_token") or v in special},
+        **roles.named_tokens,
     }
-    if unknown := document["model"].get("unk_token"):
-        config["unk_token"] = unknown
-    written = {"tokenizer.json": _json(document, None), "tokenizer_config.json": _json(config)}
+    named = {role: str(token) for role, token in config.items() if role.endswith("_token")}
+    bos, written = named.get("bos_token"), {}
+    has_bos = bos is not None and json.dumps(bos) in json.dumps(document.get("post_processor"))
+    if not (roles.bos or kept.adds_bos or has_bos):
+        bos = None
     if roles.chat_template is not None:
-        written["chat_template.jinja"] = roles.chat_template.encode()
-    return written
+        templates = {"default": roles.chat_template}
+    if templates and (roles.bos or roles.chat_template is not None):
+        chats = _chats(
+            template := templates.get("default") or next(iter(templates.values())), named
+        )
+        if bos:
+            templates = {"default": _with_one_bos(template, chats, bos)}
+            document["post_processor"] = None
+        if (end := _turn_end(chats[0], special)) and end != (eos := named.get("eos_token")):
+            stops = [special[token] for token in (eos, end) if token]
+            written[GENERATION_CONFIG] = _json({"eos_token_id": stops})
+    elif bos and not has_bos:
+        document["post_processor"] = _adding(bos, special[bos])
+    for name, text in templates.items():
+        file = "chat_template" if name == "default" else f"additional_chat_templates/{name}"
+        written[f"{file}.jinja"] = text.encode()
+    return {
+        "tokenizer.json": _json(document, None),
+        "tokenizer_config.json": _json(config),
+        **written,
+    }
+
+
+def _chats(text: str, named: Mapping[str, str]) -> list[str]:
+    """A short chat with and without a system turn, as far as the template takes them."""
+    template, chats, errors = ChatTemplate(text, named, "the new folder"), [], []
+    messages = [{"role": role, "content": content} for role, content in _TURNS.items()]
+    for first in (1, 0):
+        try:
+            chats.append(template.render(messages[first:]))
+        except (RefusedChatError, FailedChatError) as error:
+            errors.append(error)
+    if not chats:
+        raise AuditError(f"{errors[0]}\nMend it, or name each token that it uses, as with --eos.")
+    if _TURNS["user"] not in chats[0]:
+        raise AuditError(
+            "the chat template leaves the user's message out.\n"
+            "Give the text of a Jinja template that goes through `messages`."
+        )
+    return chats
+
+
+def _with_one_bos(template: str, chats: list[str], bos: str) -> str:
+    starts = {(c.lstrip().startswith(bos), c.lstrip().startswith(2 * bos)) for c in chats}
+    if starts == {(True, False)}:
+        return template
+    if starts == {(False, False)}:
+        return _WRITES_BOS + template
+    raise AuditError(
+        f"the chat template starts a chat with {bos!r} twice, or starts only some chats with it.\n"
+        "Write it once at the start, or leave it out and it is added."
+    )
+
+
+def _turn_end(chat: str, special: Mapping[str, int]) -> str | None:
+    """The first special token after the assistant's reply."""
+    tail = chat.partition(_TURNS["assistant"])[2]
+    found = any_of(frozenset(special)).search(tail)
+    return found[0] if found and special else None
 
 
 def _adding(bos: str, id: int) -> dict[str, Any]:

@@ -1,87 +1,95 @@
 """`tokaudit train`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from audit.cli import arguments, reading, terminal
-from audit.core import files
+from audit.cli import arguments, reading, terminal, training
+from audit.cli.arguments import option
 from audit.core.display import plural
+from audit.core.errors import AuditError
 
 
 @reading.with_flags()
+@training.with_flags
 def command(
     output: Annotated[Path, typer.Option("-o", "--output", help="Where the model goes.")],
     paths: reading.Paths = None,
-    vocab_size: Annotated[int | None, typer.Option(help="Stop at this many tokens.")] = None,
-    merges: Annotated[int | None, typer.Option(help="Stop after this many merges.")] = None,
-    min_frequency: Annotated[int, typer.Option(help="Stop when no pair is this frequent.")] = 1,
-    base: Annotated[str, typer.Option(help="bytes or chars.")] = "bytes",
-    split: Annotated[
-        str, typer.Option(help="gpt2, cl100k, o200k, llama3, tekken, words, none or a pattern.")
-    ] = "gpt2",
-    ties: Annotated[
-        str,
-        typer.Option(
-            help="first-seen, huggingface, rustbpe, sentencepiece, subword-nmt or random."
+    corpora: Annotated[
+        list[str] | None,
+        option(
+            "CORPUS",
+            "A catalog name, hf:DATASET or PATH. NAME=CORPUS reads all of it as one language.",
+            "-c",
+            "--corpus",
         ),
-    ] = "first-seen",
-    seed: Annotated[int, typer.Option(help="For random ties.")] = 0,
-    digits: Annotated[
-        str | None,
-        typer.Option(help="free, single, left3 or right3; by default, as the split has."),
     ] = None,
-    max_token_length: Annotated[
-        int | None, typer.Option(help="The longest token, in base symbols.")
-    ] = None,
-    special_token: Annotated[
-        list[str] | None, typer.Option(help="A special token; repeat for more.")
-    ] = None,
+    vocab_size: Annotated[list[str] | None, option("N", "Stop at this many tokens.")] = None,
+    merges: Annotated[list[str] | None, option("N", "Stop after this many merges.")] = None,
     format: Annotated[
-        str | None, typer.Option(help="tokaudit (the default), huggingface or tiktoken.")
+        str | None, option("NAME", "tokaudit (the default), transformers, huggingface or tiktoken.")
+    ] = None,
+    bos: Annotated[str | None, option("TOKEN", "For transformers: starts a text.", "--bos")] = None,
+    eos: Annotated[str | None, option("TOKEN", "For transformers: ends a text.", "--eos")] = None,
+    pad: Annotated[str | None, option("TOKEN", "For transformers: pads a batch.", "--pad")] = None,
+    chat_template: Annotated[
+        Path | None, option("FILE", "For transformers: a Jinja chat template.")
     ] = None,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,
-    corpora: reading.Corpora = None,
     *,
+    shape: training.Shape,
     flags: reading.Flags,
 ) -> None:
     """Train a BPE model on files or any other corpus."""
-    from audit.api.tokenizers import train_to_file
+    from audit.api.train_command import Output, read_template, train_to_file
     from audit.bpe.export import usual_format
-    from audit.bpe.recipe import Recipe
+    from audit.core.tokenizer import Roles
 
-    recipe = Recipe(
-        merges=merges,
-        vocab_size=vocab_size,
-        min_frequency=min_frequency,
-        base=base,
-        split=split,
-        ties=ties,
-        digits=digits,
-        max_token_length=max_token_length,
-        special_tokens=tuple(special_token or ()),
-        seed=seed,
+    # In `--vocab-size 8000 16000`, the second number arrives as a PATH.
+    more = [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
+    roles = Roles(bos, eos, pad, read_template(chat_template) if chat_template else None)
+    saved = Output(output, format or "tokaudit", roles)
+    recipe = shape.recipe(
+        vocab_size=_one("--vocab-size", vocab_size and vocab_size + more),
+        merges=_one("--merges", merges),
+        special=saved.special_tokens,
     )
     sources = reading.sources(paths, corpora)
-    files.check_writable(output)
     progress = terminal.Bars()
     if format is None and (usual := usual_format(output)):
         progress.warn(
             f"{output} will be in tokaudit's own format, which other libraries do not read.\n"
             f"For theirs, pass --format {usual}."
         )
-    format = format or "tokaudit"
-    how = reading.unaligned(flags)
-    model = train_to_file(sources, how, recipe, output, format, jobs, scheduler, progress)
-    learned = len(model.merges)
-    if learned < (merges or 0) or model.vocab_size < (vocab_size or 0):
-        progress.warn(
-            f"training stopped after {plural(learned, 'merge')}: no pair was left to merge."
-        )
+    how, steer = reading.unaligned(flags), (shape.steer, shape.steer_split)
+    model = train_to_file(sources, how, recipe, steer, saved, jobs, scheduler, progress)
     tied = sum(merge.tied > 0 for merge in model.merges)
     terminal.say(
-        f"{output}: {plural(model.vocab_size, 'token')} from {plural(learned, 'merge')}, "
+        f"{output}: {plural(model.vocab_size, 'token')} from {plural(len(model.merges), 'merge')}, "
         f"{tied:,} of them decided by a tie."
     )
+    if saved.special_tokens:
+        listed = ", ".join(f"{text} {id}" for text, id in model.special.items())
+        terminal.say(f"Special tokens: {listed}.")
+
+
+def _one(flag: str, values: list[str] | None) -> int | None:
+    if not values:
+        return None
+    if len(values) == 1 and re.fullmatch(r"\d{1,3}(,000)+", values[0]):
+        return int(values[0].replace(",", ""))
+    sizes = re.split(r"[,;\s]+", " ".join(values).strip(",; "))
+    try:
+        numbers = list(map(int, sizes))
+    except ValueError:
+        raise AuditError(f"{flag} takes a whole number, not {' '.join(values)!r}.") from None
+    if len(numbers) > 1:
+        listed = ",".join(sizes) if flag == "--vocab-size" else "N,N,..."
+        raise AuditError(
+            f"{flag} has {len(numbers)} values, and train makes one model.\nGive one, without "
+            f"commas, or compare sizes with `tokaudit sweep -c CORPUS --sizes {listed} -o FOLDER`."
+        )
+    return numbers[0]

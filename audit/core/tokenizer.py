@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.core import files
+from audit.core import files, output_folder
 from audit.core.errors import AuditError, nearest
 
 if TYPE_CHECKING:
     from audit.core.tokenized import Tokenized
 
 AllowedSpecial = Literal["all"] | Collection[str]
+#: The format of a folder that `AutoTokenizer` loads.
+FOLDER_FORMAT = "transformers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +113,20 @@ class Source:
         return files.sha256(ascii((*stated, *around)).encode())
 
 
+class Roles(NamedTuple):
+    """What a model needs beside the vocabulary: three of its special tokens, and a template."""
+
+    bos: str | None = None
+    eos: str | None = None
+    pad: str | None = None
+    chat_template: str | None = None
+
+    @property
+    def named_tokens(self) -> dict[str, str]:
+        named = {"bos_token": self.bos, "eos_token": self.eos, "pad_token": self.pad}
+        return {role: token for role, token in named.items() if token is not None}
+
+
 def well_formed(text: str) -> str:
     """`text` as tiktoken reads it: surrogate pairs joined, and lone surrogates as U+FFFD."""
     if not isinstance(text, str):
@@ -159,8 +175,40 @@ class Tokenizer(ABC):
         """Encode texts that may hold surrogates; `allowed` is the special tokens to match."""
 
     @abstractmethod
-    def save(self, path: files.PathLike, format: str | None = None) -> None:
-        """Write a file that gives the same ids, or raise an error and write nothing."""
+    def _save(self, path: files.PathLike, format: str | None) -> None:
+        """Write one file, in the usual format for `None`."""
+
+    @abstractmethod
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        """The files of the `transformers` format, by name."""
+
+    def save(
+        self,
+        path: files.PathLike,
+        format: str | None = None,
+        *,
+        bos: str | None = None,
+        eos: str | None = None,
+        pad: str | None = None,
+        chat_template: str | None = None,
+    ) -> None:
+        """Write a file that gives the same ids, or raise an error and write nothing.
+
+        `format="transformers"` writes a folder. Only that can name special tokens as `bos`, `eos`
+        and `pad`, and hold the Jinja text `chat_template`.
+        """
+        roles = Roles(bos, eos, pad, chat_template)
+        for role, text in roles._asdict().items():
+            if text is not None and not (isinstance(text, str) and text == well_formed(text)):
+                raise AuditError(f"{role} must be text, not {text!r:.60}.")
+            if text is not None and format != FOLDER_FORMAT:
+                raise AuditError(
+                    f"only a folder for transformers can hold a {role.replace('_', ' ')} setting.\n"
+                    f"Choose the format {FOLDER_FORMAT}."
+                )
+        if format == FOLDER_FORMAT:
+            return output_folder.write(path, self._folder(roles))
+        return self._save(path, format)
 
     @property
     def pattern(self) -> str | None:

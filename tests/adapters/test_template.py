@@ -1,8 +1,9 @@
 import pytest
 
 from audit import AuditError
-from audit.adapters.template import ChatTemplate, RefusedChatError, encode_rendered
+from audit.adapters.template import encode_rendered
 from audit.core import limits
+from audit.core.chat_template import ChatTemplate, RefusedChatError
 from tests.support import tokenizer
 
 CHAT = [{"role": "user", "content": "é <b>", "name": None, "reasoning": "hm"}]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from audit.adapters.template import ChatTemplate
+from audit.core.chat_template import ChatTemplate
 from tests.support import SMOLLM, available, flores, tokaudit
 
 pytestmark = pytest.mark.slow

@@ -49,11 +49,11 @@ class _Gguf(LoadedTokenizer):
         text = super().decode(ids)
         return text.removeprefix(" ") if self._model.adds_space else text
 
-    def save(self, path: files.PathLike, format: str | None = None) -> None:
+    def _save(self, path: files.PathLike, format: str | None) -> None:
         converts = files.user_path(path).suffix in (".json", ".tiktoken")
         if converts if format is None else format != "gguf":
             self._model.refuse_later_options()
-            return super().save(path, format)
+            return super()._save(path, format)
         if self.source.pattern:
             raise AuditError(
                 f"{self.name} cannot be saved in the gguf format with the split that was stated."

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from audit import adapters
 from audit.adapters.folder import ModelFolder
-from audit.adapters.template import ChatTemplate, FailedChatError, RefusedChatError, encode_rendered
+from audit.adapters.template import encode_rendered
 from audit.core.batches import in_batches
+from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError
 from audit.core.spans import Spans
 from audit.core.tokenizer import Source, Tokenizer
