@@ -7,7 +7,8 @@ from audit.analyses.lint.linted import Linted
 
 
 def findings(linted: Linted) -> Iterator[Finding]:
-    names = {id: token["content"] for id, token in linted.added.items()}
+    if not (names := {id: token["content"] for id, token in linted.added.items()}):
+        return
     if unmatched := _unmatched(linted, names, ""):
         message = f"Their own text does not give the added tokens {some(unmatched.values())}."
         yield finding("added-token-unmatched", message, unmatched, _least(unmatched), ERROR)

@@ -115,8 +115,8 @@ def _markers(model: Model, chat: Chat, ids: list[int]) -> Iterator[Finding]:
     ):
         if markers:
             parts = encode(model, markers[0])
-            cut = "|".join(linted.spelled([id]) for id in parts)
-            how = "is not matched where it stands" if len(parts) == 1 else f"becomes {quoted(cut)}"
+            is_known = markers[0] in linted.matched
+            how = "is not found where it stands" if is_known else f"becomes {linted.shown(parts)}"
             message = (
                 f"{chat.title} writes markers that are not one token each: {some(markers)}. "
                 f"{quoted(markers[0])} {how}."

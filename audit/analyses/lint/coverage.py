@@ -69,36 +69,40 @@ def _unknown_scripts(linted: Linted) -> Iterator[Finding]:
 
 
 def _unreachable(linted: Linted) -> Iterator[Finding]:
-    vocabulary = linted.vocabulary
-    apart = vocabulary.added | vocabulary.byte_fallback
+    apart = linted.vocabulary.added | linted.vocabulary.byte_fallback
     texts = {
         flaw.id: linted.texts[flaw.id]
         for flaw in structure.flaws(linted.tokenizer)
         if flaw.kind == structure.UNREACHABLE and not flaw.in_context and flaw.id not in apart
     }
-    if not texts:
+    if not (texts := {id: text for id, text in texts.items() if text}):
         return
-    causes, share = Counter(_causes(linted, list(texts.values()))), len(texts) / len(linted.texts)
-    text = min(texts.values(), key=lambda text: (not text.isprintable(), len(text)))
-    became = "|".join(linted.spelled([id]) for id in linted.tokenizer.encode(text))
+    # WordPiece lists each character as a word's end too, even those that always stand alone.
+    has_endings = any(linted.spellings.get(id, "").startswith("##") for id in texts)
+    endings = {id for id, text in texts.items() if has_endings and not text.startswith(" ")}
+    written = {id: "a" * (id in endings) + text for id, text in texts.items()}
+    causes = Counter(_causes(linted, written)).most_common()
+    text = min(written.values(), key=lambda text: (not text.isprintable(), len(text)))
+    ids = linted.tokenizer.encode(text)
+    is_grave = len(texts) - len(endings) > _UNREACHABLE_SHARE * len(linted.texts)
     yield finding(
         "unreachable-tokens",
-        f"No text was found to give {plural(len(texts), 'token')} ({share:.2%}), such as "
-        f"{some(texts.values())}: {listing([f'{n:,} {why}' for why, n in causes.most_common()])}. "
-        f"{quoted(text)} becomes {quoted(became)}.",
+        f"No text was found to give {len(texts):,} of its {len(linted.texts):,} tokens, such as "
+        f"{some(texts.values())}: {listing([f'{n:,} {why}' for why, n in causes])}. "
+        f"{quoted(text)} becomes {linted.shown(ids)}.",
         texts,
         text,
-        level=ERROR if share > _UNREACHABLE_SHARE else WARNING,
+        level=ERROR if is_grave else WARNING,
     )
 
 
-def _causes(linted: Linted, texts: list[str]) -> Iterator[str]:
-    bare = [text.strip(" ") or text for text in texts]
+def _causes(linted: Linted, written: dict[int, str]) -> Iterator[str]:
+    bare = [text.strip(" ") or text for text in written.values()]
     copies = Counter(linted.texts.values())
-    for text, word, normal, pieces in zip(
-        texts, bare, linted.normalized(bare), linted.piece_counts(bare), strict=True
+    for id, word, normal, pieces in zip(
+        written, bare, linted.normalized(bare), linted.piece_counts(bare), strict=True
     ):
-        if copies[text] > 1:
+        if copies[linted.texts[id]] > 1:
             yield "spelled like another token"
         elif normal.strip(" ") != word.strip(" "):
             yield "ruled out by the normalizer"

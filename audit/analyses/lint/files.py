@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from audit import adapters
-from audit.adapters import spec
+from audit.adapters import vocabulary_files
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.analyses.lint.linted import Linted
 from audit.core import hard_cases
@@ -20,7 +20,7 @@ def findings(linted: Linted) -> Iterator[Finding]:
     if linted.source.folder is None:
         return
     try:
-        others = spec.vocabularies(linted.source)
+        others = vocabulary_files.vocabularies(linted.source)
         for name, source in others.items():
             if source.fingerprint != linted.source.fingerprint:
                 first = next(iter(others))
@@ -44,10 +44,12 @@ def _compared(ours: Linted, other: Linted, both: str) -> Iterator[Finding]:
         )
         yield finding(_CODE, message, sorted(ids), ours.texts.get(min(ids), names[0] or ""))
         return
-    words = [text.strip() for text in ours.texts.values() if text.strip().isalnum()]
+    words = [text.strip() for text in ours.texts.values() if text.strip().isalpha()]
     starts = range(0, len(words), _WORDS_IN_A_TEXT)
     everyday = [" ".join(words[at : at + _WORDS_IN_A_TEXT]) for at in starts]
-    for level, texts in ((ERROR, everyday), (WARNING, hard_cases.listed())):
+    everyday += [text.title() for text in everyday if text.isascii()][:1]  # for uncased models
+    numbers = [f"a {text.strip()}" for text in ours.texts.values() if text.strip().isnumeric()]
+    for level, texts in ((ERROR, everyday), (WARNING, numbers + hard_cases.listed())):
         differ = partial(_differ, ours, other, level == ERROR)
         if differing := [
             text for text, differs in zip(texts, differ(texts), strict=True) if differs
@@ -60,7 +62,7 @@ def _compared(ours: Linted, other: Linted, both: str) -> Iterator[Finding]:
 
 
 def _differ(ours: Linted, other: Linted, in_words: bool, texts: Sequence[str]) -> list[bool]:
-    """In words, spaces at the ends and unknown tokens are left to the hard cases.
+    """In words, spaces at the ends and text that neither knows are left to the hard cases.
 
     So is the order of the same tokens, as the libraries break a Unigram tie differently.
     """
@@ -71,6 +73,6 @@ def _differ(ours: Linted, other: Linted, in_words: bool, texts: Sequence[str]) -
         a != b
         and sorted(a) != sorted(b)
         and text == " ".join(text.split())
-        and ours.vocabulary.unknown not in a + b
+        and not (ours.vocabulary.unknown in a and ours.vocabulary.unknown in b)
         for text, a, b in pairs
     ]

@@ -1,5 +1,6 @@
 """What lint finds. `codes.toml` lists the codes."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,8 @@ def finding(
 
 def quoted(text: str) -> str:
     shown = in_quotes(text[:_QUOTED_CHARACTERS].encode(errors="replace"))
+    if not unicodedata.is_normalized("NFC", text):  # it would look like the composed text
+        shown = "".join(ascii(c)[1:-1] if unicodedata.combining(c) else c for c in shown)
     return shown + "..." * (len(text) > _QUOTED_CHARACTERS)
 
 

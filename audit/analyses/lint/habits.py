@@ -23,7 +23,7 @@ def findings(linted: Linted) -> Iterator[Finding]:
         ("long-tokens", long, f"over {_LONG_CHARACTERS} characters"),
     ):
         if ids:
-            message = f"There {'is' if len(ids) == 1 else 'are'} {plural(len(ids), 'token')} with {trait}."
+            message = f"It has {plural(len(ids), 'token')} with {trait}."
             yield finding(code, message, ids, min((texts[id] for id in ids), key=len))
     if gaps := [id for id, token in enumerate(linted.vocabulary.tokens) if token is None]:
         message = (

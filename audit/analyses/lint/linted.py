@@ -11,8 +11,10 @@ from audit.adapters.loaded import reading
 from audit.adapters.tokenizer_json import Json
 from audit.bpe import split
 from audit.core import files, spelling
+from audit.core.display import in_quotes
 from audit.core.tokenizer import Source, Tokenizer
 
+_SHOWN_TOKENS = 8
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 
 
@@ -73,7 +75,7 @@ class Linted:
 
     @cached_property
     def added(self) -> dict[int, Json]:
-        return tokenizer_json.added_tokens(self.file, self.spellings)
+        return tokenizer_json.added_tokens(self.file, self.spellings) if self.file else {}
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -98,6 +100,13 @@ class Linted:
     def spelled(self, ids: Sequence[int]) -> str:
         """What the tokens hold, whatever the decoder makes of it."""
         return b"".join(map(self.tokenizer.token_bytes, ids)).decode(errors="replace")
+
+    def shown(self, ids: Sequence[int]) -> str:
+        """Tokens for a message."""
+        tokens = [in_quotes(self.tokenizer.token_bytes(id)) for id in ids[:_SHOWN_TOKENS]]
+        if len(ids) == 1:
+            return f"token {ids[0]}, {tokens[0]}"
+        return " ".join(tokens) + " ..." * (len(ids) > _SHOWN_TOKENS) or "nothing"
 
     def normalized(self, texts: Sequence[str]) -> list[str]:
         """The texts after a `tokenizer.json`'s normalizer, with its mark for a space undone."""

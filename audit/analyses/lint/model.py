@@ -51,7 +51,8 @@ class Model:
 
     def named_id(self, role: str) -> int | None:
         """The id of the token that the tokenizer's configs name for a role such as `eos`."""
-        return self.linted.ids.get(self.folder.named_tokens.get(f"{role}_token", ""))
+        name = self.folder.named_tokens.get(f"{role}_token")
+        return self.linted.ids.get(name) if name else None
 
     @cached_property
     def stops(self) -> tuple[str, list[int]]:

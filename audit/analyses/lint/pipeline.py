@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from audit.analyses.lint.findings import WARNING, Finding, finding, quoted
 from audit.analyses.lint.linted import Linted
 from audit.core import spelling
-from audit.core.display import plural
+from audit.core.display import listing, plural
 
 # A way of spelling is the vocabulary's own if this share of its tokens shows it.
 _TYPICAL = 0.02
@@ -29,14 +29,13 @@ def _typical(linted: Linted, start: str = "", end: str = "") -> list[int]:
 def _misfits(linted: Linted) -> Iterator[Finding]:
     model, steps = linted.file["model"], linted.steps("normalizer", "pre_tokenizer")
     kinds = [step["type"] for step in steps]
-    pipeline = f"its pipeline is {' and '.join(kinds)}" if kinds else "it has no pre-tokenizer"
+    pipeline = f"its pipeline is {listing(kinds)}" if kinds else "it has no pre-tokenizer"
 
     def misfit(ids: list[int], style: str, cause: str, fix: str, text: str = _EXAMPLE) -> Finding:
         longest = max(ids[:50], key=lambda id: len(linted.spellings[id]))
-        became = "|".join(linted.name_of(id) or "" for id in linted.tokenizer.encode(text))
         message = (
             f"The vocabulary {style}, as in {quoted(linted.spellings[longest])}, but {cause}. "
-            f"{quoted(text)} becomes {quoted(became)}."
+            f"{quoted(text)} becomes {linted.shown(linted.tokenizer.encode(text))}."
         )
         return finding("pipeline-mismatch", message, ids, text, fix=fix)
 

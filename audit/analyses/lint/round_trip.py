@@ -10,7 +10,7 @@ from audit.analyses.lint import coverage, pipeline
 from audit.analyses.lint.findings import WARNING, Finding, finding, quoted
 from audit.analyses.lint.linted import Linted
 from audit.core import hard_cases
-from audit.core.display import plural
+from audit.core.display import listing, plural
 from audit.core.shrink import shrink
 
 _PLAIN = ("a b", "a boat", "how are you", "Hello, world!", "one\ntwo", "12 34")
@@ -82,7 +82,7 @@ def _fate(linted: Linted, text: str, ids: list[int], normal: str) -> Fate:
         normal = back
     if _same_but_for_spacing(linted, back, normal):
         if "".join(back.split()) == "".join(text.split()):
-            return Fate.RESPACED if len(_words(back)) >= len(_words(text)) else Fate.DAMAGED
+            return Fate.DAMAGED if _joins(text, back) else Fate.RESPACED
         is_erased = text.isalnum() and text.isascii() and not back.strip()
         return Fate.DAMAGED if is_erased else Fate.NORMALIZED
     is_held = _same_but_for_spacing(linted, linted.spelled(ids), normal)
@@ -94,6 +94,11 @@ def _normalizes(linted: Linted, text: str, back: str) -> bool:
     if linted.source.format == "sentencepiece" or linted.vocabulary.unknown is not None:
         return True
     return unicodedata.normalize("NFKC", text) == unicodedata.normalize("NFKC", back)
+
+
+def _joins(text: str, back: str) -> bool:
+    is_spaced_plainly = all(c in " \t\n" for c in text if c.isspace())
+    return is_spaced_plainly and len(_words(back)) < len(_words(text))
 
 
 def _words(text: str) -> list[str]:
@@ -125,7 +130,7 @@ def _described(linted: Linted, fate: Fate, text: str, misdecoded: list[int]) -> 
         case Fate.RESPACED:
             return finding("whitespace-changes", f"Spacing is not kept: {trip}.", (), text)
         case Fate.MISDECODED:
-            kinds = " and ".join(step["type"] for step in linted.steps("decoder"))
+            kinds = listing([step["type"] for step in linted.steps("decoder")])
             cause = f"The decoder ({kinds}) does not fit" if kinds else "The file has no decoder"
             return finding("decoder-mismatch", f"{cause}: {trip}.", misdecoded or ids, text)
     return finding("text-lost", f"The ids do not hold all of the text: {trip}.", ids, text)
