@@ -34,7 +34,7 @@ def span(first: int, last: int) -> Edges:
 
 
 def holds(edges: Edges, codes: NDArray[np.int64]) -> Members:
-    return np.searchsorted(edges, codes, "right") % 2 == 1
+    return (np.searchsorted(edges, codes, "right") % 2).astype(np.bool_)
 
 
 def _edges(codes: NDArray[np.int64], members: Members) -> Edges:
@@ -93,6 +93,7 @@ def in_any_case(edges: Edges) -> Edges:
         return np.setxor1d(codes, codes + 1)
     codes, _ = _sample()
     members = holds(edges, codes)
-    ends = np.flatnonzero(np.diff(members, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
+    ends = np.flatnonzero(np.diff(members, prepend=False, append=False)).reshape(-1, 2)
+    ends[:, 1] -= 1
     ranges = "".join(f"\\x{{{first:x}}}-\\x{{{last:x}}}" for first, last in codes[ends].tolist())
     return combined(np.logical_or, edges, named(f"(?i:[{ranges}])")) if ranges else edges

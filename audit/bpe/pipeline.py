@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
@@ -47,7 +48,8 @@ class Pipeline(NamedTuple):
         return partial(apply, steps) if steps else None
 
 
-class AtStart(NamedTuple):
+@dataclass(frozen=True)
+class AtStart:
     """A step for the stretch that opens the text, if no added token does."""
 
     step: Cut
@@ -112,7 +114,8 @@ def nfc(text: str) -> list[str]:
     return [unicode.normalized_in_9().sub(lambda run: unicodedata.normalize("NFC", run[0]), text)]
 
 
-class Strip(NamedTuple):
+@dataclass(frozen=True)
+class Strip:
     left: bool
     right: bool
 

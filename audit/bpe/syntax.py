@@ -189,8 +189,9 @@ class Reader:
             return self._cased(edges, flags if self._oniguruma else "", bool(opening[1]))
         if short := self._take(r"\\([dDsSwWhH])"):
             letter = short[1].lower()
-            name = {"h": _POSIX["xdigit"], "w": word if self._oniguruma else r"\w"}.get(letter)
-            return self._cased(classes.named(name or f"\\{letter}"), "", short[1].isupper())
+            names = {"h": _POSIX["xdigit"], "w": word if self._oniguruma else r"\w"}
+            name = names.get(letter, f"\\{letter}")
+            return self._cased(classes.named(name), "", short[1].isupper())
         inside = r"\{(\^?)([\w -]+)\}" if self._oniguruma else r"(?:\{(\^?)([\w =:.-]+)\}|([A-Z]))"
         if found := self._take(rf"\\[pP]{inside}"):
             given = found[found.lastindex or 0]

@@ -60,7 +60,7 @@ def real_text(step=1):
 
 def compiled(tokenizer):
     """The same tokenizer, past the point where it answers short texts by the plain definition."""
-    tokenizer.encode("x" * encoder.PLAIN_CHARACTERS)
+    tokenizer.encode("x!" * encoder.PLAIN_CHARACTERS)  # a split may remove either
     assert "compiled" in vars(tokenizer)
     return tokenizer
 

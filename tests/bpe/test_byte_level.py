@@ -112,7 +112,7 @@ VARIANTS = {
     "BLOOM": before_level(split_at(" ?[^(\\s|[.,!?…。，、।۔،])]+")),
     "Falcon": {"pre_tokenizer": {"type": "Sequence", "pretokenizers": FALCON}},
     **{
-        f"{behavior} {invert}": before_level(split_at(r"[\s!x]|(?=\d)", behavior, invert))
+        f"{behavior} {invert}": before_level(split_at(r"[\s!e]|(?=\d)", behavior, invert))
         for behavior in ("Removed", "Contiguous", "MergedWithPrevious", "MergedWithNext")
         for invert in (False, True)
     },

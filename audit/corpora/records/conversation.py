@@ -64,7 +64,7 @@ def _texts(group: str, value: Any) -> list[tuple[str, str]]:
 
 def _call(part: Mapping[str, Any]) -> dict[str, Any]:
     call = chat.call_in(part)
-    arguments = next((call[key] for key in chat.IN_CALL[1:] if call.get(key) is not None), {})
+    arguments: Any = next((call[k] for k in chat.IN_CALL[1:] if call.get(k) is not None), {})
     id = {"id": id} if (id := part.get("call_id") or part.get("id")) else {}
     return id | {"type": "function", "function": {"name": call.get("name"), "arguments": arguments}}
 

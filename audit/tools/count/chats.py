@@ -51,7 +51,8 @@ def _as_seen(
     chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
 ) -> Done:
     """Sizes and losses are those of the log's own texts, and tokens are the model's."""
-    texts = groups.by_group(text for chat in chats for text in chat.texts) | {TEMPLATE: []}
+    texts = groups.by_group(text for chat in chats for text in chat.texts)
+    texts[TEMPLATE] = []
     found = {group: groups.measure(own, subjects)[0] for group, own in texts.items()}
     tokens, unseen = {}, {}
     for subject in subjects:

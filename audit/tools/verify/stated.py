@@ -96,8 +96,8 @@ class Stated:
             end = ", keeping the last" * (cut.get("direction") == "Left")
             found["truncation"] = f"cuts every text at {cut.get('max_length')} ids{end}"
         match self.document.get("padding"):
-            case {"strategy": {"Fixed": length}, **rest}:
-                found["padding"] = f"pads every text to {length} ids {_padded(rest)}"
+            case dict({"strategy": {"Fixed": length}} as padding):
+                found["padding"] = f"pads every text to {length} ids {_padded(padding)}"
             case dict(padding):
                 found["padding"] = f"pads a batch to its longest text {_padded(padding)}"
         if forms := list(_wrappings(self.document.get("post_processor"))):
