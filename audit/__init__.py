@@ -9,11 +9,13 @@ from audit.core.version import __version__
 if TYPE_CHECKING:
     from audit.api.audits import run
     from audit.api.lint import lint
+    from audit.api.mending import extend, prune
     from audit.api.tokenizers import load, train
 
-__all__ = ["AuditError", "__version__", "lint", "load", "run", "train"]
+__all__ = ["AuditError", "__version__", "extend", "lint", "load", "prune", "run", "train"]
 # Each loads on first use: `--help` does not wait for numpy, nor `load` for pandas.
 _MODULES = {"load": "tokenizers", "train": "tokenizers", "run": "audits", "lint": "lint"}
+_MODULES |= {"extend": "mending", "prune": "mending"}
 
 
 def __getattr__(name: str) -> Any:

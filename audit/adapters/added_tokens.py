@@ -61,5 +61,6 @@ def add(document: Json, folder: ModelFolder, defaults: Iterable[str] = ()) -> bo
     return bool(new)
 
 
-def dump(document: Json) -> bytes:
-    return json.dumps(document, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+def dump(document: Json, indent: int | None = None) -> bytes:
+    text = json.dumps(document, ensure_ascii=False, indent=indent)
+    return text.encode(errors="backslashreplace") + b"\n"

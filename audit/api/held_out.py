@@ -17,6 +17,16 @@ from audit.core.segments import Corpus, Entry, Shard
 from audit.corpora import Reading, languages
 from audit.tools import held_out
 from audit.tools.held_out import HeldOut
+from audit.tools.seen import Seen
+
+
+class Text(NamedTuple):
+    """What to train on and what to measure on, as `divide` takes them."""
+
+    sources: Sequence[PathLike]
+    reading: Reading
+    held_out: Sequence[PathLike]
+    held_out_split: str | None
 
 
 class Divided(NamedTuple):
@@ -28,8 +38,13 @@ class Divided(NamedTuple):
     #: Reads the same training text anew, and says nothing of it.
     training_again: Callable[[], Iterator[Entry]]
 
+    def title(self, text: Text) -> str:
+        """What the held-out text is."""
+        each = [f"{c.title} {c.provenance.get('split', '')}".strip() for c in self.corpora]
+        return "documents set aside from " * (not text.held_out) + listing(each)
 
-class _Silent(Progress):
+
+class Silent(Progress):
     def warn(self, message: str) -> None:
         """Reading the same files for training has said it."""
 
@@ -51,7 +66,7 @@ def divide(
                 "this command reads its text twice, so it takes no pipe.\nSave the text as a file."
             )
     training = mixture.entries(sources, reading, progress)
-    again = partial(mixture.entries, sources, reading, _Silent())
+    again = partial(mixture.entries, sources, reading, Silent())
     if held_out_sources:
         progress.tell("Held-out text:")
         reading = reading.model_copy(update={"split": held_out_split})
@@ -68,7 +83,7 @@ def divide(
         return Divided(training, found, opened, again)
 
     with progress.stage("Setting documents aside"):
-        opened = [_open(source, reading, _Silent(), progress) for source in sources]
+        opened = [_open(source, reading, Silent(), progress) for source in sources]
         found = held_out.set_aside(opened)
     if not (texts := found.texts()):
         raise AuditError(
@@ -77,6 +92,20 @@ def divide(
         )
     progress.tell(f"Set aside {plural(len(texts), 'text')} to measure on.")
     return Divided(_without(training, found), found, opened, lambda: _without(again(), found))
+
+
+def warn_of_overlap(seen: Seen, text: Text, progress: Progress) -> None:
+    if shares := seen.overlap():
+        advice = "Hold out other text." if text.held_out else "Remove the repeated documents."
+        progress.warn(
+            f"The held-out text overlaps the training text: {listing(shares, 8)}. New text will "
+            f"need more tokens than these figures show.\n{advice}"
+        )
+
+
+def named_alike(names: Iterable[str], measured: HeldOut) -> list[str]:
+    """The held-out corpus's names for these languages, such as `pol_Latn` for `pl`."""
+    return [own for name in sorted(names) for own in languages.matching(name, measured.languages)]
 
 
 def _open(source: PathLike, reading: Reading, listener: Progress, progress: Progress) -> Corpus:

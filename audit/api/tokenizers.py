@@ -84,10 +84,7 @@ def train(
     if weights and balance:
         raise AuditError("parity decides each language's share.\nLeave out weights, or balance.")
     if not weights and not balance:
-        each = (
-            _by_language(texts, "texts").values() if isinstance(texts, Mapping) else [_texts(texts)]
-        )
-        return training.on_texts(chain.from_iterable(each), recipe, cores, None, QUIET)
+        return training.on_texts(all_texts(texts, "texts"), recipe, cores, None, QUIET)
     given = _by_language(texts, "texts")
     if not balance:
         return training.on_languages(given, recipe, None, cores, QUIET)
@@ -104,9 +101,16 @@ def train(
     return training.on_languages(listed if steer is None else given, recipe, listed, cores, QUIET)
 
 
-def _texts(texts: object) -> Iterable[str]:
+def all_texts(texts: object, argument: str) -> Iterable[str]:
+    """One text, several, or several by language."""
+    if isinstance(texts, Mapping):
+        return chain.from_iterable(_by_language(texts, argument).values())
+    return _texts(texts, argument)
+
+
+def _texts(texts: object, argument: str) -> Iterable[str]:
     if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
-        raise AuditError(f"train takes texts, not {type(texts).__name__}.\nGive a list of strings.")
+        raise AuditError(f"{argument} cannot be {type(texts).__name__}.\nGive a list of strings.")
     return [texts] if isinstance(texts, str) else texts
 
 
@@ -116,7 +120,7 @@ def _by_language(texts: object, argument: str) -> dict[str, Iterable[str]]:
             f"{argument} must be given by language here.\n"
             "Give a dict, as in {'en': [...], 'pl': [...]}."
         )
-    return {name: _texts(own) for name, own in texts.items()}
+    return {name: _texts(own, argument) for name, own in texts.items()}
 
 
 def job_count(jobs: int | None) -> int:

@@ -42,7 +42,7 @@ def _over_stand_ins(bpe: BpeVocabulary) -> bool:
     return bpe.pipeline is not None and pipeline.spell_bytes in bpe.pipeline.splits
 
 
-def _as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
+def as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
     return spell(token).encode() if _over_stand_ins(bpe) else token
 
 
@@ -182,7 +182,7 @@ class _Ranked:
         if self._bpe.unseen_from is None:
             symbols = [self._bpe.symbols[bytes([byte])] for byte in token]
         else:
-            piece = _as_piece(self._bpe, token).decode()
+            piece = as_piece(self._bpe, token).decode()
             symbols = [self._characters.get(id, id) for id in self._bpe.base_ids(piece)]
         return reference.merge(symbols, lambda *pair: self._old.get(pair) or self._new.get(pair))
 
@@ -212,7 +212,7 @@ def extended(
     if bpe.unseen_from is not None:
         stale = {pair: merges.pop(pair) for pair in bpe.merges if max(pair) >= first_id}
         merges |= {(moved(left), moved(right)): merge for (left, right), merge in stale.items()}
-    new = {_as_piece(bpe, t): id for id, t in enumerate(tokens[first_id:], first_id) if t}
+    new = {as_piece(bpe, t): id for id, t in enumerate(tokens[first_id:], first_id) if t}
     return replace(
         bpe,
         vocabulary=replace(bpe.vocabulary, tokens=tokens),

@@ -9,6 +9,7 @@ WORKBOOK_BYTES = 128 * MIB
 FOLDER_FILES = 200_000
 JSON_DEPTH = 100
 TOKEN_ID = 1 << 24
+SWEEP_SIZES = 32
 LEAST_ADDRESS_SPACE_BYTES = 256 * MIB
 
 # A model stores merges as pairs of ids. Spelled out, its tokens can be quadratically larger.

@@ -1,10 +1,11 @@
 """Text that a training did not see: choosing it, and counting its tokens."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
+from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from audit.bpe.encoder import OwnTokenizer
 from audit.core import limits
+from audit.core.batches import in_batches
 from audit.core.segments import Corpus, Language, Segments
 from audit.core.statistics import ratio
 from audit.core.tally import mixed
@@ -20,6 +22,8 @@ from audit.core.tokenizer import Tokenizer
 ONE_IN = 10
 #: No more documents are set aside once they hold this much for each language.
 ENOUGH_BYTES = 4 * limits.MIB
+#: A language is near its floor if it has at most this many tokens for each piece.
+NEAR_FLOOR = 1.1
 _SHARD_BYTES = 4 * limits.MIB
 
 
@@ -75,6 +79,14 @@ class HeldOut:
                 _, rows, twins = np.intersect1d(own.numbers, reference.numbers, return_indices=True)
                 sums[own.language][1:] += counts(own)[rows].sum(), counts(reference)[twins].sum()
         return {name: Cost(*totals.tolist()) for name, totals in sums.items()}
+
+
+def uses(tokenizer: Tokenizer, texts: Iterable[str], jobs: int) -> NDArray[np.int64]:
+    """How often each id occurs in the encoded texts."""
+    counts = np.zeros(tokenizer.vocab_size, np.int64)
+    for batch in in_batches(texts, length_hint):
+        counts += np.bincount(tokenizer.encode_batch(batch, jobs=jobs).ids, minlength=len(counts))
+    return counts
 
 
 def whole(corpora: Sequence[Corpus]) -> HeldOut:

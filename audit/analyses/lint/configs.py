@@ -39,7 +39,7 @@ def named_tokens(model: Model, file: str) -> Iterator[tuple[str, str]]:
 
 
 def _missing_tokens(model: Model) -> Iterator[Finding]:
-    linted, missing = model.linted, {}
+    linted, missing = model.linted, dict[str, tuple[str, str]]()
     for file in (_SPECIAL_MAP, TOKENIZER_CONFIG):
         missing |= {t: (key, file) for key, t in named_tokens(model, file) if t not in linted.ids}
     for key, file in dict.fromkeys(missing.values()):

@@ -138,6 +138,6 @@ class Linted:
         )
 
     def _variant(self, model: Json, **parts: Json | None) -> Tokenizer:
-        document = {"version": "1.0", "added_tokens": [], "model": model, **parts}
+        document: Json = {"version": "1.0", "added_tokens": [], "model": model, **parts}
         content = json.dumps(document).encode()
         return adapters.build(Source(self.source.name, "huggingface", content))

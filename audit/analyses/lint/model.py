@@ -79,7 +79,7 @@ def post_processed(linted: Linted) -> Iterator[tuple[str, int, bool]]:
     """Each token that the post-processor adds to a text, its id, and whether it goes before."""
     processor = linted.file.get("post_processor") or {}
     for step in processor.get("processors", [processor]):
-        yield from ((*step[key], key == "cls") for key in ("cls", "sep") if key in step)
+        yield from ((step[k][0], step[k][1], k == "cls") for k in ("cls", "sep") if k in step)
         is_first = True
         for part in step.get("single", ()):
             if "SpecialToken" in part:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from audit.bpe import unicode
 from audit.core.spans import Integers, code_points, offsets
 
-_SCRIPTS = (
+SCRIPTS = (
     *("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Hebrew", "Arabic", "Syriac"),
     *("Thaana", "Nko", "Ethiopic", "Tifinagh", "Devanagari", "Bengali", "Gurmukhi", "Gujarati"),
     *("Oriya", "Tamil", "Telugu", "Kannada", "Malayalam", "Sinhala", "Thai", "Lao", "Tibetan"),
@@ -21,7 +21,7 @@ _LONGEST = (1, 2, 3, 4, 6, 8, 12, 16)
 
 #: The classes of each facet, in the order in which they are shown.
 FACETS = {
-    "script": (*_SCRIPTS, OTHER_SCRIPT, NO_SCRIPT),
+    "script": (*SCRIPTS, OTHER_SCRIPT, NO_SCRIPT),
     "length": ("1", "2", "3", "4", "5 to 6", "7 to 8", "9 to 12", "13 to 16", "17 or more"),
     "kind": (
         *("word start", "word part", "number", "punctuation", "whitespace", "mixed"),
@@ -47,7 +47,7 @@ def count(tokens: Sequence[bytes]) -> dict[str, Integers]:
 
 @cache
 def _script_pattern() -> "regex.Pattern[str]":
-    named = "|".join(rf"(\p{{Script={script}}})" for script in _SCRIPTS)
+    named = "|".join(rf"(\p{{Script={script}}})" for script in SCRIPTS)
     return regex.compile(named + r"|([^\p{Script=Common}\p{Script=Inherited}])")
 
 

@@ -1,0 +1,235 @@
+"""Running a sweep: one training, the tokenizer of each size, and the report."""
+
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from audit.api import held_out, mend_command, training
+from audit.api.held_out import Divided, Text
+from audit.api.mend_command import FromBase
+from audit.api.result import Result
+from audit.api.settings import RUN_FORMAT, RUN_VERSION
+from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.recipe import Recipe
+from audit.core import files, versions
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError
+from audit.core.progress import Advance, Progress
+from audit.core.version import __version__
+from audit.report import folder
+from audit.tools.held_out import HeldOut
+from audit.tools.seen import MUCH_OVERLAP, Seen
+from audit.tools.sweep.measure import Candidate, measure
+from audit.tools.sweep.sections import Sweep, sections
+
+
+class FromNothing(NamedTuple):
+    """A training as `train` does it. The recipe is that of the largest size."""
+
+    recipe: Recipe
+    steer: str | None
+    steer_split: str | None
+    scheduler: str | None
+
+
+class Commands(NamedTuple):
+    """The sweep's own command line, and the one that makes the tokenizer of a size."""
+
+    own: Sequence[str]
+    making: Callable[[int], Sequence[str]]
+
+
+class _Trained(NamedTuple):
+    divided: Divided
+    #: The largest size that the text was enough for, and the tokenizer of any size up to it.
+    reached: int
+    at: Callable[[int], Candidate]
+    #: With a base: its name, and a tokenizer with the split that the new tokens are bound by.
+    base: str | None = None
+    split_of: OwnTokenizer | None = None
+
+
+@dataclass
+class _Record(Progress):
+    """Keeps for the page what the terminal is told."""
+
+    listener: Progress
+    told: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def stage(self, title: str, total: int | None = None) -> AbstractContextManager[Advance]:  # type: ignore[override]
+        return self.listener.stage(title, total)
+
+    def tell(self, message: str) -> None:
+        self.told.append(message.strip())
+        self.listener.tell(message)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self.listener.warn(message)
+
+
+def check_folder(output: Path) -> None:
+    """Only an earlier sweep is replaced. An audit's report is somebody's result."""
+    folder.check_writable(output)
+    path = files.user_path(output)
+    found = sorted(file.name for file in path.glob("[!.]*"))
+    if found and not {folder.RUN, "sweep.csv"} <= set(found):
+        raise AuditError(
+            f"{output} holds something else than a sweep: {listing(found)}.\n"
+            "Choose a new or empty folder."
+        )
+
+
+def run(
+    text: Text,
+    sizes: Sequence[int],
+    how: FromNothing | FromBase,
+    commands: Commands,
+    jobs: int,
+    progress: Progress,
+) -> tuple[Sweep, Result]:
+    """Train once to the last of `sizes`, which ascend, and measure each."""
+    record = _Record(progress)
+    if isinstance(how, FromBase):
+        trained = _extend(text, sizes, how, jobs, record)
+    else:
+        trained = _train(text, sizes, how, jobs, record)
+    sizes = _within_reach(sizes, trained, record)
+    measured_on = trained.divided.held_out
+    candidates = {size: trained.at(size) for size in sorted({*sizes, *[0] * bool(trained.base)})}
+    seen = Seen(measured_on)
+    again = seen.texts(trained.divided.training_again())
+    measured = measure(candidates, again, measured_on, trained.split_of, jobs, record)
+
+    held_out.warn_of_overlap(seen, text, record)
+    where = trained.divided.title(text)
+    known = _trained_languages(seen.names, measured_on, record)
+    sweep = Sweep(measured, measured_on, sizes, trained.base, known, where)
+    described = _described(sweep, trained.divided, seen, commands, record.told, bool(text.held_out))
+    parts = sections(sweep)
+    return sweep, Result(parts, described, record.warnings, measured_on.languages, "sweep.html")
+
+
+def _train(
+    text: Text, sizes: Sequence[int], how: FromNothing, jobs: int, progress: Progress
+) -> _Trained:
+    special = len(how.recipe.special_tokens)
+    if how.recipe.over_bytes:
+        _refuse_too_small(sizes[0], 256 + special)
+    divided = held_out.divide(*text, progress)
+    steering = training.steering(how.steer, how.steer_split, progress)
+    steered = {t for own in (steering.texts if steering else {}).values() for t in own.values()}
+    texts = divided.held_out.texts()
+    if (shared := sum(map(steered.__contains__, texts))) >= MUCH_OVERLAP * len(texts):
+        progress.warn(
+            f"{shared / len(texts):.0%} of the held-out texts also steer the training, so their "
+            "premiums may be closer to 1 than on new text.\nChoose another --steer-split."
+        )
+    model = training.on_entries(
+        divided.training, how.recipe, steering, jobs, how.scheduler, progress
+    )
+    first = len(model.learned.alphabet)
+    _refuse_too_small(sizes[0], first + special)
+
+    def at(size: int) -> Candidate:
+        merges = size - first - special
+        counts = [step.frequency for step in model.learned.steps[:merges]]
+        return Candidate(model.after(merges), range(first, first + merges), counts)
+
+    return _Trained(divided, model.vocab_size, at)
+
+
+def _refuse_too_small(size: int, least: int) -> None:
+    if size < least:
+        raise AuditError(
+            f"a vocabulary of {size:,} cannot hold the {least:,} tokens that training starts with."
+            f"\nGive --sizes of at least {least:,}, or --from SPEC to add tokens to a vocabulary."
+        )
+
+
+def _extend(
+    text: Text, sizes: Sequence[int], how: FromBase, jobs: int, progress: Progress
+) -> _Trained:
+    base = mend_command.open_base(how.spec, how.pattern, "extended")
+    divided, learned, *_ = mend_command.trial(base, text, how, sizes[-1], jobs, progress)
+    first, new = base.vocab_size, learned.new
+
+    def at(size: int) -> Candidate:
+        counts = [addition.count for addition in new[:size]]
+        return Candidate(learned.at(size) if size else base, range(first, first + size), counts)
+
+    split_of = None if base.bpe.fallback else learned.base
+    return _Trained(divided, len(new), at, how.spec, split_of)
+
+
+def _within_reach(sizes: Sequence[int], trained: _Trained, progress: Progress) -> list[int]:
+    """The largest size that can be had stands in for those beyond it, under its own number."""
+    beyond = [f"{size:,}" for size in sizes if size > trained.reached]
+    if not beyond:
+        return list(sizes)
+    enough = plural(trained.reached, "added token" if trained.base else "token")
+    if not any(0 < size <= trained.reached for size in sizes):
+        raise AuditError(
+            f"the training text is enough for {enough}, and not for {listing(beyond)}.\n"
+            "Give more text, or smaller --sizes."
+        )
+    progress.warn(f"The sweep ends at {enough}, as the text is too little for {listing(beyond)}.")
+    return sorted({min(size, trained.reached) for size in sizes})
+
+
+def _trained_languages(names: Collection[str], measured: HeldOut, progress: Progress) -> list[str]:
+    found = held_out.named_alike(names, measured)
+    lacking = [name for name in sorted(names) if not held_out.named_alike([name], measured)]
+    if found and lacking:
+        progress.warn(
+            f"There is no curve for {listing(lacking, 8)}, for want of held-out text.\n"
+            f"Add some, as in --held-out {lacking[0].lstrip('.')}=PATH."
+        )
+    return found
+
+
+def _described(
+    sweep: Sweep, divided: Divided, seen: Seen, commands: Commands, told: list[str], is_given: bool
+) -> dict[str, Any]:
+    """The content of `run.json`."""
+    texts = [text.encode() for text in divided.held_out.texts()]
+    checksums = {"training": seen.digest.hexdigest(), "held_out": files.sha256(b"\xff".join(texts))}
+    own, chosen = shlex.join(commands.own), sweep.measured.chosen
+    signature = {"tokaudit": __version__, **{key: value[:8] for key, value in checksums.items()}}
+    signature["command"] = files.sha256(ascii(own).encode())[:8]
+    note = "For another size, change the number."
+    if not sweep.base:
+        note += " It also learns from the documents that the sweep set aside." * (not is_given)
+        note += " For a folder that AutoTokenizer loads, add --format transformers."
+    return {
+        "format": RUN_FORMAT,
+        "version": RUN_VERSION,
+        "task": f"measured {plural(len(sweep.sizes), 'vocabulary size')}",
+        "subject": plural(len(sweep.sizes), "size")
+        + f" of extension to {sweep.base}" * bool(sweep.base)
+        + ", measured",
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "command": own,
+        "signature": "|".join(f"{key}:{value}" for key, value in signature.items()),
+        "libraries": dict(versions.libraries()),
+        "checksums": checksums,
+        "next": {
+            "size": chosen,
+            "title": f"To make the tokenizer with {sweep.name(chosen)}",
+            "command": shlex.join(commands.making(chosen)),
+            "note": note,
+        },
+        "corpus": {
+            "title": sweep.measured_on,
+            "languages": len(divided.held_out.languages),
+            "segments": len(texts),
+            "bytes": sum(map(len, texts)),
+            "citation": " ".join(dict.fromkeys(c.citation for c in divided.corpora if c.citation)),
+            "read": {"taken": told},
+        },
+    }

@@ -1,0 +1,143 @@
+"""A tokenizer that is held as the files of its folder, so that an edit of those makes another."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from audit.adapters import formats, tokenizer_json
+from audit.adapters.added_tokens import dump
+from audit.adapters.folder import CONFIG, ModelFolder
+from audit.adapters.huggingface import HuggingFace, OwnBpe
+from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.tokenizer_json import Json
+from audit.bpe import transformers_folder
+from audit.bpe.transformers_folder import GENERATION_CONFIG
+from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.core import files
+from audit.core.errors import AuditError, first_line
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
+
+TOKENIZER, ADDED_TOKENS, MAP = "tokenizer.json", "added_tokens.json", "embedding_map.csv"
+_TEMPLATE = "chat_template.jinja"
+#: By name, the content of each JSON file and the bytes of any other.
+Files = dict[str, Json | bytes]
+#: These would load other code or other vocabulary files in place of the new one.
+_OF_THE_OLD_FILES = ("tokenizer_class", "auto_map", "_file", "_files", "name_or_path")
+#: Our encoder holds these exactly as their `tokenizer.json` would, which saves writing one.
+_READ_ALIKE = ("huggingface", "tiktoken", "tekken", "tokaudit")
+
+
+class Mended(OwnBpe):
+    """What `extend` and `prune` return. Its files are made only when they are needed."""
+
+    def __init__(
+        self,
+        name: str,
+        make: Callable[[], Files],
+        bpe: BpeVocabulary | None = None,
+        embedding_map: Mapping[int, Sequence[int]] | None = None,
+    ) -> None:
+        self.name, self._make = name, make
+        #: For each id that is new or has moved, the old ids that its embedding starts from.
+        self.embedding_map = embedding_map or {}
+        if bpe:
+            self.bpe, self.vocabulary = bpe, bpe.vocabulary
+
+    def contents(self) -> Files:
+        """A fresh copy, to edit."""
+        return {n: json.loads(c) if n.endswith(".json") else c for n, c in self._written.items()}
+
+    @cached_property
+    def _written(self) -> dict[str, bytes]:
+        try:
+            made = self._make()
+        except UnsupportedError as error:
+            raise AuditError(f"{self.name} cannot be written: {error.reason}.") from None
+        return {
+            name: own if isinstance(own, bytes) else dump(own, None if name == TOKENIZER else 2)
+            for name, own in made.items()
+        }
+
+    @cached_property
+    def source(self) -> Source:  # type: ignore[override]
+        return Source(self.name, "huggingface", self._written[TOKENIZER])
+
+    @cached_property
+    def _library(self) -> Tokenizer:
+        return HuggingFace(self.source)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Over characters, only the file's decoder takes the added space away again."""
+        return self._library.decode(ids) if self.bpe.fallback else super().decode(ids)
+
+    def _save(self, path: files.PathLike, format: str | None) -> None:
+        if format is None and files.user_path(path).suffix not in (".json", ".tiktoken"):
+            return self.save(path, FOLDER_FORMAT)
+        return super()._save(path, format)
+
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        written = dict(self._written)
+        if any(roles):
+            config = json.loads(written[CONFIG])
+            template = written.get(_TEMPLATE, b"").decode() or config.pop("chat_template", None)
+            templates = {"default": template} if isinstance(template, str) else {}
+            kept = transformers_folder.Kept(config, templates)
+            written.pop("special_tokens_map.json", None)  # it would overrule the roles
+            written |= transformers_folder.contents(written[TOKENIZER], roles, kept)
+        rows = (
+            f"{id},{self.token_bytes(id).hex()},{' '.join(map(str, old))}\n"
+            for id, old in self.embedding_map.items()
+        )
+        return written | {MAP: "".join(["token_id,token_hex,from_ids\n", *rows]).encode()}
+
+
+def config_in(made: Files, name: str) -> Json:
+    found = made.get(name, {})
+    assert isinstance(found, dict)
+    return found
+
+
+def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
+    """`tokenizer`, ready to be `done`: extended or pruned."""
+    if isinstance(tokenizer, Mended):
+        return tokenizer
+    try:
+        own = formats.own_engine(tokenizer)
+    except AuditError as error:
+        raise AuditError(
+            f"{tokenizer.name} cannot be {done}: {first_line(error)}.\n"
+            "Give a BPE tokenizer, over bytes or from SentencePiece."
+        ) from None
+    is_alike = own.bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
+    return Mended(tokenizer.name, lambda: _files_of(tokenizer, done), own.bpe if is_alike else None)
+
+
+def _files_of(tokenizer: Tokenizer, done: str) -> Files:
+    """A folder for transformers, with all that the tokenizer's present configs state."""
+    folder = ModelFolder.of(tokenizer.source)
+    try:
+        written = tokenizer._folder(Roles())
+    except AuditError as error:
+        cause = first_line(error).partition(" format: ")[2] or first_line(error)
+        raise AuditError(
+            f"{tokenizer.name} cannot be {done}, as no tokenizer.json could hold it: {cause}.\n"
+            "Give the model's own tokenizer.json, if it has one."
+        ) from None
+    made: Files = {n: json.loads(c) if n.endswith(".json") else c for n, c in written.items()}
+    document = config_in(made, TOKENIZER)
+    made[TOKENIZER] = tokenizer_json.in_older_format(document, tokenizer.name) | {
+        "post_processor": document.get("post_processor")
+    }
+    document["model"].setdefault("type", "BPE")
+    if not isinstance(tokenizer, LoadedTokenizer):
+        return made
+    stated = {k: v for k, v in folder.json(CONFIG).items() if not k.endswith(_OF_THE_OLD_FILES)}
+    made[CONFIG] = config_in(made, CONFIG) | stated
+    if "chat_template" in stated and not folder.file(_TEMPLATE):
+        made = {name: content for name, content in made.items() if not name.endswith(".jinja")}
+    for name in ("special_tokens_map.json", ADDED_TOKENS, GENERATION_CONFIG):
+        if content := folder.json(name):
+            made[name] = content
+    # config.json describes the old embeddings, so only its ids that end a text are kept.
+    ids = {k: v for k, v in folder.json("config.json").items() if k.endswith("os_token_id")}
+    return {GENERATION_CONFIG: ids} | made if any(v is not None for v in ids.values()) else made

@@ -1,0 +1,1 @@
+"""One training, measured at several sizes. `measure` counts, and `sections` words the report."""
