@@ -104,8 +104,9 @@ def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
     try:
         own = formats.own_engine(tokenizer)
     except AuditError as error:
+        cause = first_line(error).partition(f"{tokenizer.name}, ")[2] or "which we cannot encode"
         raise AuditError(
-            f"{tokenizer.name} cannot be {done}: {first_line(error)}.\n"
+            f"{tokenizer.name}, {cause}, cannot be {done}.\n"
             "Give a BPE tokenizer, over bytes or from SentencePiece."
         ) from None
     is_alike = own.bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE

@@ -14,7 +14,7 @@ from audit.core.spans import code_points
 from audit.core.tokenizer import well_formed
 
 _SCRIPTS = (*SCRIPTS, "Adlam", "Balinese", "Chakma", "Javanese", "Meetei_Mayek", "Ol_Chiki")
-_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+_MARKS = "\\p{M}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 #: The shares of a text's letters from which a script counts as trained on, and as protected.
 _TRAINED, _PROTECTED = 0.001, 0.005
 #: A letter of a protected script is new if it has this share, and is so many times rarer there.
@@ -96,9 +96,9 @@ def cut_at_marks(tokenizer: OwnTokenizer, text: Characters) -> Mapping[str, str]
 
 
 def alternative(scripts: Iterable[str], tokenizer: OwnTokenizer) -> str:
-    """A pattern for the words of these scripts that have a mark.
+    """A pattern for the runs that have both a letter of one of these scripts and a mark.
 
-    It starts at a letter, so an old token that starts with a mark is still a piece on its own.
+    Every old token is still one piece on its own, and so is any part of such a run.
     Letters are written out, as each regex engine has its own names for scripts.
     """
     prefix = r"[^\r\n\p{L}\p{N}]?" if len(tokenizer.pieces("-a")) == 1 else " ?"
@@ -106,5 +106,6 @@ def alternative(scripts: Iterable[str], tokenizer: OwnTokenizer) -> str:
     for name in scripts:
         edges = classes.named(rf"[\p{{Script={name}}}&&\p{{L}}]").reshape(-1, 2).tolist()
         letters = "".join(chr(a) + f"-{chr(b - 1)}" * (b - a > 1) for a, b in edges)
-        words.append(rf"{prefix}[{letters}]++\p{{M}}[{letters}\p{{M}}{_JOINERS}]*+")
+        start = f"[{letters}]++[{_MARKS}]|[{_MARKS}]++[{letters}]"
+        words.append(f"{prefix}(?:{start})[{letters}{_MARKS}]*+")
     return "|".join(words)

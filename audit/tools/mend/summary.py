@@ -44,11 +44,12 @@ def of_extension(
     found = found._replace(after=longer, floors=floors)
     idle = int((uses(longer, training, jobs)[first:] == 0).sum())
     unmet = int((uses(measured, found.held_out.texts(), jobs)[first:] == 0).sum())
+    whose = "the trial's" if found.is_trial else "the"
     notes = [*_of_the_split(found, final), *_of_protection(final, protected, protect)]
     notes.append(
         f"{idle:,} of the new tokens are never emitted on the training text, where they only "
-        f"build longer ones. The held-out text lacks {unmet:,} of "
-        + (f"the trial's {measured.vocab_size - first:,}." if found.is_trial else "them all.")
+        f"build longer ones. On the held-out text, {unmet:,} of {whose} "
+        f"{measured.vocab_size - first:,} are never emitted."
     )
     if (once := sum(new.count == 1 for new in final.new)) > MOST_SEEN_ONCE * len(final.new):
         notes.append(
