@@ -18,6 +18,7 @@ BENCHMARKS = {
     "growth": growth.run,
     "fertility": audits.fertility,
     "scale": audits.scale,
+    "lint": audits.lint,
     "default": audits.default,
 }
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+import audit
 from audit.core import files
 from audit.core.errors import AuditError
 from benchmarks.bench import Bench, markdown
@@ -117,6 +118,17 @@ def scale(bench: Bench) -> str:
         f"Ten times the text takes {large_time / small_time:.1f}× the time and "
         f"{large_peak / small_peak:.2f}× the memory. Two jobs are {one_job_time / large_time:.2f}× "
         f"as fast as one. Ctrl-C ends the run in {stopping:.1f} s."
+    )
+
+
+def lint(bench: Bench) -> str:
+    audit.load("llama3").save(folder := bench.scratch / "llama3", "transformers")
+    (linting, _), (verifying, _) = _medians(
+        bench, [["audit", c, folder] for c in ("lint", "verify")]
+    )
+    return (
+        f"On Llama 3 as a folder, `lint` takes {linting:.1f} s and `verify` {verifying:.1f} s: "
+        f"{linting / verifying:.2f}×."
     )
 
 

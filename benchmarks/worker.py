@@ -191,15 +191,12 @@ def _train(library: str, corpus: str, cores: int, **options: str) -> dict[str, A
 def _extend(library: str, corpus: str, cores: int, vocabulary: str) -> dict[str, Any]:
     def load() -> Callable[[Iterable[str], int], int]:
         import audit
-        from audit.bpe import continued
 
-        def extend(bpe: Any, texts: Iterable[str], add: int) -> int:
-            pieces = continued.count_pieces(bpe, texts, cores)
-            longer = continued.extended(bpe, continued.learn(bpe, pieces, add, jobs=cores))
-            return len(longer.vocabulary.tokens) - len(bpe.vocabulary.tokens)
+        def extend(base: Any, texts: Iterable[str], add: int) -> int:
+            return audit.extend(base, texts, add=add, jobs=cores).vocab_size - base.vocab_size
 
-        extend(audit.train([WARM_UP], merges=1).bpe, [WARM_UP], 1)
-        return partial(extend, audit.load(vocabulary, engine="own").bpe)
+        extend(audit.train([WARM_UP], merges=1), [WARM_UP], 1)
+        return partial(extend, audit.load(vocabulary, engine="own"))
 
     extend, load_seconds = _timed(load)
     added, seconds = _timed(lambda: extend(_lines(corpus), ADDED_TOKENS))

@@ -71,6 +71,7 @@ def test_measuring_on_the_training_text_warns(command):
     assert "overlaps" not in run(command.format("test")).stderr
 
 
+@pytest.mark.filterwarnings("ignore:This text overlaps")
 def test_an_audit_on_the_training_text_warns():
     model = audit.train(texts(), merges=50)
     for split, expected in (("dev", 1), ("devtest", 0)):

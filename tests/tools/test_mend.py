@@ -226,9 +226,14 @@ def test_protected_text_that_quotes_the_new_script():
     base, protect = tokenizer(GPT2), ["They call it தமிழ்.", *dev("eng_Latn")[:50]]
     with pytest.warns(UserWarning, match="quotes some Tamil"):
         longer = audit.extend(base, dev("amh_Ethi", "tam_Taml"), add=50, protect=protect)
-        with pytest.raises(audit.AuditError, match="would change 1 protected text"):
-            audit.extend(base, dev("tam_Taml"), add=50, protect=protect, mend_split=True)
     assert ids(longer, protect) == ids(base, protect)
+
+
+@pytest.mark.filterwarnings("ignore:The protected text quotes")
+def test_a_split_is_not_mended_under_a_protected_quote():
+    protect = ["They say करते हैं, नहीं।", *dev("eng_Latn")[:50]]
+    with pytest.raises(audit.AuditError, match="would change 1 protected text"):
+        audit.extend(tokenizer("llama3"), dev("hin_Deva"), add=5, protect=protect, mend_split=True)
 
 
 def test_a_mended_split_changes_one_script_alone():

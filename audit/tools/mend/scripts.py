@@ -17,8 +17,8 @@ _SCRIPTS = (*SCRIPTS, "Adlam", "Balinese", "Chakma", "Javanese", "Meetei_Mayek",
 _MARKS = "\\p{M}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 #: The shares of a text's letters from which a script counts as trained on, and as protected.
 _TRAINED, _PROTECTED = 0.001, 0.005
-#: A letter of a protected script is new if it has this share, and is so many times rarer there.
-_FREQUENT, _RARER = 0.0001, 50
+#: Another letter is new if it is this frequent in the one text, and this rare in the other.
+_FREQUENT, _RARE, _RARER = 0.0005, 0.0001, 50
 
 
 class Characters:
@@ -64,6 +64,8 @@ class Novelty:
             letter
             for letter, share in training.letters.items()
             if letter not in of_scripts
+            and not letter.isascii()
+            and protected.letters.get(letter, 0) < _RARE
             and share >= max(_FREQUENT, _RARER * protected.letters.get(letter, 0))
         ]
         #: The new scripts of which the protected text quotes some.
