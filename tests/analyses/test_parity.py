@@ -9,7 +9,7 @@ import audit
 from audit import cli
 from audit.analyses import parity
 from audit.bpe import patterns
-from tests.support import GPT2, available, flores
+from tests.support import GPT2, T5, available, flores
 from tests.tools.conversions import write_ranks
 
 RANKS = {bytes([b]): b for b in range(256)} | {b"ab": 256}
@@ -72,7 +72,7 @@ def test_a_mismatch_still_writes_the_report_and_exits_1(disputed, tmp_path):
 
 
 def test_what_has_no_second_engine_is_listed_with_a_reason():
-    result = run([*available("mistral-v1"), audit.train("ab", merges=1)], {"eng": ["ab"]})
+    result = run([*available(T5), audit.train("ab", merges=1)], {"eng": ["ab"]})
     table = result.tables["parity"]
     assert table.mismatches.isna().all()
     assert table.reason.str.len().all()

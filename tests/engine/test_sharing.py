@@ -14,7 +14,7 @@ from audit.core import limits
 from audit.engine import schedule
 from tests.engine.runs import csvs, entries, fresh_cache, started, wait_until
 from tests.loopback import unreachable
-from tests.support import assert_refused, available, tokaudit
+from tests.support import T5, assert_refused, available, tokaudit
 
 # The sample is a small part of the corpus, so that it too must come out the same.
 SETTINGS = {"analyses": list(ANALYSES), "sample_bytes": 40_000, "fertility": {"per_segment": True}}
@@ -98,11 +98,13 @@ def test_the_cache_can_be_inspected_and_cleared(specs, cache):
 
 
 def test_our_engine_gives_the_same_tables_and_says_where_it_cannot(specs, corpus, cache):
-    with pytest.warns(UserWarning, match="cannot reproduce mistral-v1"):
+    specs = [*specs, *available(T5)]
+    with pytest.warns(UserWarning, match=f"cannot reproduce {T5}"):
         ours = audit.run(specs, corpus, ["fertility"], jobs=1, engine="own")
     assert [t["implementation"] for t in ours.run["tokenizers"].values()] == [
         "tokaudit",
-        "sentencepiece",
+        "tokaudit",
+        "tokenizers",
     ]
     assert texts(ours) == texts(audit.run(specs, corpus, ["fertility"], jobs=1))
 
