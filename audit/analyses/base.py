@@ -10,12 +10,13 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypeVar
 
-from audit.core import files
+from audit.core import files, statistics
 from audit.core.display import token_text
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
 from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
+from audit.corpora.options import Reading
 
 _HELD_OUT_ONE_IN = 5
 
@@ -102,6 +103,11 @@ def table_of(rows: Iterable[Any], columns: Sequence[str], whole: Collection[str]
     return pd.DataFrame(rows, columns=list(columns)).astype(types)
 
 
+def adjusted(pairs: pd.DataFrame) -> pd.DataFrame:
+    """A table of comparisons, with each `p_value` adjusted for their number as `p_adjusted`."""
+    return pairs.assign(p_adjusted=statistics.holm(pairs.p_value.to_numpy(float)))
+
+
 def token_columns(name: str, tokens: Sequence[bytes]) -> dict[str, Any]:
     """The column `name` with each token's text, and `name_hex` with its exact bytes."""
     forms = {name: map(token_text, tokens), f"{name}_hex": map(bytes.hex, tokens)}
@@ -123,12 +129,18 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
     samples: ClassVar[bool] = False
     #: Whether translations with no English and no other reference are an error, not unaligned.
     needs_reference: ClassVar[bool] = False
+    #: Whether a lone source file is read as one text, and not line by line.
+    prefers_files: ClassVar[bool] = False
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         """With the options that the run uses and records, once its tokenizers are known.
 
         `missing` is those that a preset goes on without.
         """
+        return self
+
+    def prepared(self, reading: Reading, progress: Progress) -> Self:
+        """With any data of its own read in, before the corpus is opened."""
         return self
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:

@@ -69,13 +69,15 @@ def run(
         repeat.check_tokenizers(sources)
     for warning in warnings:
         progress.warn(warning)
+    reading = Reading(**chosen.model_dump(include=set(Reading.model_fields)))
+    steps = {name: analysis.prepared(reading, progress) for name, analysis in steps.items()}
     with progress.stage("Opening the corpus"):
-        reading = Reading(**chosen.model_dump(include=set(Reading.model_fields)))
         opened = corpora.open_corpus(
             chosen.corpus if corpus is None else corpus,
             reading,
             progress,
             any(analysis.needs_reference for analysis in steps.values()),
+            prefers_files=any(analysis.prefers_files for analysis in steps.values()),
         )
     warnings += opened.account.left  # opening the corpus has printed them
     loaded = {s.source.name: adapters.build(s.source, s.engine) for s in subjects}

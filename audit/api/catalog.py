@@ -1,6 +1,6 @@
 """Filling the cache from the catalog, and listing what is known by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from audit.catalog import entries, store
@@ -11,6 +11,7 @@ from audit.core.progress import Progress
 def fetch(names: Sequence[str], source: Path | None, progress: Progress) -> Iterator[str]:
     """A line for each entry that is imported from `source`, or else fetched."""
     wanted = [choose("catalog name", name, entries.everything()) for name in names]
+    wanted = [part for entry in wanted for part in entry.parts]
     if source is not None:
         yield from (f"imported {entry.name}" for entry in store.import_from(source))
         if absent := ", ".join(entry.name for entry in wanted if not store.find(entry)):
@@ -33,5 +34,10 @@ def fetch(names: Sequence[str], source: Path | None, progress: Progress) -> Iter
 
 def listed() -> Iterator[tuple[str, list[tuple[str, bool, str]]]]:
     """For each kind of entry: each one's name, whether it is cached, and its title."""
-    for kind, known in (("Vocabulary", entries.vocabularies()), ("Corpus", entries.corpora())):
-        yield kind, [(entry.name, bool(store.find(entry)), entry.title) for entry in known.values()]
+    kinds: dict[str, Mapping[str, entries.Entry]] = {
+        "Vocabulary": entries.vocabularies(),
+        "Corpus": entries.corpora(),
+        "Gold": entries.gold(),
+    }
+    for kind, known in kinds.items():
+        yield kind, [(e.name, all(map(store.find, e.parts)), e.title) for e in known.values()]

@@ -16,6 +16,7 @@ CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
 RUN_VERSION = 2
 
+_NO_PRESETS = ("vocabularies", "tokenizer_classes")
 #: The chosen analyses, with their options.
 Steps = dict[str, Analysis]
 M = TypeVar("M", bound=BaseModel)
@@ -43,7 +44,7 @@ class Settings(Reading):
 
 def presets() -> dict[str, files.PathLike]:
     paths = sorted(files.bundled("configs").glob("*.toml"))
-    return {path.stem: path for path in paths if path.stem != "vocabularies"}
+    return {path.stem: path for path in paths if path.stem not in _NO_PRESETS}
 
 
 def read_config(config: files.PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -110,7 +111,9 @@ def _beside(values: dict[str, Any], config: files.PathLike) -> dict[str, Any]:
         is_path = isinstance(name, str) and name and name not in entries.everything()
         return str(folder / name) if is_path and files.user_path(folder / name).exists() else name
 
-    found = {key: located(values[key]) for key in ("tokenizers", "corpus") if key in values}
+    found = {key: located(own) for key, own in values.items() if key in ("tokenizers", "corpus")}
+    if isinstance(table := values.get("morphology"), dict) and "gold" in table:
+        found["morphology"] = table | {"gold": located(table["gold"])}
     return _with_prices(values | found, located)
 
 

@@ -23,6 +23,11 @@ class Entry:
     #: A key of `rebuild.RECIPES`: another way to the same bytes.
     rebuild: str | None = None
 
+    @property
+    def parts(self) -> list["Entry"]:
+        """The files to fetch, of which most entries have one."""
+        return [self]
+
 
 @dataclass(frozen=True)
 class VocabularyEntry(Entry):
@@ -39,6 +44,20 @@ class CorpusEntry(Entry):
     licence: str = ""
     citation: str = ""
     caveat: str = ""
+    #: In place of an archive: each file's checksum, by the `{path}` that completes `url`.
+    files: Mapping[str, str] = field(default_factory=dict)
+    #: Whether it holds words with their morphemes, and no text to measure.
+    is_gold: bool = False
+
+    @property
+    def parts(self) -> list[Entry]:
+        urls = {path: str(self.url).format(path=path) for path in self.files}
+        return [
+            Entry(
+                f"{self.name}/{path.rpartition('/')[2]}", self.title, self.format, pin, urls[path]
+            )
+            for path, pin in self.files.items()
+        ] or [self]
 
 
 def _special_tokens(runs: list[dict[str, Any]]) -> dict[str, int]:
@@ -63,15 +82,24 @@ def vocabularies() -> dict[str, VocabularyEntry]:
 
 
 @cache
-def corpora() -> dict[str, CorpusEntry]:
+def _datasets() -> dict[str, CorpusEntry]:
     manifests = sorted(files.bundled("datasets").glob("*.toml"))
     return {path.stem: CorpusEntry(path.stem, **files.read_toml(path)) for path in manifests}
 
 
+def corpora() -> dict[str, CorpusEntry]:
+    return {name: entry for name, entry in _datasets().items() if not entry.is_gold}
+
+
+def gold() -> dict[str, CorpusEntry]:
+    return {name: entry for name, entry in _datasets().items() if entry.is_gold}
+
+
 def everything() -> dict[str, Entry]:
-    return {**vocabularies(), **corpora()}
+    return {**vocabularies(), **corpora(), **gold()}
 
 
 def by_checksum(sha256: str) -> Entry | None:
     """The entry whose file this is. A variant shares its file with an entry listed before it."""
-    return next((entry for entry in everything().values() if entry.sha256 == sha256), None)
+    parts = (part for entry in everything().values() for part in entry.parts)
+    return next((part for part in parts if part.sha256 == sha256), None)

@@ -158,7 +158,15 @@ def _unpack(archive: Path, target: Path, folder: str) -> None:
 
 
 def corpus_folder(entry: CorpusEntry) -> Path:
-    return unpacked(fetch(entry), entry.folder)
+    if not entry.files:
+        return unpacked(fetch(entry), entry.folder)
+    fetched = {part.name.rpartition("/")[2]: fetch(part) for part in entry.parts}
+    with files.os_errors("write", tempfile.gettempdir()):
+        folder = Path(tempfile.mkdtemp(prefix="tokaudit-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        for name, path in fetched.items():
+            shutil.copyfile(path, folder / name)
+    return folder
 
 
 def import_from(path: Path) -> list[Entry]:

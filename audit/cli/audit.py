@@ -41,6 +41,9 @@ def command(
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Ask that model to repeat each candidate.")
     ] = False,
+    gold: Annotated[
+        str | None, option("PATH", "For morphology: words with their morphemes, or sigmorphon2022.")
+    ] = None,
     shard_bytes: Annotated[int | None, option("N", "How much text one task takes.")] = None,
     *,
     flags: reading.Flags,
@@ -72,6 +75,7 @@ def command(
             per_segment=per_segment,
         ),
         glitch=given(weights=weights, confirm=confirm),
+        morphology=given(gold=gold),
         jobs=jobs,
         scheduler=scheduler,
         shard_bytes=shard_bytes,

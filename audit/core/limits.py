@@ -34,3 +34,5 @@ BUSY_SCHEDULER_SECONDS = 60.0
 
 # The renderer may take this long for each chart of a report.
 CHART_SECONDS = 60.0
+#: A line of gold morphemes. Matching two segmentations takes quadratic time.
+GOLD_LINE_CHARACTERS = 2000

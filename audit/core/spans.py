@@ -125,19 +125,29 @@ class Spans:
         self._spelling = Spelling(tokenizer, self.tokens, unknown=False)
         #: By row, what the known tokens spell, where that is not the text itself.
         self.changed: dict[int, bytes] = {}
-        self._is_verbatim = np.ones(len(texts), np.bool_)
+        self.is_verbatim = np.ones(len(texts), np.bool_)
         self.is_rewritten = np.zeros(len(texts), np.bool_)
         for row, (start, end) in enumerate(pairwise(self._spelling.bounds.tolist())):
             if (spelled := self._spelling.text[start:end]) != (source := sources[row]):
                 self.changed[row] = spelled
                 if spelled != source.rjust(len(spelled)):
-                    self._is_verbatim[row] = False
+                    self.is_verbatim[row] = False
                     bare = spelled.translate(None, BLANKS)
                     self.is_rewritten[row] = bare != source.translate(None, BLANKS)
 
     @cached_property
     def ranges(self) -> Ranges:
         return self._ranges(np.flatnonzero(self.is_rewritten).tolist())
+
+    def split_characters(self) -> Integers:
+        """For each text, how many of the characters that its tokens spell lie in several tokens."""
+        text, cuts = np.frombuffer(self._spelling.text, np.uint8), self._spelling.cuts
+        inside = cuts[(cuts > 0) & (cuts < len(text))]
+        inside = inside[text[inside] & 0xC0 == 0x80]
+        for _ in range(3):  # back to each character's first byte
+            inside -= text[inside] & 0xC0 == 0x80
+        firsts = inside[np.diff(inside, prepend=-1) > 0]
+        return np.diff(np.searchsorted(firsts, self._spelling.bounds)).astype(np.int64)
 
     def covering(self, starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
         """For each range of `source` within one text, the tokens `first:last` that overlap it."""
@@ -153,12 +163,12 @@ class Spans:
         rows = np.repeat(np.arange(len(tokens), dtype=np.int32), tokens.counts)
         # Until a token is placed, its range is its whole text.
         starts, ends = self.bounds[rows], self.bounds[1:][rows]
-        is_placed = self._is_verbatim[rows] & (cuts[:-1] < cuts[1:])
+        is_placed = self.is_verbatim[rows] & (cuts[:-1] < cuts[1:])
         shifts = (self.bounds - self._spelling.bounds)[1:][rows[is_placed]]
         ends[is_placed] = np.maximum(cuts[1:][is_placed] + shifts, starts[is_placed])
         starts[is_placed] = np.maximum(cuts[:-1][is_placed] + shifts, starts[is_placed])
 
-        if (is_respaced := ~self._is_verbatim & ~self.is_rewritten).any():
+        if (is_respaced := ~self.is_verbatim & ~self.is_rewritten).any():
             # The n-th byte of the tokens that is not blank is the n-th such byte of the text.
             bare = Spelling(self._tokenizer, tokens, blanks=False, unknown=False)
             places = np.flatnonzero(~np.isin(np.frombuffer(self.source, np.uint8), list(BLANKS)))

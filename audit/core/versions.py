@@ -10,14 +10,18 @@ from pathlib import Path
 
 from audit.core.version import __version__
 
+_GRAMMARS = ("python", "javascript", "java", "go", "cpp", "rust")
+_PARSERS = ("tree-sitter", *(f"tree-sitter-{name}" for name in _GRAMMARS))
 _LIBRARIES = (
     *("tiktoken", "tokenizers", "sentencepiece", "regex", "icu4py", "numpy", "numba", "pandas"),
     *("datasets", "langcodes", "wordfreq"),
+    *_PARSERS,
 )
 # What a worker's counts depend on. The corpus's readers do not matter, as its text is hashed.
 _COUNTING_LIBRARIES = (
     *("unicode", "tiktoken", "tokenizers", "sentencepiece"),
     *("regex", "icu4py", "wordfreq"),
+    *_PARSERS,
 )
 _COUNTING_PACKAGES = ("core", "bpe", "adapters", "engine", "analyses")
 

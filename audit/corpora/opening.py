@@ -27,9 +27,11 @@ def open_corpus(
     progress: Progress = QUIET,
     needs_reference: bool = True,
     among_others: bool = False,
+    prefers_files: bool = False,
 ) -> Corpus:
     """A catalog name, a file, a folder, an archive, `hf:DATASET`, or texts by language."""
     request = Request(title_of(spec), reading, progress, needs_reference, among_others=among_others)
+    request = request._replace(prefers_files=prefers_files)
     source = open_source(spec, request)
     request = request._replace(title=source.title or request.title)
     return arranged(source, *parts_of(source, reading), request)

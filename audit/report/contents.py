@@ -63,7 +63,9 @@ def _without_page(report: Report) -> dict[str, bytes]:
     made = {f"{table.name}.csv": csvs.encode(table.frame) for table in tables}
     made[PLAYGROUND] = playground.page().encode()
 
-    grids = {t.name: grid.of_table(t, grid.shown_rows(t)) for t in tables if t.for_paper}
+    for_paper = [t for t in tables if t.for_paper]
+    for_paper += [t for section in report.sections.values() for t in section.paper_tables]
+    grids = {t.name: grid.of_table(t, grid.shown_rows(t)) for t in for_paper}
     if card := grid.scorecard(report):
         grids["scorecard"] = card
         cells = pd.DataFrame(card.rows, columns=[heading.label for heading in card.headings])
@@ -73,6 +75,7 @@ def _without_page(report: Report) -> dict[str, bytes]:
             made[f"{PAPER}/{name}.tex"] = paper.latex(shown, name).encode()
             made[f"{PAPER}/{name}.md"] = paper.markdown(shown).encode()
     made[f"{PAPER}/methods.md"] = methods.markdown(report).encode()
+    made[f"{PAPER}/references.bib"] = methods.bibtex(report).encode()
     made[f"{PAPER}/signature.txt"] = (visible(report.run.get("signature", "")) + "\n").encode()
     return made
 
@@ -90,6 +93,9 @@ def _whole(
     for name, drawing in drawings.items():
         made[f"{PAPER}/{name}.svg"] = drawing.svg
         made[f"{PAPER}/{name}.pdf"] = drawing.pdf
+    tables = [Path(name).stem for name in others if name.endswith(".tex")]
+    drawn = [c for s in report.sections.values() for c in s.charts if c.name in drawings]
+    made[f"{PAPER}/all.tex"] = paper.document(methods.paragraph(report), tables, drawn).encode()
     run = {**report.run, "files": sorted([*made, PAGE, RUN])}
     made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
     made[PAGE] = page.render(report, palette, drawings, made).encode()

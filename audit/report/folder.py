@@ -33,7 +33,7 @@ _LOCK = ".tokaudit-lock"
 _LOCK_SECONDS = 60
 # No other name is ever written or deleted, whatever a run.json lists.
 _OUR_NAMES = re.compile(
-    rf"{PAGE}|{PLAYGROUND}|{RUN}|\w[\w.-]*\.csv|{PAPER}/\w[\w.-]*\.(svg|pdf|tex|md|txt|csv)"
+    rf"{PAGE}|{PLAYGROUND}|{RUN}|\w[\w.-]*\.csv|{PAPER}/\w[\w.-]*\.(svg|pdf|tex|md|txt|csv|bib)"
 )
 
 

@@ -13,6 +13,7 @@ from audit.report.section import Table
 
 MISSING = "–"
 
+_LEAST_P = 0.001
 _BOOLEAN = (bool, np.bool_)
 _NUMBER = (int, float, np.number)
 _Kind = Literal["text", "number", "token"]
@@ -59,6 +60,8 @@ def _text(value: Any, spec: str) -> str:
         return "yes" if value else "no"
     if spec == "token" or not _is_number(value):
         return str(value)
+    if spec == "p":
+        return "<0.001" if value < _LEAST_P else format(value, ".3f")
     # pandas holds whole numbers as floats once one of them is missing.
     if float(value).is_integer() and (not spec or spec.endswith("d")):
         return format(int(value), spec)

@@ -1,5 +1,8 @@
 """A methods paragraph and its references, made from the record of a run."""
 
+import re
+from pathlib import Path
+
 from rich.filesize import decimal
 
 from audit.core.display import listing, plural
@@ -19,6 +22,7 @@ def paragraph(report: Report) -> str:
     version = versions.get("tokaudit", __version__)
     audited = "audited " + plural(len(run.get("tokenizers", {})), "tokenizer")
     on = f" on {corpus['title']}" if corpus.get("title") else ""
+    on += f", split {corpus['split']}" if corpus.get("split") else ""
     size = f" ({size})" if (size := corpus_size(report)) else ""
     sentences = [f"We {run.get('task', audited)} with tokaudit {version}{on}{size}."]
     if libraries := [
@@ -33,6 +37,16 @@ def paragraph(report: Report) -> str:
 def references(report: Report) -> list[str]:
     cited = [citation for section in report.sections.values() for citation in section.citations]
     return list(dict.fromkeys(filter(None, [report.run.get("corpus", {}).get("citation"), *cited])))
+
+
+def bibtex(report: Report) -> str:
+    """The entries of `assets/references.bib` whose titles the references name, and our own."""
+    cited = " ".join(references(report))
+    known = (Path(__file__).parent / "assets/references.bib").read_text("ascii").split("\n\n")
+    titles = (re.findall(r"\btitle = \{\{(.*)\}\}", entry)[0] for entry in known)
+    entries = [entry.strip() for entry, title in zip(known, titles, strict=True) if title in cited]
+    ours = f"@misc{{tokaudit,\n  key = {{tokaudit}},\n  title = {{{{tokaudit {__version__}}}}},\n}}"
+    return "\n\n".join([*entries, ours]) + "\n"
 
 
 def markdown(report: Report) -> str:

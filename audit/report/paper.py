@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from audit.core.display import visible
 from audit.report.grid import Grid, Heading
+from audit.report.section import Chart
 
 # A float cannot break across pages, so a long table becomes several.
 _LINES_PER_FLOAT = 42
@@ -41,6 +42,7 @@ _LATEX = {
     "×": r"$\times$",
     "−": "$-$",
     "±": r"$\pm$",
+    "†": r"$\dagger$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "→": r"$\rightarrow$",
@@ -134,6 +136,20 @@ def _stacked(lines: Sequence[str], side: str, anchor: str) -> str:
     if len(lines) < 2:
         return body
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
+
+
+def document(methods: str, tables: Sequence[str], charts: Sequence[Chart]) -> str:
+    """A whole document that sets the methods, and every table, figure and reference beside it."""
+    lines = [r"\documentclass{article}", r"\usepackage{booktabs,graphicx}", r"\begin{document}"]
+    lines += [r"\section*{Methods}", latex_text(methods)]
+    lines += [rf"\input{{{name}}}\clearpage" for name in tables]
+    for chart in charts:
+        size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"
+        caption = latex_text(f"{chart.title}. {chart.caption}".strip())
+        lines += [rf"\begin{{figure}}\centering\includegraphics[{size}]{{{chart.name}.pdf}}"]
+        lines += [rf"\caption{{{caption}}}\end{{figure}}\clearpage"]
+    lines += [r"\nocite{*}\bibliographystyle{plain}\bibliography{references}", r"\end{document}"]
+    return "\n".join(lines) + "\n"
 
 
 def markdown_text(text: str) -> str:

@@ -20,7 +20,7 @@ class Column:
     """How one column of a table is shown to people."""
 
     label: str
-    #: A Python format spec for numbers (`,d`, `.2f`, `.1%`), or `token` for a token's text.
+    #: A Python format spec for numbers (`,d`, `.2f`, `.1%`), `p` for a p-value, or `token`.
     format: str = ""
 
 
@@ -74,6 +74,15 @@ class Chart:
     #: A value of `x` to mark with a line, such as a premium of 1.
     rule: float | None = None
     caption: str = ""
+    #: What part of the results it shows, if not all. It is drawn, so that a copy says so too.
+    scope: str = ""
+
+
+def scope_of(rows: pd.DataFrame, study: Study, which: str) -> str:
+    """For a chart of some of a study's languages. A reference that it leaves out is not counted."""
+    shown = set(rows.language)
+    every = study.languages.keys() - ({study.corpus.reference} - shown)
+    return f"{len(shown):,} of {len(every):,} {study.noun}s: {which}" * (shown < every)
 
 
 def chart_of(
@@ -138,6 +147,8 @@ class Section:
     charts: Sequence[Chart] = ()
     ranking: Ranking | None = None
     tables: Sequence[Table] = ()
+    #: Other arrangements of their figures, which are written only as LaTeX and Markdown.
+    paper_tables: Sequence[Table] = ()
     examples: Sequence[Example] = ()
     #: Limits, and what could not be measured and why.
     notes: Sequence[str] = ()

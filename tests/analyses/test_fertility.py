@@ -9,6 +9,7 @@ import pytest
 
 import audit
 from audit.analyses.fertility import loss
+from audit.report import contents
 from tests.support import DATA, MBERT, PYTHIA, SMOLLM, XLMR, available, flores, shared, tokenizer
 
 
@@ -185,6 +186,23 @@ def test_a_tokenizer_that_loses_a_language_is_not_ranked_for_it():
     assert summary.languages_lost.tolist() == [2, 0]
     assert summary.worst_language.fillna("none").tolist() == ["none", "amh_Ethi"]
     assert found["fertility_overall"].languages.tolist() == [1]
+
+
+def test_summaries_compare_tokenizers_on_the_same_languages():
+    names, specs = ("eng_Latn", "amh_Ethi", "pol_Latn", "rus_Cyrl"), available(MBERT, "r50k_base")
+    corpus = {name: flores(name)[:40] for name in names}
+    result = audit.run(specs, corpus, ["fertility"], jobs=1)
+    summary = result.tables["fertility_summary"]
+    del corpus["amh_Ethi"]
+    same = summary.columns.drop(["languages_kept", "languages_lost"])
+    assert summary[same].equals(tables(specs, corpus)["fertility_summary"][same])
+    assert summary.languages_compared.tolist() == [3, 3]
+    for name in ("gini", "median_premium"):
+        assert (summary[f"{name}_low"] < summary[name]).all()
+        assert (summary[name] < summary[f"{name}_high"]).all()
+    made = contents._without_page(result)
+    assert b"over 1\\% of their text: Amharic" in made["paper/fertility_summary.tex"]
+    assert "| Amharic | †" in made["paper/premium_by_language.md"].decode()
 
 
 def test_a_lost_reference_language_gives_no_premium():

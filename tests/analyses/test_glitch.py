@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import sys
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 import audit
-from audit.analyses.glitch import Glitch, evidence, lineage, score, structure
+from audit.analyses.glitch import Glitch, characters, evidence, lineage, score, structure
 from audit.analyses.glitch.examined import Examined
 from audit.analyses.packed import Packed
 from audit.core import versions
@@ -26,6 +27,8 @@ RECALLS = {
     "solidgold": (117, 92, 76),
     "olmo2": (76, 53, 48),
     "llama3": (75, 70, 62),
+    "o200k": (50, 49, 49),
+    "qwen2": (46, 43, 40),
 }
 
 
@@ -126,14 +129,40 @@ def test_the_stated_recalls_are_the_measured_ones(name):
 
 @slow
 @pytest.mark.parametrize(
-    ("words", "recalls"), [(True, [23, 92, 53, 70]), (False, [23, 76, 48, 63])]
+    ("words", "recalls"), [(True, [23, 92, 53, 70, 49, 43]), (False, [23, 76, 48, 63, 49, 40])]
 )
 def test_the_recalls_hold_on_the_default_corpus(words, recalls):
-    specs = available("r50k_base", "cl100k_base", "llama3")
+    specs = available("r50k_base", "cl100k_base", "llama3", "o200k_base", "qwen2")
     table = audit.run(specs, "udhr", ["glitch"], glitch={"words": words}, jobs=1).tables["glitch"]
     for listed, recall in zip(map(published, RECALLS), recalls, strict=True):
         rows = table[(table.tokenizer == listed["tokenizer"]) & (table.evidence == "vocabulary")]
         assert rows.token_id.isin(listed["ids"]).sum() == recall
+
+
+@slow
+def test_the_recalls_with_each_list_left_out_of_the_tuning(monkeypatch):
+    lists, found = list(map(published, RECALLS)), {}
+    for weights in itertools.product((0, 10, 20, 40, 80), (1, 0.5, 0.25)):
+        monkeypatch.setattr(score, "CHARACTER_BITS", weights[0])
+        monkeypatch.setattr(score, "LONG_LETTER_FACTOR", weights[1])
+        owners = [examined(listed["tokenizer"]) for listed in lists]
+        tops = [own.candidates(np.zeros_like(own.tokens.lengths)).ids for own in owners]
+        found[weights] = [np.isin(a["ids"], top).sum() for a, top in zip(lists, tops, strict=True)]
+    counts = np.array(list(found.values()))
+    shares = counts / [len(listed["ids"]) for listed in lists]
+    best = [np.delete(shares, at, axis=1).sum(axis=1).argmax() for at in range(len(lists))]
+    assert [counts[row, at] for at, row in enumerate(best)] == [23, 92, 53, 70, 49, 41]
+
+
+def test_what_characters_say():
+    texts = ["天天中彩票", " 天天app彩票", "뛩", "가", "𨚕", "😀", "𝐀", "龘", "龘a", " ประเทศ", "é"]
+    tokens = [text.encode() for text in texts]
+    for signal, expected in {
+        characters.are_phrases: ["天天中彩票"],
+        characters.are_rare: ["뛩", "𨚕"],
+        characters.have_long_letters: [" ประเทศ"],
+    }.items():
+        assert list(itertools.compress(texts, signal(tokens))) == expected
 
 
 def test_surprise_matches_the_plain_twin():

@@ -1,3 +1,5 @@
+import ast
+import re
 import shutil
 import subprocess
 
@@ -5,9 +7,15 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+import audit
+from audit.catalog import entries
 from audit.report import grid, methods, paper
+from audit.report.charts import drawing
+from audit.report.palette import Palette
+from audit.report.report import Report
 from audit.report.section import Column, Table
 from tests.report import sample
+from tests.support import ROOT, shared, tokaudit
 
 
 def shown(table):
@@ -74,3 +82,48 @@ def test_methods_name_the_corpus_the_libraries_and_each_reference_once():
     assert "tiktoken 0.14.0 (a, b, c)" in text
     assert "We counted tokens (Petrov et al., 2023)." in text
     assert text.count("- Petrov, La Malfa") == 1
+
+
+@pytest.mark.slow
+def test_the_paper_preset_compiles(tmp_path):
+    if not all(map(shutil.which, ("pdflatex", "bibtex", "pdftotext"))):
+        pytest.skip("pdflatex, bibtex or pdftotext is not on the PATH")
+    corpus, folder = shared("data/flores200_dataset"), tmp_path / "paper"
+    done = tokaudit("audit", "--config", "paper", "-c", corpus, "-o", tmp_path)
+    assert done.returncode == 0, done.stderr
+    latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all"]
+    for command in (latex, ["bibtex", "all"], latex):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+    assert "Float too large" not in done.stdout
+    text = subprocess.check_output(["pdftotext", "all.pdf", "-"], cwd=folder, encoding="utf-8")
+    for phrase in ("split devtest", "Premium, by language", "Compression", "Sture Holm", "NLLB"):
+        assert phrase in " ".join(text.split())
+    assert text.count("Figure ") == len(list(folder.glob("*.svg"))) > 3
+    pairs, costs = (pd.read_csv(tmp_path / f"{n}.csv") for n in ("fertility_pairs", "fertility"))
+    assert (len(costs), len(pairs)) == (120, 300 - 5 * costs.lossy.sum())
+    assert (pairs.p_value <= pairs.p_adjusted).all()
+
+
+def test_a_figure_of_some_languages_says_so():
+    corpus = {f"group {n}": ["a" * n, "b"] for n in range(1, 40)} | {"eng": ["a", "b"]}
+    result = audit.run([audit.train("ab", merges=0)], corpus, ["fertility"], jobs=1)
+    charts = result.sections["fertility"].charts
+    assert [chart.scope.partition(":")[0] for chart in charts] == [
+        *("36 of 40 languages", "20 of 39 languages", "36 of 40 languages")
+    ]
+    drawn, _ = drawing.draw(charts[1:2], Palette(["trained"]))
+    assert b"20 of 39 languages" in drawn["premium_intervals"].svg
+
+
+def test_every_citation_has_its_bibtex():
+    sources = (ROOT / "audit").rglob("*.py")
+    cited = [entry.citation for entry in (entries.corpora() | entries.gold()).values()]
+    for tree in (ast.parse(path.read_bytes()) for path in sources):
+        texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+        cited += [t for t in map(str, texts) if re.match(r"[A-Z][\w ,.]+ \(\d{4}\)[,.] [A-Z]", t)]
+    assert len(cited) > 12
+    for citation in cited:
+        assert methods.bibtex(Report({}, {"corpus": {"citation": citation}})).count("@") == 2, (
+            citation
+        )

@@ -9,7 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from audit.analyses.base import Analysis, Results, Row, Spec, Study
-from audit.analyses.fertility import counts, measures, summaries
+from audit.analyses.fertility import counts, details, measures
+from audit.analyses.fertility.summaries import Summaries
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
@@ -27,6 +28,8 @@ class Costs(Results):
     few_languages: Sequence[str]
     #: The `tokens` and `rank` over those languages of each tokenizer that keeps them all.
     together: Mapping[str, Row]
+    #: The languages that the summary is without, as some tokenizer loses them.
+    uncompared: Sequence[str]
     warnings: Sequence[str]
 
 
@@ -56,7 +59,7 @@ class Fertility(Analysis[counts.Counts]):
         return self.model_copy(update={"prices": prices})
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        summaries.user_groups(self.groups, {})
+        details.user_groups(self.groups, {})
 
     def collect(self, batch: Batch) -> counts.Counts:
         return counts.collect(batch, self.per_segment)
@@ -66,26 +69,29 @@ class Fertility(Analysis[counts.Counts]):
         frame["effective_context"] = self.context_window / frame.premium.where(frame.premium > 0)
         if self.prices or self.price is not None:
             self._add_prices(frame)
-        groups, warnings = summaries.user_groups(self.groups, study.languages)
+        groups, warnings = details.user_groups(self.groups, study.languages)
         for warning in warnings:
             study.progress.warn(warning)
+        summaries = Summaries(study, frame, self.seed)
         tables = {
-            "fertility_summary": summaries.by_tokenizer(frame, study.corpus),
+            "fertility_summary": summaries.by_tokenizer(),
             "fertility": frame,
             "fertility_overall": measures.overall(study, pairs, self.seed),
-            "fertility_groups": summaries.by_group(frame, groups, study.corpus),
+            "fertility_groups": summaries.by_group(groups),
             "fertility_pairs": pairs,
-            "fertility_costliest": summaries.costliest(study),
+            "fertility_costliest": details.costliest(study),
+            "fertility_compression": summaries.compression(),
         }
         if self.per_segment:
-            tables["fertility_segments"] = summaries.per_segment(study)
+            tables["fertility_segments"] = details.per_segment(study)
 
         aligned = list(study.without_extras().languages)
         others = [name for name in aligned if name != study.corpus.reference] or aligned
         few = others if len(others) <= FEW else []
         kept = Counter(frame.tokenizer[frame.language.isin(few) & frame["rank"].notna()])
         keepers = [name for name in kept if kept[name] == len(few)]
-        return Costs(tables, few, measures.compare(study, keepers, few, self.seed)[1], warnings)
+        together = measures.compare(study, keepers, few, self.seed)[1]
+        return Costs(tables, few, together, summaries.left_out, warnings)
 
     def _add_prices(self, frame: pd.DataFrame) -> None:
         price = frame.tokenizer.map(lambda name: self.prices.get(name, self.price)).astype(float)

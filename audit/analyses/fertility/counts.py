@@ -31,6 +31,7 @@ class Counts(Tally):
     words: int
     whitespace_words: int
     whole_words: int
+    split_characters: int
     #: The characters that count towards the loss, and those of them that the tokens lack.
     #: A lost gap between words is one of each.
     losable: int
@@ -156,6 +157,7 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
         words=int(word_counts.sum()),
         whitespace_words=int(words.whitespace_words[rows].sum()),
         whole_words=int((word_tokens.is_whole & word_is_kept).sum()),
+        split_characters=int(batch.spans.split_characters()[rows].sum()),
         losable=int(segments.derived(loss.source_characters)[rows].sum()) + gaps,
         lost=characters + gaps,
         exact=round_trip.exact_segments(batch, rows),

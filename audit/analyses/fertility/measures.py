@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Row, Study, table_of
+from audit.analyses.base import Row, Study, adjusted, table_of
 from audit.analyses.fertility.counts import Counts
 from audit.core import statistics
 from audit.core.statistics import ratio
@@ -30,10 +30,12 @@ COLUMNS = [
     *(*_LATER_COUNTS, "tokens_per_whitespace_word", "bytes_per_token", "characters_per_token"),
     *("whole_word_rate", "cut_character_rate", "byte_fallback_rate", "loss", "vocabulary_used"),
     *("renyi_efficiency", "length_factor", "density_factor", "split_floor", "effective_context"),
-    *("price", "corpus_price", "reason", "round_trip_rate"),
+    *("price", "corpus_price", "reason", "round_trip_rate", "split_character_rate"),
 ]
 PAIR_COLUMNS = ["tokenizer_a", "tokenizer_b", "tokens_a", "tokens_b", "ratio", "ratio_low"]
 PAIR_COLUMNS += ["ratio_high", "better", "reason"]
+#: They come last in a table, after the columns of the first release.
+P_VALUES = ["p_value", "p_adjusted"]
 
 
 def _why_no_interval(blocks: int, study: Study) -> str:
@@ -84,6 +86,7 @@ def _plain_measures(counts: Counts) -> Row:
         "bytes_per_token": ratio(counts.bytes, counts.tokens),
         "characters_per_token": ratio(counts.characters, counts.tokens),
         "whole_word_rate": ratio(counts.whole_words, counts.words),
+        "split_character_rate": ratio(counts.split_characters, counts.characters),
         "loss": counts.loss,
         "round_trip_rate": ratio(counts.exact, counts.segments),
         "lossy": counts.loss > LOSSY_ABOVE,
@@ -162,13 +165,14 @@ def compare(
     if pairs := list(itertools.combinations(tokenizers, 2)):
         above, below = (np.column_stack([blocks[pair[side]] for pair in pairs]) for side in (0, 1))
         lows, highs = statistics.ratio_intervals(above, below, seed)
-        for (a, b), low, high in zip(pairs, lows, highs, strict=True):
+        p_values = statistics.ratio_p_values(above, below)
+        for (a, b), low, high, p_value in zip(pairs, lows, highs, p_values, strict=True):
             better = a if high < 1 else b if low > 1 else None
             if better is not None:
                 ranks[b if better == a else a] += 1
             figures = (tokens[a], tokens[b], ratio(tokens[a], tokens[b]), low, high)
             cells = (a, b, *figures, better, _why_no_interval(len(above), study))
-            rows.append(dict(zip(PAIR_COLUMNS, cells, strict=True)))
+            rows.append(dict(zip(PAIR_COLUMNS, cells, strict=True)) | {"p_value": p_value})
     fewest = min(tokens.values(), default=0)
     return rows, {
         name: {"tokens": own, "rank": ranks[name], "relative_cost": ratio(own, fewest)}
@@ -192,7 +196,7 @@ def tables(study: Study[Counts], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]
     )
     for column in (*_COUNTS, *_LATER_COUNTS, "rank"):
         frame[column] = frame[column].astype("Int64" if frame[column].isna().any() else "int64")
-    return frame, pd.DataFrame(pairs, columns=["language", *PAIR_COLUMNS])
+    return frame, adjusted(pd.DataFrame(pairs, columns=["language", *PAIR_COLUMNS, *P_VALUES]))
 
 
 def overall(study: Study[Counts], pairs: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -205,5 +209,5 @@ def overall(study: Study[Counts], pairs: pd.DataFrame, seed: int) -> pd.DataFram
             (row,), _ = compare(study, [a, b], list(shared.language), seed)
         wins_a, wins_b = (int((shared.better == name).sum()) for name in (a, b))
         rows.append(row | {"languages": len(shared), "wins_a": wins_a, "wins_b": wins_b})
-    columns = [*PAIR_COLUMNS[:-1], "languages", "wins_a", "wins_b", "reason"]
-    return table_of(rows, columns, whole=["tokens_a", "tokens_b"])
+    columns = [*PAIR_COLUMNS[:-1], "languages", "wins_a", "wins_b", "reason", *P_VALUES]
+    return adjusted(table_of(rows, columns, whole=["tokens_a", "tokens_b"]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.analyses.glitch import lineage, words
+from audit.analyses.glitch import characters, lineage, words
 from audit.analyses.packed import Packed
 from audit.core.display import plural, token_text
 from audit.core.spans import Integers
@@ -23,7 +23,11 @@ CHAIN_BITS = 4
 UNBUILT_BITS = 40
 DOUBLED_BITS = 20
 CONTROL_BITS = 20
+#: For a long Chinese phrase, or a rare character.
+CHARACTER_BITS = 40
 WORD_FACTOR = 0.5
+#: A byte trigram sees little of the letter before, if letters take three bytes.
+LONG_LETTER_FACTOR = 0.5
 COUNT_WEIGHT = 4
 
 # The reason names a relative from this closeness up, which is within an eighth of the id.
@@ -60,10 +64,15 @@ class Signals(Tally):
     doubled: NDArray[np.bool_]
     control: NDArray[np.bool_]
     word: NDArray[np.bool_]
+    phrase: NDArray[np.bool_]
+    rare: NDArray[np.bool_]
+    long_letters: NDArray[np.bool_]
 
     def scores(self, counts: Integers) -> Floats:
         """Higher is more suspect. `counts` is how often each occurs in the corpus."""
-        bits = self.surprise + CLOSENESS_WEIGHT * self.closeness + CHAIN_BITS * self.chain
+        bits = np.where(self.long_letters, LONG_LETTER_FACTOR, 1) * self.surprise
+        bits += CLOSENESS_WEIGHT * self.closeness + CHAIN_BITS * self.chain
+        bits += CHARACTER_BITS * (self.phrase | self.rare)
         bits += DOUBLED_BITS * self.doubled + CONTROL_BITS * self.control
         bits = np.where(self.word, WORD_FACTOR * bits, bits + UNBUILT_BITS * self.unbuilt)
         # Rounded, so that the last bit of a logarithm cannot order two tokens.
@@ -87,6 +96,8 @@ class Signals(Tally):
             "no merge builds it, so only a whole piece of the split gives it": self.unbuilt,
             "two copies of one token": self.doubled,
             "it holds a control character": self.control,
+            "a whole Chinese phrase, which only much-copied text makes a token": self.phrase,
+            "a rare character that no other token holds": self.rare,
             "but it is a common word": self.word,
         }
         return "; ".join(parts + [said for said, holds in flags.items() if holds[at]])
@@ -162,7 +173,7 @@ def signals(
     ordinary = {id: token for id, token in vocabulary.ordinary.items() if token}
     ids = np.fromiter(ordinary, np.int64, len(ordinary))
     if not ordinary:
-        return Signals(ids, ids / 1, ids / 1, ids, ids, ids > 0, ids > 0, ids > 0, ids > 0)
+        return Signals(ids, ids / 1, ids / 1, ids, ids, *[ids > 0] * 7)
     tokens = [token[:_LONGEST] for token in ordinary.values()]
     packed = Packed.of(tokens)
     parents = lineage.parents(packed, over_bytes)
@@ -183,6 +194,9 @@ def signals(
         (left >= 0) & (left == right) & (left.take(left, mode="clip") != lineage.BASE),
         np.fromiter(map(_CONTROL.search, tokens), bool, len(tokens)),
         words.are_words(tokens) if use_words else np.zeros(len(ids), bool),
+        characters.are_phrases(tokens),
+        characters.are_rare(tokens),
+        characters.have_long_letters(tokens),
     )
     ranked = (packed.lengths > 1) & ~np.isin(ids, list(flawed))
     return Signals(*(column[ranked] for column in columns))

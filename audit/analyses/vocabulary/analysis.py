@@ -8,13 +8,15 @@ import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study, table_of
 from audit.analyses.packed import Packed
-from audit.analyses.vocabulary import makeup
+from audit.analyses.vocabulary import makeup, merges
+from audit.core.segments import Batch
 from audit.core.spans import Integers
 from audit.core.statistics import ratio
-from audit.core.tally import Tally
+from audit.core.tally import Sums, Tally, total
 from audit.core.tokenizer import Tokenizer
 
 _GAP = -1
+_NO_MERGES = {"reason": "it is not a BPE that our encoder can run"}
 _SHIFT = ("id_shift", "ids_shifted")
 _OVERLAP = ("tokenizer_a", "tokenizer_b", "shared", "jaccard", "only_a", "only_b", "ids_changed")
 
@@ -30,12 +32,27 @@ class Profile(Tally):
     classes: dict[str, Integers]
 
 
-class Vocabularies(Analysis[None, Profile]):
-    def probe(self, tokenizer: Tokenizer) -> Profile:
-        return profile(tokenizer)
+class Probed(Tally):
+    profile: Profile
+    tree: merges.Tree | None
 
-    def finish(self, study: Study[None, Profile]) -> Results:
-        return Results(tables(study.probes))
+
+class Vocabularies(Analysis[Sums, Probed]):
+    def collect(self, batch: Batch) -> Sums:
+        return batch.id_counts
+
+    def probe(self, tokenizer: Tokenizer) -> Probed:
+        return Probed(profile(tokenizer), merges.Tree.of(tokenizer))
+
+    def finish(self, study: Study[Sums, Probed]) -> Results:
+        usage = [
+            {"tokenizer": name, "reason": ""}
+            | (own.tree.usage(total(study.tallies[name].values())) if own.tree else _NO_MERGES)
+            for name, own in study.probes.items()
+        ]
+        found = tables({name: own.profile for name, own in study.probes.items()})
+        whole = ("merge_tokens", "corpus_tokens")
+        return Results(found | {"merge_usage": table_of(usage, merges.COLUMNS, whole)})
 
 
 def profile(tokenizer: Tokenizer) -> Profile:

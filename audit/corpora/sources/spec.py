@@ -25,6 +25,7 @@ LAYOUTS: dict[str, Callable[[Path, Request], Source | None]] = {
     "udhr": udhr.read,
     "flores": published.flores,
     "ntrex": published.ntrex,
+    "humaneval": published.humaneval,
     "huggingface": hub.saved,
 }
 

@@ -29,6 +29,8 @@ RECALLS = {
     "solidgold": Recall("GPT-3", 117, 92, 76),
     "olmo2": Recall("OLMo 2", 76, 53, 48),
     "llama3": Recall("Llama 3", 75, 70, 62),
+    "o200k": Recall("GPT-4o", 50, 49, 49),
+    "qwen2": Recall("Qwen 2.5", 46, 43, 40),
 }
 _MAGIKARP = (
     "Land and Bartolo (2024), Fishing for Magikarp: Automatically Detecting Under-trained Tokens "

@@ -6,7 +6,7 @@ from audit.analyses.base import Study
 from audit.analyses.featured import featured
 from audit.analyses.normalization import Normalization, NormalizationResults
 from audit.core.display import listing, token_text
-from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
+from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 
 _CHART_LANGUAGES = 12
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
@@ -89,4 +89,5 @@ def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:
     rows = rows.sort_values("language", key=lambda names: -names.map(chosen), kind="stable")
     title, x = "What decomposed text costs", "Tokens in NFD over tokens in NFC"
     axes = {"nfd_ratio": x, "language_name": "Language", "tokenizer": "Tokenizer"}
-    return [chart_of("nfd", title, "dots", rows, axes, log_x=True, rule=1)]
+    scope = scope_of(rows, study, "where it costs most, among the widely spoken")
+    return [chart_of("nfd", title, "dots", rows, axes, log_x=True, rule=1, scope=scope)]

@@ -6,9 +6,11 @@ import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study
 from audit.analyses.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
+from audit.analyses.vocabulary.merges import SHARES
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
 
+TOKEVAL = "Meister (2026), TokEval: A Tokenizer Evaluation Suite"
 _LEADING_SCRIPTS = 6
 _UNNAMED_SCRIPTS = (OTHER_SCRIPT, NO_SCRIPT)
 _LEGENDS_AND_CAPTIONS = {
@@ -21,6 +23,11 @@ _SIZES_SHOWN = {
     "vocab_size": Column("Ids", ",d"),
     "tokens": Column("Ordinary tokens", ",d"),
     "special_tokens": Column("Special tokens", ",d"),
+}
+_USAGE_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "merge_tokens": Column("Merged tokens", ",d"),
+    **{name: Column(name.title(), ".2%") for name in SHARES},
 }
 _OVERLAP_SHOWN = {
     "tokenizer_a": Column("A"),
@@ -36,6 +43,7 @@ _OVERLAP_SHOWN = {
 def section(results: Results, study: Study, options: Analysis) -> Section:
     sizes, overlap, makeup = (results.tables[name] for name in ("vocabulary", "overlap", "makeup"))
     ids = {str(row.tokenizer): f"{row.vocab_size:,}" for row in sizes.itertuples()}
+    is_merged = bool(results.tables["merge_usage"].active.notna().any())
     return Section(
         title="Vocabularies",
         intro="A vocabulary is a budget, and its make-up shows what it was spent on. Tokens "
@@ -53,10 +61,22 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
                 "Jaccard is the tokens in both over the tokens in either.",
                 for_paper=True,
             ),
+            Table(
+                "merge_usage",
+                results.tables["merge_usage"],
+                "How the corpus uses the merged tokens",
+                _USAGE_SHOWN if is_merged else {},
+                "Active tokens are emitted at least 5 times in a million, and rare ones once. "
+                "Uncommon ones are emitted less, but are built; scaffold is mostly built as a "
+                "step. On a small corpus most tokens are unseen, and none is rare.",
+                for_paper=is_merged,
+            ),
             Table("makeup", makeup, "Tokens by script, length and kind"),
         ],
         notes=[] if len(overlap) else ["Overlap needs at least two tokenizers."],
-        methods="Vocabularies were compared as sets of token bytes, without special tokens.",
+        methods="Vocabularies were compared as sets of token bytes, without special tokens."
+        + " Merge usage follows TokEval (Meister, 2026)." * is_merged,
+        citations=[TOKEVAL] * is_merged,
     )
 
 

@@ -7,10 +7,11 @@ from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.core.display import plural
-from audit.report.section import Chart, Example, Shown, chart_of
+from audit.report.section import Chart, Example, Shown, chart_of, scope_of
 
 FEATURED = 36
-_WITH_INTERVALS = 12
+_WITH_INTERVALS = 20
+_WHICH = "the most widely spoken, and other scripts"
 #: A row of dots for each language, with a colour for each tokenizer.
 _DOTS = {"language_name": "Language", "tokenizer": "Tokenizer"}
 
@@ -35,7 +36,8 @@ def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
         rows = _rows(study, frame.assign(premium=float("nan")), FEATURED)
     if study.corpus.extras or not has_premiums:
         axes = {"tokens_per_word": "Tokens per word"} | _DOTS
-        found.append(chart_of("tokens_per_word", "Tokens per word", "dots", rows, axes))
+        title, scope = "Tokens per word", scope_of(rows, study, _WHICH)
+        found.append(chart_of("tokens_per_word", title, "dots", rows, axes, scope=scope))
     return found
 
 
@@ -44,6 +46,7 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
     # A heatmap's columns come in the order in which they first appear.
     is_reference = rows.language == study.corpus.reference
     few = _rows(study, frame, _WITH_INTERVALS + 1)
+    few, scope = few[few.language != study.corpus.reference], scope_of(rows, study, _WHICH)
     length, density = f"Bytes, relative to {reference}", f"Tokens per byte, relative to {reference}"
     return [
         chart_of(
@@ -53,6 +56,7 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
             pd.concat([rows[is_reference], rows[~is_reference]]),
             {"tokenizer": "Tokenizer", "language_name": "Language", "premium": "Premium"},
             format=".1f",
+            scope=scope,
             caption="Read down a column. Across a row, a low premium may only mean that the "
             f"tokenizer is poor at {reference}. A blank cell is a language that it loses.",
         ),
@@ -60,8 +64,9 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
             "premium_intervals",
             "Premiums with their 95% intervals",
             "dots",
-            few[few.language != study.corpus.reference],
+            few,
             {"premium": "Premium"} | _DOTS,
+            scope=scope_of(few, study, _WHICH),
             low="premium_low",
             high="premium_high",
             log_x=True,
@@ -75,11 +80,12 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
             rows.rename(columns={"language_name": "Language"}),
             {"length_factor": length, "density_factor": density, "tokenizer": "Tokenizer"},
             label="Language",
+            scope=scope,
             log_x=True,
             log_y=True,
             rule=1,
-            caption="The premium is the product of the two. Moving right is the doing of the "
-            "language and UTF-8; moving up is the tokenizer's.",
+            caption="The premium is the product of the two. The language and UTF-8 move a point to "
+            "the right, and the tokenizer moves it up.",
         ),
     ]
 

@@ -40,17 +40,19 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
         f"{names[worst['language']]} takes {worst['premium']:.2f} times as many tokens as the same "
         f"text in {names[reference]} under {worst['tokenizer']}"
     )
-    if kept.language.nunique() == 1:
-        return [f"{dearest}{', the highest premium here' if len(kept) > 1 else ''}."]
     medians = summary.dropna(subset="median_premium").sort_values("median_premium")
+    if kept.language.nunique() == 1 or medians.empty:
+        return [f"{dearest}{', the highest premium here' if len(kept) > 1 else ''}."]
     low, high = medians.iloc[[0, -1]].to_dict("records")
     dearer = f", and {high['median_premium']:.2f} times under {high['tokenizer']}" * (
         len(medians) > 1
     )
+    among = f"Of the {low['languages_compared']:,} languages that all compared tokenizers keep, the"
+    opening = among if low["languages_compared"] < len(names) else "The"
     return [
-        f"The median language takes {low['median_premium']:.2f} times as many tokens as the same "
-        f"text in {names[reference]} under {low['tokenizer']}{dearer}. That ratio is its premium. "
-        f"The highest is {worst['premium']:.1f}, for {names[worst['language']]} under "
+        f"{opening} median language takes {low['median_premium']:.2f} times as many tokens as the "
+        f"same text in {names[reference]} under {low['tokenizer']}{dearer}. That ratio is its "
+        f"premium. The highest is {worst['premium']:.1f}, for {names[worst['language']]} under "
         f"{worst['tokenizer']}."
     ]
 
@@ -158,14 +160,17 @@ def scorecard(
     names, lost_heading = labels(study), f"{study.noun.title()}s lost"
     wins, lost = Counter(_sole_winners(frame).tokenizer), Counter(frame.tokenizer[frame.lossy])
     has_premiums = len(names) > 1 and summary.median_premium.notna().any()
+    kept = frame[~frame.lossy & (frame.language != study.corpus.reference)].dropna(subset="premium")
+    worst = {row["tokenizer"]: row for row in kept.sort_values("premium").to_dict("records")}
     headings = ("Median premium", "Worst premium", "Tokens per word", "Cheapest for", lost_heading)
     columns: dict[str, dict[str, str]] = {heading: {} for heading in headings}
     for row in summary.to_dict("records"):
         name, times = row["tokenizer"], "×*" if row["languages_lost"] else "×"
         if has_premiums and pd.notna(row["median_premium"]):
-            worst = names[row["worst_language"]]
-            columns["Median premium"][name] = f"{row['median_premium']:.2f}{times}"
-            columns["Worst premium"][name] = f"{row['worst_premium']:.1f}{times} {worst}"
+            columns["Median premium"][name] = f"{row['median_premium']:.2f}×"
+        if has_premiums and name in worst:
+            language, premium = names[worst[name]["language"]], worst[name]["premium"]
+            columns["Worst premium"][name] = f"{premium:.1f}{times} {language}"
         if not has_premiums and pd.notna(row["median_tokens_per_word"]):
             columns["Tokens per word"][name] = f"{row['median_tokens_per_word']:.2f}"
         if len(summary) > 1:
@@ -174,7 +179,21 @@ def scorecard(
     return {heading: cells for heading, cells in columns.items() if cells}
 
 
-def scorecard_note(summary: pd.DataFrame) -> str:
-    if not (summary.median_premium.notna() & (summary.languages_lost > 0)).any():
+def uncompared(study: Study, results: Costs) -> str:
+    """What the summary leaves out, to compare like with like."""
+    summary, names = results.tables["fertility_summary"], results.uncompared
+    apart = list(
+        summary.tokenizer[(summary.languages_compared == 0) & (summary.languages_lost > 0)]
+    )
+    return (
+        f"Left out for all, as some tokenizer loses over 1% of their text: "
+        f"{listing(_by_speakers(study, pd.Series(names)), 6)}. "
+        * bool(names)
+        + f"Not compared, for losing too many {study.noun}s: {listing(apart)}." * bool(apart)
+    ).strip()
+
+
+def scorecard_note(study: Study, results: Costs) -> str:
+    if not (left := uncompared(study, results)):
         return ""
-    return "* Without the languages that it loses, which are often the dearest for the others."
+    return f"Medians are over the same {study.noun}s. {left} * Among those that it keeps."

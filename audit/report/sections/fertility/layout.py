@@ -12,7 +12,7 @@ from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.core import statistics
 from audit.core.display import listing, plural
 from audit.report.section import Column, Ranking, Section, Table
-from audit.report.sections.fertility import figures, findings
+from audit.report.sections.fertility import figures, findings, paper
 
 _HEADLINE_WINNERS = 3
 _INTRO = (
@@ -25,10 +25,15 @@ _INTRO_UNALIGNED = (
 )
 _SUMMARY_COLUMNS = {
     "languages_lost": Column("Lost", ",d"),
+    "languages_compared": Column("Compared", ",d"),
     "median_premium": Column("Median premium", ".2f"),
+    "median_premium_low": Column("Low", ".2f"),
+    "median_premium_high": Column("High", ".2f"),
     "worst_premium": Column("Worst", ".2f"),
     "worst_language_name": Column("Worst language"),
     "gini": Column("Gini", ".3f"),
+    "gini_low": Column("Low", ".3f"),
+    "gini_high": Column("High", ".3f"),
     "median_tokens_per_word": Column("Tokens per word", ".2f"),
 }
 _LANGUAGE_COLUMNS = {
@@ -53,6 +58,7 @@ _OVERALL_COLUMNS = {
     "ratio": Column("Tokens, A over B", ".3f"),
     "ratio_low": Column("Low", ".3f"),
     "ratio_high": Column("High", ".3f"),
+    "p_adjusted": Column("Adjusted p", "p"),
     "wins_a": Column("A wins", ",d"),
     "wins_b": Column("B wins", ",d"),
 }
@@ -60,6 +66,7 @@ _CITATIONS = (
     "Petrov, La Malfa, Torr and Bibi (2023), Language Model Tokenizers Introduce Unfairness "
     "Between Languages",
     "Zouhar et al. (2023), Tokenization and the Noiseless Channel",
+    "Holm (1979), A Simple Sequentially Rejective Multiple Test Procedure",
 )
 
 
@@ -82,7 +89,7 @@ def section(results: Costs, study: Study, options: Fertility) -> Section:
         findings=[*headlines, *winners[leading:], *meaning, *findings.extras(study, frame)],
         headlines=len(headlines),
         scorecard=findings.scorecard(study, frame, summary),
-        scorecard_note=findings.scorecard_note(summary),
+        scorecard_note=findings.scorecard_note(study, results),
         charts=figures.charts(study, frame),
         ranking=Ranking(
             frame.assign(language_name=frame.language.map(labels(study))),
@@ -90,8 +97,13 @@ def section(results: Costs, study: Study, options: Fertility) -> Section:
             few if len(few) > 1 else (),
         ),
         tables=_tables(results, study, options),
+        paper_tables=paper.by_language(study, frame),
         examples=figures.examples(study, frame),
-        notes=[*_notes(study, frame), *results.warnings],
+        notes=[
+            *_notes(study, frame),
+            *_adjustment(results.tables["fertility_pairs"]),
+            *results.warnings,
+        ],
         methods=_methods(study, options.seed),
         citations=_CITATIONS,
     )
@@ -113,11 +125,13 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
     tables = [
         table(
             "fertility_summary",
-            f"Each tokenizer, over the {noun}s that it keeps",
+            f"Each tokenizer, over the same {noun}s",
             tokenizer | kept,
-            caption="A Gini coefficient of 0 means that every language costs the same.",
+            caption="Low and high bound a 95% interval. A Gini coefficient of 0 means that every "
+            f"language costs the same. {findings.uncompared(study, results)}".strip(),
             for_paper=True,
         ),
+        paper.compression(results.tables["fertility_compression"], noun),
         table(
             "fertility",
             f"Every {noun}",
@@ -159,11 +173,24 @@ def _methods(study: Study, seed: int) -> str:
         f"Each segment was encoded on its own, with no special tokens. {premium} Words follow "
         "ICU's boundaries. Intervals are 95% symmetric bootstrap-t intervals on the log scale, "
         f"from {statistics.RESAMPLES:,} paired resamples of {study.corpus.unit}s (seed "
-        f"{seed}). A tokenizer that lost over 1% of a language's characters, after NFKC "
-        "and case folding, was not ranked for it. White space counted as lost only where two words "
-        "ran together. Rényi efficiency is of order "
+        f"{seed}). Those of the median premium and the Gini coefficient are t intervals with the "
+        "bootstrap's standard error, over the languages that every compared tokenizer kept. Token "
+        "counts were compared by paired t-tests on the log ratio, with p-values adjusted by the "
+        "method of Holm (1979). A tokenizer that lost over 1% of a language's characters, after "
+        "NFKC and case folding, was not ranked for it. White space counted as lost only where two "
+        "words ran together. Rényi efficiency is of order "
         f"{statistics.RENYI_ORDER} (Zouhar et al., 2023)."
     )
+
+
+def _adjustment(pairs: pd.DataFrame) -> list[str]:
+    tested = pairs.p_adjusted.dropna()
+    return [
+        f"Of {len(tested):,} comparisons of two tokenizers in one language, "
+        f"{pairs.better.notna().sum():,} have an interval that shows one to be cheaper, and "
+        f"{(tested < 1 - statistics.CONFIDENCE).sum():,} are significant at 5% once adjusted for "
+        "their number. Ranks follow the intervals."
+    ] * (len(tested) > 1)
 
 
 def _featured_first(study: Study, frame: pd.DataFrame) -> list[int]:

@@ -1,0 +1,48 @@
+"""How evenly each token's successors are spread, on the sample."""
+
+from itertools import groupby
+
+import numpy as np
+
+from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.core.statistics import ratio
+from audit.core.tokenizer import Encoded
+
+#: A token that is followed fewer times than this says too little of its successors.
+LEAST_BIGRAMS = 3
+_COUNTS = ("segments", "bigrams", "bigrams_scored")
+_COLUMNS = ("tokenizer", "language", "language_name", *_COUNTS, "bigram_entropy", "bigram_bits")
+
+
+class Entropy(Analysis[None, None]):
+    samples = True
+
+    def finish(self, study: Study[None, None]) -> Results:
+        by_language = groupby(study.sample, lambda segment: segment.language)
+        texts = {language: [segment.text for segment in own] for language, own in by_language}
+        rows = [
+            {"tokenizer": name, "language": key, "language_name": language.name}
+            | _measures(tokenizer.encode_batch(texts.get(key, ()), jobs=study.jobs))
+            for name, tokenizer in study.tokenizers.items()
+            for key, language in study.languages.items()
+        ]
+        return Results({"entropy": table_of(rows, (*_COLUMNS, "reason"), _COUNTS)})
+
+
+def _measures(tokens: Encoded) -> Row:
+    ids, follows = tokens.ids.astype(np.int64), np.ones(len(tokens.ids) + 1, np.bool_)
+    follows[tokens.offsets] = False
+    bigrams, counts = np.unique((ids[:-1] << 32 | ids[1:])[follows[1:-1]], return_counts=True)
+    _, first, successors = np.unique(bigrams >> 32, return_inverse=True, return_counts=True)
+    uses = np.bincount(first, counts)
+    bits = np.bincount(first, counts * np.log2(uses[first] / counts))
+    is_scored = uses >= LEAST_BIGRAMS
+    evenness = bits / np.log2(np.maximum(successors, 2))
+    return {
+        "segments": len(tokens),
+        "bigrams": int(uses.sum()),
+        "bigrams_scored": int(uses[is_scored].sum()),
+        "bigram_entropy": ratio(evenness[is_scored].sum(), uses[is_scored].sum()),
+        "bigram_bits": ratio(bits.sum(), uses.sum()),
+        "reason": "" if is_scored.any() else f"no token is followed {LEAST_BIGRAMS} times",
+    }

@@ -1,0 +1,65 @@
+"""The user's groups of languages, and fertility's tables of segments and words."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from audit.analyses.base import Study, table_of
+from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
+from audit.analyses.fertility.measures import measured
+from audit.core.display import listing, token_text
+from audit.core.errors import AuditError
+from audit.core.segments import Language
+from audit.corpora import languages, read_table
+
+
+def user_groups(
+    path: str | None, known: Mapping[str, Language]
+) -> tuple[dict[str, list[str]], list[str]]:
+    """The corpus's languages in each of the user's groups, and a warning of names that fit none."""
+    if path is None:
+        return {}, []
+    groups: dict[str, list[str]] = {}
+    unmatched = []
+    for row in read_table(path, ["language", "group"]):
+        name, group = row["language"].strip(), row["group"].strip()
+        if not group:
+            raise AuditError(f"{path} gives no group for {name!r}.\nFill it in, or remove the row.")
+        fitting = languages.matching(name, known)
+        groups.setdefault(group, []).extend(fitting)
+        unmatched += [] if fitting else [name]
+    warning = f"In {path}, these fit no language measured: {listing(unmatched, 20)}."
+    return groups, [warning] if unmatched else []
+
+
+def costliest(study: Study[Counts]) -> pd.DataFrame:
+    """For each tokenizer and language, its costliest segments and words."""
+    rows = []
+    for language in study.languages:
+        is_paired = study.reference_of(language) not in (None, language)
+        for name, tally in measured(study, language).items():
+            spell = study.tokenizers[name].token_bytes
+            for _, number, tokens, baseline, ids in tally.costliest_segments.items:
+                text = token_text(b"".join(map(spell, ids))) + "…" * (len(ids) < tokens)
+                paired = baseline if is_paired else None
+                rows.append((name, language, "segment", number + 1, text, tokens, paired))
+            # One word can be here twice, cut in two ways. Its costlier form comes first.
+            words = {word: cost for cost, word, _ in reversed(tally.costliest_words.items)}
+            for cost, word in sorted((cost, word) for word, cost in words.items()):
+                rows.append((name, language, "word", None, token_text(word.encode()), -cost, None))
+    columns = ["tokenizer", "language", "kind", "segment", "text", "tokens", "reference_tokens"]
+    return table_of(rows, columns, whole=["segment", "reference_tokens"])
+
+
+def per_segment(study: Study[Counts]) -> pd.DataFrame:
+    parts = {
+        (name, language): pd.DataFrame(sums.values, sums.keys + 1, list(SEGMENT_COLUMNS))
+        for name, tallies in study.tallies.items()
+        for language, counts in tallies.items()
+        if (sums := counts.per_segment)
+    }
+    frame = pd.concat(parts, names=["tokenizer", "language", "segment"]).reset_index()
+    if unpaired := [name for name in study.languages if study.reference_of(name) is None]:
+        paired = frame.reference_tokens.astype("Int64")
+        frame["reference_tokens"] = paired.mask(frame.language.isin(unpaired))
+    return frame

@@ -1,0 +1,157 @@
+"""Words with their morphemes: the files of SIGMORPHON 2022, or the user's own."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from audit.catalog import entries, store
+from audit.catalog.entries import Entry
+from audit.core import files, limits
+from audit.core.display import choices, listing
+from audit.core.errors import AuditError, UnavailableError, nearest
+from audit.core.progress import Progress
+from audit.corpora import languages
+
+#: Between two morphemes.
+CUT = " @@"
+_OTHER_CUTS = ("@@", "|", "+", "·", "/", "-", " ")
+_SHARED_TASK = re.compile(r"(\w+)\.word\.(test(?=\.gold)|dev)(\.gold)?\.tsv")
+_WORD = re.compile(r"(?i)(words?|(word ?|surface ?)?forms?|surface|tokens?)")
+_MORPHEMES = re.compile(r"(?i)(gold.?)?(segment(s|ed|ations?)|morph(eme)?s|gold|analysis)")
+_HEADER_WITHIN = 5
+_FORM = "Write each line as a word, a tab, and its morphemes, as in `cats<TAB>cat @@s`."
+
+
+class Word(NamedTuple):
+    text: str
+    #: With `CUT` between them. They need not spell the word.
+    morphemes: str
+
+
+def _rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    lines = re.split(r"\r\n?|\n", text)
+    delimiter = "\t" if "\t" in text else max(",;", key=text.count)
+    for number, line in enumerate(lines, 1):
+        if len(line) > limits.GOLD_LINE_CHARACTERS:
+            raise AuditError(
+                f"{name}, line {number:,}, has over {limits.GOLD_LINE_CHARACTERS:,} characters, "
+                f"which is the limit.\n{_FORM}"
+            )
+        # With tabs, a quote is text unless it encloses every cell.
+        is_plain = delimiter == "\t" and not re.fullmatch(r'("[^\t]*"\t*)+', line)
+        cells = line.split("\t") if is_plain else next(csv.reader([line], delimiter=delimiter), [])
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _around(cut: str) -> re.Pattern[str]:
+    return re.compile(f" *{re.escape(cut)} *")
+
+
+def _cut_in(words: Sequence[Word], name: str) -> str:
+    """What the file writes between morphemes."""
+    if any(CUT in word.morphemes for word in words):
+        return CUT
+    spelling = {
+        cut: sum(w.morphemes != w.text == _around(cut).sub("", w.morphemes) for w in words)
+        for cut in _OTHER_CUTS
+    }
+    if not spelling[best := max(spelling, key=spelling.__getitem__)]:
+        raise AuditError(f"{name} has no word that is cut into morphemes which spell it.\n{_FORM}")
+    return best
+
+
+def read_file(path: Path, name: str) -> list[Word]:
+    rows = list(_rows(files.decode(files.read_bytes(path), name), name))
+    columns, width = [0, 1], 3
+    for at, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
+        named = [[n for n, c in enumerate(cells) if p.fullmatch(c)] for p in (_WORD, _MORPHEMES)]
+        if all(named):
+            rows, columns, width = rows[at + 1 :], [own[0] for own in named], len(cells)
+            break
+    words = []
+    for number, cells in rows:
+        text, morphemes = (cells[at] if at < len(cells) else "" for at in columns)
+        faults = {
+            f"has {len(cells)} cells": len(cells) > width,
+            "has no word": not text,
+            "has no morphemes": not morphemes,
+            "has morphemes where the word belongs": CUT in text,
+        }
+        if fault := next((fault for fault, holds in faults.items() if holds), None):
+            raise AuditError(f"{name}, line {number:,}, {fault}: {cells!r:.80}.\n{_FORM}")
+        words.append(Word(text, morphemes))
+    if (cut := _cut_in(words, name)) == CUT:
+        return words
+    between = _around(cut)
+    return [
+        word if cut in word.text else word._replace(morphemes=between.sub(CUT, word.morphemes))
+        for word in words
+    ]
+
+
+def _of_the_task(names: Iterable[str], split: str) -> dict[str, str]:
+    matches = ((_SHARED_TASK.fullmatch(Path(name).name), name) for name in names)
+    return {match[1]: name for match, name in matches if match and match[2] == split}
+
+
+def _wanted(codes: Iterable[str], queries: Sequence[str], spec: str) -> list[str]:
+    known = {code: languages.describe(code) for code in sorted(codes)}
+    fitting = {code for query in queries for code in languages.matching(query, known)}
+    if queries and not fitting:
+        raise AuditError(
+            f"{spec} has no words in {listing(queries)}.\nChoose from: {choices(known)}."
+        )
+    return [code for code in known if code in fitting or not queries]
+
+
+def _fetched(parts: dict[str, Entry], progress: Progress) -> dict[str, Path]:
+    found, failures = {}, []
+    for code, part in parts.items():
+        try:
+            found[code] = store.fetch(part)
+        except UnavailableError as error:
+            failures.append(str(error))
+    if not found:
+        raise UnavailableError(failures[0])
+    if failures:
+        lacking = listing([code for code in parts if code not in found], 8)
+        progress.warn(f"Morphology goes without {lacking}: {failures[0]}")
+    return found
+
+
+def read(
+    spec: str, split: str, queries: Sequence[str], progress: Progress
+) -> tuple[dict[str, list[Word]], str]:
+    """The words by language, and the citation if they are the shared task's."""
+    task, path = entries.gold()["sigmorphon2022"], files.user_path(spec)
+    if spec == task.name:
+        parts = {part.name: part for part in task.parts}
+        names = _of_the_task(parts, split)
+        chosen = {code: parts[names[code]] for code in _wanted(names, queries, spec)}
+        with progress.stage(f"Getting {task.title}"):
+            paths, shown = _fetched(chosen, progress), names
+    elif path.is_dir():
+        every = sorted(str(p) for p in path.rglob("[!.]*") if p.suffix.lower() in (".tsv", ".csv"))
+        own = {Path(name).name.partition(".")[0]: name for name in every}
+        shown = _of_the_task(every, split) or (own if len(own) == len(every) else {})
+        if not shown:
+            held = "several files for one language" if every else "no .tsv or .csv file"
+            raise AuditError(f"{spec} holds {held}.\nGive one file, or a folder of one for each.")
+        paths = {code: Path(shown[code]) for code in _wanted(shown, queries, spec)}
+    elif path.exists():
+        paths = {path.name.partition(".")[0] or path.name: path}
+        shown = dict.fromkeys(paths, spec)
+    else:
+        raise AuditError(
+            f"there is no gold data {spec!r}.{nearest(spec, [task.name])}\n"
+            f"Give a file of words and their morphemes, a folder of them, or {task.name}."
+        )
+    progress.tell(f"Gold morphemes: {listing([Path(shown[code]).name for code in paths], 8)}.")
+    is_task = any(_SHARED_TASK.fullmatch(Path(name).name) for name in shown.values())
+    return {c: read_file(own, shown[c]) for c, own in paths.items()}, task.citation * is_task

@@ -1,0 +1,38 @@
+"""What the report says of bigram entropy."""
+
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.entropy import LEAST_BIGRAMS
+from audit.core.display import listing, plural
+from audit.report.section import Column, Section, Table
+from audit.report.sections.vocabulary import TOKEVAL
+
+_SHOWN = {
+    "language_name": Column("Language"),
+    "tokenizer": Column("Tokenizer"),
+    "bigrams": Column("Bigrams", ",d"),
+    "bigram_entropy": Column("Bigram entropy", ".3f"),
+    "bigram_bits": Column("Bits per token", ".2f"),
+}
+
+
+def section(results: Results, study: Study, options: Analysis) -> Section:
+    frame = results.tables["entropy"]
+    shared = frame[frame.bigram_entropy.notna().groupby(frame.language).transform("all")]
+    medians = shared.groupby("tokenizer", sort=False).bigram_entropy.median()
+    each = [f"{median:.2f} under {name}" for name, median in medians.items()]
+    total = sum(size.segments for size in study.sizes.values())
+    sample = f"{len(study.sample):,} of the corpus's {plural(total, 'segment')}"
+    order = frame.sort_values("language_name", kind="stable").index.tolist()
+    return Section(
+        "Bigram entropy",
+        "How evenly the tokens that follow each token are spread, from 0 to 1. Near 0, most tokens "
+        "have one usual successor, which a merge could have joined to them.",
+        findings=[f"Bigram entropy in the median {study.noun}: {listing(each, 8)}."] * bool(each),
+        headlines=0,
+        tables=[Table("entropy", frame, "Bigram entropy", _SHOWN, f"On {sample}.", order, True)],
+        notes=["It depends on the amount of text, so compare tokenizers within one run."],
+        methods=f"Bigram entropy (Meister, 2026) was measured on {sample}: the entropy of each "
+        "token's successors over the log of their number, averaged over the occurrences of tokens "
+        f"that are followed at least {LEAST_BIGRAMS} times.",
+        citations=[TOKEVAL],
+    )

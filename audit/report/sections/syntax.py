@@ -1,0 +1,111 @@
+"""What the report says of code's syntax."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from audit.analyses.base import Results, Study
+from audit.analyses.syntax.analysis import Syntax, why_nothing
+from audit.core.display import listing, plural
+from audit.report.section import Column, Section, Table, chart_of
+
+_MAIN_KINDS = ("identifier", "keyword", "operator", "literal")
+_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "kind": Column("Kind"),
+    "nodes": Column("Nodes", ",d"),
+    "aligned_rate": Column("Aligned", ".1%"),
+    "aligned_low": Column("Low", ".1%"),
+    "aligned_high": Column("High", ".1%"),
+    "whole_rate": Column("In one token", ".1%"),
+    "tokens_per_node": Column("Tokens per node", ".2f"),
+}
+_FILES_SHOWN = {
+    "tokenizer": Column("Tokenizer"),
+    "files": Column("Files", ",d"),
+    "not_parsed": Column("Do not parse", ",d"),
+    "no_grammar": Column("No grammar", ",d"),
+    "altered": Column("Altered", ",d"),
+    "tokens": Column("Tokens", ",d"),
+    "indentation_share": Column("Spent on indentation", ".1%"),
+}
+
+
+def section(results: Results, study: Study, options: Syntax) -> Section:
+    frame, files = results.tables["syntax"], results.tables["syntax_files"]
+    code = {"language_name": Column("Code")}
+    main = frame[frame.kind.isin(["all", *_MAIN_KINDS])].sort_values("language", kind="stable")
+    axes = {"aligned_rate": "Nodes aligned", "language_name": "Code", "tokenizer": "Tokenizer"}
+    return Section(
+        "Code",
+        "Do a tokenizer's cuts respect the syntax of code? A node, such as a name or an operator, "
+        "is aligned if tokens are cut at both of its ends. Cutting more aligns more, so read that "
+        "beside the tokens per node.",
+        findings=list(_findings(frame, files)) if len(frame) else [why_nothing(study.tallies)],
+        charts=[
+            chart_of(
+                "syntax_alignment",
+                "Nodes with a cut at both ends",
+                "dots",
+                frame[frame.kind.isin(_MAIN_KINDS)].rename(columns={"kind": "Kind"}),
+                axes,
+                low="aligned_low",
+                high="aligned_high",
+                panel="Kind",
+                format=".0%",
+            )
+        ],
+        tables=[
+            Table(
+                "syntax",
+                frame,
+                "Syntax nodes, by kind",
+                code | _SHOWN if len(frame) else {},
+                "Low and high bound the 95% interval of the aligned share. All includes "
+                "delimiters and comments.",
+                main.index.tolist(),
+                for_paper=True,
+            ),
+            Table(
+                "syntax_files",
+                files,
+                "Files and their indentation",
+                code | _FILES_SHOWN,
+                "A file is altered if its tokens do not spell it, as when white space is dropped.",
+                for_paper=True,
+            ),
+        ],
+        notes=list(_notes(files)),
+        methods="Source files were parsed with tree-sitter, and those with a syntax error were "
+        "left out. A leaf counted as aligned if tokens were cut at each of its ends, or in the "
+        f"white space beside that end. Intervals resample files (seed {options.seed}).",
+    )
+
+
+def _findings(frame: pd.DataFrame, files: pd.DataFrame) -> Iterator[str]:
+    frame = frame.assign(tokens=frame.tokens_per_node * frame.nodes)
+    sums = frame.groupby(["kind", "tokenizer"], sort=False)[["nodes", "aligned", "tokens"]].sum()
+    each = [
+        f"{row.aligned / row.nodes:.0%} under {name} ({row.tokens / row.nodes:.2f} tokens a node)"
+        for name, row in sums.loc[["all"]].droplevel(0).iterrows()
+    ]
+    yield f"Syntax nodes with a cut at both ends: {listing(each, 8)}."
+    code = files[files.grammar.notna()].groupby("tokenizer", sort=False)
+    totals = code[["indentation_tokens", "tokens", "altered"]].sum()
+    if spent := [
+        f"{row.indentation_tokens / row.tokens:.1%} under {name}"
+        for name, row in totals[(totals.altered == 0) & (totals.tokens > 0)].iterrows()
+    ]:
+        yield f"Tokens spent on indentation: {listing(spent, 8)}."
+    if altering := list(totals.index[totals.altered > 0]):
+        yield f"The code does not come back as it was from the tokens of {listing(altering)}."
+
+
+def _notes(files: pd.DataFrame) -> Iterator[str]:
+    once = files.drop_duplicates("language")
+    for column, why in (("not_parsed", "with a syntax error"), ("no_grammar", "with no grammar")):
+        if each := [
+            f"{r[column]:,} of {r['language_name']}" for _, r in once.iterrows() if r[column]
+        ]:
+            count = plural(int(once[column].sum()), "file")
+            yield f"The nodes leave out {count} {why}: {listing(each, 8)}."
