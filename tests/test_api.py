@@ -4,7 +4,7 @@ import pytest
 
 import audit
 from audit.analyses import ANALYSES
-from tests.support import MBERT, available
+from tests.support import DATA, MBERT, available
 
 TOY = audit.train(["the cat"], merges=2)
 SLIPS = {
@@ -32,7 +32,9 @@ def test_a_wrong_kind_of_argument_is_an_audit_error(slip):
 
 
 def audited(tokenizers, corpus):
-    result = audit.run(tokenizers, corpus, list(ANALYSES), jobs=1)
+    result = audit.run(
+        tokenizers, corpus, list(ANALYSES), jobs=1, morphology={"gold": DATA / "gold.tsv"}
+    )
     assert list(result.sections) == list(ANALYSES)
     assert not [line for s in result.sections.values() for line in s.findings if "nan" in line]
     return result

@@ -74,7 +74,9 @@ def test_the_tails_of_students_t_are_those_of_the_tables():
     t, degrees = np.array([12.706, 2.228, 3.646, 1.962, 0]), np.array([1.0, 10, 30, 1000, 5])
     assert statistics.t_tail(t, degrees) == pytest.approx([0.05, 0.05, 0.001, 0.05, 1], rel=2e-3)
     # With two degrees of freedom the tail is 1 - t / √(2 + t²), which is about 1 / t².
-    assert statistics.t_tail(np.array([1e6]), np.array([2.0])) == pytest.approx(1e-12, abs=0)
+    assert statistics.t_tail(np.array([1e6]), np.array([2.0])) == pytest.approx(
+        1e-12, rel=1e-6, abs=0
+    )
 
 
 def test_holm_by_hand():

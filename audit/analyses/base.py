@@ -67,6 +67,8 @@ class Study(Generic[Collected, Probed]):
     reference_sample: Sequence[Sampled] = ()
     #: `sample` as it would be without the corpus's extras.
     aligned_sample: Sequence[Sampled] = ()
+    #: The words of a command line that read the same corpus, in any of its languages.
+    corpus_flags: Sequence[str] = ()
     jobs: int = 1
     progress: Progress = QUIET
 

@@ -16,7 +16,7 @@ from audit.api.result import Result
 from audit.api.settings import Settings, Steps
 from audit.api.tokenizers import job_count
 from audit.core import limits
-from audit.core.display import listing, plural
+from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.progress import QUIET, Progress
@@ -90,6 +90,7 @@ def run(
     watched = watch.corpus(opened)
     done = schedule.execute(watched, subjects, collectors, probers, samplings, workers, progress)
     study = _study(loaded, opened, done.status.surveyed, workers.jobs, progress)
+    study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
     left_out = [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]
     for warning in [*watch.warnings(), *left_out]:
         progress.warn(warning)
@@ -248,6 +249,13 @@ def _study(
         jobs=jobs,
         progress=progress,
     )
+
+
+def _flags(corpus: str, reading: Reading) -> list[str]:
+    words = ["-c", "YOUR_TEXT" if corpus == record.IN_MEMORY else corpus]
+    for field, value in reading.model_dump(exclude_defaults=True, exclude={"languages"}).items():
+        words += [flag_of(field), *[value] * (value is not True)]
+    return words
 
 
 def _empty_cells(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:

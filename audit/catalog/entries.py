@@ -31,6 +31,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class VocabularyEntry(Entry):
+    #: Its best-known model, where its own name does not say.
+    model: str = ""
     pattern: str | None = None
     special: Mapping[str, int] = field(default_factory=dict)
     normalizer: str | None = None

@@ -11,6 +11,7 @@ import typer
 
 from audit.cli import arguments
 from audit.cli.arguments import option
+from audit.core.display import flag_of
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
@@ -51,14 +52,10 @@ _FLAGS = {
 }
 
 
-def _flag(field: str) -> str:
-    return "--corpus-split" if field == "split" else "--" + field.replace("_", "-")
-
-
 def _parameter(field: str, split_aliases: Sequence[str]) -> inspect.Parameter:
     metavar, help = _FLAGS[field]
     kind = {"languages": list[str] | None, "unaligned": bool}.get(field, str | None)
-    names = [_flag(field), *(split_aliases if field == "split" else ())]
+    names = [flag_of(field), *(split_aliases if field == "split" else ())]
     return inspect.Parameter(
         f"reading_{field}",
         inspect.Parameter.KEYWORD_ONLY,
@@ -97,7 +94,7 @@ def unaligned(flags: Flags) -> "Reading":
 def refuse_without_corpus(flags: Flags, corpus: str | None) -> None:
     if flags and corpus is None:
         raise AuditError(
-            f"{_flag(next(iter(flags)))} says how to read a corpus, and there is none.\n"
+            f"{flag_of(next(iter(flags)))} says how to read a corpus, and there is none.\n"
             "Give one with -c."
         )
 

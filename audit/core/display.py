@@ -57,3 +57,8 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 def choices(names: Iterable[str]) -> str:
     """Names from a user's file, few and short enough for a message."""
     return listing([name[:60] for name in names], 12)
+
+
+def flag_of(setting: str) -> str:
+    """The flag for one of the settings that say how to read a corpus."""
+    return "--corpus-split" if setting == "split" else "--" + setting.replace("_", "-")

@@ -5,6 +5,7 @@ import itertools
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import regex
@@ -40,16 +41,18 @@ def clusters(tokens: Sequence[bytes]) -> Iterator[list[bytes]]:
             run = []
 
 
-def markup(tokens: Sequence[bytes]) -> str:
+@lru_cache(maxsize=1 << 16)
+def _span(run: tuple[bytes, ...], titled: bool) -> str:
+    text = b"".join(run).decode("utf-8", "surrogateescape").replace("\\", "\\\\")
+    shown = seated(visible(text, keep=_SHAPING if text.strip(_SHAPING + " ") else ""))
+    title = f' title="{html.escape(" | ".join(map(token_text, run)))}"' if titled else ""
+    count = f' data-tokens="{len(run)}"' if len(run) > 1 else ""
+    return f"<span{title}{count}>{html.escape(shown)}</span>"
+
+
+def markup(tokens: Sequence[bytes], titled: bool = True) -> str:
     """HTML with one span for each cluster. A cluster of several tokens says how many."""
-    spans = []
-    for run in clusters(tokens):
-        text = b"".join(run).decode("utf-8", "surrogateescape").replace("\\", "\\\\")
-        shown = seated(visible(text, keep=_SHAPING if text.strip(_SHAPING + " ") else ""))
-        title = html.escape(" | ".join(map(token_text, run)))
-        count = f' data-tokens="{len(run)}"' if len(run) > 1 else ""
-        spans.append(f'<span title="{title}"{count}>{html.escape(shown)}</span>')
-    line = "".join(spans)
+    line = "".join(_span(tuple(run), titled) for run in clusters(tokens))
     gaps = "" if _NO_GAPS.search(line) else " data-gaps"
     return f'<div class="tokaudit-tokens" dir="auto"{gaps}>{line}</div>'
 

@@ -16,7 +16,6 @@ from audit.core.errors import AuditWarning
 from audit.report import csvs, grid, methods, page, paper
 from audit.report.charts import drawing as charts
 from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN, check_writable, publish
-from audit.report.palette import Palette
 from audit.report.report import Report
 
 _UNDRAWN = (
@@ -39,7 +38,7 @@ def write(report: Report, folder: files.PathLike) -> Path:
     publish(_whole(report, made, {}, [_UNDRAWN] if figures else []), path, to_come)
     if figures:
         try:
-            drawings, failures = charts.draw(figures, Palette(report.run.get("tokenizers", ())))
+            drawings, failures = charts.draw(figures, report.palette)
             notices = [
                 f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
                 for cause, count in Counter(failures.values()).items()
@@ -88,7 +87,6 @@ def _whole(
 ) -> dict[str, bytes]:
     """The files of `_without_page`, with the drawings, `run.json` and the page."""
     report = dataclasses.replace(report, warnings=[*report.warnings, *notices])
-    palette = Palette(report.run.get("tokenizers", ()))
     made = dict(others)
     for name, drawing in drawings.items():
         made[f"{PAPER}/{name}.svg"] = drawing.svg
@@ -98,5 +96,5 @@ def _whole(
     made[f"{PAPER}/all.tex"] = paper.document(methods.paragraph(report), tables, drawn).encode()
     run = {**report.run, "files": sorted([*made, PAGE, RUN])}
     made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
-    made[PAGE] = page.render(report, palette, drawings, made).encode()
+    made[PAGE] = page.render(report, drawings, made).encode()
     return made

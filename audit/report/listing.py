@@ -1,7 +1,7 @@
 """The part of a table that the page holds, with what its search and filter need."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from audit.corpora.languages import aliases, script_name
 from audit.report import grid
@@ -11,6 +11,7 @@ from audit.report.section import Table
 
 #: The CSV has the rest.
 MOST_CELLS = 50_000
+LOST = "loses text"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,22 @@ def listing(table: Table, report: Report, palette: Palette) -> Listing:
         column: list(map(palette.short, texts(column)))
         for column in {"tokenizer", "tokenizer_a", "tokenizer_b"} & set(frame)
     }
-    return Listing(grid.of_table(table, frame.assign(script=scripts, **short)), scripts, codes)
+    made = grid.of_table(table, frame.assign(script=scripts, **short))
+    if "lossy" in frame:
+        rows = zip(made.rows, frame.lossy, strict=True)
+        made = replace(
+            made, rows=[_lost(row, made, table) if lossy else row for row, lossy in rows]
+        )
+    return Listing(made, scripts, codes)
+
+
+def _lost(row: Sequence[str], made: grid.Grid, table: Table) -> list[str]:
+    """Dropping text is no bargain, so only the loss is shown of such a row's figures."""
+    cells = zip(row, made.headings, table.shown, strict=True)
+    return [
+        LOST if name == "tokens" else grid.MISSING if h.kind == "number" and name != "loss" else c
+        for c, h, name in cells
+    ]
 
 
 def _scripts_by_language(report: Report) -> dict[str, str]:

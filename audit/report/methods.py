@@ -59,7 +59,7 @@ def markdown(report: Report) -> str:
 def corpus_size(report: Report) -> str:
     corpus = report.run.get("corpus", {})
     counts = {
-        corpus.get("noun", "language"): corpus.get("languages"),
+        corpus.get("noun", "language"): corpus.get("languages") != 1 and corpus.get("languages"),
         "segment": corpus.get("segments"),
     }
     parts = [plural(count, noun) for noun, count in counts.items() if count]

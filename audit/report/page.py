@@ -16,16 +16,16 @@ from audit.core import tokenized
 from audit.core.display import plural, visible
 from audit.report import grid, listing, methods, ranking
 from audit.report.charts.drawing import Drawing
-from audit.report.palette import Palette
+from audit.report.palette import model_of
 from audit.report.report import Report
 from audit.report.section import Example
 
 _ASSETS = Path(__file__).parent / "assets"
-_STYLES = ("page.css", "tables.css", "charts.css")
-_SCRIPTS = ("tables.js", "picker.js", "files.js")
+_STYLES = ("page.css", "answer.css", "tables.css", "charts.css")
+_SCRIPTS = ("tables.js", "files.js", "picker.js")
 
 #: The page carries copies of the report's other files for as long as it stays under this size.
-MOST_BYTES = 5_500_000
+MOST_BYTES = 5_150_000
 
 _RIGHT_TO_LEFT = regex.compile(
     r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]"
@@ -35,15 +35,13 @@ _JOINERS = "\u200c\u200d"  # part of the spelling of Persian and Malayalam words
 _ATTACHMENTS = "<!-- attachments -->"
 
 
-def render(
-    report: Report, palette: Palette, drawings: Mapping[str, Drawing], files: Mapping[str, bytes]
-) -> str:
+def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, bytes]) -> str:
     """The whole page. `files` is the rest of the report, which it links to."""
     script = "\n".join(map(_asset, _SCRIPTS))
     page = _template(report.template).render(
         result=report,
         run=report.run,
-        palette=palette,
+        palette=report.palette,
         drawings=drawings,
         files=files,
         style=Markup("\n".join([*map(_asset, _STYLES), tokenized.stylesheet()])),
@@ -59,14 +57,17 @@ def summary(report: Report) -> str:
     return _template("notebook.html").render(result=report)
 
 
+def _packed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+
+
 def _attachments(files: Mapping[str, bytes], last: set[str], room: int) -> str:
     """Packed copies of the files that fit, so that a page mailed alone still has them."""
     packed = []
     for name in sorted(files, key=lambda name: (name in last, len(files[name]))):
         if len(files[name]) > 10 * room:
             continue
-        content = base64.b64encode(gzip.compress(files[name], 6, mtime=0)).decode()
-        element = f'<script type="text/plain" data-file="{name}">{content}</script>\n'
+        element = f'<script type="text/plain" data-file="{name}">{_packed(files[name])}</script>\n'
         if len(element) <= room:
             packed.append(element)
             room -= len(element)
@@ -115,12 +116,15 @@ def _template(name: str) -> jinja2.Template:
         "commands": _commands,
         "listing": listing.listing,
         "matrix": ranking.matrix,
+        "model": model_of,
+        "packed": lambda markup: _packed(markup.encode()),
+        "terms": listing.search_terms,
         "plural": plural,
         "prose": _prose,
         "is_short": _is_short,
         "scorecard": grid.scorecard,
         "seated": tokenized.seated,
-        "tokens": lambda tokens: Markup(tokenized.markup(tokens)),
+        "tokens": lambda tokens, titled=True: Markup(tokenized.markup(tokens, titled)),
     }
     environment.globals |= {"methods": methods, "zip": zip}
     return environment.get_template(name)

@@ -2,9 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
+
+from audit.catalog import entries
+
+LOSES, REWRITES = "†", "‡"
+MARKS = {LOSES: "loses some text", REWRITES: "rewrites some text"}
 
 # assets/charts.css swaps these by value for dark mode.
 MUTED = "#586273"
@@ -44,8 +49,9 @@ class Look:
 class Palette:
     """Gives each tokenizer of an audit one look and one short name, in every chart and table."""
 
-    def __init__(self, tokenizers: Iterable[str]) -> None:
-        names = list(tokenizers)
+    def __init__(self, tokenizers: Iterable[str], marks: Mapping[str, str] = {}) -> None:
+        """`marks` are keys of `MARKS`, for the tokenizers that have one."""
+        names, self.marks = list(tokenizers), marks
         self.tokenizers = _looks(names, TOKENIZERS)
         self._legends: dict[str, list[str]] = {}
         ends = {name: _last_part(name) for name in names}
@@ -54,11 +60,16 @@ class Palette:
 
     def short(self, name: str) -> str:
         """A hub id without its owner, or a path without its folder, where that is still clear."""
-        return self._short.get(name, name)
+        return self._short.get(name, name) + self.marks.get(name, "")
+
+    def key(self, names: Iterable[object]) -> str:
+        """What the marks of these tokenizers mean."""
+        used = {self.marks.get(str(name)) for name in names}
+        return "  ".join(f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used)
 
     def shortened(self, sentence: str) -> str:
         """`sentence` with each tokenizer under its short name."""
-        if not self._short:
+        if not self._short and not self.marks:
             return sentence
         names = "|".join(map(re.escape, sorted(self.tokenizers, key=len, reverse=True)))
         return re.sub(rf"(?<![^\s(])({names})(?![\w/@-])", lambda m: self.short(m[1]), sentence)
@@ -69,6 +80,11 @@ class Palette:
         known += [c for c in categories if c not in self.tokenizers and c not in known]
         others = _looks(known, CATEGORIES)
         return [self.tokenizers.get(c) or others[c] for c in categories]
+
+
+def model_of(name: str) -> str:
+    """`GPT-4o` for `o200k_base`, and nothing for a name that speaks for itself."""
+    return entry.model if (entry := entries.vocabularies().get(name)) else ""
 
 
 def _last_part(name: str) -> str:

@@ -40,7 +40,6 @@ class Language:
     name: str
     script: str
     featured: bool
-    picked: bool
     standings: Sequence[Standing]
 
 
@@ -66,7 +65,7 @@ def matrix(ranking: Ranking, tables: Sequence[Table]) -> Matrix:
         standings = [_standing(rows[code].get(name, {})) for name in tokenizers]
         name = first.get("language_name") or code
         script, terms = script_name(first.get("script", "")), search_terms(code, name)
-        return Language(terms, name, script, code in featured, code in ranking.picked, standings)
+        return Language(terms, name, script, code in featured, standings)
 
     others = sorted(
         map(language, rows.keys() - featured), key=lambda x: (x.name.casefold(), x.code)

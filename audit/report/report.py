@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from audit.core.segments import Language
+from audit.report.palette import Palette
 from audit.report.section import Section
 
 
@@ -26,6 +27,21 @@ class Report:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         return {t.name: t.frame for section in self.sections.values() for t in section.tables}
+
+    @property
+    def answering(self) -> Section | None:
+        """The section that answers which tokenizer to use."""
+        return next((section for section in self.sections.values() if section.answer), None)
+
+    @property
+    def palette(self) -> Palette:
+        section = self.answering
+        marks = section.answer.marks if section and section.answer else {}
+        return Palette(self.run.get("tokenizers", ()), marks)
+
+    def leading(self, section: Section) -> int:
+        """How many of a section's findings stand at the top of the page, and so not in it."""
+        return section.headlines if section.is_urgent or self.answering in (None, section) else 0
 
     @property
     def findings(self) -> list[str]:

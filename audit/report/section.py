@@ -6,7 +6,7 @@ Every string is plain text, never markup. The report escapes it for each output.
 import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -114,7 +114,7 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Tokenizers ranked within each language, for readers to search and pick from.
+    """Tokenizers ranked within each language, for readers to search.
 
     One row per tokenizer and language: `tokenizer`, `language`, `language_name`, `script`,
     `tokens`, `relative_cost` (over the cheapest tokenizer that keeps the language), `premium`,
@@ -125,8 +125,55 @@ class Ranking:
     frame: pd.DataFrame
     #: The languages that the page opens on.
     featured: Sequence[str]
-    #: Those that it starts with ranked together.
-    picked: Sequence[str] = ()
+
+
+class Bar(NamedTuple):
+    """One tokenizer in the picture of an answer."""
+
+    tokenizer: str
+    #: Over the longest bar. It is 0 for one that is not ranked.
+    length: float
+    figure: str
+    is_best: bool = False
+
+
+class Cut(NamedTuple):
+    """One tokenizer on a language's card."""
+
+    tokenizer: str
+    example: Sequence[bytes]
+    figure: str
+    #: In all of the language's text; and its `rank`, or none if it loses text.
+    tokens: int
+    rank: int | None
+    rewrites: bool
+    cause: str
+    remedy: str
+    command: str
+
+
+class Card(NamedTuple):
+    language: str
+    name: str
+    cuts: Sequence[Cut]
+    #: The one whose cause and remedy are told first.
+    subject: Cut
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """The first screen. Its sentences are the section's headlines."""
+
+    bars: Sequence[Bar]
+    #: Every language's, the most widely spoken first.
+    cards: Sequence[Card]
+    #: The languages that the user named, and those whose cards the page opens with.
+    asked: Sequence[str]
+    opening: Sequence[str]
+    #: Of a million tokens, where they were given.
+    prices: Mapping[str, float] = field(default_factory=dict)
+    #: Keys of `palette.MARKS`, by tokenizer.
+    marks: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,8 +185,11 @@ class Section:
     intro: str
     #: Plain sentences computed from the tables.
     findings: Sequence[str] = ()
-    #: How many of the first findings also go on the first screen and the terminal.
+    #: How many of the first findings go to the terminal, and lead a page that has no answer.
     headlines: int = 1
+    #: Whether they follow an answer too.
+    is_urgent: bool = False
+    answer: Answer | None = None
     #: Columns for the scorecard: heading, then tokenizer, then the cell's text.
     scorecard: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     #: What a reader of those columns must know.

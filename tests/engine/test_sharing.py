@@ -14,10 +14,11 @@ from audit.core import limits
 from audit.engine import schedule
 from tests.engine.runs import csvs, entries, fresh_cache, started, wait_until
 from tests.loopback import unreachable
-from tests.support import T5, assert_refused, available, tokaudit
+from tests.support import DATA, T5, assert_refused, available, tokaudit
 
 # The sample is a small part of the corpus, so that it too must come out the same.
 SETTINGS = {"analyses": list(ANALYSES), "sample_bytes": 40_000, "fertility": {"per_segment": True}}
+SETTINGS["morphology"] = {"gold": DATA / "gold.tsv"}
 
 
 def texts(result):
@@ -150,6 +151,7 @@ def test_a_cluster_gives_the_same_bytes_also_when_a_worker_is_killed(specs, corp
     config.write_text(
         f"tokenizers = {specs}\nanalyses = {list(ANALYSES)}\nsample_bytes = 40000\n"
         "[ties]\nmerges = 100\ncurve_merges = 200\n[experiments]\nvocab_size = 500\n"
+        f"[morphology]\ngold = '{DATA / 'gold.tsv'}'\n"
     )
 
     def arguments(name, *more):

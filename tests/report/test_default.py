@@ -40,7 +40,7 @@ def test_its_tables_keep_the_columns_of_the_first_release(report):
 
 
 def test_its_latex_tables_compile(report, tmp_path):
-    tables = [path.read_text() for path in sorted(report.parent.glob("paper/*.tex"))]
+    tables = [p.read_text() for p in sorted(report.parent.glob("paper/*.tex")) if p.stem != "all"]
     text = compiled(tables, tmp_path, "booktabs,graphicx")
     assert "Scorecard" in text
     assert text.count("o200k") >= 4

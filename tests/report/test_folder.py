@@ -54,8 +54,14 @@ def test_run_json_lists_every_file(tmp_path):
     assert run["signature"] == "corpus:A corpus@1234"
     assert run["files"] == sorted(seen(page.parent))
     assert run["files"] == [
-        *("fertility.csv", "index.html", "paper/fertility.md", "paper/fertility.tex"),
-        *("paper/methods.md", "paper/scorecard.csv", "paper/scorecard.md"),
+        *(
+            "fertility.csv",
+            "index.html",
+            "paper/all.tex",
+            "paper/fertility.md",
+            "paper/fertility.tex",
+        ),
+        *("paper/methods.md", "paper/references.bib", "paper/scorecard.csv", "paper/scorecard.md"),
         *("paper/scorecard.tex", "paper/signature.txt"),
         *("playground.html", "run.json"),
     ]

@@ -1,39 +1,38 @@
 """Fertility: how much more a language costs under a tokenizer, how sure that is, and why."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
-from audit.analyses.base import Analysis, Results, Row, Spec, Study
-from audit.analyses.fertility import counts, details, measures
+from audit.analyses.base import Analysis, Results, Spec, Study
+from audit.analyses.fertility import choice, counts, details, measures
 from audit.analyses.fertility.summaries import Summaries
+from audit.analyses.fertility.traits import Traits
 from audit.core.errors import AuditError, nearest
+from audit.core.progress import Progress
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
+from audit.corpora import Reading
+from audit.corpora.languages import matching
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 _MILLION = 1e6
-#: Up to this many languages are also compared as one text, and get a finding each.
-FEW = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Costs(Results):
-    #: The languages beside the reference, if there are at most `FEW`.
-    few_languages: Sequence[str]
-    #: The `tokens` and `rank` over those languages of each tokenizer that keeps them all.
-    together: Mapping[str, Row]
+    #: The languages that the user named, if any.
+    asked: Sequence[str]
     #: The languages that the summary is without, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
 
 
-class Fertility(Analysis[counts.Counts]):
+class Fertility(Analysis[counts.Counts, Traits]):
     needs_reference = True
     finishing_options = ("seed", "context_window", "price", "prices", "groups")
 
@@ -47,6 +46,7 @@ class Fertility(Analysis[counts.Counts]):
     #: The path of a table with the columns `language` and `group`.
     groups: str | None = None
     per_segment: bool = False
+    _asked: Sequence[str] = PrivateAttr(())
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         prices = {name: price for name, price in self.prices.items() if name not in missing}
@@ -58,15 +58,34 @@ class Fertility(Analysis[counts.Counts]):
             )
         return self.model_copy(update={"prices": prices})
 
+    def prepared(self, reading: Reading, progress: Progress) -> Self:
+        ready = self.model_copy()
+        ready._asked = reading.languages
+        return ready
+
+    def probe(self, tokenizer: Tokenizer) -> Traits:
+        return Traits.of(tokenizer)
+
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         details.user_groups(self.groups, {})
 
     def collect(self, batch: Batch) -> counts.Counts:
         return counts.collect(batch, self.per_segment)
 
-    def finish(self, study: Study[counts.Counts]) -> Costs:
+    def finish(self, study: Study[counts.Counts, Traits]) -> Costs:
         frame, pairs = measures.tables(study, self.seed)
         frame["effective_context"] = self.context_window / frame.premium.where(frame.premium > 0)
+        frame["context_characters"] = self.context_window * frame.characters_per_token
+        frame["script_tokens"] = pd.array(
+            [
+                study.probes[t].tokens_in(s)
+                for t, s in zip(frame.tokenizer, frame.script, strict=True)
+            ],
+            "Int64",
+        )
+        asked = [name for query in self._asked for name in matching(query, study.languages)]
+        asked = list(dict.fromkeys(asked))
+        prices = {name: self.price_of(name) for name in study.tokenizers}
         if self.prices or self.price is not None:
             self._add_prices(frame)
         groups, warnings = details.user_groups(self.groups, study.languages)
@@ -74,6 +93,7 @@ class Fertility(Analysis[counts.Counts]):
             study.progress.warn(warning)
         summaries = Summaries(study, frame, self.seed)
         tables = {
+            "fertility_choice": choice.table(study, frame, asked, prices, self.seed),
             "fertility_summary": summaries.by_tokenizer(),
             "fertility": frame,
             "fertility_overall": measures.overall(study, pairs, self.seed),
@@ -85,16 +105,13 @@ class Fertility(Analysis[counts.Counts]):
         if self.per_segment:
             tables["fertility_segments"] = details.per_segment(study)
 
-        aligned = list(study.without_extras().languages)
-        others = [name for name in aligned if name != study.corpus.reference] or aligned
-        few = others if len(others) <= FEW else []
-        kept = Counter(frame.tokenizer[frame.language.isin(few) & frame["rank"].notna()])
-        keepers = [name for name in kept if kept[name] == len(few)]
-        together = measures.compare(study, keepers, few, self.seed)[1]
-        return Costs(tables, few, together, summaries.left_out, warnings)
+        return Costs(tables, asked, summaries.left_out, warnings)
+
+    def price_of(self, tokenizer: str) -> float | None:
+        return self.prices.get(tokenizer, self.price)
 
     def _add_prices(self, frame: pd.DataFrame) -> None:
-        price = frame.tokenizer.map(lambda name: self.prices.get(name, self.price)).astype(float)
+        price = frame.tokenizer.map(self.price_of).astype(float)
         frame["price"] = price * frame.premium
         frame["corpus_price"] = price * frame.tokens.astype(float) / _MILLION
         reasons = frame.reason[price.isna()] + "; no price: none was given for this tokenizer"

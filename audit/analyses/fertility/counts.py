@@ -9,7 +9,7 @@ from audit.analyses.fertility import loss, round_trip
 from audit.analyses.words import Words, words_of
 from audit.core.segments import Batch, Segments
 from audit.core.spans import Integers, Spelling, offsets, select
-from audit.core.tally import Sums, Tally, Top
+from audit.core.tally import Sums, Tally, Top, mixed
 from audit.core.tokenizer import Encoded, Tokenizer
 
 #: How many of the costliest segments and words are kept for each language.
@@ -18,6 +18,7 @@ COSTLIEST = 3
 SHOWN_TOKENS = 160
 SHOWN_CHARACTERS = 100
 SEGMENT_COLUMNS = ("tokens", "reference_tokens", "words", "bytes", "characters", "block")
+_EXCERPT_CHARACTERS = 60
 _PARTS_PER_MILLION = 10**6
 
 
@@ -51,6 +52,8 @@ class Counts(Tally):
     costliest_segments: Top
     #: Each is (-tokens, word, ids).
     costliest_words: Top
+    #: One short text, the same for every tokenizer: (its place in the order of choice, its ids).
+    example: Top
     #: By segment number, the `SEGMENT_COLUMNS`, if they were asked for.
     per_segment: Sums | None
 
@@ -116,6 +119,25 @@ def _costliest_segments(batch: Batch, rows: Integers, baseline: Integers) -> Top
     return Top.of(COSTLIEST, ((*figures[i].tolist(), ids) for i, ids in shown.items()))
 
 
+def _excerpt(segments: Segments) -> tuple[tuple[bool, int], str]:
+    """The start of a segment, or of a file's middle line. Translations get the same segment."""
+    is_short = segments.derived(_sizes)[:, 1] < _EXCERPT_CHARACTERS // 4
+    hashes = mixed(segments.numbers)
+    row = np.lexsort((hashes, is_short))[0]
+    lines = [line for line in segments.texts[row].splitlines() if line.strip()] or [" "]
+    text = max(lines[len(lines) // 2 :][:5], key=len)
+    if len(text) > _EXCERPT_CHARACTERS:
+        start = text[: _EXCERPT_CHARACTERS + 1]
+        words = start.rpartition(" ")[0]
+        text = words if 2 * len(words) > _EXCERPT_CHARACTERS else start[: _EXCERPT_CHARACTERS // 2]
+    return (bool(is_short[row]), int(hashes[row])), text
+
+
+def _example(batch: Batch) -> Top:
+    place, text = batch.segments.derived(_excerpt)
+    return Top.of(1, [(place, tuple(batch.tokenizer.encode(text)))])
+
+
 def _count_pieces(batch: Batch, rows: Integers) -> int | None:
     if (pattern := batch.tokenizer.pattern) is None:
         return None
@@ -168,5 +190,6 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
         used=batch.id_counts if is_kept.all() else Sums.count(select(batch.tokens, rows).ids),
         costliest_segments=_costliest_segments(batch, rows, baseline),
         costliest_words=_costliest_words(words, word_tokens, word_is_kept),
+        example=_example(batch),
         per_segment=Sums(numbers, by_segment) if per_segment else None,
     )

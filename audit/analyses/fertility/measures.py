@@ -31,6 +31,7 @@ COLUMNS = [
     *("whole_word_rate", "cut_character_rate", "byte_fallback_rate", "loss", "vocabulary_used"),
     *("renyi_efficiency", "length_factor", "density_factor", "split_floor", "effective_context"),
     *("price", "corpus_price", "reason", "round_trip_rate", "split_character_rate"),
+    *("context_characters", "script_tokens"),
 ]
 PAIR_COLUMNS = ["tokenizer_a", "tokenizer_b", "tokens_a", "tokens_b", "ratio", "ratio_low"]
 PAIR_COLUMNS += ["ratio_high", "better", "reason"]

@@ -45,6 +45,13 @@ def count(tokens: Sequence[bytes]) -> dict[str, Integers]:
     return {facet: np.bincount(classes[facet], minlength=len(FACETS[facet])) for facet in FACETS}
 
 
+def by_script(tokens: Sequence[bytes]) -> dict[str, int]:
+    """The first facet of `count`, by name."""
+    texts = [token.decode("utf-8", "surrogateescape") for token in tokens]
+    found = _scripts(code_points("".join(texts)), offsets(list(map(len, texts)))[:-1])
+    return dict(zip(SCRIPTS, np.bincount(found, minlength=len(SCRIPTS)).tolist(), strict=False))
+
+
 @cache
 def _script_pattern() -> "regex.Pattern[str]":
     named = "|".join(rf"(\p{{Script={script}}})" for script in SCRIPTS)

@@ -1,4 +1,4 @@
-// Ranks the tokenizers for the languages that a reader picks, from the cells of the ranking table.
+// Answers for the languages that a reader picks, from their cards: by the sum of their tokens.
 
 /** "a, b and c", with semicolons where a name such as "Arabic, Standard" holds a comma. */
 function listed(names) {
@@ -6,155 +6,156 @@ function listed(names) {
   return [names.slice(0, -1).join(separator), names.at(-1)].filter(Boolean).join(" and ");
 }
 
-function mean(numbers) {
-  return numbers.reduce((sum, number) => sum + number, 0) / numbers.length;
-}
+const percent = (share) => `${(100 * share).toFixed(share >= 0.02 ? 0 : share >= 0.001 ? 1 : 2)}%`;
+const money = (amount) => {
+  const digits = Math.max(2, 2 - Math.floor(Math.log10(amount || 1)));
+  return amount.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+};
 
-function languageOf(row) {
-  const cells = [...row.cells].slice(2).map((cell) => ({
-    cell,
-    rank: Number(cell.dataset.rank) || null,
-    cost: Number(cell.dataset.value),
-    lossy: cell.classList.contains("lossy"),
-  }));
-  // Tokenizers that share a rank count as equally cheap, so noise never sets one above another.
-  for (const own of cells) {
-    own.level = Math.min(...cells.filter(({ rank }) => rank === own.rank).map(({ cost }) => cost));
-  }
-  return { name: row.cells[0].textContent.trim(), cells };
-}
-
-/** One entry for each tokenizer, best first. One that any language leaves unranked has no place. */
-function standings(headings, languages) {
-  const entries = headings.map((heading, column) => {
-    const cells = languages.map((language) => language.cells[column]);
-    return {
-      heading,
-      name: heading.dataset.name,
-      cells,
-      ranked: cells.every((cell) => cell.rank),
-      cost: mean(cells.map((cell) => cell.cost)),
-      level: mean(cells.map((cell) => cell.level)),
-      lost: languages.filter((_, i) => cells[i].lossy).map((language) => language.name),
-    };
-  });
-  const ranked = entries.filter((entry) => entry.ranked);
-  for (const entry of ranked) {
-    entry.place = 1 + ranked.filter((other) => other.level < entry.level - 1e-9).length;
-  }
-  ranked.sort((a, b) => a.place - b.place || a.cost - b.cost);
-  return [...ranked, ...entries.filter((entry) => !entry.ranked)];
-}
-
-function verdict(entries, languages) {
-  const names = (items) => listed(items.map((item) => item.name));
-  const these = languages.length > 4 ? `these ${languages.length} languages` : names(languages);
-  const first = entries.filter((entry) => entry.place === 1);
-  const average = languages.length > 1 ? " on average" : "";
-  const sentences = [];
-  if (first.length === 0) {
-    sentences.push(`No tokenizer is ranked in all of ${these}.`);
-  } else if (first.length === 1) {
-    const rivals = entries.filter((entry) => entry.ranked).length > 1;
-    const claim = rivals ? `ranks first${average}` : "is the only tokenizer that can be ranked";
-    sentences.push(`For ${these}, ${names(first)} ${claim}.`);
-  } else {
-    sentences.push(`For ${these}, ${names(first)} share first place${average}.`);
-  }
-  for (const entry of entries.filter(({ lost }) => lost.length)) {
-    sentences.push(`${entry.name} loses text in ${listed(entry.lost)}.`);
-  }
-  return sentences.join(" ");
-}
-
-function standingsTable(entries, languages) {
-  const several = languages.length > 1;
-  const head = (text, className) => element("th", { scope: "col", className }, text);
-  const rows = entries.map((entry) => {
-    const shared = entries.filter((other) => other.place === entry.place).length > 1;
-    const place = entry.ranked ? `${entry.place}${shared ? "=" : ""}` : "–";
-    const label = [...entry.heading.querySelectorAll("i, bdi")].map((e) => e.cloneNode(true));
-    const extra = (100 * (entry.cost - 1)).toFixed(entry.cost < 1.01 ? 1 : 0);
-    const cells = entry.cells.map(({ cell }) => {
-      const copy = cell.cloneNode(true);
-      if (cell.title) copy.append(element("small", {}, cell.title));
-      return copy;
-    });
-    return element(
-      "tr",
-      {},
-      element("th", { scope: "row" }, element("b", { className: "place" }, place), ...label),
-      ...(several ? [element("td", {}, entry.ranked ? `+${extra}%` : "–")] : []),
-      ...cells,
-    );
-  });
-  const headings = [
-    head("Rank", "text"),
-    ...(several ? [head("Average", "number")] : []),
-    ...languages.map((language) => head(language.name, "number")),
+/** The option that a reader means. They are listed with the most widely spoken first. */
+function meant(typed, options) {
+  const query = folded(typed.trim());
+  const terms = (option) => {
+    const [codes, ...names] = option.dataset.terms.split("|");
+    return [option.value, ...codes.split(" "), ...names].map(folded);
+  };
+  const tests = [
+    (option) => folded(option.value) === query,
+    (option) => terms(option).includes(query),
+    (option) => folded(option.value).split(/[^\p{L}\p{N}]+/u).includes(query),
+    (option) => terms(option).some((term) => term.startsWith(query)),
+    (option) => folded(option.value).includes(query),
   ];
-  return element(
-    "table",
-    {},
-    element("thead", {}, element("tr", {}, ...headings)),
-    element("tbody", {}, ...rows),
-  );
+  return query ? tests.map((test) => options.find(test)).find(Boolean) : undefined;
 }
 
-function offerPicker(ranking) {
-  const picker = ranking.querySelector(".picker");
-  const select = picker.querySelector("select");
-  const headings = [...ranking.querySelectorAll(".listing th[data-name]")];
-  const rows = [...ranking.querySelectorAll(".listing tbody tr")];
-  const nameOf = (row) => row.cells[0].textContent.trim();
-  const picked = new Set();
-
-  function chip(row) {
-    const onclick = () => {
-      pick(row, false);
-      select.focus();
+/** One entry for each bar: the ranked ones from the cheapest, and those that lose text. */
+function standings(bars, cards) {
+  const entries = bars.map((bar) => {
+    const { name, price } = bar.dataset;
+    const cuts = cards.map((card) =>
+      [...card.querySelectorAll("[data-total]")].find((cut) => cut.dataset.name === name),
+    );
+    const tokens = cuts.reduce((sum, cut) => sum + Number(cut.dataset.total), 0);
+    return {
+      ...{ bar, name, tokens, cost: (tokens * Number(price)) / 1e6 },
+      firsts: cuts.filter((cut) => cut.dataset.rank === "1").length,
+      rewrites: cuts.some((cut) => "rewrites" in cut.dataset),
+      lost: cards.filter((_, at) => !cuts[at].dataset.rank).map(titleOf),
     };
-    const ariaLabel = `Remove ${nameOf(row)}`;
-    return element("button", { type: "button", ariaLabel, onclick }, nameOf(row));
+  });
+  const ranked = entries.filter(({ lost }) => !lost.length);
+  const inMoney = ranked.every(({ cost }) => cost >= 0);
+  for (const entry of ranked) entry.amount = inMoney ? entry.cost : entry.tokens;
+  ranked.sort((a, b) => a.amount - b.amount || a.rewrites - b.rewrites);
+  return { ranked, lossy: entries.filter(({ lost }) => lost.length), inMoney };
+}
+
+const titleOf = (card) => card.querySelector("h3").textContent;
+
+function sentences({ ranked, lossy, inMoney }, cards, noun) {
+  const these = cards.length > 4 ? `these ${cards.length} ${noun}s together` : listed(cards.map(titleOf));
+  const [best, second] = ranked;
+  const caveats = lossy.map(({ name, lost }) => `${name} loses text in ${listed(lost)}, so it is not ranked.`);
+  if (!best) return [`For ${these}, no tokenizer keeps all of the text.`, ...caveats];
+  if (best.rewrites) caveats.unshift(`But ${best.name} rewrites text: some does not come back as it was.`);
+  if (!second) return [`For ${these}, ${best.name} needs ${best.tokens.toLocaleString("en")} tokens.`, ...caveats];
+  if (second.amount === best.amount) {
+    const names = listed(ranked.filter(({ amount }) => amount === best.amount).map(({ name }) => name));
+    return [`For ${these}, ${names} ${inMoney ? "cost the same" : "need the same number of tokens"}.`, ...caveats];
+  }
+  const saved = percent(1 - best.amount / second.amount);
+  const claim = inMoney
+    ? `is cheapest at your prices: ${money(best.cost)}, which is ${saved} less`
+    : `needs the fewest tokens: ${saved} fewer`;
+  const level = ranked.slice(1).filter(({ firsts }) => firsts).map(({ name }) => name);
+  let sure = "This has no interval. For one, run the audit with these as --languages.";
+  if (!inMoney && best.firsts === cards.length && !level.length) {
+    sure = `The 95% interval${cards.length > 1 ? " of each" : ""} bears that out.`;
+  } else if (!inMoney && cards.length === 1) sure = `This text cannot tell it from ${listed(level)}.`;
+  return [`For ${these}, ${best.name} ${claim} than ${second.name}.`, sure, ...caveats];
+}
+
+function answerFor(answer, cards, noun) {
+  const bars = [...answer.querySelectorAll(".bars li")];
+  const only = element("li");
+  only.dataset.name = cards[0].querySelector("[data-total]").dataset.name;
+  const found = standings(bars.length ? bars : [only], cards);
+  const [verdict, ...caveats] = sentences(found, cards, noun);
+  answer.querySelector(".verdict").textContent = verdict;
+  answer.querySelector(".caveats").replaceChildren(...caveats.map((line) => element("p", {}, line)));
+  for (const entry of bars.length ? [...found.ranked, ...found.lossy] : []) {
+    const { bar, tokens, cost, amount, lost } = entry;
+    const excess = amount / found.ranked[0]?.amount - 1;
+    const figures = [tokens.toLocaleString("en"), cost >= 0 && money(cost)];
+    if (excess > 0 && excess < Infinity) figures.push(`+${percent(excess)}`);
+    bar.className = amount === found.ranked[0]?.amount && !lost.length ? "best" : "";
+    bar.querySelector(".bar").style.setProperty("--length", amount / found.ranked.at(-1)?.amount || 0);
+    bar.querySelector(".figure").textContent = lost.length ? "loses text" : figures.filter(Boolean).join(" · ");
+    bar.parentNode.append(bar);
+  }
+}
+
+function offerPicker(picker) {
+  const input = picker.querySelector("input");
+  const options = [...picker.querySelectorAll("option")];
+  const places = ["answer", "cards"].map((id) => document.getElementById(id));
+  const originals = places.map((place) => place.cloneNode(true));
+  const asked = options.filter(({ dataset }) => dataset.asked).sort((a, b) => a.dataset.asked - b.dataset.asked);
+  let picked = history.state?.picked?.map((at) => options[at]).filter(Boolean) ?? asked;
+  let everyCard;
+
+  async function loadCards() {
+    const blob = await unpacked(document.getElementById("every-card").textContent);
+    return element("template", { innerHTML: await blob.text() }).content.children;
   }
 
-  function show() {
-    const languages = [...picked].map(languageOf);
-    const entries = picked.size ? standings(headings, languages) : [];
-    picker.querySelector(".picked").replaceChildren(...[...picked].map(chip));
-    picker.querySelector(".verdict").textContent = picked.size
-      ? verdict(entries, languages)
-      : "Add some here, or tick them below, to rank the tokenizers for them together.";
-    const result = picker.querySelector(".scroll");
-    result.hidden = !picked.size;
-    result.replaceChildren(standingsTable(entries, languages));
+  async function show() {
+    const chip = (option) => {
+      const onclick = () => pick(picked.filter((other) => other !== option));
+      return element("button", { type: "button", ariaLabel: `Remove ${option.value}`, onclick }, option.value);
+    };
+    picker.querySelector(".picked").replaceChildren(...picked.map(chip));
+    const chosen = picked.length ? picked : asked.length ? options : [];
+    const isAsked = chosen.length === asked.length && chosen.every((option) => asked.includes(option));
+    const [wanted, all] = [picked, isAsked || (await (everyCard ??= loadCards()))];
+    if (wanted !== picked) return;
+    places.forEach((place, at) => place.replaceChildren(...originals[at].cloneNode(true).childNodes));
+    if (isAsked) return;
+    const cards = chosen.map((option) => all[options.indexOf(option)].cloneNode(true));
+    answerFor(places[0], cards, picker.dataset.noun);
+    if (picked.length) places[1].replaceChildren(...cards);
   }
 
-  function pick(row, wanted) {
-    row.querySelector("input").checked = wanted;
-    if (wanted) picked.add(row);
-    else picked.delete(row);
+  /** Kept with each entry of the history, so that Back and a reload bring the choice back. */
+  function remember() {
+    history.replaceState({ picked: picked.map((option) => options.indexOf(option)) }, "");
+  }
+
+  function pick(wanted) {
+    picked = wanted;
+    remember();
+    input.focus();
     show();
   }
 
-  const byName = [...rows].sort((a, b) => collator.compare(nameOf(a), nameOf(b)));
-  select.append(...byName.map((row, index) => new Option(nameOf(row), index)));
-  // A button confirms the choice, since typing a name passes through other languages on the way.
-  const add = () => select.value && pick(byName[select.value], true);
-  picker.querySelector(".add").onclick = add;
-  select.onkeydown = (event) => {
-    if (event.key !== "Enter") return;
-    event.preventDefault();
-    add();
-  };
-  for (const row of rows) {
-    const box = row.querySelector("input");
-    box.hidden = false;
-    box.onchange = () => pick(row, box.checked);
-    if ("picked" in row.dataset) pick(row, true);
+  function add() {
+    const option = meant(input.value, options);
+    input.setCustomValidity(option ? "" : `This report has no such ${picker.dataset.noun}.`);
+    if (!input.reportValidity()) return;
+    input.value = "";
+    pick([...new Set([...picked, option])]);
   }
+
+  picker.querySelector(".add").onclick = add;
+  input.addEventListener("keydown", (event) => event.key === "Enter" && add());
+  input.oninput = (event) => {
+    input.setCustomValidity("");
+    if (!event.inputType || event.inputType === "insertReplacementText") add(); // from the list
+  };
+  addEventListener("hashchange", remember);
   picker.hidden = false;
   show();
 }
 
-for (const ranking of document.querySelectorAll(".ranking")) offerPicker(ranking);
+document.querySelectorAll(".picker").forEach(offerPicker);

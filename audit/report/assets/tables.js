@@ -104,6 +104,8 @@ function enliven(listing) {
   if (controls) {
     controls.hidden = false;
     controls.addEventListener("input", show);
+    // After Back, the browser fills the controls in again, and tells no one.
+    addEventListener("pageshow", () => setTimeout(show));
   }
   show();
 }

@@ -47,9 +47,13 @@ def spec(plot: Plot) -> dict[str, Any]:
             whole = whole.facet(alt.Facet("panel:O", header=header), columns=plot.columns)
             whole = whole.resolve_axis(x="independent")
         made: dict[str, Any] = whole.to_dict(validate=False)
-    if scope := plot.chart.scope:
+    if notes := list(filter(None, [plot.chart.scope, plot.key])):
         style = {"anchor": "start", "fontWeight": "normal", "fontSize": 11, "color": palette.MUTED}
-        made["title"] = {"text": wrapped(scope, 50), "orient": "bottom", **style}
+        made["title"] = {
+            "text": [line for n in notes for line in wrapped(n, 50)],
+            "orient": "bottom",
+            **style,
+        }
     theme = json.loads(Path(__file__).with_name("theme.json").read_bytes())
     if plot.size is NARROW:  # set from the right, a legend can reach over the labels too
         theme["legend"]["layout"] = {"top": {"anchor": "end"}}

@@ -53,6 +53,9 @@ class Plot:
 
     def __init__(self, chart: Chart, palette: Palette, size: Size) -> None:
         self.chart, self.size = chart, size
+        self.key = palette.key(
+            n for a in (chart.x, chart.y, chart.color) if a for n in chart.data[a]
+        )
         self.titles = {role: name for role in _ROLES if (name := getattr(chart, role))}
         self.data = self._drawable()
         self.categories: dict[str, list[str]] = {}

@@ -33,6 +33,7 @@ def section(results: Results, study: Study, options: Lint) -> Section:
         "wrong text in ordinary use, a warning does so in some uses, and a note is no fault.",
         findings=findings or [f"Lint finds no error, and {warnings}."],
         headlines=len(findings),
+        is_urgent=True,
         scorecard={"Lint": {n: _verdict(frame[frame.tokenizer == n]) for n in study.tokenizers}},
         tables=[Table("lint", frame, "Findings", _SHOWN, rows=gravest_first)],
     )

@@ -9,11 +9,14 @@ from audit.core.display import listing, token_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 
 _CHART_LANGUAGES = 12
+_STEADY = "This corpus is the same in NFC and in NFD."
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
 _FORMS = _NAMES | {
     "tokens": Column("As given", ",d"),
     "tokens_nfc": Column("NFC", ",d"),
     "tokens_nfd": Column("NFD", ",d"),
+    "unknown_nfc": Column("Unknown in NFC", ",d"),
+    "unknown_nfd": Column("Unknown in NFD", ",d"),
     "nfd_ratio": Column("NFD over NFC", ".2f"),
 }
 _WORDS = _NAMES | {
@@ -27,7 +30,14 @@ _WORDS = _NAMES | {
 
 def section(results: NormalizationResults, study: Study, options: Normalization) -> Section:
     forms, words = results.tables["normalization"], results.tables["normalization_words"]
-    worst_first = forms.nfd_ratio.sort_values(ascending=False, kind="stable").index.tolist()
+    order = forms.assign(lost=_lost(forms).round(1)).sort_values(
+        ["lost", "nfd_ratio"], ascending=False
+    )
+    worst_first = order.index.tolist()
+    has_unknown = forms.unknown_nfc.any() or forms.unknown_nfd.any()
+    shown = {key: column for key, column in _FORMS.items() if has_unknown or "unknown" not in key}
+    if is_steady := not forms.segments_not_nfd.any() and not forms.segments_not_nfc.any():
+        shown = {}
     name, tokenizer = next(iter(study.tokenizers.items()))
     rows = [
         Shown(f"“{token_text(way.encode())}”", tokenizer.show(way).tokens)
@@ -38,12 +48,13 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
         "Unicode can store an accented letter or a Korean syllable composed (NFC) or "
         "decomposed (NFD). They look alike, but most tokenizers cut them differently, as "
         "they do a word that lacks its leading space or has a capital.",
-        findings=[*_form_findings(study, forms), *_word_findings(words)],
+        findings=[
+            *([_STEADY] if is_steady else _form_findings(study, forms)),
+            *_word_findings(words),
+        ],
         charts=_charts(study, forms),
         tables=[
-            Table(
-                "normalization", forms, "Tokens under each normal form", _FORMS, rows=worst_first
-            ),
+            Table("normalization", forms, "Tokens under each normal form", shown, rows=worst_first),
             Table("normalization_words", words, "Tokens for a common word", _WORDS),
         ],
         examples=[Example(f"One word, four ways, under {name}", rows)],
@@ -52,20 +63,34 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
     )
 
 
+def _lost(forms: pd.DataFrame) -> "pd.Series[float]":
+    """The share of the decomposed tokens that are unknown only in that form."""
+    return (forms.unknown_nfd - forms.unknown_nfc).clip(lower=0) / forms.tokens_nfd.clip(lower=1)
+
+
 def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
-    if not forms.segments_not_nfd.any() and not forms.segments_not_nfc.any():
-        return ["This corpus is the same in NFC and in NFD."]
     found = [
         f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens as "
         f"composed under {row.tokenizer}."
         for _, row in forms.dropna(subset="nfd_ratio").sort_values("nfd_ratio").tail(1).iterrows()
     ]
-    is_steady = (forms.tokens_nfd == forms.tokens_nfc).groupby(forms.tokenizer, sort=False).all()
+    worst = forms.assign(lost=_lost(forms)).sort_values("lost").query("lost > 0.01").tail(1)
+    found += [
+        f"Decomposed, {row.language_name} is lost under {row.tokenizer}: {row.unknown_nfd:,} of "
+        f"its {row.tokens_nfd:,} tokens are unknown, against {row.unknown_nfc:,} composed."
+        for row in worst.itertuples()
+    ]
+    is_steady = (
+        ((forms.tokens_nfd == forms.tokens_nfc) & (_lost(forms) == 0))
+        .groupby(forms.tokenizer, sort=False)
+        .all()
+    )
     if steady := is_steady.index[is_steady].tolist():
         found.append(f"The normal form changes no language's count under {listing(steady)}.")
-    if some := forms[forms.segments_not_nfc > 0].language.nunique():
+    some = forms[forms.segments_not_nfc > 0].language.nunique()
+    if some and len(study.languages) > 1:
         found.append(
-            f"Of {len(study.languages):,} languages, {some:,} have text that is not in NFC."
+            f"Of {len(study.languages):,} {study.noun}s, {some:,} have text that is not in NFC."
         )
     return found
 

@@ -15,6 +15,8 @@ _PAIRS = _RULES | {
     "first_divergent_merge": Column("Part at merge", ",d"),
     "tokens_only_a": Column("Tokens that B lacks", ",d"),
     "ids_changed": Column("Same token, other id", ",d"),
+}
+_ON_TEXT = _PAIRS | {
     "words_resegmented": Column("Words split differently", ",d"),
     "token_change": Column("Change in tokens", "+.3%"),
     "garbled_share": Column("Segments garbled", ".0%"),
@@ -41,6 +43,7 @@ _HARM_TITLES = {
     "garbled": "The ids of one, decoded by the other",
 }
 _SHOWN_TOKENS = 80
+_LITTLE = 0.01
 
 
 def section(results: TieResults, study: Study, options: Ties) -> Section:
@@ -51,10 +54,11 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
     pair = next(iter(pairs.dropna(subset="first_divergent_merge").to_dict("records")), None)
     sample, held_out = _sample(study), results.held_out_segments
     caption = (
-        "The last three columns are measured on held-out text, so they come from a second training "
-        "on four fifths of the corpus. Garbled: B decodes the ids of A, and the text does not come "
-        "back."
+        "Every column is from a second training, on four fifths of the text. Garbled: B decodes "
+        "the ids of A, and the text does not come back."
     )
+    is_stated = by_size.merges <= options.merges
+    stated = by_size.index[is_stated & (by_size.merges == by_size.merges[is_stated].max())].tolist()
     return Section(
         title="Tie-breaking",
         intro="BPE merges the most frequent pair, but often several pairs are equally frequent, "
@@ -63,11 +67,21 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
         findings=_findings(results, pair),
         charts=[] if along.empty else list(_charts(along, by_size, options.rules[0])),
         tables=[
-            Table("ties", pairs, "Each pair of rules", _PAIRS, caption, for_paper=True),
+            Table(
+                "ties", pairs, "Each pair of rules, trained on all the text", _PAIRS, for_paper=True
+            ),
+            Table(
+                "ties_by_size",
+                by_size,
+                "Each pair of rules, on held-out text",
+                _ON_TEXT if held_out else {},
+                caption,
+                stated,
+                for_paper=bool(held_out),
+            ),
             Table("ties_rivals", rivals, "The rival pairs where two rules part", _RIVALS),
             Table("ties_by_rule", by_rule, "Merges that were ties", _BY_RULE),
             Table("ties_along_run", along, "Ties along the run"),
-            Table("ties_by_size", by_size, "Each pair of rules at each vocabulary size"),
             Table("ties_examples", tables["ties_examples"], "The shortest examples"),
         ],
         examples=_examples(results, pair) if pair else [],
@@ -110,17 +124,23 @@ def _findings(results: TieResults, pair: Row | None) -> list[str]:
         f"and end with {plural(pair['tokens_shared'], 'token')} in common, "
         f"{pair['ids_changed']:,} of them under different ids."
     ]
-    if results.held_out_segments:
-        totals = results.tables["ties"][["tokens_a", "tokens_b"]].to_numpy(int)
-        segments = plural(results.held_out_segments, "held-out segment")
-        findings += [
-            f"Decoding the ids of {a} with the vocabulary of {b} garbles "
-            f"{pair['segments_garbled']:,} of {segments}, while {pair['words_resegmented']:,} of "
-            f"{plural(pair['held_out_words'], 'distinct word')} split differently.",
-            f"Whichever the rule, the held-out text takes from {totals.min():,} to "
-            f"{plural(totals.max(), 'token')}.",
-        ]
-    return findings
+    conclusion = (
+        "So a model needs its own tokenizer file: another trainer will not rebuild its ids."
+    )
+    if not results.held_out_segments:
+        return [*findings, conclusion]
+    totals = results.tables["ties"][["tokens_a", "tokens_b"]].to_numpy(int)
+    segments = plural(results.held_out_segments, "held-out segment")
+    spread = totals.max() / totals.min() - 1
+    matters = "matters little" if spread < _LITTLE else "also matters"
+    return [
+        *findings,
+        f"In a second training, decoding the ids of {a} with the vocabulary of {b} garbles "
+        f"{pair['segments_garbled']:,} of {segments}, and {pair['words_resegmented']:,} of "
+        f"{plural(pair['held_out_words'], 'distinct word')} split differently.",
+        f"{conclusion} For compression the rule {matters}: the held-out text takes from "
+        f"{totals.min():,} to {plural(totals.max(), 'token')}, a spread of {spread:.2%}.",
+    ]
 
 
 def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterator[Chart]:

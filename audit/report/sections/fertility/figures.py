@@ -118,7 +118,8 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
             label = f"{name}: {names[language]}"
             words.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
     caption = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
+    several = len(names) > 1
     return [
-        Example("The costliest segments", segments, caption),
-        Example("The costliest words", words, f"Each row takes another {study.noun}."),
+        Example("The costliest segments", segments, caption * several),
+        Example("The costliest words", words, f"Each row takes another {study.noun}." * several),
     ]

@@ -1,19 +1,19 @@
 """Fertility's results as plain sentences. One tokenizer is called better only by an interval."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 
 from audit.analyses.base import Study
 from audit.analyses.featured import featured, labels
-from audit.analyses.fertility.analysis import FEW, Costs, Fertility
+from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.core.display import listing, plural
 from audit.report.sections.fertility.figures import FEATURED
 
+_MOST_LEVEL = 3
 
-def _by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
+
+def by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
     """Names for people, the most widely spoken first, and further translations of one last."""
     ordered = sorted(languages, key=lambda name: -study.languages[name].speakers)
     firsts = {study.languages[name].code or name: name for name in reversed(ordered)}.values()
@@ -21,20 +21,12 @@ def _by_speakers(study: Study, languages: "pd.Series[str]") -> list[str]:
     return [names[name] for name in sorted(ordered, key=lambda name: name not in firsts)]
 
 
-def _each(opening: str, rows: pd.DataFrame, column: str, format: str) -> list[str]:
-    """A sentence with each tokenizer's figure, if any has one."""
-    figures = rows.set_index("tokenizer")[column].dropna()
-    each = [f"{figure:{format}} under {name}" for name, figure in figures.items()]
-    return [f"{opening}: {listing(each, 8)}."] if each else []
-
-
 def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
     study = study.without_extras()
     names, reference = labels(study), study.corpus.reference
     kept = frame[~frame.lossy & (frame.language != reference)].dropna(subset="premium")
     if kept.empty or reference is None:
-        scope = f" in the median {study.noun}" if len(study.languages) > 1 else ""
-        return _each(f"Tokens per word{scope}", summary, "median_tokens_per_word", ".2f")
+        return []
     worst = kept.sort_values("premium").to_dict("records")[-1]
     dearest = (
         f"{names[worst['language']]} takes {worst['premium']:.2f} times as many tokens as the same "
@@ -57,14 +49,6 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
     ]
 
 
-def totals(study: Study, frame: pd.DataFrame) -> list[str]:
-    """What an unaligned corpus takes as a whole, under the tokenizers that keep all of it."""
-    if study.corpus.reference is not None:
-        return []
-    sums = frame.groupby("tokenizer", sort=False)[["tokens", "lossy"]].sum().reset_index()
-    return _each("Tokens in the whole text", sums[sums.lossy == 0], "tokens", ",")
-
-
 def meaning(study: Study, frame: pd.DataFrame, options: Fertility) -> list[str]:
     """What the highest premium among the featured languages means in context and price."""
     study = study.without_extras()
@@ -82,45 +66,8 @@ def meaning(study: Study, frame: pd.DataFrame, options: Fertility) -> list[str]:
     return [sentence + "."]
 
 
-def _few_extras(study: Study) -> list[str]:
-    return sorted(study.corpus.extras & study.languages.keys())[:FEW]
-
-
-def extras(study: Study, frame: pd.DataFrame) -> list[str]:
-    names, found = labels(study), []
-    for name in _few_extras(study):
-        tokens = _each(" Its tokens", frame[(frame.language == name) & ~frame.lossy], "tokens", ",")
-        found.append(f"{names[name]} is not a translation, so it has no premium.{''.join(tokens)}")
-    return found
-
-
-def _share(share: float) -> str:
+def share(share: float) -> str:
     return f"{share:.{0 if share >= 0.02 else 1 if share >= 0.001 else 2}%}"
-
-
-def _verdict(standings: Mapping[Any, Mapping[Any, Any]]) -> str:
-    """From the `tokens` and `rank` of each tokenizer that keeps the text."""
-    tokens = {name: standing["tokens"] for name, standing in standings.items()}
-    ordered = sorted(tokens, key=tokens.__getitem__)
-    if len(ordered) < 2:
-        return f"only {ordered[0]} keeps the text" if ordered else "no tokenizer keeps the text"
-    if len(first := [name for name in ordered if standings[name]["rank"] == 1]) > 1:
-        return f"this corpus cannot tell which of {listing(first)} needs the fewest tokens"
-    saved = _share(1 - tokens[ordered[0]] / tokens[ordered[1]])
-    return f"{ordered[0]} needs the fewest tokens, {saved} fewer than {ordered[1]}"
-
-
-def choices(study: Study, results: Costs) -> list[str]:
-    """For a few languages: the best tokenizer for them all, and for each."""
-    few, names, found = results.few_languages, labels(study), []
-    if len(few) > 1:
-        together = listing([names[name] for name in few], FEW)
-        found.append(f"For {together} together, {_verdict(results.together)}.")
-    ranked = results.tables["fertility"].dropna(subset="rank").set_index("tokenizer")
-    for name in [*few, *_few_extras(study)]:
-        standings = ranked[ranked.language == name].to_dict("index")
-        found.append(f"For {names[name]}, {_verdict(standings)}.")
-    return found
 
 
 def _sole_winners(frame: pd.DataFrame) -> pd.DataFrame:
@@ -129,29 +76,26 @@ def _sole_winners(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def winners(study: Study, frame: pd.DataFrame) -> list[str]:
-    """For many languages: those that each tokenizer suits."""
+    """The languages that each tokenizer suits."""
     alone, found = _sole_winners(frame), []
     for name, _ in Counter(alone.tokenizer).most_common():
         own = alone[alone.tokenizer == name]
         rivals = frame[frame.language.isin(own.language) & (frame.tokenizer != name)]
         runner_up = rivals.groupby("language").relative_cost.min().dropna()
-        margin = f": {_share(1 - 1 / runner_up.median())} fewer than the next best"
+        margin = f": {share(1 - 1 / runner_up.median())} fewer than the next best"
         margin = margin * bool(len(runner_up)) + ", at the median" * (len(runner_up) > 1)
         verb = "needs the fewest tokens for" if len(runner_up) else "alone keeps"
-        found.append(f"{name} {verb} {listing(_by_speakers(study, own.language))}{margin}.")
-    if undecided := frame.language[frame["rank"] == 1].nunique() - len(alone):
-        found.append(
-            f"For {plural(undecided, study.noun)}, no one tokenizer is shown to be cheapest."
-        )
+        found.append(f"{name} {verb} {listing(by_speakers(study, own.language))}{margin}.")
+    firsts = frame[(frame["rank"] == 1) & ~frame.language.isin(alone.language)]
+    level = firsts.groupby("language").tokenizer.agg(tuple)
+    for names, _ in Counter(level).most_common(_MOST_LEVEL):
+        own = by_speakers(study, pd.Series(level.index[[t == names for t in level]]))
+        found.append(f"For {listing(own)}, this text cannot tell {listing(names, 6)} apart.")
+        level = level[[t != names for t in level]]
+    if len(level):
+        others = listing(by_speakers(study, pd.Series(level.index)))
+        found.append(f"Other tokenizers share first place in {others}.")
     return found
-
-
-def losses(study: Study, frame: pd.DataFrame) -> list[str]:
-    return [
-        f"{name} loses over 1% of the text in {plural(len(lost), study.noun)}, and is not ranked "
-        f"there: {listing(_by_speakers(study, lost.language), 3)}."
-        for name, lost in frame[frame.lossy].groupby("tokenizer", sort=False)
-    ]
 
 
 def scorecard(
@@ -163,6 +107,7 @@ def scorecard(
     kept = frame[~frame.lossy & (frame.language != study.corpus.reference)].dropna(subset="premium")
     worst = {row["tokenizer"]: row for row in kept.sort_values("premium").to_dict("records")}
     headings = ("Median premium", "Worst premium", "Tokens per word", "Cheapest for", lost_heading)
+    totals = frame.groupby("tokenizer")[["tokens", "words"]].sum()
     columns: dict[str, dict[str, str]] = {heading: {} for heading in headings}
     for row in summary.to_dict("records"):
         name, times = row["tokenizer"], "×*" if row["languages_lost"] else "×"
@@ -171,11 +116,12 @@ def scorecard(
         if has_premiums and name in worst:
             language, premium = names[worst[name]["language"]], worst[name]["premium"]
             columns["Worst premium"][name] = f"{premium:.1f}{times} {language}"
-        if not has_premiums and pd.notna(row["median_tokens_per_word"]):
-            columns["Tokens per word"][name] = f"{row['median_tokens_per_word']:.2f}"
-        if len(summary) > 1:
+        if not has_premiums and totals.words[name] and not lost[name]:
+            columns["Tokens per word"][name] = f"{totals.tokens[name] / totals.words[name]:.2f}"
+        if len(summary) > 1 and len(names) > 1:
             columns["Cheapest for"][name] = plural(wins[name], study.noun)
-        columns[lost_heading][name] = f"{lost[name]:,}"
+        if lost and len(names) > 1:
+            columns[lost_heading][name] = f"{lost[name]:,}"
     return {heading: cells for heading, cells in columns.items() if cells}
 
 
@@ -187,7 +133,7 @@ def uncompared(study: Study, results: Costs) -> str:
     )
     return (
         f"Left out for all, as some tokenizer loses over 1% of their text: "
-        f"{listing(_by_speakers(study, pd.Series(names)), 6)}. "
+        f"{listing(by_speakers(study, pd.Series(names)), 6)}. "
         * bool(names)
         + f"Not compared, for losing too many {study.noun}s: {listing(apart)}." * bool(apart)
     ).strip()

@@ -12,9 +12,8 @@ from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.core import statistics
 from audit.core.display import listing, plural
 from audit.report.section import Column, Ranking, Section, Table
-from audit.report.sections.fertility import figures, findings, paper
+from audit.report.sections.fertility import answer, figures, findings, paper
 
-_HEADLINE_WINNERS = 3
 _INTRO = (
     "Fertility is tokens per word. A language's premium is its tokens over the reference "
     "language's for the same text: what its speakers pay in price, time and context."
@@ -42,11 +41,12 @@ _LANGUAGE_COLUMNS = {
     "tokens": Column("Tokens", ",d"),
     "tokens_per_word": Column("Per word", ".2f"),
     "premium": Column("Premium", ".2f"),
+    "premium_low": Column("Low", ".2f"),
+    "premium_high": Column("High", ".2f"),
     "length_factor": Column("Length factor", ".2f"),
     "density_factor": Column("Density factor", ".2f"),
     "split_floor": Column("Split floor", ".2f"),
-    "effective_context": Column("Effective context", ",.0f"),
-    "price": Column("Price", ",.2f"),
+    "context_characters": Column("Characters in the window", ",.0f"),
     "corpus_price": Column("Price of this text", ",.4f"),
     "loss": Column("Loss", ".1%"),
     "round_trip_rate": Column("Exact round trips", ".1%"),
@@ -72,30 +72,24 @@ _CITATIONS = (
 
 def section(results: Costs, study: Study, options: Fertility) -> Section:
     frame, summary = results.tables["fertility"], results.tables["fertility_summary"]
-    few, winners = results.few_languages, []
-    if len(study.tokenizers) > 1:
-        winners = findings.choices(study, results) if few else findings.winners(study, frame)
-    leading = len(winners) if few else _HEADLINE_WINNERS
-    headlines = [
-        *findings.premiums(study, frame, summary),
-        *findings.totals(study, frame),
-        *winners[:leading],
-        *findings.losses(study, frame),
-    ]
-    meaning = findings.meaning(study, frame, options)
+    headlines, is_one = answer.sentences(study, results), len(study.languages) == 1
+    if len(study.tokenizers) == 1:
+        headlines += findings.premiums(study, frame, summary)
+        details = []
+    else:
+        details = findings.premiums(study, frame, summary)
+        details += [] if is_one else findings.winners(study, frame)
+    named = frame.assign(language_name=frame.language.map(labels(study)))
     return Section(
-        f"What each {study.noun} costs",
-        _INTRO_UNALIGNED if study.corpus.reference is None else _INTRO,
-        findings=[*headlines, *winners[leading:], *meaning, *findings.extras(study, frame)],
+        "What this text costs" if is_one else f"What each {study.noun} costs",
+        _INTRO if study.corpus.reference and not is_one else _INTRO_UNALIGNED,
+        findings=[*headlines, *details, *findings.meaning(study, frame, options)],
         headlines=len(headlines),
+        answer=answer.of(study, results, options),
         scorecard=findings.scorecard(study, frame, summary),
-        scorecard_note=findings.scorecard_note(study, results),
-        charts=figures.charts(study, frame),
-        ranking=Ranking(
-            frame.assign(language_name=frame.language.map(labels(study))),
-            featured(study, figures.FEATURED),
-            few if len(few) > 1 else (),
-        ),
+        scorecard_note="" if is_one else findings.scorecard_note(study, results),
+        charts=[] if is_one else figures.charts(study, frame),
+        ranking=None if is_one else Ranking(named, featured(study, figures.FEATURED)),
         tables=_tables(results, study, options),
         paper_tables=paper.by_language(study, frame),
         examples=figures.examples(study, frame),
@@ -138,7 +132,7 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             {"language_name": Column(noun.title())} | _LANGUAGE_COLUMNS,
             caption="The premium is the length factor (bytes) times the density factor "
             "(tokens per byte). No vocabulary can beat the floor that the split pattern sets. "
-            f"The effective context is {options.context_window:,} tokens over the premium.",
+            f"The window has {options.context_window:,} tokens.",
             rows=_featured_first(study, frame),
         ),
         Table(
@@ -154,9 +148,17 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             tokenizer | {"group_name": Column("Group")} | kept,
             rows=by_size.index.tolist(),
         ),
+        table("fertility_choice", "The figures of the answer"),
         table("fertility_pairs", "Tokenizers head to head in each language"),
         table("fertility_costliest", "The costliest segments and words"),
     ]
+    if len(study.languages) == 1:
+        about_languages = ("language_name", "script", "premium", "_factor", "split_floor")
+        plain = {
+            k: v for k, v in tables[2].shown.items() if not any(w in k for w in about_languages)
+        }
+        only = replace(tables[2], title="Each tokenizer", shown=plain, caption="")
+        tables = [only if t is tables[2] else replace(t, shown={}, for_paper=False) for t in tables]
     if options.per_segment:
         tables.append(table("fertility_segments", "Every segment"))
     return tables
@@ -164,7 +166,9 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
 
 def _methods(study: Study, seed: int) -> str:
     premium = "The corpus is not aligned, so no premium was computed."
-    if study.corpus.reference is not None:
+    if len(study.languages) == 1:
+        premium = "Tokenizers were compared by their total."
+    elif study.corpus.reference is not None:
         premium = (
             "A language's premium is its token count over that of the same segments in "
             f"{study.corpus.describe(study.corpus.reference).name} (Petrov et al., 2023)."
@@ -201,7 +205,7 @@ def _featured_first(study: Study, frame: pd.DataFrame) -> list[int]:
 
 def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
     by_language, notes = frame.drop_duplicates("language"), []
-    if study.corpus.reference is None:
+    if study.corpus.reference is None and len(study.languages) > 1:
         notes.append("The corpus is not aligned, so there are no premiums.")
     if extras := [name for key, name in labels(study).items() if key in study.corpus.extras]:
         notes.append(
@@ -211,8 +215,9 @@ def _notes(study: Study, frame: pd.DataFrame) -> list[str]:
     if few := int((by_language.blocks < statistics.FEWEST_BLOCKS).sum()):
         notes.append(
             f"With under {statistics.FEWEST_BLOCKS} {study.corpus.unit}s to resample there is no "
-            f"interval, and no tokenizer is called better. That holds for "
-            f"{plural(few, study.noun)} here."
+            f"interval, and no tokenizer is called better."
+            + f" That holds for {plural(few, study.noun)} here."
+            * (len(study.languages) > 1)
         )
     if (left_out := by_language.segments_left_out).any():
         notes.append(

@@ -1,0 +1,57 @@
+"""Which tokenizer is cheapest for some languages together, by the sum of their tokens."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from audit.analyses.base import Row, Study, table_of
+from audit.analyses.fertility.counts import Counts
+from audit.core import statistics
+from audit.core.tally import total
+
+_WHOLE = ("languages", "tokens", "languages_lost", "languages_rewritten")
+_COLUMNS = ("tokenizer", *_WHOLE, "cost", "basis", "cheapest", "ratio", "ratio_low", "ratio_high")
+_MILLION = 1e6
+
+
+def table(
+    study: Study[Counts],
+    frame: pd.DataFrame,
+    asked: Sequence[str],
+    prices: Mapping[str, float | None],
+    seed: int,
+) -> pd.DataFrame:
+    """The cheapest comes first, and those that lose text last. With none asked, it is for all."""
+    chosen = frame[frame.language.isin(asked or list(study.languages)) & (frame.segments > 0)]
+    rows: dict[str, Row] = {}
+    for name, price in prices.items():
+        own = chosen[chosen.tokenizer == name]
+        tokens, lost = int(own.tokens.sum()), int(own.lossy.sum())
+        rows[name] = {
+            "tokenizer": name,
+            "languages": len(own),
+            "tokens": tokens,
+            "languages_lost": lost,
+            "languages_rewritten": int((own.round_trip_rate < 1).sum()),
+            "cost": np.nan if price is None else price * tokens / _MILLION,
+            "cheapest": False,
+            "reason": "not ranked: it loses text" if lost else "" if len(own) else "no text",
+        }
+    ranked = [name for name, row in rows.items() if not row["reason"]]
+    in_money = all(prices[name] is not None for name in ranked)
+    weights = {name: (prices[name] or 0) if in_money else 1 for name in ranked}
+    ranked.sort(key=lambda n: (weights[n] * rows[n]["tokens"], rows[n]["languages_rewritten"]))
+    if ranked:
+        languages = chosen.language.unique()
+        sums = [total(study.tallies[name][key].blocks for key in languages) for name in ranked]
+        blocks = np.column_stack([own.values[:, 0] for own in sums])
+        bounds = statistics.ratio_intervals(blocks, blocks[:, :1].repeat(len(ranked), 1), seed)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scales = np.array([weights[name] for name in ranked], float) / weights[ranked[0]]
+            ratios = np.array([blocks.sum(axis=0) / blocks[:, 0].sum(), *bounds]) * scales
+        for name, (ratio, low, high) in zip(ranked, ratios.T, strict=True):
+            rows[name] |= {"ratio": ratio, "ratio_low": low, "ratio_high": high}
+            rows[name] |= {"basis": "cost" if in_money else "tokens", "cheapest": name == ranked[0]}
+    ordered = [rows[name] for name in dict.fromkeys([*ranked, *rows])]
+    return table_of(ordered, (*_COLUMNS, "reason"), _WHOLE)

@@ -1,0 +1,38 @@
+"""What in a vocabulary explains a language's cost, and whether it can be mended."""
+
+from typing import Self
+
+from audit import adapters
+from audit.analyses.vocabulary import makeup
+from audit.core.errors import AuditError
+from audit.core.tally import Tally
+from audit.core.tokenizer import Tokenizer
+from audit.corpora.languages import script_name
+
+
+class Traits(Tally):
+    #: How many tokens each script has.
+    scripts: dict[str, int]
+    is_extensible: bool
+    #: Whether its split is known to part letters from their marks.
+    cuts_marks: bool
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> Self:
+        scripts = makeup.by_script([t for t in tokenizer.vocabulary.ordinary.values() if t])
+        pattern = tokenizer.pattern or ""
+        return cls(scripts, _is_bpe(tokenizer), r"\p{L}" in pattern and r"\p{M}" not in pattern)
+
+    def tokens_in(self, script: str) -> int | None:
+        """`script` is an ISO 15924 code."""
+        return self.scripts.get(script_name(script))
+
+
+def _is_bpe(tokenizer: Tokenizer) -> bool:
+    if tokenizer.source.format in ("tiktoken", "tekken"):
+        return True
+    try:
+        bpe = adapters.own_engine(tokenizer).bpe
+    except AuditError:
+        return False
+    return bpe.unseen_from is None or bpe.fallback is not None
