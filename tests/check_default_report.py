@@ -33,7 +33,7 @@ def main(folder):
     assert set(tables["parity"].mismatches.astype(str)) - {""} == {"0"}
 
     page = (folder / "index.html").read_bytes()
-    assert len(page) < 6_000_000
+    assert len(page) < 5_200_000
     assert b"<svg" in page
     print(f"{folder} is whole: {len(page):,} bytes of HTML, {len(run['tokenizers'])} tokenizers")
 

@@ -17,7 +17,7 @@ LINE = "#e1e4ea"
 PAPER = "#ffffff"
 HEAT = "#2f8fd6"
 
-#: Okabe and Ito's set for colour-blind readers, with Tol's wine for its faint yellow.
+#: Okabe and Ito's set for colour-blind readers, with Tol's wine for its faint yellow, and a brown.
 TOKENIZERS = (
     "#0072b2",
     "#e69f00",
@@ -27,13 +27,14 @@ TOKENIZERS = (
     "#d55e00",
     "#882255",
     "#30343c",
+    "#8c6d31",
 )
 #: After Paul Tol's muted set, so that no other category passes for a tokenizer.
 CATEGORIES = (
     *("#332288", "#88ccee", "#ddcc77", "#cc6677", "#117733"),
     *("#44aa99", "#aa4499", "#999933", "#661100", "#d4d4d4"),
 )
-# Seven shapes against eight colours: no two of 56 tokenizers look alike.
+# Seven shapes against nine colours: no two of 63 tokenizers look alike.
 _SHAPES = (
     *("circle", "square", "triangle-up", "diamond"),
     *("triangle-down", "cross", "triangle-right"),

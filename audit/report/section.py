@@ -30,6 +30,7 @@ class Table:
 
     name: str
     frame: pd.DataFrame
+    #: Without one, the page does not mention it.
     title: str
     #: The columns that the page shows. With none, the page only links to the CSV.
     shown: Mapping[str, Column] = field(default_factory=dict)

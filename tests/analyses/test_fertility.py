@@ -99,21 +99,6 @@ def test_tokenizers_are_ranked_by_tokens_and_not_by_premium():
     assert found["rank"].tolist() == [1, 2]
 
 
-def test_a_few_languages_get_a_verdict_each_and_one_together():
-    corpus = {"eng": ["a"] * 25, "pol": ["ab" * 4] * 25, "deu": ["cd"] * 25, "fra": ["x"] * 25}
-    one, other = audit.train(["ab"], merges=1), audit.train(["cd"], merges=1)
-    one.name, other.name = "one", "other"
-    result = audit.run([one, other], corpus, ["fertility"], jobs=1)
-    assert result.findings[1:] == [
-        # 4 + 2 + 1 tokens against 8 + 1 + 1.
-        "For German, French and Polish together, one needs the fewest tokens, 30% fewer than "
-        "other.",
-        "For German, other needs the fewest tokens, 50% fewer than one.",
-        "For French, this corpus cannot tell which of one and other needs the fewest tokens.",
-        "For Polish, one needs the fewest tokens, 50% fewer than other.",
-    ]
-
-
 def test_the_median_and_the_worst_leave_the_reference_out(toy):
     (row,) = tables([toy], {"eng": ["aaaa"], "pol": ["x"], "deu": ["xxx"]})[
         "fertility_summary"

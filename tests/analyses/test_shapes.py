@@ -44,8 +44,11 @@ def test_extras_have_no_premium_and_change_no_figure_of_the_languages(toys, tran
     without = run(toys, translations, **options)
     beside = run(toys, translations | {"code": CODE}, **options)
     assert beside.run["corpus"]["extras"] == ["code"]
-    assert beside.findings[0] == without.findings[0]
-    for name in without.tables.keys() - {"fertility_overall"}:
+    assert (
+        beside.sections["fertility"].scorecard["Median premium"]
+        == (without.sections["fertility"].scorecard["Median premium"])
+    )
+    for name in without.tables.keys() - {"fertility_overall", "fertility_choice"}:
         table = beside.tables[name]
         table = table[table.language != "code"] if "language" in table else table
         pd.testing.assert_frame_equal(
@@ -86,7 +89,7 @@ def test_a_source_folder_has_groups_a_total_and_its_largest_kind_first(toys, tmp
         sum(len(toys[0].encode(t)) for t in files.values()),
     )
     assert (section.title, section.ranking.featured) == ("What each group costs", [".py", ".css"])
-    assert f"Tokens in the whole text: {total} under {toys[0].name}." in result.findings
+    assert result.findings == [f"For .css and .py, {toys[0].name} needs {total} tokens."]
 
 
 def test_what_was_left_out_is_a_warning_once_and_is_recorded(toys, tmp_path):

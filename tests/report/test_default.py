@@ -23,13 +23,16 @@ def report(tmp_path_factory):
 
 
 def test_it_is_small_enough_to_mail_and_works_on_a_phone(report):
-    assert report.stat().st_size < 6_000_000
+    assert report.stat().st_size < 5_200_000
     with chromium() as browser, visit(browser, report, viewport={"width": 375, "height": 700}) as v:
         assert v.page.evaluate("document.documentElement.scrollWidth") == 375
         assert v.page.locator("script[data-file='fertility.csv']").count()
-        v.page.fill(".ranking input[type=search]", "amharic")
-        v.page.get_by_role("checkbox", name="Amharic").check()
-        assert "bert-base-multilingual-cased loses text in Amharic" in v.page.inner_text(".verdict")
+        assert v.page.locator(".bars").bounding_box()["y"] < 350
+        for typed in ("Arabic", "amh"):
+            v.page.fill(".picker input", typed)
+            v.page.press(".picker input", "Enter")
+        v.page.wait_for_selector(".verdict:has-text('For Standard Arabic and Amharic,')")
+        assert "multilingual-cased† loses text in Amharic" in v.page.inner_text(".caveats")
 
 
 def test_its_tables_keep_the_columns_of_the_first_release(report):

@@ -69,7 +69,10 @@ def test_sorting_is_by_number_over_all_rows_and_by_keyboard(page):
     before = column(page, TABLE, 3)
     page.locator(TABLE).get_by_role("button", name="Tokens").focus()
     page.keyboard.press("Enter")
-    assert column(page, TABLE, 3)[:2] == ["400", "800"]
+    assert column(page, TABLE, 3)[:2] == [
+        "800",
+        "800",
+    ]  # the 400 of a tokenizer that loses text is not shown
     page.keyboard.press("Enter")
     assert column(page, TABLE, 3)[:3] == ["9,000", "3,000", "2,400"]
     page.keyboard.press("Enter")
@@ -82,40 +85,13 @@ def test_sorting_is_by_number_over_all_rows_and_by_keyboard(page):
         assert (len(costs), costs[0], costs[-1]) == (72, first, "–")
 
 
-@pytest.mark.parametrize(
-    ("picked", "verdict", "ranks"),
-    [
-        (["Polish", "English"], "a and b share first place on average.", ["1=a", "1=b", "3c"]),
-        (["Māori"], "For Māori, c ranks first.", ["1c", "2b", "3a"]),
-        (
-            ["Māori", "Amharic"],
-            "b ranks first on average. c loses text in Amharic.",
-            ["1b", "2a", "–c"],
-        ),
-    ],
-)
-def test_the_picker_keeps_ties_and_names_what_is_lossy(page, picked, verdict, ranks):
-    for language in picked:
-        page.select_option(".picker select", language)
-        page.press(".picker select", "Enter")
-    assert page.inner_text(".verdict").endswith(verdict)
-    assert column(page, ".picker", 1) == ranks
-
-
-def test_the_picker_starts_with_the_languages_that_were_asked_for(browser, tmp_path):
-    section = sample.languages()
-    ranking = dataclasses.replace(section.ranking, picked=["pol", "eng"])
-    report = sample.result([dataclasses.replace(section, ranking=ranking)]).write(tmp_path)
+def test_back_restores_the_filter(browser, report):
     with visit(browser, report) as seen:
-        assert seen.page.inner_text(".verdict").startswith("For Polish and English, a and b share")
-
-
-def test_a_tick_picks_a_language_and_its_chip_drops_it(page):
-    page.get_by_role("checkbox", name="Amharic").check()
-    assert "premium 3.00× (2.97–3.03)" in page.inner_text(".picker table")
-    page.get_by_role("button", name="Remove Amharic").click()
-    assert not page.get_by_role("checkbox", name="Amharic").is_checked()
-    assert not page.is_visible(".picker table")
+        seen.page.fill(f"{LANGUAGES} input[type=search]", "maori")
+        seen.page.goto("about:blank")
+        seen.page.go_back()
+        seen.page.wait_for_selector(f"{LANGUAGES} :text('1 matching row')")
+        assert column(seen.page, LANGUAGES, 1) == ["Māori"]
 
 
 def test_right_to_left_tokens_run_from_the_right(page):
@@ -165,11 +141,8 @@ def test_a_phone_in_dark_mode_and_print(browser, report):
 def test_hostile_strings_stay_text(browser, tmp_path):
     with visit(browser, sample.hostile().write(tmp_path), viewport=PHONE) as seen:
         page = seen.page
-        for box in page.get_by_role("checkbox").all()[:3]:
-            box.check()
         assert not page.locator("img, main script").count()
         assert column(page, "#table-hostile", 1)[:8] == sample.HOSTILE[:8]
-        assert sample.HOSTILE[0] in page.inner_text(".picked")
         assert "__proto__" in page.text_content("#chart-bars")
         assert page.inner_text("#read").count(sample.HOSTILE[0]) == 4
         assert sample.HOSTILE[1] in page.inner_text(".match")
@@ -189,9 +162,7 @@ def test_one_tokenizer_no_premiums_and_empty_parts(browser, tmp_path):
     )
     parts = [Section("", "", ranking=Ranking(part, [])) for part in (frame, frame[::3])]
     with visit(browser, sample.result([*parts, empty]).write(tmp_path)) as seen:
-        seen.page.get_by_role("checkbox", name="Polish").check()
-        assert "a and b share first place" in seen.page.inner_text(".verdict")
-        assert "premium" not in seen.page.inner_text(".picker")
+        assert not seen.page.locator("[title^=premium]").count()
         assert seen.page.inner_text("#table-none").endswith("This table has no rows.")
         assert not seen.page.locator("figure").count()
 
@@ -219,4 +190,5 @@ def test_a_huge_table_is_capped_and_says_so(browser, tmp_path):
     assert path.stat().st_size < report_page.MOST_BYTES < (tmp_path / "big.csv").stat().st_size
     with visit(browser, path) as seen:
         assert "holds 5,000 of the 30,000 rows" in seen.page.inner_text("#table-big")
+        assert "The search covers only those." in seen.page.inner_text("#table-big")
         assert "report's folder" in seen.page.get_attribute("a[href='big.csv']", "title")

@@ -10,8 +10,9 @@ from audit.analyses.fertility.counts import Counts
 from audit.core import statistics
 from audit.core.tally import total
 
-_WHOLE = ("languages", "tokens", "languages_lost", "languages_rewritten")
-_COLUMNS = ("tokenizer", *_WHOLE, "cost", "basis", "cheapest", "ratio", "ratio_low", "ratio_high")
+_WHOLE = ("languages", "tokens", "languages_lost")
+_COLUMNS = ("tokenizer", *_WHOLE, "rewrites", "cost", "basis", "cheapest")
+_RATIOS = ("ratio", "ratio_low", "ratio_high")
 _MILLION = 1e6
 
 
@@ -33,7 +34,7 @@ def table(
             "languages": len(own),
             "tokens": tokens,
             "languages_lost": lost,
-            "languages_rewritten": int((own.round_trip_rate < 1).sum()),
+            "rewrites": bool((own.round_trip_rate < 1).any()) or study.probes[name].normalizes,
             "cost": np.nan if price is None else price * tokens / _MILLION,
             "cheapest": False,
             "reason": "not ranked: it loses text" if lost else "" if len(own) else "no text",
@@ -41,7 +42,7 @@ def table(
     ranked = [name for name, row in rows.items() if not row["reason"]]
     in_money = all(prices[name] is not None for name in ranked)
     weights = {name: (prices[name] or 0) if in_money else 1 for name in ranked}
-    ranked.sort(key=lambda n: (weights[n] * rows[n]["tokens"], rows[n]["languages_rewritten"]))
+    ranked.sort(key=lambda n: (weights[n] * rows[n]["tokens"], rows[n]["rewrites"]))
     if ranked:
         languages = chosen.language.unique()
         sums = [total(study.tallies[name][key].blocks for key in languages) for name in ranked]
@@ -50,8 +51,8 @@ def table(
         with np.errstate(divide="ignore", invalid="ignore"):
             scales = np.array([weights[name] for name in ranked], float) / weights[ranked[0]]
             ratios = np.array([blocks.sum(axis=0) / blocks[:, 0].sum(), *bounds]) * scales
-        for name, (ratio, low, high) in zip(ranked, ratios.T, strict=True):
-            rows[name] |= {"ratio": ratio, "ratio_low": low, "ratio_high": high}
+        for name, own_ratios in zip(ranked, ratios.T, strict=True):
+            rows[name] |= dict(zip(_RATIOS, own_ratios, strict=True))
             rows[name] |= {"basis": "cost" if in_money else "tokens", "cheapest": name == ranked[0]}
     ordered = [rows[name] for name in dict.fromkeys([*ranked, *rows])]
-    return table_of(ordered, (*_COLUMNS, "reason"), _WHOLE)
+    return table_of(ordered, (*_COLUMNS, *_RATIOS, "reason"), _WHOLE)

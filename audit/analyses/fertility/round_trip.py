@@ -13,7 +13,7 @@ _PROBE = " a boat , don't . é\n\t日本  1 "
 _libraries: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
 
 
-def _decoder(tokenizer: Tokenizer) -> Tokenizer:
+def decoder_of(tokenizer: Tokenizer) -> Tokenizer:
     """Only its library runs the decoder that a tokenizer.json names."""
     if (tokenizer.source.format, tokenizer.implementation) != ("huggingface", "tokaudit"):
         return tokenizer
@@ -24,7 +24,7 @@ def _decoder(tokenizer: Tokenizer) -> Tokenizer:
 
 def exact_segments(batch: Batch, rows: Integers) -> int:
     """Decoding is slow, so it is left out where it only joins the tokens' bytes."""
-    decoder, spans = _decoder(batch.tokenizer), batch.spans
+    decoder, spans = decoder_of(batch.tokenizer), batch.spans
     ids = batch.tokenizer.encode(_PROBE)
     if decoder.source.format == "huggingface":  # its decoder may misread just some tokens
         ids += batch.id_counts.keys.tolist()

@@ -3,11 +3,14 @@
 from typing import Self
 
 from audit import adapters
+from audit.analyses.fertility.round_trip import decoder_of
 from audit.analyses.vocabulary import makeup
 from audit.core.errors import AuditError
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 from audit.corpora.languages import script_name
+
+_UNTIDY = "Two  spaces,\n\ta ﬁne cafe\u0301 .\n"
 
 
 class Traits(Tally):
@@ -16,12 +19,16 @@ class Traits(Tally):
     is_extensible: bool
     #: Whether its split is known to part letters from their marks.
     cuts_marks: bool
+    #: Whether it changes spacing, case or Unicode forms, which a tidy corpus may not show.
+    normalizes: bool
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
         scripts = makeup.by_script([t for t in tokenizer.vocabulary.ordinary.values() if t])
         pattern = tokenizer.pattern or ""
-        return cls(scripts, _is_bpe(tokenizer), r"\p{L}" in pattern and r"\p{M}" not in pattern)
+        cuts_marks = r"\p{L}" in pattern and r"\p{M}" not in pattern
+        is_changed = decoder_of(tokenizer).decode(tokenizer.encode(_UNTIDY)) != _UNTIDY
+        return cls(scripts, _is_bpe(tokenizer), cuts_marks, is_changed)
 
     def tokens_in(self, script: str) -> int | None:
         """`script` is an ISO 15924 code."""

@@ -58,8 +58,8 @@ function sentences({ ranked, lossy, inMoney }, cards, noun) {
   const [best, second] = ranked;
   const caveats = lossy.map(({ name, lost }) => `${name} loses text in ${listed(lost)}, so it is not ranked.`);
   if (!best) return [`For ${these}, no tokenizer keeps all of the text.`, ...caveats];
-  if (best.rewrites) caveats.unshift(`But ${best.name} rewrites text: some does not come back as it was.`);
-  if (!second) return [`For ${these}, ${best.name} needs ${best.tokens.toLocaleString("en")} tokens.`, ...caveats];
+  if (best.rewrites) caveats.unshift(`But ${best.name} rewrites some text, such as its spacing, case or Unicode forms.`);
+  if (!second) return [`For ${these}, ${best.name} needs ${best.tokens.toLocaleString("en")} token${best.tokens === 1 ? "" : "s"}.`, ...caveats];
   if (second.amount === best.amount) {
     const names = listed(ranked.filter(({ amount }) => amount === best.amount).map(({ name }) => name));
     return [`For ${these}, ${names} ${inMoney ? "cost the same" : "need the same number of tokens"}.`, ...caveats];

@@ -64,7 +64,8 @@ def _verdict(ranked: list[Row], unit: str) -> str:
     if math.isnan(second["ratio_low"]):
         return f"{claim}. There are too few {unit}s to say how sure that is."
     low, high = (_saving(second[end], less) for end in ("ratio_low", "ratio_high"))
-    claim += f" (95% interval: {low.removesuffix(f' {less}')} to {high})."
+    bounds = f"{low} to {high}"
+    claim += f" (95% interval: {bounds.replace(f' {less}', '') if low.endswith(less) else bounds})."
     if level := [_named(row) for row in ranked[1:] if row["ratio_low"] <= 1]:
         return f"{claim} This text cannot tell it from {listing(level)}."
     return claim
@@ -74,14 +75,13 @@ def _caveats(study: Study, results: Costs, frame: pd.DataFrame) -> Iterator[str]
     (ranked, lossy), names = _rows(results), labels(study)
     best = ranked[0] if ranked else {}
     own = frame[frame.tokenizer == best.get("tokenizer")]
-    if best.get("languages_rewritten"):
+    if best.get("rewrites"):
         changed = 1 - (own.round_trip_rate * own.segments).sum() / own.segments.sum()
-        exact = next((row for row in ranked if not row["languages_rewritten"]), None)
-        yield (
-            f"But {best['tokenizer']} rewrites text: {share(changed)} of the segments do not come "
-            "back as they were."
-            + (f" The cheapest that changes nothing is {_named(exact)}." if exact else "")
-        )
+        exact = next((row for row in ranked if not row["rewrites"]), None)
+        how = f"text: {share(changed)} of the segments do not come back as they were."
+        how = how if changed else "spacing, case or Unicode forms, though none in this text."
+        other = f" The cheapest that changes nothing is {_named(exact)}." if exact else ""
+        yield f"But {best['tokenizer']} rewrites {how}{other}"
     fewest = min(ranked, key=lambda row: row["tokens"], default=best)
     if fewest.get("tokens", 0) < best.get("tokens", 0):
         yield f"{_named(fewest)} needs the fewest tokens, but has a higher price."
@@ -129,7 +129,8 @@ def of(study: Study, results: Costs, options: Fertility) -> Answer:
         length = row[row["basis"]] / (longest or 1)
         bars.append(Bar(row["tokenizer"], length, figure + more, not more))
     bars += [Bar(row["tokenizer"], 0, "loses text") for row in lossy]
-    marks = dict.fromkeys(frame.tokenizer[frame.round_trip_rate < 1], REWRITES)
+    marks = {name: REWRITES for name, traits in study.probes.items() if traits.normalizes}
+    marks |= dict.fromkeys(frame.tokenizer[frame.round_trip_rate < 1], REWRITES)
     marks |= dict.fromkeys(frame.tokenizer[frame.lossy], LOSES)
     made = cards.of(study, frame, ranked[0]["tokenizer"] if ranked else None)
     prices = {n: price for n in study.tokenizers if (price := options.price_of(n)) is not None}

@@ -114,7 +114,7 @@ def of(study: Study[Counts, Traits], frame: pd.DataFrame, recommended: str | Non
                     _figure(row, language == study.corpus.reference),
                     int(row["tokens"]),
                     None if row["lossy"] else int(row["rank"]),
-                    row["round_trip_rate"] < 1,
+                    row["round_trip_rate"] < 1 or traits.normalizes,
                     _cause(row, traits, names[language] if len(names) > 1 else "this text"),
                     *_remedy(study, row, traits, cheapest),
                 )

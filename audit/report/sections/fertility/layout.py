@@ -158,7 +158,7 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             k: v for k, v in tables[2].shown.items() if not any(w in k for w in about_languages)
         }
         only = replace(tables[2], title="Each tokenizer", shown=plain, caption="")
-        tables = [only if t is tables[2] else replace(t, shown={}, for_paper=False) for t in tables]
+        tables = [only, *(Table(t.name, t.frame, "") for t in tables if t is not tables[2])]
     if options.per_segment:
         tables.append(table("fertility_segments", "Every segment"))
     return tables
