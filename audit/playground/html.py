@@ -5,7 +5,16 @@ import hashlib
 from pathlib import Path
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("bpe.js", "link.js", "tokens.js", "views.js", "page.js")
+_SCRIPTS = (
+    "bpe.js",
+    "link.js",
+    "kept.js",
+    "command.js",
+    "tokens.js",
+    "views.js",
+    "editor.js",
+    "page.js",
+)
 
 
 def page() -> str:

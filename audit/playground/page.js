@@ -4,19 +4,21 @@
 (() => {
   const MOST_TEXT_BYTES = 1_000_000;
   const PAUSE_MS = 150;
-  const MANY_LINES = 1000;
-  const TRAINING = ["text", "merges", "base", "split", "ties", "rival"];
+  const MOST_MERGES = Number(byId("merges").max);
+  const TRAINING = ["merges", "base", "split", "ties", "rival"];
   const WORD = ["word", "spaced"];
 
   const code = ["bpe.js", "worker.js"].map((name) => byId(name).textContent);
   const workerUrl = URL.createObjectURL(new Blob(code, { type: "text/javascript" }));
   const slider = byId("step");
   let worker, timer, result, showStep;
-  /** Where a link wants the slider, until its run is done. */
-  let linkedStep;
+  /** Where a link or a reload wants the slider, until its run is done. */
+  let wantedStep;
   /** Whether the text is the reader's own, and their settings from before a link replaced it. */
   let typed = false;
   let own;
+  /** The link that the settings came from or were copied to, until they change. */
+  let linked;
 
   // ---- Settings ----
 
@@ -25,36 +27,44 @@
 
   function read() {
     const fields = [...TRAINING, ...WORD].map((id) => [id, byId(id)[property(id)]]);
-    return { ...Object.fromEntries(fields), step: linkedStep ?? slider.valueAsNumber };
+    // A run that is not done yet will leave the slider at its end.
+    const step = byId("results").dataset.state === "ready" ? slider.valueAsNumber : MOST_MERGES;
+    return { text: editor.read(), ...Object.fromEntries(fields), step: wantedStep ?? step };
   }
 
   function restore(settings) {
-    for (const id of [...TRAINING, ...WORD]) byId(id)[property(id)] = settings[id];
-    linkedStep = settings.step;
+    editor.write(settings.text);
+    // JSON turns the NaN of an empty number field into null.
+    for (const id of [...TRAINING, ...WORD]) byId(id)[property(id)] = settings[id] ?? NaN;
+    wantedStep = settings.step;
     retrain();
   }
 
-  const isCount = (value) => Number.isInteger(value) && value >= 0 && value <= byId("merges").max;
+  const isCount = (value) => Number.isInteger(value) && value >= 0 && value <= MOST_MERGES;
   const offered = (id, value) => [...byId(id).options].some((option) => option.value === value);
 
-  const wellFormed = (settings) =>
+  /** Whether the controls can show these settings. A mistyped number of merges is no obstacle. */
+  const restorable = (settings) =>
     typeof settings?.text === "string" &&
     typeof settings.word === "string" &&
     settings.word.length <= byId("word").maxLength &&
     typeof settings.spaced === "boolean" &&
-    [settings.merges, settings.step].every(isCount) &&
+    (settings.merges === null || typeof settings.merges === "number") &&
+    isCount(settings.step) &&
     ["base", "split", "ties", "rival"].every((id) => offered(id, settings[id]));
+
+  const wellFormed = (settings) => restorable(settings) && isCount(settings.merges);
 
   const textBytes = (settings) => new Blob([settings.text]).size;
 
   /** Why the settings cannot be trained on, or "". */
-  function fault(settings) {
+  function fault(settings, bytes = textBytes(settings)) {
     if (!isCount(settings.merges)) {
-      return `Merges must be a whole number from 0 to ${number(Number(byId("merges").max))}.`;
+      return `Merges must be a whole number from 0 to ${number(MOST_MERGES)}.`;
     }
-    return textBytes(settings) > MOST_TEXT_BYTES
+    return bytes > MOST_TEXT_BYTES
       ? `The text is over ${plural(MOST_TEXT_BYTES, "byte")}, the limit for this page. ` +
-          "Shorten it, or use tokaudit train."
+          "Shorten it, or use the tokaudit train command at the end of the page."
       : "";
   }
 
@@ -82,8 +92,12 @@
 
   function train() {
     const settings = read();
-    const problem = fault(settings);
-    byId("text-size").textContent = plural(textBytes(settings), "byte");
+    const bytes = textBytes(settings);
+    const problem = fault(settings, bytes);
+    byId("text-size").textContent = plural(bytes, "byte");
+    const refusal = isCount(settings.merges) ? command.fault(settings.text, bytes) : problem;
+    views.commandLine(refusal ? [] : command.words(settings), refusal);
+    keep();
     if (problem) return setState("stopped", problem);
     worker = new Worker(workerUrl);
     worker.onerror = () => setState("stopped", "Training failed. Try a shorter text.");
@@ -97,8 +111,8 @@
   function finish(finished) {
     result = finished;
     slider.max = result.model.merges.length;
-    slider.value = linkedStep ?? slider.max;
-    linkedStep = undefined;
+    slider.value = wantedStep ?? slider.max;
+    wantedStep = undefined;
     setState("ready");
     views.run(result);
     drawWord();
@@ -108,7 +122,7 @@
   function drawWord() {
     if (!result) return;
     const { value } = byId("word");
-    const text = value && byId("spaced").checked ? ` ${value}` : value;
+    const text = value && byId("spaced").checked ? value.replace(/^ ?/, " ") : value;
     showStep = views.word(result, text, moveTo);
     showStep(slider.valueAsNumber);
   }
@@ -120,19 +134,50 @@
     forgetLink();
   }
 
+  // ---- Reloading ----
+
+  function keep() {
+    const isOffered = !byId("notice").hidden && !byId("undo").hidden;
+    byId("unkept").textContent = kept.save({ settings: read(), typed, own, isOffered, linked })
+      ? ""
+      : "The browser will not store this text, so a reload would lose it.";
+  }
+
+  async function start() {
+    const state = kept.load();
+    if (restorable(state?.settings)) {
+      ({ typed, linked } = state);
+      own = restorable(state.own) ? state.own : undefined;
+      restore(state.settings);
+      if (own && state.isOffered) offerOwn();
+    }
+    if (location.hash !== linked) await openLink();
+    retrain();
+  }
+
   // ---- Links and files ----
 
-  function notify(message, undo) {
+  function notify(message, canUndo = false) {
     byId("notice").hidden = !message;
     byId("notice-text").textContent = message;
-    byId("undo").hidden = !undo;
-    byId("undo").onclick = undo;
+    byId("undo").hidden = !canUndo;
     if (message) byId("notice").scrollIntoView({ block: "nearest" });
+  }
+
+  const offerOwn = () => notify("The link replaced your text.", true);
+
+  function bringOwnBack() {
+    restore(own);
+    [typed, own] = [true, undefined];
+    forgetLink();
+    notify("");
+    byId("text").focus();
   }
 
   /** Once the settings change, the link in the address bar no longer describes the page. */
   function forgetLink() {
     if (location.hash) history.replaceState(null, "", location.href.split("#")[0]);
+    linked = undefined;
     byId("shared").hidden = true;
     byId("copied").textContent = "";
   }
@@ -145,16 +190,10 @@
       if (hash !== location.hash) return;
       if (fault(settings)) throw new link.Refusal("This link holds too large a text to open.");
       if (typed) own = read();
-      typed = false;
-      const undo = () => {
-        restore(own);
-        typed = true;
-        forgetLink();
-        notify("");
-        byId("text").focus();
-      };
+      [typed, linked] = [false, hash];
       restore(settings);
-      notify(own && own.text !== settings.text ? "The link replaced your text." : "", undo);
+      if (own && own.text !== settings.text) offerOwn();
+      else notify("");
     } catch (error) {
       if (!(error instanceof link.Refusal)) throw error;
       notify(`${error.message} Nothing on the page was changed.`);
@@ -173,41 +212,56 @@
       return;
     }
     history.replaceState(null, "", address);
+    linked = location.hash;
+    const isCopied = await toClipboard(address);
+    const outcome = isCopied
+      ? "Link copied. It holds the whole text."
+      : "The browser keeps its clipboard closed. Copy the link below.";
+    const isFile = location.protocol === "file:";
+    const warning =
+      " The link points to a file on your computer, so it will not work for others. Put this " +
+      "page on a web server and copy the link there. Or send the page's file too, and have " +
+      "them add the link's part from # to its address.";
+    byId("copied").textContent = isFile ? outcome + warning : outcome;
+    byId("copied").classList.toggle("local", isFile);
+    if (!isCopied) Object.assign(byId("shared"), { hidden: false, value: address }).select();
+    byId("copied").scrollIntoView({ block: "nearest" });
+  }
+
+  async function copyCommand() {
+    const isCopied = await toClipboard(byId("command").textContent);
+    if (!isCopied) getSelection().selectAllChildren(byId("command"));
+    byId("command-note").textContent = isCopied
+      ? "Command copied."
+      : "The browser keeps its clipboard closed. Copy the selected command.";
+  }
+
+  async function toClipboard(text) {
     try {
-      await navigator.clipboard.writeText(address);
-      byId("copied").textContent = "Link copied. It holds the whole text.";
+      await navigator.clipboard.writeText(text);
+      return true;
     } catch {
-      Object.assign(byId("shared"), { hidden: false, value: address }).select();
-      byId("copied").textContent = "The browser keeps its clipboard closed. Copy the link here:";
+      return false;
     }
   }
 
-  function download() {
-    const file = new Blob([bpe.save(result.model)], { type: "application/json" });
-    const href = URL.createObjectURL(file);
-    Object.assign(element("a"), { href, download: "playground-model.json" }).click();
+  function download(name, type, content) {
+    const href = URL.createObjectURL(new Blob([content], { type }));
+    Object.assign(element("a"), { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
   // ---- Wiring ----
 
-  for (const id of [...TRAINING, ...WORD]) {
+  for (const id of ["text", ...TRAINING, ...WORD]) {
     byId(id).addEventListener("input", () => {
       typed ||= id === "text";
       forgetLink();
-      if (WORD.includes(id)) drawWord();
-      else retrain();
+      if (WORD.includes(id)) return drawWord();
+      wantedStep = undefined;
+      retrain();
     });
   }
-  // Chromium's own paste takes time quadratic in the number of lines.
-  byId("text").addEventListener("paste", (event) => {
-    const [box, pasted] = [event.target, event.clipboardData.getData("text/plain")];
-    if (pasted.split("\n", MANY_LINES).length < MANY_LINES) return;
-    event.preventDefault();
-    const lines = pasted.replace(/\r\n?/g, "\n");
-    box.setRangeText(lines, box.selectionStart, box.selectionEnd, "end");
-    box.dispatchEvent(new Event("input"));
-  });
   slider.addEventListener("input", () => moveTo(slider.valueAsNumber));
   byId("stages").addEventListener("keydown", (event) => {
     const side = { ArrowUp: "previousElementSibling", ArrowDown: "nextElementSibling" }[event.key];
@@ -218,9 +272,19 @@
     stage.focus();
   });
   byId("copy").addEventListener("click", copyLink);
-  byId("download").addEventListener("click", download);
+  byId("copy-command").addEventListener("click", copyCommand);
+  byId("download").addEventListener("click", () =>
+    download(command.MODEL_FILE, "application/json", bpe.save(result.model)),
+  );
+  byId("download-text").addEventListener("click", () =>
+    download(command.TEXT_FILE, "text/plain", command.fileContent(editor.read())),
+  );
+  byId("undo").addEventListener("click", bringOwnBack);
   byId("dismiss").addEventListener("click", () => notify(""));
   addEventListener("hashchange", openLink);
   // By `pageshow`, a browser that refills forms after Back or Reload has done so.
-  addEventListener("pageshow", () => openLink().then(retrain), { once: true });
+  addEventListener("pageshow", start, { once: true });
+  addEventListener("pagehide", keep);
+  // A phone may drop a tab in the background without a `pagehide`.
+  document.addEventListener("visibilitychange", () => document.hidden && keep());
 })();

@@ -5,6 +5,26 @@ const byId = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/** The buttons Earlier and Later, which call `turn` with -1 and +1. */
+class Pager {
+  constructor(id, turn) {
+    this.bar = byId(id);
+    [this.earlier, this.later] = this.bar.querySelectorAll("button");
+    this.earlier.addEventListener("click", () => turn(-1));
+    this.later.addEventListener("click", () => turn(+1));
+  }
+
+  draw(label, isFirst, isLast) {
+    this.bar.hidden = isFirst && isLast;
+    // Not `disabled`, which would drop the keyboard's focus at the last page.
+    this.earlier.setAttribute("aria-disabled", isFirst);
+    this.later.setAttribute("aria-disabled", isLast);
+    const status = this.bar.querySelector("span");
+    // A screen reader announces every write, changed or not.
+    if (status.textContent !== label) status.textContent = label;
+  }
+}
+
 /** A table that holds one page of rows at a time, so that thousands of merges cost nothing. */
 class PagedTable {
   static ROWS = 100;
@@ -12,16 +32,12 @@ class PagedTable {
   constructor(id) {
     this.box = byId(id);
     this.body = this.box.querySelector("tbody");
-    this.pager = byId(`${id}-pager`);
-    [this.earlier, this.later] = this.pager.querySelectorAll("button");
-    this.earlier.addEventListener("click", () => this.turnTo(this.start - PagedTable.ROWS));
-    this.later.addEventListener("click", () => this.turnTo(this.start + PagedTable.ROWS));
+    this.pager = new Pager(`${id}-pager`, (by) => this.turnTo(this.start + by * PagedTable.ROWS));
   }
 
   fill(length, row) {
     Object.assign(this, { length, row });
     this.box.hidden = length === 0;
-    this.pager.hidden = length <= PagedTable.ROWS;
     this.draw(0);
   }
 
@@ -35,11 +51,8 @@ class PagedTable {
     const rows = Array.from({ length: end - start }, (_, at) => this.row(start + at));
     this.body.replaceChildren(...rows);
     this.box.scrollTop = 0;
-    // Not `disabled`, which would drop the keyboard's focus at the last page.
-    this.earlier.setAttribute("aria-disabled", start === 0);
-    this.later.setAttribute("aria-disabled", end === this.length);
-    this.pager.querySelector("span").textContent =
-      `${number(start + 1)} to ${number(end)} of ${number(this.length)}`;
+    const label = `${number(start + 1)} to ${number(end)} of ${number(this.length)}`;
+    this.pager.draw(label, start === 0, end === this.length);
   }
 
   /** Mark one row, or none for -1, and bring it into the table's view without moving the page. */
@@ -189,9 +202,18 @@ const views = (() => {
     };
   }
 
+  /** Show a command's words, or else why there is no command. */
+  function commandLine(words, note) {
+    byId("command").replaceChildren(
+      ...words.flatMap((group) => [" ", element("span", "", group)]).slice(1),
+    );
+    byId("command").hidden = byId("copy-command").disabled = words.length === 0;
+    say("command-note", note);
+  }
+
   function run(result) {
     for (const draw of [overview, merges, rules]) draw(result);
   }
 
-  return { run, word, markMerge: (step) => mergeTable.mark(step - 1) };
+  return { run, word, commandLine, markMerge: (step) => mergeTable.mark(step - 1) };
 })();

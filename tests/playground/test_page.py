@@ -1,11 +1,6 @@
 """The playground in real Chromium. Each visit fails on any request or console error."""
 
-import base64
-import gzip
-import json
 import random
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -14,76 +9,20 @@ from audit import playground
 from audit.bpe import ties
 from audit.bpe.recipe import BASES
 from audit.core.display import token_text
-from tests import browser as browsers
 from tests.playground import node
-
-STORED_LINK = Path(__file__).with_name("link-v1.txt").read_text().strip()
-STORED = {
-    "text": "żółw żółć żółty 👩‍💻\nlow lower",
-    "merges": 12,
-    "base": "bytes",
-    "split": "gpt2",
-    "ties": "sentencepiece",
-    "rival": "rustbpe",
-    "word": "żółwie",
-    "spaced": False,
-    "step": 5,
-}
-SETTINGS = """() => Object.fromEntries(
-  ["text", "merges", "base", "split", "ties", "rival", "word", "spaced", "step"].map((id) => {
-    const { type, checked, value } = document.getElementById(id);
-    return [id, { checkbox: checked, number: +value, range: +value }[type] ?? value];
-  }))"""
-
-
-@pytest.fixture(scope="module")
-def open_page(tmp_path_factory):
-    path = tmp_path_factory.mktemp("playground") / "page.html"
-    path.write_bytes(playground.page().encode())
-    with browsers.chromium() as browser:
-
-        @contextmanager
-        def opened(fragment="", **options):
-            with browsers.visit(browser, path.as_uri() + fragment, **options) as seen:
-                settle(seen.page)
-                yield seen
-
-        yield opened
-
-
-@pytest.fixture
-def page(open_page):
-    with open_page() as seen:
-        yield seen.page
-
-
-def settle(page):
-    page.wait_for_selector("#results[data-state=ready]", timeout=120_000)
-
-
-def choose(page, **settings):
-    for name, value in settings.items():
-        field = page.locator(f"#{name}")
-        if name == "spaced":
-            field.set_checked(value)
-        elif name in ("base", "split", "ties", "rival"):
-            field.select_option(value)
-        else:
-            field.fill(str(value))
-        if name != "text":
-            settle(page)
-    settle(page)
-
-
-def paste(page, text):
-    """Playwright's `fill` types a long text in line by line, which takes minutes."""
-    page.locator("#text").evaluate(
-        "(box, text) => { box.value = text; box.dispatchEvent(new Event('input')); }", text
-    )
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
+from tests.playground.controls import (
+    SETTINGS,
+    STORED,
+    STORED_LINK,
+    choose,
+    downloaded,
+    follow,
+    link_to,
+    paste_over_all,
+    settle,
+    texts,
+    whole_text,
+)
 
 
 def shown(token):
@@ -94,15 +33,6 @@ def trained(page, rule="ties"):
     settings = page.evaluate(SETTINGS)
     options = {key: settings[key] for key in ("merges", "base", "split")}
     return node.python_model(settings["text"], ties=settings[rule], **options)
-
-
-def link_to(content):
-    packed = gzip.compress(content if isinstance(content, bytes) else json.dumps(content).encode())
-    return "#v1." + base64.urlsafe_b64encode(packed).decode().rstrip("=")
-
-
-def follow(page, fragment):
-    page.evaluate("(fragment) => { location.hash = fragment; }", fragment)
 
 
 def test_the_page_offers_what_is_tested_and_shows_pythons_run(page):
@@ -158,10 +88,7 @@ def test_two_rules_side_by_side(page):
 def test_the_downloaded_model_encodes_as_the_page_does(page, base, tmp_path):
     word = "żółwie 𝔘 lower"
     choose(page, text="\ufeff" + STORED["text"], merges=15, base=base, split="o200k", word=word)
-    with page.expect_download() as download:
-        page.click("#download")
-    download.value.save_as(path := tmp_path / download.value.suggested_filename)
-    model = audit.load(path)
+    model = audit.load(downloaded(page, "#download", tmp_path))
     assert model.learned == trained(page).learned
     assert page.inner_text("#ids") == "Ids: " + " ".join(map(str, model.encode(" " + word)))
 
@@ -187,6 +114,34 @@ def test_without_a_clipboard_the_link_is_shown(open_page):
         seen.page.click("#copy")
         seen.page.wait_for_selector("#shared")
         assert "#v1." in seen.page.input_value("#shared")
+        assert "will not work for others" in seen.page.inner_text("#copied")
+
+
+def test_only_a_link_to_a_file_comes_with_a_warning(open_page):
+    with open_page(permissions=["clipboard-read", "clipboard-write"]) as seen:
+        page, hosted = seen.page, "https://playground.test/"
+        page.click("#copy")
+        page.wait_for_selector("#copied:has-text('will not work for others')")
+        assert "web server" in page.inner_text("#copied")
+        page.route(
+            hosted, lambda route: route.fulfill(body=playground.page(), content_type="text/html")
+        )
+        page.goto(hosted)
+        seen.requests.remove(hosted)
+        page.click("#copy")
+        page.wait_for_selector("#copied:text-is('Link copied. It holds the whole text.')")
+
+
+def test_a_space_typed_before_the_word_is_not_doubled(page):
+    for word, spaced, expected in [
+        ("light", True, "␣light"),
+        (" light", True, "␣light"),
+        (" light", False, "␣light"),
+        ("  light", True, "␣␣light"),
+        ("light", False, "light"),
+    ]:
+        choose(page, word=word, spaced=spaced)
+        assert "".join(texts(page, "#pieces .token")) == expected
 
 
 def test_a_stored_link_of_version_1_still_opens(open_page):
@@ -289,9 +244,9 @@ def test_settings_out_of_range_get_a_message_and_keep_the_text(page):
         assert page.is_disabled("#download")
     choose(page, merges=10, text="")
     assert "no text" in page.inner_text("#stopped")
-    paste(page, "words\n" * 170_000)
+    paste_over_all(page, "words\n" * 170_000)
     page.wait_for_selector("#problem:has-text('over 1,000,000 bytes')")
-    assert len(page.input_value("#text")) == 1_020_000
+    assert len(whole_text(page)) == 1_020_000
 
 
 @pytest.mark.slow
@@ -304,22 +259,12 @@ def test_the_page_answers_while_200_kb_trains(page):
       window.seen = new Set();
       setInterval(() => seen.add(document.getElementById("progress").value), 5);
     }""")
-    paste(page, text)
+    paste_over_all(page, text)
     settle(page)
     assert len([done for done in page.evaluate("[...seen]") if 0 < done < 1]) > 1
     assert page.inner_text("#merges-learned") == "2,000"
     page.click("#merge-table-pager >> text=Later")
     assert texts(page, "#merge-table td:first-child") == [str(n) for n in range(101, 201)]
-
-
-def test_a_paste_of_many_lines_replaces_the_selection(open_page):
-    with open_page(permissions=["clipboard-read", "clipboard-write"]) as seen:
-        choose(seen.page, text="<old>")
-        seen.page.evaluate("navigator.clipboard.writeText('ab\\r\\n'.repeat(5000))")
-        seen.page.evaluate("document.getElementById('text').setSelectionRange(1, 4)")
-        seen.page.press("#text", "ControlOrMeta+V")
-        seen.page.wait_for_selector("#text-size:has-text('15,002 bytes')")
-        assert seen.page.input_value("#text") == "<" + "ab\n" * 5000 + ">"
 
 
 def test_right_to_left_words_run_from_the_right(page):
