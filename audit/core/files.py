@@ -145,7 +145,8 @@ def encoding_of(content: bytes, stated: str | None = None) -> str:
         ends = range(HEAD_BYTES - 4, 0, -4)
         content = content[: next((e for e in ends if not _INSIDE_A_CHARACTER.match(content, e)), 0)]
     # Offered unmarked UTF-16 for text with no zero byte, it takes a short Polish file for that.
-    forms = ["utf_8", "utf_16", "utf_32", *_UNMARKED * (b"\0" in content), stated or "utf_8"]
+    may_be_unmarked = b"\0" in content and not content.startswith(codecs.BOM_UTF8)
+    forms = ["utf_8", "utf_16", "utf_32", *_UNMARKED * may_be_unmarked, stated or "utf_8"]
     best = charset_normalizer.from_bytes(
         content, cp_isolation=forms, threshold=1.0, preemptive_behaviour=False
     ).best()

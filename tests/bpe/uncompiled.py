@@ -5,6 +5,7 @@
 
 import json
 import sys
+import warnings
 from dataclasses import replace
 
 import numba
@@ -80,4 +81,5 @@ def growth():
 
 if __name__ == "__main__":
     assert numba.config.DISABLE_JIT
+    warnings.filterwarnings("ignore", ".* have a count of one")
     {"bounds": bounds, "growth": growth}[sys.argv[1]]()

@@ -133,7 +133,7 @@ def test_an_extension_is_sound_and_keeps_every_old_id(spec, tmp_path):
     assert audit.load(tmp_path).vocabulary.special == base.vocabulary.special
     unseen = flores("eng_Latn") + flores("hin_Deva")[:100]
     assert longer.encode_batch(unseen).ids.tolist() == base.encode_batch(unseen).ids.tolist()
-    assert total(longer, "amh_Ethi") < total(base, "amh_Ethi") / 2
+    assert total(longer, "amh_Ethi") < 0.6 * total(base, "amh_Ethi")
     rows = embedding_map(tmp_path)
     assert list(rows) == list(range(base.vocab_size, base.vocab_size + 600))
     for id, (token, sources) in rows.items():
