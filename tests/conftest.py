@@ -4,12 +4,14 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from audit.core import files
+from audit.core import files, memory
 
 pytest.register_assert_rewrite("tests.support")
 
 # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+memory.collect_seldom()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from audit.adapters import gguf, huggingface, ranks, renumbering, sentencepiece, tekken
 from audit.adapters.folder import ModelFolder
@@ -41,6 +42,7 @@ FORMATS = {
     ),
 }
 _KEPT_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
+_twins: WeakKeyDictionary[Tokenizer, OwnTokenizer] = WeakKeyDictionary()
 ENGINES = {"official": "the publisher's library", "own": "our encoder"}
 
 
@@ -74,6 +76,10 @@ def _own(source: Source) -> OwnTokenizer:
 
 def own_engine(tokenizer: Tokenizer) -> OwnTokenizer:
     """The same tokenizer under our encoder, or an error that says why that cannot run it."""
-    own = tokenizer if isinstance(tokenizer, OwnTokenizer) else _own(tokenizer.source)
+    own = tokenizer if isinstance(tokenizer, OwnTokenizer) else _twins.get(tokenizer)
+    if own is None:
+        own = _twins[tokenizer] = _own(tokenizer.source)
+        if isinstance(tokenizer, ranks.Tiktoken):  # both read the same value
+            own.bpe = tokenizer.bpe
     own.encode("")  # parses the file
     return own

@@ -1,7 +1,7 @@
 """Leaf pruning (Purason et al. 2025): remove the rarest token that no other is built from."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from audit.bpe import reference
@@ -26,15 +26,12 @@ def _merged_without(bpe: BpeVocabulary, id: int) -> list[int]:
 
 def parts(bpe: BpeVocabulary) -> dict[int, Sequence[int]]:
     """What each token is built from. A file may list several merges for one, and one is used."""
-    listed = defaultdict(list)
-    for pair, (_, id) in bpe.merges.items():
-        listed[id].append(pair)
+    found: dict[int, Sequence[int]] = {id: pair for pair, (_, id) in bpe.merges.items()}
+    doubtful = {id for pair, (_, id) in bpe.merges.items() if found[id] is not pair}
     # Over bytes, a token may have no merge. Over characters, that is a user-defined symbol.
-    whole = () if bpe.fallback else set(bpe.whole.values()) - set(bpe.symbols.values())
-    return {
-        id: listed[id][0] if len(listed[id]) == 1 else _merged_without(bpe, id)
-        for id in {*listed, *whole}
-    }
+    if not bpe.fallback:
+        doubtful |= set(bpe.whole.values()) - set(bpe.symbols.values()) - found.keys()
+    return found | {id: _merged_without(bpe, id) for id in doubtful}
 
 
 def removals(bpe: BpeVocabulary, counts: Sequence[int], kept: Collection[int]) -> Iterator[int]:

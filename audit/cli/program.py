@@ -104,6 +104,7 @@ def main() -> None:
 def _run() -> int | str | None:
     try:
         memory.fit_under_cap()
+        memory.collect_seldom()
         build()(prog_name="tokaudit")
     except SystemExit as stop:
         return stop.code

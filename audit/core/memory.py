@@ -1,6 +1,7 @@
 """Running out of memory, or into a cap on address space (`ulimit -v`)."""
 
 import errno
+import gc
 import os
 import sys
 
@@ -8,6 +9,7 @@ from audit.core import limits
 
 # What the loader, Python's threads and libraries in C++ and Rust say in place of a MemoryError.
 _SIGNS = ("failed to map segment", "can't start new thread", "bad_alloc", "annot allocate memory")
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def cap() -> int | None:
@@ -28,6 +30,11 @@ def fit_under_cap() -> None:
         raise MemoryError  # they would crash as they load
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a buffer for each core
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # 1 GiB at once
+
+
+def collect_seldom() -> None:
+    """For our own processes. A vocabulary is a million small objects, none of them garbage."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
 
 def cap_in_words() -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any
 
+from audit.core import memory
 from audit.core.errors import AuditError
 from audit.engine.job import Done
 
@@ -27,6 +28,7 @@ def in_process(shared: Any, tasks: Iterable[Task]) -> Results:
 def _start_worker(shared: Any, parent: int) -> None:
     global _shared
     _shared = shared
+    memory.collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends us
 
     def leave_with_parent() -> None:

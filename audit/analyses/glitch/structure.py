@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _CONTEXTS = sorted(itertools.product(_BEFORE, _AFTER), key=all)[1:]
 _FEW = 1000
 _PIECES_SHOWN = 6
 _NO_CONTEXT = "and no context that was tried gives it"
+_found: WeakKeyDictionary[Tokenizer, list["Flaw"]] = WeakKeyDictionary()
 
 
 class Flaw(Tally):
@@ -123,6 +125,12 @@ def _unreachable(tokenizer: Tokenizer, texts: Mapping[int, str]) -> Iterator[Fla
 
 def flaws(tokenizer: Tokenizer) -> list[Flaw]:
     """Every ordinary token with a structural flaw, the gravest first and then by id."""
+    if tokenizer not in _found:  # lint and the glitch analysis both ask
+        _found[tokenizer] = _flaws(tokenizer)
+    return _found[tokenizer].copy()
+
+
+def _flaws(tokenizer: Tokenizer) -> list[Flaw]:
     texts, unused, partial = {}, [], []
     for id, token in tokenizer.vocabulary.ordinary.items():
         try:
