@@ -1,4 +1,4 @@
-"""Putting the tokens that only a folder's configs hold into its `tokenizer.json`."""
+"""Putting into a `tokenizer.json` what only its folder's configs hold: tokens, and a space."""
 
 import json
 import re
@@ -19,11 +19,18 @@ _LIST = re.compile(rb'"added_tokens"\s*:\s*(?=\[)')
 def merged(source: Source, folder: ModelFolder) -> Source:
     """`source` itself if it lacks none, so that its checksum stays that of the file."""
     stated = {token.content for token in (*folder.added_tokens, *folder.special_tokens)}
-    if not stated or stated <= _listed(source.content):
+    # These classes put the config's setting in place of the file's.
+    is_spaced = folder.tokenizer_class.reads in ("gpt2", "neox") and (
+        folder.settings.get("add_prefix_space") is True
+    )
+    if not is_spaced and (not stated or stated <= _listed(source.content)):
         return source
     document = files.parse_json(files.decode(source.content, source.name), source.name)
     with reading(source.name):
         is_changed = add(document, folder)
+        level = document.get("pre_tokenizer") or {}
+        if is_spaced and level.get("type") == "ByteLevel" and not level["add_prefix_space"]:
+            level["add_prefix_space"] = is_changed = True
     return replace(source, content=dump(document)) if is_changed else source
 
 

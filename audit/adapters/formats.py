@@ -59,6 +59,8 @@ def _kept(source: Source) -> Kept:
     """Settings that would change the ids are already part of the source."""
     folder = ModelFolder.of(source)
     stated = {key: folder.settings[key] for key in _KEPT_SETTINGS if key in folder.settings}
+    if folder.tokenizer_class.name in ("Llama", "Gemma"):
+        stated.setdefault("padding_side", "left")
     adds_bos = folder.settings.get("add_bos_token", folder.tokenizer_class.name == "Llama")
     is_asked = bool(adds_bos) and folder.file("tokenizer.json") is None
     return Kept(stated | folder.named_tokens, folder.chat_templates, is_asked)

@@ -116,10 +116,12 @@ class LoadedTokenizer(Tokenizer):
         return export.write(path, self._exported(export.FORMATS[format], format))
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
-        content = self.source.content
-        if self.source.format != "huggingface":
-            content = self._exported(export.huggingface, FOLDER_FORMAT)[""]
-        return transformers_folder.contents(content, roles, self.kept())
+        return transformers_folder.contents(self._as_tokenizer_json(), roles, self.kept())
+
+    def _as_tokenizer_json(self) -> bytes:
+        if self.source.format == "huggingface":
+            return self.source.content
+        return self._exported(export.huggingface, FOLDER_FORMAT)[""]
 
     def _exported(
         self, write: Callable[[BpeVocabulary], export.Files], format: str

@@ -4,6 +4,7 @@ The pieces are reordered and added to in the file's own format, so both engines 
 """
 
 import copy
+import json
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,7 +14,8 @@ from typing import Any
 from audit.adapters import sentencepiece
 from audit.adapters.folder import CONFIG, ModelFolder
 from audit.adapters.loaded import pipeline_of
-from audit.adapters.tokenizer_json import Json
+from audit.adapters.tokenizer_json import Json, steps
+from audit.bpe.characters import MARK
 from audit.bpe.encoder import OwnTokenizer
 from audit.core import limits
 from audit.core.errors import AuditError, AuditWarning
@@ -168,6 +170,21 @@ class _WithAddedTokens(sentencepiece.SentencePiece):
 
     def _only_in_folder(self) -> list[str]:
         return [token.content for token in self.source.added if not token.special]
+
+    def _as_tokenizer_json(self) -> bytes:
+        """`Prepend` would put a space after each added token. `Metaspace` acts like the class."""
+        document = json.loads(super()._as_tokenizer_json())
+        tokens = {token["id"]: token for token in document["added_tokens"]}
+        tokens |= {t.id: t._replace(normalized=False)._asdict() for t in self.source.added}
+        document["added_tokens"] = [tokens[id] for id in sorted(tokens)]
+        if [step["type"] for step in steps(document["normalizer"])] == ["Prepend", "Replace"]:
+            scheme = "always" if self.source.prefix_after_added else "first"
+            first = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": scheme}
+            splits = [first | {"split": False}, *steps(document["pre_tokenizer"])]
+            document.update(
+                normalizer=None, pre_tokenizer={"type": "Sequence", "pretokenizers": splits}
+            )
+        return json.dumps(document, ensure_ascii=False).encode()
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         if not allowed and not self._only_in_folder():

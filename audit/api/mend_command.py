@@ -146,6 +146,12 @@ def _measured(
     held_out.warn_of_overlap(seen, text, progress)
     costs = on.costs(base, jobs), on.costs(mended, jobs)
     trained = held_out.named_alike(seen.names, on)
+    if not trained:
+        progress.warn(
+            f"The held-out text has nothing under the name of {listing(sorted(seen.names))}, so "
+            "the figures may not be for the text that was learned from.\nName both alike, as in "
+            "-c am=PATH --held-out am=PATH."
+        )
     return Summary(base, mended, on, divided.title(text), not text.held_out, trained, *costs)
 
 

@@ -205,7 +205,8 @@ def _described(
     note = "For another size, change the number."
     if not sweep.base:
         note += " It also learns from the documents that the sweep set aside." * (not is_given)
-        note += " For a folder that AutoTokenizer loads, add --format transformers."
+        note += " For a folder that AutoTokenizer loads, add --format transformers, --bos and "
+        note += "--eos, and name the folder with -o."
     return {
         "format": RUN_FORMAT,
         "version": RUN_VERSION,

@@ -1,5 +1,6 @@
 """Under transformers, a folder that we write gives our ids, and resizes a model as the docs say."""
 
+import json
 import re
 
 import pytest
@@ -39,6 +40,30 @@ def test_transformers_gives_our_ids(transformers, tmp_path, spec, mend):
     theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)
     expected = [ours.encode(text, allowed_special="all") for text in texts]
     assert theirs(texts, add_special_tokens=False)["input_ids"] == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "file", "config"),
+    [
+        ("mistral-v1", "tokenizer.model", {"tokenizer_class": "LlamaTokenizer", "legacy": False}),
+        ("mistral-v1", "tokenizer.model", {"tokenizer_class": "LlamaTokenizer", "legacy": True}),
+        (GPT2, "tokenizer.json", {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}),
+    ],
+)
+def test_what_the_old_class_did_is_kept(transformers, tmp_path, spec, file, config):
+    size, old = tokenizer(spec).vocab_size, tmp_path / "old"
+    added = [{"content": "<|turn|>", "special": True}, {"content": "<tool>", "normalized": False}]
+    config |= {"added_tokens_decoder": dict(enumerate(added, size)), "chat_template": TURNS}
+    old.mkdir()
+    (old / file).write_bytes(tokenizer(spec).source.content)
+    (old / "tokenizer_config.json").write_text(json.dumps(config))
+    audit.extend(old, flores("amh_Ethi")[:50], add=20).save(tmp_path / "new")
+    before, after = map(transformers.AutoTokenizer.from_pretrained, (old, tmp_path / "new"))
+    texts = [before.apply_chat_template(CHAT, tokenize=False), "Hello world", "a<tool>b <tool> c"]
+    expected = before(texts, add_special_tokens=False)["input_ids"]
+    assert after(texts, add_special_tokens=False)["input_ids"] == expected
+    assert [audit.load(old).encode(text, allowed_special="all") for text in texts] == expected
+    assert after.padding_side == before.padding_side
 
 
 @pytest.mark.parametrize("mend", [extended, pruned])

@@ -338,3 +338,20 @@ def test_a_sweep_from_sentencepiece_has_no_floor(here, monkeypatch):
     done = run(f"sweep --from {available('mistral-v1')[0]} text --sizes 20,40 -o sweep")
     assert "Floor" not in done.stdout
     assert "Tamil" in done.stdout
+
+
+def test_prune_renumbers_the_ids_of_a_speech_model(model, tmp_path):
+    def stated(id):
+        forced = {"forced_decoder_ids": [[1, None], [1001, id]], "lang_to_id": {"<|en|>": id}}
+        return forced | {"sequence_bias": [[[id], 1001]], "force_words_ids": [[id]]}
+
+    (model / "generation_config.json").write_text(json.dumps(stated(1002)))
+    audit.prune(model, ["the cat"], remove=500).save(tmp_path / "out")
+    assert configs(tmp_path / "out")[1] == stated(502)
+
+
+def test_a_token_that_only_the_config_names_is_not_moved(model, tmp_path):
+    config = json.loads((model / "tokenizer_config.json").read_bytes()) | {"pad_token": "[PAD]"}
+    (model / "tokenizer_config.json").write_text(json.dumps(config))
+    with pytest.raises(audit.AuditError, match=r"names '\[PAD\]', which its vocabulary lacks"):
+        audit.extend(model, dev("pol_Latn"), add=5).save(tmp_path / "out")

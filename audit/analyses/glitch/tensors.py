@@ -23,6 +23,8 @@ def opened(path: Path) -> Iterator[Any]:
 
     with files.os_errors("read", path):
         path.open("rb").close()  # safetensors calls any file that it cannot open missing
+    if path.suffix.lower() == ".gguf":
+        raise AuditError(f"the weights in {path} are not read.\nGive the model's safetensors.")
     advice = "Get a fresh copy; in a Git checkout, run `git lfs pull`. No other format is read."
     with library_errors(f"{path} is not a whole safetensors file", advice):
         yield safe_open(path, "numpy")

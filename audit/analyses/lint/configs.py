@@ -134,7 +134,9 @@ def _roles(model: Model) -> Iterator[Finding]:
                 "id-mismatch", message, [*ids, named], level=ERROR if is_grave else WARNING
             )
     pad, eos = model.named_id("pad"), model.named_id("eos")
-    if pad is not None and (pad == eos or pad in model.stops[1]):
+    # llama.cpp stops at a padding token of its own accord, which says nothing of training.
+    ends = () if linted.source.format == "gguf" else model.stops[1]
+    if pad is not None and (pad == eos or pad in ends):
         name = linted.name_of(pad) or ""
         message = (
             f"{quoted(name)} both pads and ends a text. A collator that masks padding by its id "

@@ -1,5 +1,6 @@
 """Edits to a `tokenizer.json` and to the configs beside it. What they do not name stays."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ from audit.bpe import patterns
 from audit.bpe.additions import Addition
 from audit.bpe.vocabulary import UnsupportedError
 
-#: Where a file holds ids: under these keys as values, and in a post-processor beside the token.
-_ID_KEYS = ("ids", "pad_id", "suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
-_TOKEN_AND_ID = ("cls", "sep")
+#: The keys of configs and post-processors under which every whole number is an id.
+_ID_KEY = re.compile(r"ids|pad_id|cls|sep|\w+(_token_ids?|_to_id|_words_ids)|\w*suppress_tokens")
+#: These list pairs, of which one place holds ids.
+_ID_PLACE = {"forced_decoder_ids": 1, "sequence_bias": 0}
 
 
 def _spellings(document: Json) -> dict[int, str]:
@@ -58,16 +60,15 @@ def around_the_model(document: Json) -> list[Any]:
     return [document.get("post_processor"), document.get("padding")]
 
 
-def _places(value: Any, is_id: bool = False) -> Iterator[tuple[Any, Any]]:
+def _places(value: Any, is_id: bool = False, only: int | None = None) -> Iterator[tuple[Any, Any]]:
     """The container and the key of each id in a config."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            holds_ids = (
-                is_id or key in (*_ID_KEYS, *_TOKEN_AND_ID) or f"{key}".endswith("_token_id")
-            )
+            holds_ids = is_id or key == only or bool(_ID_KEY.fullmatch(str(key)))
             if holds_ids and type(item) is int:
                 yield value, key
-            yield from _places(item, holds_ids)
+            for part in item if key in _ID_PLACE and isinstance(item, list) else [item]:
+                yield from _places(part, holds_ids, _ID_PLACE.get(str(key)))
 
 
 def ids_in(config: Any) -> set[int]:

@@ -102,15 +102,18 @@ def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
     if isinstance(tokenizer, Mended):
         return tokenizer
     try:
-        own = formats.own_engine(tokenizer)
+        if isinstance(tokenizer, LoadedTokenizer):
+            bpe = tokenizer.bpe
+        else:
+            bpe = formats.own_engine(tokenizer).bpe
     except AuditError as error:
         cause = first_line(error).partition(f"{tokenizer.name}, ")[2] or "which we cannot encode"
         raise AuditError(
             f"{tokenizer.name}, {cause}, cannot be {done}.\n"
             "Give a BPE tokenizer, over bytes or from SentencePiece."
         ) from None
-    is_alike = own.bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
-    return Mended(tokenizer.name, lambda: _files_of(tokenizer, done), own.bpe if is_alike else None)
+    is_alike = bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
+    return Mended(tokenizer.name, lambda: _files_of(tokenizer, done), bpe if is_alike else None)
 
 
 def _files_of(tokenizer: Tokenizer, done: str) -> Files:
@@ -132,6 +135,16 @@ def _files_of(tokenizer: Tokenizer, done: str) -> Files:
     document["model"].setdefault("type", "BPE")
     if not isinstance(tokenizer, LoadedTokenizer):
         return made
+    held = {
+        *document["model"]["vocab"],
+        *(t["content"] for t in document.get("added_tokens") or ()),
+    }
+    if lacking := [token.content for token in folder.special_tokens if token.content not in held]:
+        raise AuditError(
+            f"{tokenizer.name} cannot be {done}: its config names {lacking[0]!r}, which its "
+            "vocabulary lacks, so transformers gives that the next free id, and it would move.\n"
+            "Save the folder once with AutoTokenizer's save_pretrained, or remove the name."
+        )
     stated = {k: v for k, v in folder.json(CONFIG).items() if not k.endswith(_OF_THE_OLD_FILES)}
     made[CONFIG] = config_in(made, CONFIG) | stated
     if "chat_template" in stated and not folder.file(_TEMPLATE):

@@ -47,9 +47,9 @@ def of_extension(
     whose = "the trial's" if found.is_trial else "the"
     notes = [*_of_the_split(found, final), *_of_protection(final, protected, protect)]
     notes.append(
-        f"{idle:,} of the new tokens are never emitted on the training text, where they only "
-        f"build longer ones. On the held-out text, {unmet:,} of {whose} "
-        f"{measured.vocab_size - first:,} are never emitted."
+        f"{idle:,} of the new tokens are never emitted on the training text"
+        f"{', where they only build longer ones' * bool(idle)}. On the held-out text, {unmet:,} of "
+        f"{whose} {measured.vocab_size - first:,} are never emitted."
     )
     if (once := sum(new.count == 1 for new in final.new)) > MOST_SEEN_ONCE * len(final.new):
         notes.append(
