@@ -86,13 +86,19 @@ def read_file(path: Path, name: str) -> list[Word]:
         if fault := next((fault for fault, holds in faults.items() if holds), None):
             raise AuditError(f"{name}, line {number:,}, {fault}: {cells!r:.80}.\n{_FORM}")
         words.append(Word(text, morphemes))
-    if (cut := _cut_in(words, name)) == CUT:
-        return words
-    between = _around(cut)
-    return [
-        word if cut in word.text else word._replace(morphemes=between.sub(CUT, word.morphemes))
-        for word in words
-    ]
+    cut = _cut_in(words, name)
+    if _SHARED_TASK.fullmatch(Path(name).name):
+        return words  # its published scores count each line as it stands
+    return list(dict.fromkeys(_with_our_cut(word, cut) for word in words))
+
+
+def _with_our_cut(word: Word, usual: str) -> Word:
+    """A line may use another separator than the rest of its file, if it then spells its word."""
+    cuts = [cut for cut in (usual, *_OTHER_CUTS) if cut not in word.text]
+    spelling = (cut for cut in cuts if _around(cut).sub("", word.morphemes) == word.text)
+    if (cut := next(spelling, usual)) in word.text:
+        return word
+    return word._replace(morphemes=_around(cut).sub(CUT, word.morphemes))
 
 
 def _of_the_task(names: Iterable[str], split: str) -> dict[str, str]:

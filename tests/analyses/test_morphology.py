@@ -59,7 +59,7 @@ def test_cutting_at_every_byte_is_no_better_than_chance(bytewise, czech):
     assert row["f1"] == pytest.approx(row["chance_f1"])
     assert row["f1"] > other["f1"]
     assert result.findings[0].startswith("In Czech, r50k_base finds")
-    assert result.findings[0].endswith("The cuts of trained are no better than random ones.")
+    assert result.findings[0].endswith("The cuts of trained are not shown to beat random ones.")
 
 
 def test_cutting_at_every_character_is_no_better_either():
@@ -100,6 +100,8 @@ def test_two_jobs_give_the_same_tables_and_a_changed_file_is_noticed(bytewise, c
         GOLD.replace(" @@", " + ").encode(),
         GOLD.replace(" @@", " ").encode(),
         GOLD.replace(" @@", "@@ ").encode(),
+        GOLD.replace("un @@", "un|").encode(),
+        (GOLD * 2).encode(),
         f"My gold words\n\nWord\tSegmentation\tClass\n{GOLD}\t\t\n".encode(),
         b"id,Morphemes,WORD\n1,cat-s,cats\n2,un-kind,unkind\n3,go-ed,went\n4,dog,dog\n",
     ],
@@ -163,4 +165,6 @@ def test_the_command_takes_the_audits_languages(tmp_path):
         "tokenizer,language,words,precision,recall,f1,f1_low,f1_high,chance_f1"
     )
     assert row.startswith("r50k_base,ces,4000,")
-    assert "batsuren2022" in (tmp_path / "paper/references.bib").read_text()
+    cited = (tmp_path / "paper/references.bib").read_text()
+    assert (cited.count("@"), "batsuren2022" in cited) == (2, True)
+    assert " segments" not in (tmp_path / "paper/methods.md").read_text()

@@ -86,7 +86,8 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
 def _findings(frame: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     for language, rows in frame.groupby("language", sort=False):
         name, first = rows.language_name.iloc[0], rows.iloc[0]
-        good = rows[rows.above_chance.fillna(False)].sort_values("f1").to_dict("records")
+        above = rows[rows.above_chance.fillna(False)]
+        good = above.assign(gain=above.f1 - above.chance_f1).sort_values("gain").to_dict("records")
         poor = list(rows.tokenizer[~rows.above_chance.fillna(True)])
         said = []
         if good:
@@ -96,12 +97,12 @@ def _findings(frame: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
             said.append(
                 f"In {name}, {best['tokenizer']} finds morpheme boundaries with an F1 of "
                 f"{best['f1']:.2f}, against {best['chance_f1']:.2f} for as many random cuts."
-                + " No tokenizer that beats chance scores more." * (len(good) > 1)
-                + f" These words cannot tell it from {listing(peers)}." * bool(peers)
+                + " No other is further above chance." * (len(good) > 1)
+                + f" These words cannot tell its F1 from that of {listing(peers)}." * bool(peers)
             )
         if poor:
             where = "" if good else f" in {name}"
-            said.append(f"The cuts of {listing(poor)} are no better than random ones{where}.")
+            said.append(f"The cuts of {listing(poor)} are not shown to beat random ones{where}.")
         yield " ".join(said) or (
             f"{name} has too few words to compare cuts with chance: {first.words:,} of "
             f"{first.gold_words:,} could be scored."
