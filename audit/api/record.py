@@ -60,6 +60,7 @@ def of_run(
         "corpus": {
             **corpus.provenance,
             "title": corpus.title,
+            "measured": any(a.samples or a.defines("collect") for a in steps.values()),
             "checksum": checksum,
             "checksum_without_documents": survey.checksum_text(
                 status.surveyed.checksum_without_documents

@@ -10,12 +10,10 @@ const command = (() => {
   const NOT_BLANK = /[^\p{White_Space}\x1c-\x1f]/u;
 
   /** The command, in groups that read best unbroken. No shell needs quotes around any of them. */
-  const words = ({ text, merges, base, split, ties }) => [
+  const words = ({ merges, base, split, ties }) => [
     "tokaudit train",
     TEXT_FILE,
     "--unit file",
-    // Zero bytes can make UTF-8 look like UTF-16.
-    ...(text.includes("\0") ? ["--encoding utf-8"] : []),
     `--merges ${merges}`,
     `--base ${base}`,
     `--split ${split}`,

@@ -69,8 +69,9 @@ def _without_page(report: Report) -> dict[str, bytes]:
         grids["scorecard"] = card
         cells = pd.DataFrame(card.rows, columns=[heading.label for heading in card.headings])
         made[f"{PAPER}/scorecard.csv"] = csvs.encode(cells)
-    for name, shown in grids.items():
-        if shown.rows:
+    for name, plain in grids.items():
+        if plain.rows:
+            shown = grid.marked(plain, report.palette)
             made[f"{PAPER}/{name}.tex"] = paper.latex(shown, name).encode()
             made[f"{PAPER}/{name}.md"] = paper.markdown(shown).encode()
     made[f"{PAPER}/methods.md"] = methods.markdown(report).encode()

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from audit.report.palette import Palette
 from audit.report.report import Report
 from audit.report.section import Table
 
@@ -49,6 +50,18 @@ def of_table(table: Table, frame: pd.DataFrame) -> Grid:
         headings.append(Heading(column.label, kind))
         columns.append([missing if pd.isna(v) is True else _text(v, column.format) for v in values])
     return Grid(table.title, headings, list(zip(*columns, strict=True)), table.caption)
+
+
+def marked(grid: Grid, palette: Palette) -> Grid:
+    """With a mark on each tokenizer that loses or rewrites text, and the key in the caption."""
+
+    def mark(text: str, heading: Heading) -> str:
+        return text + palette.marks.get(text, "") * (heading.kind == "text")
+
+    rows = [[mark(*pair) for pair in zip(row, grid.headings, strict=True)] for row in grid.rows]
+    headings = [replace(h, label=mark(h.label, Heading(""))) for h in grid.headings]
+    key = palette.key([*(h.label for h in grid.headings), *(c for row in grid.rows for c in row)])
+    return Grid(grid.title, headings, rows, f"{grid.caption} {key}".strip())
 
 
 def _is_number(value: Any) -> bool:

@@ -14,7 +14,7 @@ from audit.report.report import Report
 def paragraph(report: Report) -> str:
     """What was measured, on what and how, in one paragraph."""
     run = report.run
-    corpus = run.get("corpus", {})
+    corpus = report.corpus
     by_library: dict[str, list[str]] = {}
     for name, tokenizer in run.get("tokenizers", {}).items():
         by_library.setdefault(tokenizer.get("implementation", ""), []).append(name)
@@ -36,7 +36,7 @@ def paragraph(report: Report) -> str:
 
 def references(report: Report) -> list[str]:
     cited = [citation for section in report.sections.values() for citation in section.citations]
-    return list(dict.fromkeys(filter(None, [report.run.get("corpus", {}).get("citation"), *cited])))
+    return list(dict.fromkeys(filter(None, [report.corpus.get("citation"), *cited])))
 
 
 def bibtex(report: Report) -> str:
@@ -57,7 +57,7 @@ def markdown(report: Report) -> str:
 
 
 def corpus_size(report: Report) -> str:
-    corpus = report.run.get("corpus", {})
+    corpus = report.corpus
     counts = {
         corpus.get("noun", "language"): corpus.get("languages") != 1 and corpus.get("languages"),
         "segment": corpus.get("segments"),

@@ -49,7 +49,8 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     unshown = {f"{t.name}.csv" for s in report.sections.values() for t in s.tables if not t.shown}
-    attachments = _attachments(files, unshown, MOST_BYTES - len(page.encode()))
+    last = unshown | {name for name in files if name.endswith((".svg", ".pdf"))}
+    attachments = _attachments(files, last, MOST_BYTES - len(page.encode()))
     return page.replace(_ATTACHMENTS, attachments)
 
 

@@ -43,6 +43,7 @@ _LATEX = {
     "−": "$-$",
     "±": r"$\pm$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "→": r"$\rightarrow$",
@@ -141,7 +142,7 @@ def _stacked(lines: Sequence[str], side: str, anchor: str) -> str:
 def document(methods: str, tables: Sequence[str], charts: Sequence[Chart]) -> str:
     """A whole document that sets the methods, and every table, figure and reference beside it."""
     lines = [r"\documentclass{article}", r"\usepackage{booktabs,graphicx}", r"\begin{document}"]
-    lines += [r"\section*{Methods}", latex_text(methods)]
+    lines += [r"\sloppy\section*{Methods}", latex_text(methods), r"\clearpage"]
     lines += [rf"\input{{{name}}}\clearpage" for name in tables]
     for chart in charts:
         size = r"width=\linewidth,height=0.8\textheight,keepaspectratio"

@@ -29,6 +29,12 @@ class Report:
         return {t.name: t.frame for section in self.sections.values() for t in section.tables}
 
     @property
+    def corpus(self) -> Mapping[str, Any]:
+        """Its record, or nothing where every analysis has other data."""
+        corpus: Mapping[str, Any] = self.run.get("corpus", {})
+        return corpus if corpus.get("measured", True) else {}
+
+    @property
     def answering(self) -> Section | None:
         """The section that answers which tokenizer to use."""
         return next((section for section in self.sections.values() if section.answer), None)

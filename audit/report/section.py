@@ -159,6 +159,7 @@ class Card(NamedTuple):
     cuts: Sequence[Cut]
     #: The one whose cause and remedy are told first.
     subject: Cut
+    has_intervals: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,12 +211,20 @@ class Section:
     failure: str | None = None
 
 
+def _without_language(table: Table, study: Study) -> Table:
+    """Where the corpus has only one, a column that names it says nothing."""
+    if len(study.languages) > 1 or set(table.frame.get("language", [])) != set(study.languages):
+        return table
+    return replace(table, shown={k: v for k, v in table.shown.items() if k != "language_name"})
+
+
 def section_of(name: str, results: Results, study: Study, options: Analysis) -> Section:
     """An analysis's section, less its empty charts and examples. Every table gets its CSV."""
     module = importlib.import_module(f"audit.report.sections.{name}")
     made: Section = module.section(results, study, options)
     shown = {table.name for table in made.tables}
     others = [Table(key, frame, key) for key, frame in results.tables.items() if key not in shown]
+    tables = [_without_language(table, study) for table in (*made.tables, *others)]
     charts = [chart for chart in made.charts if len(chart.data)]
     examples = [example for example in made.examples if example.rows]
-    return replace(made, tables=[*made.tables, *others], charts=charts, examples=examples)
+    return replace(made, tables=tables, charts=charts, examples=examples)

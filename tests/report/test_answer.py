@@ -70,15 +70,16 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
         (
             {"languages": ["pl"], "prices": {"one": 3000, "other": 1000}},
             [
-                "For Polish, other is cheapest at your prices: 0.200, which is 33% less than one "
-                "(95% interval: 33% to 33%).",
+                "For Polish, other is cheapest at your prices: 0.200 for this text, which is 33% "
+                "less than one (95% interval: 33% to 33%).",
                 "one needs the fewest tokens, but has a higher price.",
             ],
         ),
         (
             {"languages": ["pl"], "prices": {"one": 3000, "other": 0}},
             [
-                "For Polish, other is cheapest at your prices: 0.00, which is 100% less than one.",
+                "For Polish, other is cheapest at your prices: 0.00 for this text, which is 100% "
+                "less than one.",
                 "one needs the fewest tokens, but has a higher price.",
             ],
         ),
@@ -145,6 +146,9 @@ def test_the_sentences_agree_with_the_csvs(tmp_path):
     ]
     page = (tmp_path / "index.html").read_text("utf-8")
     assert "xlm-roberta-base‡ needs the fewest" in page
+    table = (tmp_path / "paper/scorecard.tex").read_text()
+    assert r"xlm-roberta-base$\ddagger$" in table
+    assert r"$\dagger$ loses some text" in table
     assert page.count("‡ needs the fewest tokens: ") == 1
     rows = [
         row for row in page.splitlines() if "Amharic" in row and "multilingual-cased†<td" in row
@@ -168,6 +172,29 @@ def test_unaligned_text_is_compared_by_its_tokens_and_not_by_the_median():
 def test_languages_without_a_winner_are_named():
     said = run().sections["fertility"].findings
     assert "For English and French, this text cannot tell one and other apart." in said
+
+
+def test_too_little_text_is_not_called_a_draw(browser, tmp_path):
+    result = run(corpus={name: texts[:3] for name, texts in CORPUS.items()})
+    said = " ".join(result.sections["fertility"].findings)
+    assert ("cannot tell" in said, "too few segments to test" in said) == (False, True)
+    with visit(browser, result.write(tmp_path)) as seen:
+        pick(seen.page, "Polish")
+        seen.page.wait_for_selector(".caveats:has-text('too little text to say')")
+
+
+def test_a_language_with_two_translations_is_asked_for_once():
+    corpus = CORPUS | {"deu_1901": ["cd"] * 25}
+    choice = run(corpus=corpus, languages=["pl", "de"]).tables["fertility_choice"]
+    assert choice.tokens.tolist() == [150, 225]
+
+
+def test_with_prices_the_cards_and_the_worst_language_go_by_money():
+    result = run(languages=["pl", "de"], prices={"one": 3000, "other": 1000})
+    assert "other is cheapest at your prices" in result.findings[0]
+    assert not [line for line in result.findings if "worst" in line]
+    cards = result.sections["fertility"].answer.cards
+    assert {card.cuts[0].tokenizer for card in cards} == {"other"}
 
 
 def test_a_card_gives_the_cause_and_a_remedy_that_runs(tmp_path, monkeypatch):

@@ -83,8 +83,9 @@ class Fertility(Analysis[counts.Counts, Traits]):
             ],
             "Int64",
         )
-        asked = [name for query in self._asked for name in matching(query, study.languages)]
-        asked = list(dict.fromkeys(asked))
+        # One translation stands for its language, which would otherwise weigh double.
+        fits = (matching(query, study.languages) for query in self._asked)
+        asked = list(dict.fromkeys(min(names, key=len) for names in fits if names))
         prices = {name: self.price_of(name) for name in study.tokenizers}
         if self.prices or self.price is not None:
             self._add_prices(frame)

@@ -66,11 +66,12 @@ function sentences({ ranked, lossy, inMoney }, cards, noun) {
   }
   const saved = percent(1 - best.amount / second.amount);
   const claim = inMoney
-    ? `is cheapest at your prices: ${money(best.cost)}, which is ${saved} less`
+    ? `is cheapest at your prices: ${money(best.cost)} for this text, which is ${saved} less`
     : `needs the fewest tokens: ${saved} fewer`;
   const level = ranked.slice(1).filter(({ firsts }) => firsts).map(({ name }) => name);
   let sure = "This has no interval. For one, run the audit with these as --languages.";
-  if (!inMoney && best.firsts === cards.length && !level.length) {
+  if (cards.some((card) => "few" in card.dataset)) sure = "There is too little text to say how sure that is.";
+  else if (!inMoney && best.firsts === cards.length && !level.length) {
     sure = `The 95% interval${cards.length > 1 ? " of each" : ""} bears that out.`;
   } else if (!inMoney && cards.length === 1) sure = `This text cannot tell it from ${listed(level)}.`;
   return [`For ${these}, ${best.name} ${claim} than ${second.name}.`, sure, ...caveats];

@@ -9,6 +9,7 @@ from audit.core.display import listing, token_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 
 _CHART_LANGUAGES = 12
+_LOST = 0.01
 _STEADY = "This corpus is the same in NFC and in NFD."
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
 _FORMS = _NAMES | {
@@ -69,12 +70,13 @@ def _lost(forms: pd.DataFrame) -> "pd.Series[float]":
 
 
 def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
+    kept = forms[_lost(forms) <= _LOST].dropna(subset="nfd_ratio")
     found = [
         f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens as "
         f"composed under {row.tokenizer}."
-        for _, row in forms.dropna(subset="nfd_ratio").sort_values("nfd_ratio").tail(1).iterrows()
+        for _, row in kept.sort_values("nfd_ratio").tail(1).iterrows()
     ]
-    worst = forms.assign(lost=_lost(forms)).sort_values("lost").query("lost > 0.01").tail(1)
+    worst = forms.assign(lost=_lost(forms)).sort_values("lost").query(f"lost > {_LOST}").tail(1)
     found += [
         f"Decomposed, {row.language_name} is lost under {row.tokenizer}: {row.unknown_nfd:,} of "
         f"its {row.tokens_nfd:,} tokens are unknown, against {row.unknown_nfc:,} composed."
@@ -86,7 +88,7 @@ def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
         .all()
     )
     if steady := is_steady.index[is_steady].tolist():
-        found.append(f"The normal form changes no language's count under {listing(steady)}.")
+        found.append(f"The normal form changes no count under {listing(steady)}.")
     some = forms[forms.segments_not_nfc > 0].language.nunique()
     if some and len(study.languages) > 1:
         found.append(
@@ -98,8 +100,8 @@ def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
 def _word_findings(words: pd.DataFrame) -> list[str]:
     rows = words.assign(rise=words.tokens_bare / words.tokens_spaced)
     return [
-        f"A common {row.language_name} word takes {row.tokens_spaced:.2f} tokens after a space and "
-        f"{row.tokens_bare:.2f} without it under {row.tokenizer}."
+        f"In {row.language_name}, a common word takes {row.tokens_spaced:.2f} tokens after a space "
+        f"and {row.tokens_bare:.2f} without it under {row.tokenizer}."
         for _, row in rows[rows.rise > 1].sort_values("rise").tail(1).iterrows()
     ]
 

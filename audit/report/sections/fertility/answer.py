@@ -57,7 +57,8 @@ def _verdict(ranked: list[Row], unit: str) -> str:
     less = "less" if in_money else "fewer"
     claim = f"{_named(best)} needs the fewest tokens: "
     if in_money:
-        claim = f"{_named(best)} is cheapest at your prices: {money(best['cost'])}, which is "
+        claim = f"{_named(best)} is cheapest at your prices: {money(best['cost'])} for this text, "
+        claim += "which is "
     claim += f"{_saving(second['ratio'], less)} than {_named(second)}"
     if math.isinf(second["ratio"]):
         return f"{claim}."
@@ -88,13 +89,21 @@ def _caveats(study: Study, results: Costs, frame: pd.DataFrame) -> Iterator[str]
     elif priced := [r for r in ranked if r["basis"] == "tokens" and not math.isnan(r["cost"])]:
         each = [f"{money(row['cost'])} under {row['tokenizer']}" for row in priced]
         yield f"Not all have a price. This text costs {listing(each)}."
-    if len(own) > 1 and len(beaten := own[own.relative_cost > 1]):
-        worst = beaten.sort_values("relative_cost").to_dict("records")[-1]
-        rivals = frame[(frame.language == worst["language"]) & (frame.relative_cost == 1)]
+    in_money = best.get("basis") == "cost"
+    kept = frame[~frame.lossy].assign(amount=frame.corpus_price if in_money else frame.tokens)
+    least = (
+        kept.dropna(subset="amount")
+        .sort_values("amount", kind="stable")
+        .groupby("language")
+        .first()
+    )
+    excess = (kept[kept.index.isin(own.index)].set_index("language").amount / least.amount).dropna()
+    if len(own) > 1 and 1 < excess.max() < math.inf:
+        worst, more = str(excess.idxmax()), share(excess.max() - 1)
         yield (
-            f"The worst {study.noun} for {best['tokenizer']} is {names[worst['language']]}, where "
-            f"it needs {share(worst['relative_cost'] - 1)} more tokens than "
-            f"{rivals.tokenizer.iloc[0]}."
+            f"The worst {study.noun} for {best['tokenizer']} is {names[worst]}, where it "
+            + (f"costs {more} more" if in_money else f"needs {more} more tokens")
+            + f" than {least.tokenizer[worst]}."
         )
     for row in lossy:
         lost = frame.language[(frame.tokenizer == row["tokenizer"]) & frame.lossy]
@@ -132,7 +141,11 @@ def of(study: Study, results: Costs, options: Fertility) -> Answer:
     marks = {name: REWRITES for name, traits in study.probes.items() if traits.normalizes}
     marks |= dict.fromkeys(frame.tokenizer[frame.round_trip_rate < 1], REWRITES)
     marks |= dict.fromkeys(frame.tokenizer[frame.lossy], LOSES)
-    made = cards.of(study, frame, ranked[0]["tokenizer"] if ranked else None)
+    best = ranked[0] if ranked else {}
+    recommended = dict.fromkeys(results.asked, best.get("tokenizer"))
+    made = cards.of(
+        study, frame, recommended, "corpus_price" if best.get("basis") == "cost" else "tokens"
+    )
     prices = {n: price for n in study.tokenizers if (price := options.price_of(n)) is not None}
     return Answer(
         bars, made, results.asked, cards.opening(study, made, results.asked), prices, marks

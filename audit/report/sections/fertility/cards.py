@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.counts import Counts
 from audit.analyses.fertility.traits import Traits
 from audit.core.display import listing, plural
+from audit.core.statistics import FEWEST_BLOCKS
 from audit.corpora.languages import script_name
 from audit.report.section import Card, Cut
 from audit.report.sections.fertility.findings import share
@@ -22,7 +23,7 @@ _MANY_CUT = 0.1
 #: A split that gives this many pieces for each word cuts inside words.
 _PIECES_PER_WORD = 1.6
 _WORTH_A_SWITCH = 1.05
-# A text supports about one new token for this many words.
+# A text supports about one new token for this many words that are cut.
 _WORDS_PER_TOKEN, _MOST_ADDED = 10, 4000
 
 
@@ -59,7 +60,9 @@ def _cause(row: Row, traits: Traits, name: str) -> str:
 
 
 def _command(study: Study, row: Row, mends_split: bool) -> str:
-    enough = min(max(int(row["words"]) // _WORDS_PER_TOKEN, 1), _MOST_ADDED)
+    enough = min(
+        max(int(row["words"] * (1 - row["whole_word_rate"])) // _WORDS_PER_TOKEN, 1), _MOST_ADDED
+    )
     add = enough - enough % 10 ** int(math.log10(enough))
     words = ["tokaudit", "extend", row["tokenizer"], *study.corpus_flags]
     words += ["--languages", row["language"]] * (len(study.languages) > 1)
@@ -69,14 +72,17 @@ def _command(study: Study, row: Row, mends_split: bool) -> str:
     return shlex.join([*words, *["--mend-split"] * mends_split, "-o", "extended"])
 
 
-def _remedy(study: Study, row: Row, traits: Traits, cheapest: Row | None) -> tuple[str, str]:
+def _remedy(
+    study: Study, row: Row, traits: Traits, cheapest: Row | None, basis: str
+) -> tuple[str, str]:
     """A sentence, and the command that it ends in."""
     switch = ""
     if cheapest and row["lossy"]:
         switch = f"Use {cheapest['tokenizer']}, which keeps it"
-    elif cheapest and row["relative_cost"] >= _WORTH_A_SWITCH:
-        fewer = share(1 - 1 / row["relative_cost"])
-        switch = f"Use {cheapest['tokenizer']}, which needs {fewer} fewer tokens here"
+    elif cheapest and row[basis] > _WORTH_A_SWITCH * cheapest[basis]:
+        saved = share(1 - cheapest[basis] / row[basis])
+        gain = f"needs {saved} fewer tokens" if basis == "tokens" else f"costs {saved} less"
+        switch = f"Use {cheapest['tokenizer']}, which {gain} here"
     if row["lossy"] or not traits.is_extensible or _is_fair(row):
         other = "There is little to mend" if _is_fair(row) else "It cannot be extended"
         return f"{switch or ('Use another tokenizer' if row['lossy'] else other)}.", ""
@@ -96,13 +102,22 @@ def _figure(row: Row, is_reference: bool) -> str:
     return f"{row['premium']:.2f}×{'' if math.isnan(row['premium_low']) else interval}"
 
 
-def of(study: Study[Counts, Traits], frame: pd.DataFrame, recommended: str | None) -> list[Card]:
+def of(
+    study: Study[Counts, Traits],
+    frame: pd.DataFrame,
+    recommended: Mapping[str, str | None],
+    basis: str,
+) -> list[Card]:
+    """`recommended` is by language, and `basis` is the column that says which is cheapest."""
     names, by_language = labels(study), dict[str, list[Row]]()
     for row in frame[frame.segments > 0].to_dict("records"):
         by_language.setdefault(row["language"], []).append(row)
     made = []
     for language in filter(by_language.__contains__, featured(study, len(names))):
-        rows = sorted(by_language[language], key=lambda row: (row["lossy"], row["tokens"]))
+        rows = sorted(
+            by_language[language],
+            key=lambda row: (row["lossy"], math.isnan(row[basis]), row[basis]),
+        )
         cuts, cheapest = [], None if rows[0]["lossy"] else rows[0]
         for row in rows:
             name, traits = row["tokenizer"], study.probes[row["tokenizer"]]
@@ -116,11 +131,13 @@ def of(study: Study[Counts, Traits], frame: pd.DataFrame, recommended: str | Non
                     None if row["lossy"] else int(row["rank"]),
                     row["round_trip_rate"] < 1 or traits.normalizes,
                     _cause(row, traits, names[language] if len(names) > 1 else "this text"),
-                    *_remedy(study, row, traits, cheapest),
+                    *_remedy(study, row, traits, cheapest, basis),
                 )
             )
-        subject = next((cut for cut in cuts if cut.tokenizer == recommended), cuts[0])
-        made.append(Card(language, names[language], cuts, subject))
+        subject = next((cut for cut in cuts if cut.tokenizer == recommended.get(language)), cuts[0])
+        made.append(
+            Card(language, names[language], cuts, subject, rows[0]["blocks"] >= FEWEST_BLOCKS)
+        )
     return made
 
 

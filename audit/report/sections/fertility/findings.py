@@ -8,6 +8,7 @@ from audit.analyses.base import Study
 from audit.analyses.featured import featured, labels
 from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.core.display import listing, plural
+from audit.core.statistics import FEWEST_BLOCKS
 from audit.report.sections.fertility.figures import FEATURED
 
 _MOST_LEVEL = 3
@@ -39,7 +40,8 @@ def premiums(study: Study, frame: pd.DataFrame, summary: pd.DataFrame) -> list[s
     dearer = f", and {high['median_premium']:.2f} times under {high['tokenizer']}" * (
         len(medians) > 1
     )
-    among = f"Of the {low['languages_compared']:,} languages that all compared tokenizers keep, the"
+    others = plural(low["languages_compared"] - 1, "other language")
+    among = f"Of the {others} that all compared tokenizers keep, the"
     opening = among if low["languages_compared"] < len(names) else "The"
     return [
         f"{opening} median language takes {low['median_premium']:.2f} times as many tokens as the "
@@ -87,11 +89,14 @@ def winners(study: Study, frame: pd.DataFrame) -> list[str]:
         verb = "needs the fewest tokens for" if len(runner_up) else "alone keeps"
         found.append(f"{name} {verb} {listing(by_speakers(study, own.language))}{margin}.")
     firsts = frame[(frame["rank"] == 1) & ~frame.language.isin(alone.language)]
-    level = firsts.groupby("language").tokenizer.agg(tuple)
-    for names, _ in Counter(level).most_common(_MOST_LEVEL):
-        own = by_speakers(study, pd.Series(level.index[[t == names for t in level]]))
-        found.append(f"For {listing(own)}, this text cannot tell {listing(names, 6)} apart.")
-        level = level[[t != names for t in level]]
+    if len(few := firsts.language[firsts.blocks < FEWEST_BLOCKS].drop_duplicates()):
+        names = listing(by_speakers(study, few))
+        found.append(f"For {names}, there are too few {study.corpus.unit}s to test a difference.")
+    level = firsts[firsts.blocks >= FEWEST_BLOCKS].groupby("language").tokenizer.agg(tuple)
+    for peers, _ in Counter(level).most_common(_MOST_LEVEL):
+        own = by_speakers(study, pd.Series(level.index[[t == peers for t in level]]))
+        found.append(f"For {listing(own)}, this text cannot tell {listing(peers, 6)} apart.")
+        level = level[[t != peers for t in level]]
     if len(level):
         others = listing(by_speakers(study, pd.Series(level.index)))
         found.append(f"Other tokenizers share first place in {others}.")
@@ -140,6 +145,12 @@ def uncompared(study: Study, results: Costs) -> str:
 
 
 def scorecard_note(study: Study, results: Costs) -> str:
+    priced = "“Cheapest for” goes by tokens, not by price." * bool(
+        results.tables["fertility"].corpus_price.notna().any()
+    )
     if not (left := uncompared(study, results)):
-        return ""
-    return f"Medians are over the same {study.noun}s. {left} * Among those that it keeps."
+        return priced
+    return (
+        f"Medians are over the same {study.noun}s. {left} The worst premium is over all that each "
+        f"keeps, and * marks one that loses some. {priced}"
+    ).strip()

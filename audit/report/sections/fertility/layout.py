@@ -16,7 +16,7 @@ from audit.report.sections.fertility import answer, figures, findings, paper
 
 _INTRO = (
     "Fertility is tokens per word. A language's premium is its tokens over the reference "
-    "language's for the same text: what its speakers pay in price, time and context."
+    "language's for the same text: what it takes in price, time and context."
 )
 _INTRO_UNALIGNED = (
     "Fertility is tokens per word. The more tokens a text takes, the more it costs in price, time "
@@ -28,7 +28,7 @@ _SUMMARY_COLUMNS = {
     "median_premium": Column("Median premium", ".2f"),
     "median_premium_low": Column("Low", ".2f"),
     "median_premium_high": Column("High", ".2f"),
-    "worst_premium": Column("Worst", ".2f"),
+    "worst_premium": Column("Worst of those", ".2f"),
     "worst_language_name": Column("Worst language"),
     "gini": Column("Gini", ".3f"),
     "gini_low": Column("Low", ".3f"),
@@ -121,7 +121,8 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
             "fertility_summary",
             f"Each tokenizer, over the same {noun}s",
             tokenizer | kept,
-            caption="Low and high bound a 95% interval. A Gini coefficient of 0 means that every "
+            caption="The median is without the reference. Low and high bound a 95% interval. A "
+            "Gini coefficient of 0 means that every "
             f"language costs the same. {findings.uncompared(study, results)}".strip(),
             for_paper=True,
         ),

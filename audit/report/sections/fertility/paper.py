@@ -6,7 +6,7 @@ from audit.analyses.base import Row, Study
 from audit.analyses.featured import labels
 from audit.report.section import Column, Table
 
-_LOST = "† The tokenizer loses over 1% of the text, so the figure is too low."
+_LOST = "A figure with † is too low: the tokenizer loses over 1% of that text."
 _COMPRESSION = {
     "tokenizer": Column("Tokenizer"),
     "tokens": Column("Tokens", ",d"),
