@@ -42,7 +42,9 @@ FORMATS = {
     ),
 }
 _KEPT_SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncation_side")
-_twins: WeakKeyDictionary[Tokenizer, OwnTokenizer] = WeakKeyDictionary()
+# Each tokenizer under its other engine, or why ours cannot run it.
+_own_twins: WeakKeyDictionary[Tokenizer, OwnTokenizer | str] = WeakKeyDictionary()
+_official_twins: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
 ENGINES = {"official": "the publisher's library", "own": "our encoder"}
 
 
@@ -78,10 +80,24 @@ def _own(source: Source) -> OwnTokenizer:
 
 def own_engine(tokenizer: Tokenizer) -> OwnTokenizer:
     """The same tokenizer under our encoder, or an error that says why that cannot run it."""
-    own = tokenizer if isinstance(tokenizer, OwnTokenizer) else _twins.get(tokenizer)
-    if own is None:
-        own = _twins[tokenizer] = _own(tokenizer.source)
-        if isinstance(tokenizer, ranks.Tiktoken):  # both read the same value
-            own.bpe = tokenizer.bpe
-    own.encode("")  # parses the file
+    if isinstance(tokenizer, OwnTokenizer):
+        tokenizer.encode("")  # parses the file
+        return tokenizer
+    if tokenizer not in _own_twins:
+        try:
+            _own_twins[tokenizer] = own_engine(_own(tokenizer.source))
+        except AuditError as error:
+            _own_twins[tokenizer] = str(error)
+            raise
+    if isinstance(own := _own_twins[tokenizer], str):
+        raise AuditError(own)
     return own
+
+
+def official_engine(tokenizer: Tokenizer) -> Tokenizer:
+    """The same tokenizer under its publisher's library, if it has one."""
+    if not isinstance(tokenizer, OwnTokenizer) or tokenizer.source.format in ("tokaudit", "gguf"):
+        return tokenizer
+    if tokenizer not in _official_twins:
+        _official_twins[tokenizer] = build(tokenizer.source)
+    return _official_twins[tokenizer]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from audit.adapters.loaded import LoadedTokenizer, clash, damaged, pipeline_of
 from audit.bpe import dialects, patterns, split
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 _FIRST_LINE = re.compile(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")
 #: Version 2 has `normalizer`. Earlier releases refuse it, where they would pass over that key.
 _SIDECAR_VERSIONS = (1, 2)
+# By fingerprint, so that both engines read a file once.
+_parsed: WeakValueDictionary[str, BpeVocabulary] = WeakValueDictionary()
 
 
 def recognise(content: bytes) -> bool:
@@ -129,9 +132,13 @@ def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
 class _RankFile(LoadedTokenizer):
     def __init__(self, source: Source, read: Callable[[Source], BpeVocabulary] = parse) -> None:
         self.name, self.source, self._read = source.name, source, read
+        self.only_cuts = not (source.normalizer or source.added)
 
     def _read_bpe(self) -> BpeVocabulary:
-        return _with_steps(self._read(self.source), self.source)
+        if (bpe := _parsed.get(self.source.fingerprint)) is None:
+            bpe = _with_steps(self._read(self.source), self.source)
+            _parsed[self.source.fingerprint] = bpe
+        return bpe
 
     def _only_in_folder(self) -> list[str]:
         if (

@@ -4,6 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self
 
 import pandas as pd
@@ -160,6 +161,10 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
     def finish(self, study: Study[Collected, Probed]) -> Results:
         """Turn the tallies into tables. `report/sections/` puts them in words and charts."""
 
+    def reads_files(self, tokenizers: Mapping[str, Tokenizer]) -> bool:
+        """Whether `finish` may read more than the `Study` holds. If so, it runs every time."""
+        return any(_named_files(value) for value in vars(self).values())
+
     def defines(self, step: str) -> bool:
         return getattr(type(self), step) is not getattr(Analysis, step)
 
@@ -168,13 +173,14 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
         counter = self.model_copy()
         for name in self.finishing_options:
             del vars(counter)[name]  # so that a count cannot use one unnoticed
-        return counter, ascii((vars(counter), _checksums(list(vars(counter).values()))))
+        named = _named_files(list(vars(counter).values()))
+        return counter, ascii((vars(counter), list(map(files.checksum, named))))
 
 
-def _checksums(option: object) -> list[str]:
-    """Of each file or folder that an option names, at any depth of lists and tables."""
+def _named_files(option: object) -> list[Path]:
+    """Each file or folder that an option names, at any depth of lists and tables."""
     if isinstance(option, str | os.PathLike):
         is_there = os.path.lexists(os.path.expanduser(option))  # noqa: PTH111 (never raises)
-        return [files.checksum(files.user_path(option))] if is_there else []
+        return [files.user_path(option)] if is_there else []
     parts = option.items() if isinstance(option, Mapping) else option
-    return [c for part in parts for c in _checksums(part)] if isinstance(parts, Iterable) else []
+    return [p for part in parts for p in _named_files(part)] if isinstance(parts, Iterable) else []

@@ -41,7 +41,7 @@ def other_engine(tokenizer: Tokenizer) -> Tokenizer:
     """The same vocabulary under our encoder or, if that is what `tokenizer` uses, its library."""
     if not isinstance(tokenizer, OwnTokenizer):
         return adapters.own_engine(tokenizer)
-    if isinstance(library := adapters.build(tokenizer.source), OwnTokenizer):
+    if isinstance(library := adapters.official_engine(tokenizer), OwnTokenizer):
         raise AuditError(f"only our encoder reads {tokenizer.name}, so it has no second engine.")
     library.encode("")  # a library refuses a file at first use
     return library

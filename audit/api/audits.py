@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from audit import adapters, corpora
@@ -10,11 +10,13 @@ from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Study
 from audit.api import record
 from audit.api import settings as configuration
+from audit.api.finishing import Finishing
 from audit.api.overlap import Watch
 from audit.api.repeat import Repeat
 from audit.api.result import Result
 from audit.api.settings import Settings, Steps
 from audit.api.tokenizers import job_count
+from audit.bpe import warming
 from audit.core import limits
 from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, choose
@@ -24,9 +26,9 @@ from audit.core.segments import Corpus, Size
 from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading
 from audit.engine import schedule
-from audit.engine.job import Counter, Subject
+from audit.engine.job import Counter, Done, Status
+from audit.engine.subject import ENGINES, Subject
 from audit.engine.survey import Sampling, Survey
-from audit.report.section import section_of
 
 Named = PathLike | Tokenizer
 
@@ -59,8 +61,22 @@ def run(
     if named is not None:
         given = {"skip_unavailable": False} | given | {"tokenizers": list(named)}
     chosen, steps, repeat = _settle(config, given)
+    trains = any(analysis.samples for analysis in steps.values())
+    with warming.ahead(workers.jobs, trains, progress) as compiled:
+        return _audit(chosen, steps, repeat, named or {}, corpus, workers, compiled, progress)
 
-    sources, missing = _gather(chosen, named or {}, repeat, progress)
+
+def _audit(
+    chosen: Settings,
+    steps: Steps,
+    repeat: Repeat | None,
+    named: Mapping[str, Named],
+    corpus: PathLike | Mapping[str, Sequence[str]] | None,
+    workers: schedule.Workers,
+    compiled: Callable[[], None],
+    progress: Progress,
+) -> Result:
+    sources, missing = _gather(chosen, named, repeat, progress)
     audited = [source.name for source in sources]
     steps = {name: analysis.settled(audited, missing) for name, analysis in steps.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
@@ -80,36 +96,38 @@ def run(
             prefers_files=any(analysis.prefers_files for analysis in steps.values()),
         )
     warnings += opened.account.left  # opening the corpus has printed them
-    loaded = {s.source.name: adapters.build(s.source, s.engine) for s in subjects}
+    loaded = {s.source.name: s.tokenizer for s in subjects}
     for analysis in steps.values():
         analysis.check(loaded, opened)
 
-    collectors, probers = _counters(steps, "collect"), _counters(steps, "probe")
-    samplings = _samplings(chosen, steps, opened)
-    watch = Watch.of(loaded)
-    watched = watch.corpus(opened)
-    done = schedule.execute(watched, subjects, collectors, probers, samplings, workers, progress)
-    study = _study(loaded, opened, done.status.surveyed, workers.jobs, progress)
-    study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
+    def begin(surveyed: Survey) -> Finishing:
+        study = _study(loaded, opened, surveyed, workers.jobs, progress)
+        study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
+        return Finishing(steps, study, surveyed, chosen.model_dump_json(exclude={"analyses"}))
+
+    watch, samplings = Watch.of(loaded), _samplings(chosen, steps, opened)
+    watched, surveyed = schedule.held(watch.corpus(opened), samplings, workers)
+    compiled()
+    if surveyed is None:
+        done = schedule.execute(watched, subjects, *_counters(steps), samplings, workers, progress)
+        finishing = begin(done.status.surveyed)
+    else:
+        finishing = begin(surveyed)
+        done = _count_held(watched, subjects, finishing, workers, progress)
+        done = Done(done.sums, dataclasses.replace(done.status, surveyed=surveyed))
+    study = finishing.study
     left_out = [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]
     for warning in [*watch.warnings(), *left_out]:
         progress.warn(warning)
         warnings.append(warning)
     described = record.of_run(chosen, steps, study, done.status, missing)
+    described["shards"]["analyses_reused"] = finishing.reused
     match = None
     if repeat:
         match = repeat.check_corpus(described["corpus"])
         described["repeats"] = repeat.recorded(match)
 
-    sections = {}
-    for name, analysis in steps.items():
-        tallies, probes = (
-            {spec: found[name][spec] for spec in loaded} if name in found else {}
-            for found in (done.sums, done.status.probes)
-        )
-        with progress.stage(f"Analysing {name}"):
-            own = dataclasses.replace(study, tallies=tallies, probes=probes)
-            sections[name] = section_of(name, analysis.finish(own), own, analysis)
+    sections = finishing.sections(done)
     # Said last, so that no progress scrolls it away, and first on the page.
     if match and match.is_whole:
         progress.tell(match.statement)
@@ -152,7 +170,7 @@ def _settle(
         stored = configuration.narrowed_to(stored, given["tokenizers"])
     values = configuration.laid_over(stored, given)
     chosen, steps = configuration.parse(values, "settings" if config is None else str(config))
-    choose("engine", chosen.engine, adapters.ENGINES)
+    choose("engine", chosen.engine, ENGINES)
     for name, options in given.items():
         if isinstance(options, Mapping) and options and name not in steps:
             raise AuditError(
@@ -197,19 +215,40 @@ def _gather(
 
 
 def _subject(source: Source, engine: str, warnings: list[str]) -> Subject:
-    if engine == "own":
-        try:
-            adapters.own_engine(adapters.build(source))
-            return Subject(source, engine)
-        except AuditError as error:
-            adapters.build(source).encode("")  # damage is an error under either engine
-            warnings.append(f"{str(error).splitlines()[0]} The official library encodes it.")
-    return Subject(source, "official")
+    subject = Subject.of(source, engine)
+    try:
+        if engine == "own":
+            adapters.own_engine(subject.tokenizer)
+    except AuditError as error:
+        subject = Subject(source, "official")
+        subject.tokenizer.encode("")  # damage is an error under either engine
+        warnings.append(f"{str(error).splitlines()[0]} The official library encodes it.")
+    return subject
 
 
-def _counters(steps: Steps, step: str) -> dict[str, Counter]:
-    counting = {name: steps[name].for_counting() for name in steps if steps[name].defines(step)}
-    return {name: Counter(getattr(own, step), key) for name, (own, key) in counting.items()}
+def _counters(steps: Steps) -> tuple[dict[str, Counter], dict[str, Counter]]:
+    """Each analysis's `collect`, and each one's `probe`."""
+
+    def counters(step: str) -> dict[str, Counter]:
+        counting = {name: own.for_counting() for name, own in steps.items() if own.defines(step)}
+        return {name: Counter(getattr(own, step), key) for name, (own, key) in counting.items()}
+
+    return counters("collect"), counters("probe")
+
+
+def _count_held(
+    corpus: Corpus,
+    subjects: Sequence[Subject],
+    finishing: Finishing,
+    workers: schedule.Workers,
+    progress: Progress,
+) -> Done:
+    """Count a corpus that is in memory, for the analyses whose sections are not cached."""
+    if any(counters := _counters(finishing.lacking)):
+        meanwhile = finishing.finish_uncounted
+        return schedule.execute(corpus, subjects, *counters, {}, workers, progress, meanwhile)
+    shards = sum(1 for _ in corpus.shards(workers.shard_bytes)) if finishing.reused else 0
+    return Done({}, Status(reused=shards * len(subjects)))
 
 
 def _samplings(chosen: Settings, steps: Steps, corpus: Corpus) -> dict[str, Sampling]:

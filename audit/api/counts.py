@@ -1,5 +1,6 @@
 """Counting tokens: from SPECs and corpora to rows."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,16 +8,19 @@ from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.api.overlap import Watch
 from audit.api.tokenizers import job_count
+from audit.core.batches import in_batches
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.progress import Progress
-from audit.engine.job import Subject
+from audit.engine.subject import ENGINES, Subject
 from audit.tools import count
 from audit.tools.count import chats
 from audit.tools.count.prompts import Templates
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.
 USUAL_TOKENIZERS = ("o200k_base", "llama3")
+# For less text, about 8 MB, loading our encoder takes longer than it saves.
+_WORTH_OUR_ENCODER_BATCHES = 5
 
 
 class Prices(NamedTuple):
@@ -47,7 +51,7 @@ def count_tokens(
 
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
     """
-    choose("engine", engine, adapters.ENGINES)
+    choose("engine", engine, ENGINES)
     priced = {"--price": prices.by_spec, "--output-price": output_prices.by_spec}
     cores, named = job_count(jobs), list(dict.fromkeys(tokenizers or prices.by_spec))
     for name in named or [*output_prices.by_spec, *USUAL_TOKENIZERS]:
@@ -67,19 +71,18 @@ def count_tokens(
             "--template needs a model whose chat template to use.\n"
             "Name its folder, hub id or GGUF file with -t."
         )
-    subjects, warnings = [], []
+    resolved, warnings = [], []
     for name in named or USUAL_TOKENIZERS:
         try:
-            subjects.append(Subject(specs.resolve(name, pattern, alone=len(named) == 1), engine))
+            resolved.append(specs.resolve(name, pattern, alone=len(named) == 1))
         except UnavailableError as error:
             if named:
                 raise
             warnings.append(f"{name} is left out: {error}")
-    if not subjects:
+    if not resolved:
         raise AuditError("\n".join(["there is no tokenizer to count with.", *warnings]))
-    watch = Watch.of(
-        {s.source.name: adapters.build(s.source) for s in subjects if s.source.format == "tokaudit"}
-    )
+    watch = Watch.of({s.name: adapters.build(s) for s in resolved if s.format == "tokaudit"})
+    subjects = [Subject(source, "official" if engine == "auto" else engine) for source in resolved]
     if template or replay:
         templates = {s.source.name: Templates.of(s.source) for s in subjects if template}
         logged = watch.chats(corpora.chats_of(sources, reading, progress))
@@ -87,6 +90,11 @@ def count_tokens(
         warnings += more
     else:
         entries = corpora.entries_of(sources, reading, progress, prefers_files=True)
+        batches = in_batches(entries, lambda entry: len(entry.text))
+        first = list(itertools.islice(batches, _WORTH_OUR_ENCODER_BATCHES))
+        if len(first) == _WORTH_OUR_ENCODER_BATCHES:
+            subjects = [Subject.of(source, engine) for source in resolved]
+        entries = itertools.chain.from_iterable(itertools.chain(first, batches))
         rows = count.count(subjects, watch.entries(entries), cores, progress)
     rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
     rows = [

@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from audit import adapters
 from audit.analyses.base import Study
 from audit.api.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps
 from audit.catalog import hub
 from audit.core import files, versions
 from audit.core.segments import Corpus
+from audit.core.tokenizer import Tokenizer
 from audit.core.version import __version__
 from audit.engine import survey
 from audit.engine.job import Status
+from audit.engine.subject import CHECKED_ONE_IN
 
 #: Stands for the corpus in the settings of a run on a Python mapping.
 IN_MEMORY = "<texts given in Python>"
@@ -51,6 +54,7 @@ def of_run(
                 "sha256": source.sha256,
                 "format": source.format,
                 "implementation": study.tokenizers[name].implementation,
+                "checked": _check(study.tokenizers[name], status.checked.get(name, 0)),
                 "pattern": source.pattern,
                 "commit": source.commit,
             }
@@ -87,6 +91,13 @@ def of_run(
         },
         "shards": {"computed": status.computed, "reused": status.reused},
     }
+
+
+def _check(tokenizer: Tokenizer, segments: int) -> dict[str, Any] | None:
+    """Counts from the cache were checked by the run that made them, and are not in `segments`."""
+    if (library := adapters.official_engine(tokenizer)) is tokenizer:
+        return None
+    return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
 
 
 def _pinned(spec: str, corpus: Corpus) -> str:

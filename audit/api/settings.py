@@ -28,7 +28,7 @@ class Settings(Reading):
     tokenizers: tuple[str, ...] = ()
     corpus: str = "udhr"
     analyses: tuple[str, ...] = ("fertility", "digits", "glitch", "vocabulary", "ties", "parity")
-    engine: str = "official"
+    engine: str = "auto"
     #: The split pattern of rank files that come without one.
     pattern: str | None = None
     #: Whether a tokenizer that cannot be fetched is left out. Presets set it.

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from operator import length_hint
 
@@ -26,12 +26,14 @@ _FIRST_ROOM = 1 << 26
 _NO_ENDS = np.empty(0, np.int64)
 
 
-def _whole(tokens: Mapping[bytes, int]) -> table.PieceTable:
-    possible = {token: id for token, id in tokens.items() if unicode.END not in token}
-    pieces = scan.Pieces.of(list(possible))
-    whole = table.new_table(len(possible), 2 * len(possible) + int(pieces.cuts[-1]) // 8)
-    ids = np.fromiter(possible.values(), np.int64, len(possible))
-    table.add_amounts(whole, pieces.text, pieces.cuts, pieces.hashes(), ids)
+def _whole(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.PieceTable:
+    (text, cuts), hashes = pieces, pieces.hashes()
+    whole = table.new_table(len(ids), 2 * len(ids) + int(cuts[-1]) // 8)
+    # No text holds `END`, so the tokens that do are passed over.
+    impossible = cuts.searchsorted(np.flatnonzero(text[: cuts[-1]] == unicode.END), "right") - 1
+    for before, after in itertools.pairwise([-1, *impossible.tolist(), len(ids)]):
+        if (first := before + 1) < after:
+            table.add_amounts(whole, text, cuts[first : after + 1], hashes[first:], ids[first:])
     return whole
 
 
@@ -54,9 +56,10 @@ class CompiledEncoder:
     """Gives the ids of `BpeVocabulary.encode`. Any number of threads may share one."""
 
     def __init__(self, bpe: BpeVocabulary) -> None:
-        self._bpe, self._whole = bpe, _whole(bpe.whole)
+        tokens = merge_table.laid_out(bpe.whole)
+        self._bpe, self._whole = bpe, _whole(*tokens)
         if bpe.listed_merges is None:
-            self._merges = merge_table.of_ranks(bpe.whole)
+            self._merges = merge_table.of_ranks(*tokens)
         else:
             drops = bool(bpe.fallback and bpe.fallback.drops)
             listed = bpe.listed_merges

@@ -1,6 +1,5 @@
 """The kernels' hash table of merges, filled from a merge list or from the ranks of a rank file."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -34,22 +33,25 @@ def of_list(
     return table
 
 
-def of_ranks(ranks: Mapping[bytes, int]) -> merge.Merges:
-    table = merge.new_merges(_base_ids(ranks, None), True, len(ranks))
-    tokens = sorted(ranks, key=len)
-    text, cuts = scan.Pieces.of(tokens)
-    ids = np.fromiter(map(ranks.__getitem__, tokens), np.int64, len(tokens))
-    chain = merge.new_chain(len(tokens[-1]))
-    stops = np.searchsorted(cuts, np.arange(0, cuts[-1], scan.BLOCK_BYTES)).tolist()
-    for first, last in itertools.pairwise([*stops, len(tokens)]):
-        merge.add_ranked(table, chain, text, cuts[first : last + 1], ids[first:last])
+def laid_out(tokens: Mapping[bytes, int]) -> tuple[scan.Pieces, NDArray[np.int64]]:
+    return scan.Pieces.of(list(tokens)), np.fromiter(tokens.values(), np.int64, len(tokens))
+
+
+def of_ranks(pieces: scan.Pieces, ids: NDArray[np.int64]) -> merge.Merges:
+    """From the tokens of a rank file, as `laid_out` gives them."""
+    (text, cuts), sizes = pieces, np.diff(pieces.cuts)
+    base_ids = np.full(256, -1, np.int32)
+    base_ids[text[cuts[:-1][sizes == 1]]] = ids[sizes == 1]
+    table, chain = merge.new_merges(base_ids, True, len(ids)), merge.new_chain(int(sizes.max()))
+    order = np.argsort(sizes.astype(np.min_scalar_type(sizes.max())), kind="stable")
+    for part in np.array_split(order, int(cuts[-1]) // scan.BLOCK_BYTES + 1):
+        merge.add_ranked(table, chain, text, cuts, ids, part)
     return table
 
 
-def implied_by(ranks: Mapping[bytes, int]) -> MergeList:
-    """One merge for each token that merging can reach, in order. Its rank is the token's id."""
-    pairs, merges = of_ranks(ranks).buckets.reshape(-1, 2, merge.BUCKET // 2).swapaxes(0, 1)
+def implied_by(ranks: Mapping[bytes, int]) -> NDArray[np.int64]:
+    """For each token that merging can reach, in order: its left part, its right part and itself."""
+    buckets = of_ranks(*laid_out(ranks)).buckets
+    pairs, merges = buckets.reshape(-1, 2, merge.BUCKET // 2).swapaxes(0, 1)
     ids, pairs = merges[merges != 0] & LOW_HALF, pairs[merges != 0]
-    order = np.argsort(ids)
-    left, right, made = (part[order].tolist() for part in (pairs >> 32, pairs & LOW_HALF, ids))
-    return dict(zip(zip(left, right, strict=True), zip(made, made, strict=True), strict=True))
+    return np.column_stack([pairs >> 32, pairs & LOW_HALF, ids])[np.argsort(ids)]

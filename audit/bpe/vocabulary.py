@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from audit.bpe import dialects, reference, split
 from audit.bpe.characters import Fallback
 from audit.bpe.pipeline import Pipeline
@@ -49,7 +52,7 @@ class BpeVocabulary:
             tokens[id] = token
         for name, id in special.items():
             tokens[id] = name.encode()
-        symbols = {token: rank for token, rank in ranks.items() if len(token) == 1}
+        symbols = {s: ranks[s] for byte in range(256) if (s := bytes([byte])) in ranks}
         pattern = dialects.Tiktoken(pattern)
         return cls(Vocabulary(tokens, special), pattern, symbols, None, ranks, keep_gaps=False)
 
@@ -58,6 +61,12 @@ class BpeVocabulary:
         """The listed merges, or those that the ranks imply, which give the same ids."""
         if self.listed_merges is not None:
             return self.listed_merges
+        left, right, made = self.implied.T.tolist()
+        return dict(zip(zip(left, right, strict=True), zip(made, made, strict=True), strict=True))
+
+    @cached_property
+    def implied(self) -> NDArray[np.int64]:
+        """Of a rank file: a row of left, right and merged id for each merge, in order."""
         from audit.bpe import merge_table  # loads Numba
 
         return merge_table.implied_by(self.whole)

@@ -21,6 +21,10 @@ Spec = Annotated[
     typer.Argument(metavar="SPEC", help="A catalog name, an OpenAI model, a hub id or a path."),
 ]
 Engine = Annotated[str, option("official|own", "The publisher's library, or our encoder.")]
+COUNTING_ENGINE = (
+    "auto|official|own",
+    "The publisher's library, or our encoder with a sample checked. By default, the faster.",
+)
 Pattern = Annotated[
     str | None,
     option(

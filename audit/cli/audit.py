@@ -18,9 +18,7 @@ def command(
         str | None, option("FILE", "A preset, a TOML file, or a run.json to repeat.")
     ] = None,
     analyses: Annotated[list[str] | None, option("A,B", "See `tokaudit list`.")] = None,
-    engine: Annotated[
-        str | None, option("official|own", "The publisher's library (default), or our encoder.")
-    ] = None,
+    engine: Annotated[str | None, option(*arguments.COUNTING_ENGINE)] = None,
     pattern: arguments.Pattern = None,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,

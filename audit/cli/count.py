@@ -39,7 +39,7 @@ def command(
         arguments.option("[SPEC=]P", "With --replay, the price of a million tokens of output."),
     ] = None,
     as_json: arguments.AsJson = False,
-    engine: arguments.Engine = "official",
+    engine: Annotated[str, arguments.option(*arguments.COUNTING_ENGINE)] = "auto",
     pattern: arguments.Pattern = None,
     jobs: arguments.Jobs = None,
     corpora: reading.Corpora = None,

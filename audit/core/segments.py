@@ -58,6 +58,14 @@ class Segments:
         result: T = self._derived[compute]
         return result
 
+    def place(self, row: int) -> str:
+        return f"segment {self.numbers[row] + 1:,} of {self.language}"
+
+
+def utf8(segments: Segments) -> list[bytes]:
+    """For `Segments.derived`."""
+    return list(map(str.encode, segments.texts))
+
 
 class Size(Tally):
     """Of one language. The `empty` and `oversized` segments are left out of the others."""
@@ -146,4 +154,4 @@ class Batch:
     @cached_property
     def spans(self) -> Spans:
         """Where each token lies in its segment."""
-        return Spans(self.tokenizer, self.segments.texts, self.tokens)
+        return Spans(self.tokenizer, self.segments.derived(utf8), self.tokens)

@@ -71,13 +71,14 @@ class Spelling:
             room = 2 * highest + 1
             known[blanks, unknown] = np.empty(room, object), np.full(room, -1, np.int32)
         pieces, sizes = known[blanks, unknown]
-        for id in np.unique(ids[sizes[ids] < 0]).tolist():
+        own = sizes.take(ids)
+        for id in (new := set(ids[own < 0].tolist())):
             is_left_out = not unknown and id == tokenizer.vocabulary.unknown
             piece = b"" if is_left_out else tokenizer.token_bytes(id)
             pieces[id] = piece if blanks else piece.translate(None, BLANKS)
             sizes[id] = len(pieces[id])
         self._ids, self._pieces = ids, pieces
-        self.cuts = offsets(sizes[ids])
+        self.cuts = offsets(sizes.take(ids) if new else own)
         #: Where each text starts, and then where the last one ends.
         self.bounds: Integers = self.cuts[tokens.offsets]
 
@@ -116,17 +117,21 @@ class Spans:
     """
 
     def __init__(
-        self, tokenizer: Tokenizer, texts: Sequence[str], tokens: Encoded | None = None
+        self, tokenizer: Tokenizer, texts: Sequence[str | bytes], tokens: Encoded | None = None
     ) -> None:
+        """With their `tokens`, the texts may be given in UTF-8."""
         self._tokenizer = tokenizer
-        self.tokens = tokenizer.encode_batch(texts) if tokens is None else tokens
-        sources = [well_formed(text).encode() for text in texts]
-        self.source, self.bounds = b"".join(sources), offsets([len(text) for text in sources])
+        self.tokens = tokenizer.encode_batch(map(str, texts)) if tokens is None else tokens
+        sources = [t if isinstance(t, bytes) else well_formed(t).encode() for t in texts]
+        self.source, self.bounds = b"".join(sources), offsets(list(map(len, sources)))
         self._spelling = Spelling(tokenizer, self.tokens, unknown=False)
         #: By row, what the known tokens spell, where that is not the text itself.
         self.changed: dict[int, bytes] = {}
         self.is_verbatim = np.ones(len(texts), np.bool_)
         self.is_rewritten = np.zeros(len(texts), np.bool_)
+        if tokenizer.only_cuts and np.array_equal(self._spelling.bounds, self.bounds):
+            self._spelling.text = self.source
+            return
         for row, (start, end) in enumerate(pairwise(self._spelling.bounds.tolist())):
             if (spelled := self._spelling.text[start:end]) != (source := sources[row]):
                 self.changed[row] = spelled

@@ -165,6 +165,8 @@ class Tokenizer(ABC):
     source: Source
     #: The library that encodes: `tiktoken`, `tokenizers`, `sentencepiece` or `tokaudit`.
     implementation: str
+    #: Whether a text's tokens are always parts of it in order, so that their sizes show any loss.
+    only_cuts = False
 
     @cached_property
     @abstractmethod
@@ -262,6 +264,8 @@ class Tokenizer(ABC):
     def _known(self, ids: Iterable[int]) -> list[int]:
         """`ids` as a list, for a library that would pass over an unknown one in silence."""
         listed = _listed(ids)
+        if {*map(type, listed)} == {int} and self.vocabulary.ordinary.keys() >= {*listed}:
+            return listed
         for id in listed:
             self.token_bytes(id)
         return [int(id) for id in listed]

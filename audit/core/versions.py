@@ -3,11 +3,13 @@
 import hashlib
 import platform
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from audit.core import files
 from audit.core.version import __version__
 
 _GRAMMARS = ("python", "javascript", "java", "go", "cpp", "rust")
@@ -24,6 +26,10 @@ _COUNTING_LIBRARIES = (
     *_PARSERS,
 )
 _COUNTING_PACKAGES = ("core", "bpe", "adapters", "engine", "analyses")
+_REPORTING_PACKAGES = ("api", "catalog", "corpora", "report")
+_REPORTING_LIBRARIES = ("altair", "jinja2", "vl-convert-python")
+_SUFFIXES = (".py", ".txt", ".toml", ".json", ".css", ".bib")
+_ROOT = Path(__file__).parents[1]
 
 
 @cache
@@ -42,10 +48,21 @@ def libraries() -> dict[str, str]:
 @cache
 def counting() -> dict[str, str | None]:
     """The versions of what counts. Ours is a checksum, as checkouts differ under one number."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for package in _COUNTING_PACKAGES:
-        sources = (p for p in (root / package).rglob("*") if p.suffix in (".py", ".txt", ".toml"))
-        for path in sorted(sources):
-            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     found = {name: libraries().get(name) for name in _COUNTING_LIBRARIES}
-    return found | {"tokaudit's code": digest.hexdigest()[:16]}
+    return found | {"tokaudit's code": _checksum(_ROOT / name for name in _COUNTING_PACKAGES)}
+
+
+@cache
+def reporting() -> dict[str, str]:
+    """The same for what makes tables, sentences and charts of the counts."""
+    folders = [*(_ROOT / name for name in _REPORTING_PACKAGES), files.bundled("configs")]
+    others = {name: metadata.version(name) for name in _REPORTING_LIBRARIES}
+    return libraries() | others | {"tokaudit's code": _checksum(folders)}
+
+
+def _checksum(folders: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for folder in folders:
+        for path in sorted(p for p in folder.rglob("*") if p.suffix in _SUFFIXES):
+            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:16]

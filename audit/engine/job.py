@@ -2,21 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
-from audit import adapters
+from audit.core import cache
 from audit.core.errors import AuditError
-from audit.core.segments import Batch, Segments, Shard
-from audit.core.tally import Tally, mixed, total
-from audit.core.tokenizer import Source, Tokenizer
-from audit.engine import cache, survey
+from audit.core.segments import Segments, Shard
+from audit.core.tally import Tally, total
+from audit.engine import survey
+from audit.engine.subject import DisagreementError, Subject, checked_among
 
-# Under our own engine, the official one checks this share of segments, up to this length.
-_CHECKED_ONE_IN = 50
-_CHECKED_CHARACTERS = 100_000
 #: On the progress bar, a probe counts for about as much text as takes the same time.
 PROBE_SIZE = 1 << 19
 
@@ -43,6 +37,8 @@ class Status(Tally):
     #: How many pairs of a shard and a tokenizer came from the cache, and how many did not.
     reused: int = 0
     computed: int = 0
+    #: By tokenizer, how many segments the official library encoded as a check.
+    checked: dict[str, int] = field(default_factory=dict)
 
 
 class Done(Tally):
@@ -50,56 +46,6 @@ class Done(Tally):
 
     sums: Any
     status: Status = Status()
-
-
-class DisagreementError(AuditError):
-    """Our encoder and the official one gave different ids."""
-
-
-@dataclass(frozen=True, eq=False)
-class Subject:
-    """One tokenizer under audit. Only its data is pickled; each worker builds it once."""
-
-    source: Source
-    engine: str
-
-    @cached_property
-    def tokenizer(self) -> Tokenizer:
-        return adapters.build(self.source, self.engine)
-
-    @cached_property
-    def _official(self) -> Tokenizer:
-        return adapters.build(self.source)
-
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        return (self.source.name, self.source.fingerprint, self.engine)
-
-    def batch(self, segments: Segments, reference: Batch | None = None) -> Batch:
-        batch = Batch(
-            segments, self.tokenizer, self.tokenizer.encode_batch(segments.texts), reference
-        )
-        if self.engine == "own" and segments.texts:
-            self._spot_check(batch)
-        return batch
-
-    def _spot_check(self, batch: Batch) -> None:
-        segments = batch.segments
-        chosen = np.argsort(mixed(segments.numbers))[: len(segments.texts) // _CHECKED_ONE_IN + 1]
-        for row in chosen:
-            text = segments.texts[row][:_CHECKED_CHARACTERS]
-            is_whole = text == segments.texts[row]
-            ours = batch.tokens[row].tolist() if is_whole else self.tokenizer.encode(text)
-            if ours != self._official.encode(text):
-                raise DisagreementError(
-                    f"{_place(segments, row)}: our encoder and {self._official.implementation} "
-                    f"give different ids under {self.source.name}, so the audit stopped.\n"
-                    "Use --engine official. `tokaudit verify` finds the cause."
-                )
-
-
-def _place(segments: Segments, row: int) -> str:
-    return f"segment {segments.numbers[row] + 1:,} of {segments.language}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +72,7 @@ class Job:
             for segments in parts
         ]
         sums: ByAnalysis[dict[str, Any]] = {name: {} for name in self.collectors}
-        reused = computed = 0
+        reused, computed, checked = 0, 0, {}
         for subject in self.subjects if self.collectors else ():
             keys = {
                 name: cache.key("shard", name, collector.dependencies, subject.identity, content)
@@ -135,12 +81,14 @@ class Job:
             found = {name: cache.get(key) for name, key in keys.items()}
             lacking = [name for name in keys if found[name] is None]
             reused, computed = reused + (not lacking), computed + bool(lacking)
+            if lacking and subject.checker:
+                checked[subject.source.name] = sum(checked_among(len(s.texts)) for s in parts)
             for name, tallies in self._collect(subject, parts, lacking).items():
                 cache.put(keys[name], tallies)
                 found[name] = tallies
             for name, tallies in found.items():
                 sums[name][subject.source.name] = tallies
-        return Done(sums, Status(surveyed, {}, shard.size, reused, computed))
+        return Done(sums, Status(surveyed, {}, shard.size, reused, computed, checked))
 
     def _collect(
         self, subject: Subject, parts: list[Segments], names: list[str]
@@ -176,5 +124,5 @@ def _naming_the_segment(work: Callable[[Segments], T], segments: Segments) -> T:
             try:
                 work(alone)
             except AuditError as error:
-                raise AuditError(f"{_place(segments, row)}: {error}") from None
+                raise AuditError(f"{segments.place(row)}: {error}") from None
         raise

@@ -49,6 +49,8 @@ def on_cores(jobs: int, shared: Any, tasks: Iterable[Task]) -> Results:
     import loky
 
     env = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"}
+    # Else glibc hands each large array's pages back to the system, and faults them in again.
+    env |= {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
     env["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e18"  # else loky mistakes kept tokenizers for a leak
     executor = loky.ProcessPoolExecutor(
         jobs, initializer=_start_worker, initargs=(shared, os.getpid()), env=env

@@ -1,7 +1,7 @@
 """Sharing out an audit's tasks, and adding up what comes back."""
 
 import gc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,9 +13,10 @@ from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.core.segments import Corpus, Shard
 from audit.core.tally import in_order, total
-from audit.engine import pools
-from audit.engine.job import PROBE_SIZE, Counter, Done, Job, Subject
-from audit.engine.survey import Sampling
+from audit.engine import pools, survey
+from audit.engine.job import PROBE_SIZE, Counter, Done, Job
+from audit.engine.subject import Subject
+from audit.engine.survey import Sampling, Survey
 
 SHARD_BYTES = limits.MIB
 # A worker holds only this many tokenizers, so memory does not grow with their number.
@@ -45,6 +46,17 @@ class Workers:
         return pools.in_process if is_alone else partial(pools.on_cores, self.jobs)
 
 
+def held(
+    corpus: Corpus, samplings: dict[str, Sampling], workers: Workers
+) -> tuple[Corpus, Survey | None]:
+    """A short corpus is read into memory and surveyed at once. A longer one is left as it is."""
+    if corpus.size is None or corpus.size > _HELD_WHOLE_BYTES:
+        return corpus, None
+    shards = list(corpus.shards(workers.shard_bytes))
+    parts = [survey.of(segments, samplings) for shard in shards for segments in shard.parts]
+    return replace(corpus, shards=lambda _size: iter(shards)), in_order(total([Survey(), *parts]))
+
+
 def execute(
     corpus: Corpus,
     subjects: Sequence[Subject],
@@ -53,10 +65,11 @@ def execute(
     samplings: Mapping[str, Sampling],
     workers: Workers,
     progress: Progress,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> Done:
     """Pass over the corpus once for each group of tokenizers.
 
-    The sums are by analysis, tokenizer and language.
+    The sums are by analysis, tokenizer and language. `meanwhile` may be called while workers count.
     """
     is_short = corpus.size is not None and corpus.size <= _HELD_WHOLE_BYTES
     one_by_one = is_short and len(subjects) > _TOKENIZERS_PER_PASS and not workers.scheduler
@@ -69,7 +82,7 @@ def execute(
     # Only the first pass takes the samples.
     planned = ((job, {} if n else dict(samplings)) for n, job in enumerate(jobs))
     if one_by_one:
-        passes = _side_by_side(planned, len(subjects), corpus, workers, progress)
+        passes = _side_by_side(planned, len(subjects), corpus, workers, progress, meanwhile)
     else:
         passes = [_one_pass(job, corpus, wanted, workers, progress) for job, wanted in planned]
     surveys = [done.status.surveyed for done in passes]
@@ -92,14 +105,19 @@ def _side_by_side(
     corpus: Corpus,
     workers: Workers,
     progress: Progress,
+    meanwhile: Callable[[], None],
 ) -> list[Done]:
     """Each worker keeps the corpus and all that it derives, and takes one tokenizer at a time."""
     shards = list(corpus.shards(workers.shard_bytes))
-    tasks = (partial(_whole_pass, *one) for one in passes)
+
+    def tasks() -> Iterator[pools.Task]:
+        yield from (partial(_whole_pass, *one) for one in passes)
+        meanwhile()
+
     finished = []
     with (
         progress.stage(f"Measuring {plural(count, 'tokenizer')}", count) as advance,
-        closing(workers.pool()(shards, tasks)) as results,
+        closing(workers.pool()(shards, tasks())) as results,
     ):
         for done in results:
             advance(1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.core.segments import BLOCKS, Segments, Size
+from audit.core.segments import BLOCKS, Segments, Size, utf8
 from audit.core.tally import Tally, Top, mixed
 
 _NAMED_OVERSIZED = 10
@@ -31,7 +31,7 @@ class Sampling:
         is_sampled = self.language in (None, name) and name not in self.without
         wanted = (priorities <= self.cutoff) & is_sampled
         items = (
-            (int(priorities[i]), name, int(segments.numbers[i]), segments.texts[i].encode())
+            (int(priorities[i]), name, int(segments.numbers[i]), segments.derived(utf8)[i])
             for i in np.flatnonzero(wanted)
         )
         return Top.of(self.size, items, by_size=True)
@@ -60,16 +60,16 @@ def _summed(messages: Iterable[bytes]) -> int:
 def _whole(segments: Segments, blocks: NDArray[np.int64]) -> int:
     language = segments.language.encode("utf-8", "surrogatepass")
     return _summed(
-        b"%b\0%d\0%d\0%b" % (language, number, block, text.encode())
+        b"%b\0%d\0%d\0%b" % (language, number, block, text)
         for number, block, text in zip(
-            segments.numbers.tolist(), blocks.tolist(), segments.texts, strict=True
+            segments.numbers.tolist(), blocks.tolist(), segments.derived(utf8), strict=True
         )
     )
 
 
 def content(segments: Segments) -> tuple[int, int]:
     """The size in bytes, and one checksum of the language's name, the text and its documents."""
-    return sum(len(text.encode()) for text in segments.texts), _whole(segments, segments.blocks)
+    return sum(map(len, segments.derived(utf8))), _whole(segments, segments.blocks)
 
 
 def _without_documents(segments: Segments) -> int:
@@ -81,9 +81,9 @@ def _without_documents(segments: Segments) -> int:
 
 def _checksums(segments: Segments) -> dict[str, int]:
     """Of the text alone, and of its documents alone."""
-    numbered = zip(segments.numbers.tolist(), segments.texts, strict=True)
+    numbered = zip(segments.numbers.tolist(), segments.derived(utf8), strict=True)
     return {
-        "text": _summed(b"%d\0%b" % (number, text.encode()) for number, text in numbered),
+        "text": _summed(b"%d\0%b" % (number, text) for number, text in numbered),
         "documents": sum(mixed(segments.numbers * BLOCKS + segments.blocks).tolist()),
     }
 

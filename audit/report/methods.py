@@ -31,6 +31,13 @@ def paragraph(report: Report) -> str:
         if library
     ]:
         sentences.append(f"Text was encoded by {listing(libraries)}.")
+    checks = [own["checked"] for own in run.get("tokenizers", {}).values() if own.get("checked")]
+    if checks:
+        checkers = dict.fromkeys(f"{c['by']} {versions.get(c['by'], '')}".strip() for c in checks)
+        sentences.append(
+            f"Where tokaudit encoded it, one segment in {checks[0]['one_in']} was encoded again by "
+            f"{listing(list(checkers))}, with the same ids."
+        )
     return " ".join([*sentences, *(s.methods for s in report.sections.values() if s.methods)])
 
 

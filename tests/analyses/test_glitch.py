@@ -14,8 +14,8 @@ import audit
 from audit.analyses.glitch import Glitch, characters, evidence, lineage, score, structure
 from audit.analyses.glitch.examined import Examined
 from audit.analyses.packed import Packed
+from audit.core import cache as results_cache
 from audit.core import versions
-from audit.engine import cache as results_cache
 from audit.report.sections import glitch as report
 from audit.tools import scan
 from tests.support import MBERT, PYTHIA, T5, XLMR, available, flores, shared, tokenizer

@@ -51,7 +51,7 @@ def test_the_code_that_counts_is_in_the_key_and_the_reports_wording_is_not(tmp_p
     def key_after_editing(name):
         with (tmp_path / "audit" / name).open("a") as file:
             file.write("SENTENCE = 'Reworded.'\n")
-        code = "from audit.engine import cache; print(cache.key())"
+        code = "from audit.core import cache; print(cache.key())"
         return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
 
     first = key_after_editing("cli/count.py")

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from audit.core import cache
 from audit.core.tally import Earliest, Sums, Top, total
-from audit.engine import cache
 
 ITEMS = st.lists(st.tuples(st.integers(0, 9), st.binary(max_size=6)), max_size=30)
 

@@ -11,7 +11,7 @@ from audit.cli import prices
 from audit.core import batches
 from audit.core.errors import AuditError
 from audit.corpora import Entry
-from audit.engine.job import Subject
+from audit.engine.subject import Subject
 from audit.tools import count
 from tests.loopback import unreachable
 from tests.support import MBERT, ROOT, SMOLLM, T5, assert_refused, shared, tokaudit, tokenizer

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from audit.analyses.fertility import loss, round_trip
 from audit.analyses.words import Words, words_of
-from audit.core.segments import Batch, Segments
+from audit.core.segments import Batch, Segments, utf8
 from audit.core.spans import Integers, Spelling, offsets, select
 from audit.core.tally import Sums, Tally, Top, mixed
 from audit.core.tokenizer import Encoded, Tokenizer
@@ -152,7 +152,8 @@ def _count_pieces(batch: Batch, rows: Integers) -> int | None:
 
 def _sizes(segments: Segments) -> Integers:
     """For each segment, its bytes and its characters."""
-    return np.array([(len(text.encode()), len(text)) for text in segments.texts], np.int64)
+    sizes = [list(map(len, texts)) for texts in (segments.derived(utf8), segments.texts)]
+    return np.array(sizes, np.int64).T
 
 
 def collect(batch: Batch, per_segment: bool) -> Counts:

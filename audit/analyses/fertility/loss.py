@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.bpe import unicode
-from audit.core.segments import Segments
+from audit.core.segments import Segments, utf8
 from audit.core.spans import Integers, code_points, offsets
 from audit.core.tally import Sums
 
@@ -73,7 +73,9 @@ def missing(segments: Segments, outputs: Mapping[int, bytes]) -> tuple[int, int]
     Each is compared as a multiset. A gap is lost if the two characters around it stand apart less
     often than they did and also touch more often, so a word that is dropped whole loses none.
     """
-    rows = [row for row in outputs if outputs[row].split() != segments.texts[row].encode().split()]
+    sources = segments.derived(utf8)
+    if not (rows := [row for row in outputs if outputs[row].split() != sources[row].split()]):
+        return 0, 0
     folded = segments.derived(_folded)
     had, pairs, is_parted = _keys([folded[row] for row in rows])
     kept, now, is_still = _keys([_fold(outputs[row].decode("utf-8", "ignore")) for row in rows])

@@ -1,7 +1,5 @@
 """Which segments come back exactly when their ids are decoded."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from audit import adapters
@@ -10,16 +8,12 @@ from audit.core.spans import Integers
 from audit.core.tokenizer import Tokenizer
 
 _PROBE = " a boat , don't . é\n\t日本  1 "
-_libraries: WeakKeyDictionary[Tokenizer, Tokenizer] = WeakKeyDictionary()
 
 
 def decoder_of(tokenizer: Tokenizer) -> Tokenizer:
     """Only its library runs the decoder that a tokenizer.json names."""
-    if (tokenizer.source.format, tokenizer.implementation) != ("huggingface", "tokaudit"):
-        return tokenizer
-    if tokenizer not in _libraries:
-        _libraries[tokenizer] = adapters.build(tokenizer.source)
-    return _libraries[tokenizer]
+    is_json = tokenizer.source.format == "huggingface"
+    return adapters.official_engine(tokenizer) if is_json else tokenizer
 
 
 def exact_segments(batch: Batch, rows: Integers) -> int:

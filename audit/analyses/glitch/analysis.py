@@ -44,6 +44,9 @@ class Glitch(Analysis[Sums, Examined]):
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         self.checkpoints(tokenizers)
 
+    def reads_files(self, tokenizers: Mapping[str, Tokenizer]) -> bool:
+        return self.weights is not None
+
     def checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
         """The model, under the name of each tokenizer that is its own. Refuses unfit options."""
         if self.words and not words.installed():

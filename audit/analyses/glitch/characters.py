@@ -42,4 +42,5 @@ def are_rare(tokens: Sequence[bytes]) -> NDArray[np.bool_]:
 
 
 def have_long_letters(tokens: Sequence[bytes]) -> NDArray[np.bool_]:
-    return np.fromiter(map(_LONG_LETTERS.fullmatch, tokens), bool, len(tokens))
+    found = (not token.isascii() and _LONG_LETTERS.fullmatch(token) for token in tokens)
+    return np.fromiter(found, bool, len(tokens))

@@ -5,6 +5,8 @@ lowest id merges first. A symbol is known by a polynomial hash of its bytes, sin
 joined symbols follows from theirs.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -73,5 +75,21 @@ def parents(tokens: Packed, over_bytes: bool) -> Integers:
 
     No token may be empty. Merging starts from bytes, or else from characters.
     """
+    positions = dict(zip(tokens, range(len(tokens)), strict=True))
+    if over_bytes and len(positions) == len(tokens) and (tokens.lengths == 1).sum() == 256:
+        return _by_the_encoder(positions, tokens.lengths)
+    return by_hashes(tokens, over_bytes)
+
+
+def _by_the_encoder(ranks: Mapping[bytes, int], lengths: Integers) -> Integers:
+    """Several times faster, for tokens that would make a rank file."""
+    from audit.bpe import merge_table
+
+    merges, found = merge_table.implied_by(ranks), np.full((len(ranks), 2), UNBUILT)
+    found[lengths == 1], found[merges[:, 2]] = BASE, merges[:, :2]
+    return found
+
+
+def by_hashes(tokens: Packed, over_bytes: bool) -> Integers:
     index = _HashIndex(tokens)
     return np.concatenate([_parents(part, index, over_bytes) for part in tokens.parts()])

@@ -29,7 +29,6 @@ def _known() -> NDArray[np.int64]:
 
 def are_words(tokens: Iterable[bytes]) -> NDArray[np.bool_]:
     hashes = _hashes(token.decode("utf-8", "replace").strip().lower() for token in tokens)
-    found: NDArray[np.bool_] = (
-        _known().take(np.searchsorted(_known(), hashes), mode="clip") == hashes
-    )
+    order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)  # in order, memory is near
+    found[order] = _known().take(_known().searchsorted(hashes[order]), mode="clip") == hashes[order]
     return found

@@ -65,6 +65,11 @@ class Lint(Analysis[None, Probed]):
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
         self._checkpoints(tokenizers)
 
+    def reads_files(self, tokenizers: Mapping[str, Tokenizer]) -> bool:
+        """A hub model's files are those of its commit, but a folder's may have been edited."""
+        sources = (tokenizer.source for tokenizer in tokenizers.values())
+        return self.weights is not None or any(s.folder and not s.commit for s in sources)
+
     def _checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
         if self.weights is None:
             return {}

@@ -21,8 +21,7 @@ _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False,
 class Linted:
     def __init__(self, tokenizer: Tokenizer) -> None:
         # The faults of a file show under the library that its users run.
-        is_ours = tokenizer.implementation == "tokaudit" != tokenizer.source.format
-        self.tokenizer = adapters.build(tokenizer.source) if is_ours else tokenizer
+        self.tokenizer = adapters.official_engine(tokenizer)
         self.source, self.vocabulary = tokenizer.source, self.tokenizer.vocabulary
 
     @cached_property

@@ -1,16 +1,17 @@
 """What differs between two models trained over bytes. Each model is named after its tie rule."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from audit.analyses.base import Row
-from audit.bpe import split
+from audit.bpe import scan, split
 from audit.bpe.model import Model
 from audit.core.display import token_text
-from audit.core.spans import Integers, Spelling
+from audit.core.spans import Integers, offsets
 from audit.core.tokenizer import Encoded
 
 
@@ -97,21 +98,31 @@ class HeldOut:
 
     def __init__(self, texts: Sequence[str], pattern: str) -> None:
         self.texts = texts
-        pieces = [piece for text in texts for piece in split.pieces(pattern, text)]
+        by_text = [split.pieces(pattern, text) for text in texts]
+        pieces, self._firsts = chain(*by_text), offsets(list(map(len, by_text)))
         numbers: dict[str, int] = {}
         self._word_of = np.array([numbers.setdefault(p, len(numbers)) for p in pieces], np.int64)
         self.words = list(numbers)
+        self._distinct = scan.Pieces.of([p for w in self.words for p in (w.encode(), scan.END)])
         self._word_sizes = np.array([len(word.encode()) for word in self.words], np.int64)
         self._piece_ends = self._word_sizes[self._word_of].cumsum()
         self._text_sizes = np.array([len(text.encode()) for text in texts], np.int64)
 
     def cut(self, longest: Model, merges: int) -> Cut:
         model = longest.after(merges)
-        tokens = model.encode_batch(self.texts)
+        tokens = self._encode(model)
         is_cut = np.zeros(self._text_sizes.sum() + 1, np.bool_)
-        # Both models have the same bytes for these ids, and `Spelling` keeps those it has seen.
-        is_cut[Spelling(longest, tokens).cuts] = True
+        sizes = np.array([len(token or b"") for token in model.vocabulary.tokens])
+        is_cut[offsets(sizes.take(tokens.ids))] = True
         return Cut(model, tokens, is_cut)
+
+    def _encode(self, model: Model) -> Encoded:
+        """Each distinct word is merged once, and its ids are copied to where it stands."""
+        words = model.compiled.encode_pieces(self._distinct)
+        counts = words.counts[self._word_of]
+        starts = offsets(counts)
+        shifts = np.repeat(words.offsets[self._word_of] - starts[:-1], counts)
+        return Encoded(words.ids[shifts + np.arange(len(shifts))], starts[self._firsts])
 
     def compare(self, a: Cut, b: Cut) -> tuple[Row, list[Case]]:
         """The figures, with the shortest resegmented word and the shortest garbled segment."""
@@ -150,10 +161,10 @@ class HeldOut:
         changed = np.array([x != y for x, y in zip(a.model.vocabulary.tokens, read, strict=True)])
         sizes = np.array([len(token) for token in read])
         starts = a.tokens.offsets[:-1]
-        garbled = np.logical_or.reduceat(changed[a.tokens.ids], starts)
+        garbled = np.logical_or.reduceat(changed.take(a.tokens.ids), starts)
         # Wrong tokens can still spell the right text, but only if they add up to its length.
-        same_size = np.add.reduceat(sizes[a.tokens.ids], starts) == self._text_sizes
+        same_size = np.add.reduceat(sizes.take(a.tokens.ids), starts) == self._text_sizes
         for index in np.flatnonzero(garbled & same_size).tolist():
-            decoded = b"".join([read[id] for id in a.tokens[index].tolist()])
+            decoded = b"".join(map(read.__getitem__, a.tokens[index].tolist()))
             garbled[index] = decoded != self.texts[index].encode()
         return np.flatnonzero(garbled)

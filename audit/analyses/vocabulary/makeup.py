@@ -62,7 +62,8 @@ def _scripts(codes: NDArray[np.uint32], starts: Integers) -> Integers:
     """The script of each token's first letter or mark that has one."""
     none = FACETS["script"].index(NO_SCRIPT)
     by_code = np.full(unicode.CODE_POINTS, none, np.int8)
-    for code in np.unique(codes[unicode.class_table()[codes] & _LETTER > 0]).tolist():
+    seen = np.flatnonzero(np.bincount(codes))
+    for code in seen[unicode.class_table()[seen] & _LETTER > 0].tolist():
         if (found := _script_pattern().match(chr(code))) and found.lastindex:
             by_code[code] = found.lastindex - 1
     telling = np.flatnonzero(by_code[codes] != none)

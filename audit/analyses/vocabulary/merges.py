@@ -34,9 +34,13 @@ class Tree(Tally):
             bpe = adapters.own_engine(tokenizer).bpe
         except AuditError:
             return None
-        vocabulary, built = bpe.vocabulary, pruning.parts(bpe)
+        vocabulary = bpe.vocabulary
         apart = {*vocabulary.special.values(), *vocabulary.added, vocabulary.unknown} - {None}
-        built = {id: parts for id, parts in built.items() if id not in apart}
+        if bpe.listed_merges is None and len(bpe.implied) + len(bpe.symbols) == len(bpe.whole):
+            merges = bpe.implied[~np.isin(bpe.implied[:, 2], np.array(list(apart)))]  # one to each
+            edges = merges[:, 2].repeat(2), merges[:, :2].ravel()
+            return cls(*edges, np.empty(0, np.int64), np.array(list(apart), np.int64))
+        built = {id: parts for id, parts in pruning.parts(bpe).items() if id not in apart}
         looked_up = [id for id, parts in built.items() if tuple(parts) not in bpe.merges]
         tokens = [id for id, parts in built.items() for _ in parts]
         parts = [part for own in built.values() for part in own]
@@ -47,7 +51,7 @@ class Tree(Tally):
         return passed.astype(np.int64)
 
     def usage(self, seen: Sums) -> Row:
-        made = np.unique(self.tokens)
+        made = np.flatnonzero(np.bincount(self.tokens))
         size = 1 + max(ids.max(initial=0) for ids in (made, self.parts, self.apart, seen.keys))
         emitted, whole = seen.dense(size), np.zeros(size, np.int64)
         whole[self.looked_up] = emitted[self.looked_up]

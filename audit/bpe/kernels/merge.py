@@ -243,14 +243,18 @@ def add_listed(merges_: Merges, rows_: Array) -> None:
 
 
 @kernel
-def add_ranked(merges_: Merges, chain_: Chain, text_: Array, cuts_: Array, ids_: Array) -> None:
-    """Add the merges that the tokens of a rank file imply. They must come shortest first.
+def add_ranked(
+    merges_: Merges, chain_: Chain, text_: Array, cuts_: Array, ids_: Array, order_: Array
+) -> None:
+    """Add the merges that the tokens of a rank file imply. `order` must list them shortest first.
 
     Until a token forms, its bytes merge just as they would alone. So only one pair can ever make
     it: the two parts that shorter tokens leave of it. If they leave more, no merge reaches it.
     """
     merges, chain, text, cuts, ids = raw(merges_), raw(chain_), raw(text_), raw(cuts_), raw(ids_)
-    for token in range(len(ids_)):
+    order = raw(order_)
+    for index in range(len(order_)):
+        token = order[index]
         size = spell(merges, text, cuts[token], cuts[token + 1], chain.ids, 0)
         if _merge_alone(merges, chain, size) == 2:
             _insert(merges, chain.ids[0], chain.ids[1], ids[token], ids[token])

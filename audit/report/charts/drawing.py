@@ -6,11 +6,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
-from audit.core import limits, memory
+from audit.core import cache, files, limits, memory
 from audit.core.errors import first_line
+from audit.report import stored
 from audit.report.palette import Palette
 from audit.report.section import Chart
 
@@ -41,9 +42,22 @@ def draw(charts: Sequence[Chart], palette: Palette) -> tuple[dict[str, Drawing],
         if "failure" in answer:
             failures[name] = _cause(answer["failure"])
         else:
-            files = answer["svg"].encode(), base64.b64decode(answer["pdf"])
-            drawings[name] = Drawing(answer["wide"], answer["narrow"], *files)
+            alone = answer["svg"].encode(), base64.b64decode(answer["pdf"])
+            drawings[name] = Drawing(answer["wide"], answer["narrow"], *alone)
+    if not failures:
+        cache.put(_key(charts, palette), {name: astuple(own) for name, own in drawings.items()})
     return drawings, failures
+
+
+def cached(charts: Sequence[Chart], palette: Palette) -> dict[str, Drawing]:
+    """All that `draw` made of these charts before, or nothing."""
+    return {name: Drawing(*own) for name, own in (cache.get(_key(charts, palette)) or {}).items()}
+
+
+def _key(charts: Sequence[Chart], palette: Palette) -> str:
+    """One for them all, as a chart's colours depend on the charts before it."""
+    content = files.sha256(cache.packed(stored.plain(charts)))
+    return stored.key(content, list(palette.tokenizers), palette.marks)
 
 
 def job_of(chart: Chart, palette: Palette) -> tuple[Any, ...] | None:

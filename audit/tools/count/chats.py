@@ -10,7 +10,8 @@ from audit.core.display import listing, plural
 from audit.core.progress import Progress
 from audit.corpora.records.chat import REASONING
 from audit.corpora.records.conversation import ASSISTANT, Chat
-from audit.engine.job import Done, Subject
+from audit.engine.job import Done
+from audit.engine.subject import Subject
 from audit.tools.count import groups
 from audit.tools.count.groups import Row
 from audit.tools.count.prompts import TEMPLATE, Prompter, Templates

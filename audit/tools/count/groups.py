@@ -8,15 +8,18 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from audit.core.batches import in_batches
-from audit.core.display import listing
+from audit.core.display import in_quotes, listing
 from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spelling
 from audit.core.tally import Tally, total
 from audit.corpora import Entry
-from audit.engine.job import Done, Subject
+from audit.engine.job import Done
 from audit.engine.pools import Task
 from audit.engine.schedule import Workers
+from audit.engine.subject import Subject
 
 _PRICED_TOKENS = 1_000_000
 # Each process loads the vocabularies anew, which takes as long as counting about this many batches.
@@ -109,13 +112,19 @@ def by_group(texts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 def measure(texts: list[str], subjects: Sequence[Subject]) -> tuple[Group, dict[str, list[int]]]:
     """The texts as one group, and by tokenizer the tokens of each."""
     joined, counts, lost = "".join(texts), {}, {}
+    size = len(joined.encode())
+
+    def place(row: int) -> str:
+        return f"the text that starts {in_quotes(texts[row][:40].encode())}"
+
     for subject in subjects:
-        name, encoded = subject.source.name, subject.tokenizer.encode_batch(texts)
-        spelled = Spelling(subject.tokenizer, encoded, unknown=False).text
+        name, encoded = subject.source.name, subject.encode(texts, np.arange(len(texts)), place)
+        spelled = Spelling(subject.tokenizer, encoded, unknown=False)
+        is_whole = subject.tokenizer.only_cuts and spelled.cuts[-1] == size
         counts[name] = encoded.counts.tolist()
-        lost[name] = _lost(joined, spelled.decode(errors="ignore"))
+        lost[name] = 0 if is_whole else _lost(joined, spelled.text.decode(errors="ignore"))
     tokens = {name: sum(own) for name, own in counts.items()}
-    return Group(len(texts), len(joined.encode()), len(joined), tokens, lost), counts
+    return Group(len(texts), size, len(joined), tokens, lost), counts
 
 
 def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done:

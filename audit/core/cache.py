@@ -28,8 +28,8 @@ def _path(key: str) -> Path:
     return files.cache_folder() / "results" / key[:2] / key
 
 
-def _checksum(key: str, packed: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + packed).digest()
+def _checksum(key: str, message: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + message).digest()
 
 
 def get(key: str) -> Any:
@@ -38,22 +38,22 @@ def get(key: str) -> Any:
         content = _path(key).read_bytes()
     except OSError:
         return None
-    checksum, packed = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    return _unpack(zlib.decompress(packed)) if checksum == _checksum(key, packed) else None
+    checksum, message = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return _unpack(zlib.decompress(message)) if checksum == _checksum(key, message) else None
 
 
 def put(key: str, tally: object) -> None:
-    packed = zlib.compress(_pack(tally), 1)
+    message = zlib.compress(packed(tally), 1)
     # A full or read-only cache costs only the chance to resume.
     with suppress(AuditError):
-        files.write_bytes(_path(key), _checksum(key, packed) + packed)
+        files.write_bytes(_path(key), _checksum(key, message) + message)
 
 
-def _pack(value: Any) -> bytes:
-    packed: bytes = msgpack.packb(
+def packed(value: Any) -> bytes:
+    message: bytes = msgpack.packb(
         value, default=_extension, strict_types=True, unicode_errors="surrogatepass"
     )
-    return packed
+    return message
 
 
 def _extension(value: Any) -> Any:
@@ -62,12 +62,12 @@ def _extension(value: Any) -> Any:
         if value.dtype.kind == "i" and value.size and value.min() >= 0:
             stored = value.astype(np.min_scalar_type(value.max()))
         fields = [value.dtype.str, stored.dtype.str, list(value.shape), stored.tobytes()]
-        return msgpack.ExtType(_ARRAY, _pack(fields))
+        return msgpack.ExtType(_ARRAY, packed(fields))
     if isinstance(value, Sums):
-        return msgpack.ExtType(_SUMS, _pack([np.diff(value.keys, prepend=0), value.values]))
+        return msgpack.ExtType(_SUMS, packed([np.diff(value.keys, prepend=0), value.values]))
     if isinstance(value, Tally):
         name = f"{type(value).__module__}.{type(value).__qualname__}"
-        return msgpack.ExtType(_TALLY, _pack([name, vars(value)]))
+        return msgpack.ExtType(_TALLY, packed([name, vars(value)]))
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, int):
@@ -79,9 +79,9 @@ def _extension(value: Any) -> Any:
     raise TypeError(f"a tally cannot hold {type(value).__name__}")
 
 
-def _unpack(packed: bytes) -> Any:
+def _unpack(message: bytes) -> Any:
     return msgpack.unpackb(
-        packed,
+        message,
         ext_hook=_restore,
         use_list=False,
         strict_map_key=False,
@@ -89,10 +89,10 @@ def _unpack(packed: bytes) -> Any:
     )
 
 
-def _restore(code: int, packed: bytes) -> Any:
+def _restore(code: int, message: bytes) -> Any:
     if code == _LARGE_INTEGER:
-        return int(packed)
-    fields = _unpack(packed)
+        return int(message)
+    fields = _unpack(message)
     if code == _TALLY:
         return Tally.kinds[fields[0]](**fields[1])
     if code == _ARRAY:

@@ -1,0 +1,101 @@
+"""A tokenizer that counts, and the check of our encoder against the official library."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+
+import numpy as np
+from numpy.typing import NDArray
+
+from audit import adapters
+from audit.bpe import patterns
+from audit.core.errors import AuditError
+from audit.core.segments import Batch, Segments
+from audit.core.tally import mixed
+from audit.core.tokenizer import Encoded, Source, Tokenizer
+
+ENGINES = {"auto": "our encoder where it is the faster", **adapters.ENGINES}
+#: Under our own engine, the official one checks this share of segments, up to this length.
+CHECKED_ONE_IN = 50
+_CHECKED_CHARACTERS = 100_000
+
+
+class DisagreementError(AuditError):
+    """Our encoder and the official one gave different ids."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One tokenizer under audit. Only its data is pickled; each worker builds it once."""
+
+    source: Source
+    engine: str
+
+    def __reduce__(self) -> tuple[type["Subject"], tuple[Source, str]]:
+        return Subject, (self.source, self.engine)
+
+    @classmethod
+    def of(cls, source: Source, engine: str) -> "Subject":
+        """`engine` is one of `ENGINES`."""
+        if engine == "auto":
+            with suppress(AuditError):  # the library says what is wrong with a damaged file
+                if _ours_is_faster(own := cls(source, "own")):
+                    return own
+        return cls(source, "official" if engine == "auto" else engine)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return adapters.build(self.source, self.engine)
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return (self.source.name, self.source.fingerprint, self.engine)
+
+    @property
+    def checker(self) -> Tokenizer | None:
+        """The official library, if our encoder counts in its place."""
+        library = adapters.official_engine(self.tokenizer)
+        return None if library.implementation == self.tokenizer.implementation else library
+
+    def batch(self, segments: Segments, reference: Batch | None = None) -> Batch:
+        tokens = self.encode(segments.texts, segments.numbers, segments.place)
+        return Batch(segments, self.tokenizer, tokens, reference)
+
+    def encode(
+        self, texts: Sequence[str], numbers: NDArray[np.int64], place: Callable[[int], str]
+    ) -> Encoded:
+        """The texts whose `numbers` hash lowest are checked. `place` names a row."""
+        tokens, checker = self.tokenizer.encode_batch(texts), self.checker
+        if checker is None:
+            return tokens
+        rows = np.argsort(mixed(numbers))[: checked_among(len(texts))].tolist()
+        sample = [texts[row][:_CHECKED_CHARACTERS] for row in rows]
+        theirs = checker.encode_batch(sample)
+        for at, (row, text) in enumerate(zip(rows, sample, strict=True)):
+            ours = tokens[row] if text == texts[row] else self.tokenizer.encode(text)
+            if not np.array_equal(ours, theirs[at]):
+                raise DisagreementError(
+                    f"{place(row)}: our encoder and {checker.implementation} give different ids "
+                    f"under {self.source.name}, so no count is given.\n"
+                    "Use --engine official. `tokaudit verify` finds the cause."
+                )
+        return tokens
+
+
+def checked_among(texts: int) -> int:
+    return min(texts // CHECKED_ONE_IN + 1, texts)
+
+
+def _ours_is_faster(own: Subject) -> bool:
+    """That takes a split with a compiled scanner. From 1.0 on, tokenizers is about as fast."""
+    source = own.source
+    if source.format == "tiktoken":
+        return source.pattern in patterns.SCANNERS
+    if source.format == "huggingface":
+        if b'"merges"' not in source.content or not metadata.version("tokenizers").startswith("0."):
+            return False
+    elif source.format != "tekken":
+        return False
+    return adapters.own_engine(own.tokenizer).bpe.pattern in patterns.SCANNERS
