@@ -153,7 +153,7 @@ class Merging:
             rows = np.empty((room, len(Step._fields)), np.int64)
             stop, room = self._merge(rows.ravel())
             done += int(now[TOKENS]) - first
-            yield list(map(Step._make, rows[: now[TOKENS] - first].tolist()))
+            yield list(map(Step, *rows[: now[TOKENS] - first].T.tolist()))
             if stop == learn.PAIRS_FULL:
                 self._make_room_for_pairs(room)
             elif stop == learn.POSITIONS_FULL:
@@ -218,7 +218,7 @@ class Merging:
     def _fill_lists(self, room: int) -> None:
         pairs.plan_lists(self._state)
         listed = int(self._state.now[LISTED])
-        if (size := listed + max(room, listed // 4) + learn.AHEAD) > len(self._state.positions):
+        if (size := listed + max(room, listed) + learn.AHEAD) > len(self._state.positions):
             self._state = self._state._replace(positions=np.empty(size, np.int32))
         for part in self._passes():
             pairs.fill_lists(*part)

@@ -14,9 +14,8 @@ from pathlib import Path
 from audit.bpe import patterns, scan, trainer
 from audit.bpe.recipe import BYTE_ALPHABET, Recipe
 from audit.bpe.vocabulary import BpeVocabulary
-from audit.core.progress import Progress
+from audit.core.progress import COMPILING, Progress
 
-TITLE = "Compiling for this machine, which is done once"
 _KERNELS = Path(__file__).with_name("kernels")
 
 
@@ -67,7 +66,7 @@ def ahead(jobs: int, trains: bool, progress: Progress) -> Iterator[Callable[[], 
 
     def wait() -> None:
         if running := [process for process in started if process.poll() is None]:
-            with progress.stage(TITLE, len(running)) as advance:
+            with progress.stage(COMPILING, len(running)) as advance:
                 for process in running:
                     process.wait()
                     advance(1)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+COMPILING = "Compiling for this machine, which is done once"
 Advance = Callable[[int], None]
 
 

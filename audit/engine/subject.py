@@ -64,10 +64,14 @@ class Subject:
         return Batch(segments, self.tokenizer, tokens, reference)
 
     def encode(
-        self, texts: Sequence[str], numbers: NDArray[np.int64], place: Callable[[int], str]
+        self,
+        texts: Sequence[str],
+        numbers: NDArray[np.int64],
+        place: Callable[[int], str],
+        jobs: int = 1,
     ) -> Encoded:
         """The texts whose `numbers` hash lowest are checked. `place` names a row."""
-        tokens, checker = self.tokenizer.encode_batch(texts), self.checker
+        tokens, checker = self.tokenizer.encode_batch(texts, jobs=jobs), self.checker
         if checker is None:
             return tokens
         rows = np.argsort(mixed(numbers))[: checked_among(len(texts))].tolist()

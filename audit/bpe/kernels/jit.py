@@ -7,8 +7,11 @@ This module, `helpers` and `pointers` use Numba's private API, so pyproject.toml
 """
 
 import hashlib
+import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,6 +20,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
 from audit.bpe.kernels.helpers import HelperCompiler
+from audit.core.progress import COMPILING
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,6 +40,12 @@ def _digest_of_sources() -> str:
 _SOURCES = _digest_of_sources()
 
 
+@cache
+def _announce() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        logging.getLogger("audit").warning("%s ...", COMPILING)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, made so that a stale, damaged or unwritable one only costs time."""
 
@@ -47,11 +57,13 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         try:
             # `load_overload` would first import the whole compiler, which takes half a second
             # and which code that allocates nothing does not call.
-            return self._load_overload(sig, target_context)
+            if (found := self._load_overload(sig, target_context)) is not None:
+                return found
         except Exception:
             with suppress(OSError):
                 self.flush()
-            return None
+        _announce()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):

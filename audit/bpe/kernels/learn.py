@@ -47,6 +47,17 @@ def _new_pair(state: State, left: int, right: int, position: int) -> int:
     return pair
 
 
+@inline
+def _fetch_neighbours(state: State, at: int, left_size: int, size: int) -> None:
+    """Start fetching the pairs around a position, whose cells have arrived."""
+    cells, pairs = state.cells, state.pairs
+    before = cells[at - 1 if cells[at - 1] >= 0 else ~cells[at - 1]]
+    prefetch(pairs.counts, before)
+    prefetch(pairs.left, before)
+    prefetch(pairs.counts, cells[at + left_size])
+    prefetch(pairs.left, cells[at + size])
+
+
 @subroutine
 def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int, int]:
     """Put `token` wherever `pair` is.
@@ -65,6 +76,8 @@ def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int,
         prefetch(cells, later - 1)
         prefetch(cells, later + size)
         prefetch(state.weights, later >> 3)
+        if index + AHEAD // 2 < pairs.last[pair]:
+            _fetch_neighbours(state, state.positions[index + AHEAD // 2], left_size, size)
         at = state.positions[index]
         if cells[at] != pair:
             continue

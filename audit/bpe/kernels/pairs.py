@@ -12,13 +12,16 @@ So `left[cell]` is always the token, and a count can be lowered without asking w
 from typing import NamedTuple
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import multiply
+from audit.bpe.kernels.machine import multiply, prefetch
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.scanner import decode
 from audit.bpe.kernels.table import GOLDEN
 
 #: The count of what is not a tracked pair. No sum of weights brings it near zero.
 UNTRACKED = -(1 << 62)
+
+# How far ahead a pass fetches from memory, and from how many pairs or slots on that pays.
+_AHEAD, _MANY = 96, 1 << 17
 
 # What `State.now` holds.
 TOKENS, PAIRS, SPARE, LISTED, QUEUED, TOP, AT_TOP, FLOOR = range(8)
@@ -104,6 +107,19 @@ def place_characters(text_: Array, start: int, stop: int, ids_: Array, cells_: A
                 cells[inside] = ~at
 
 
+@inline
+def _home(left: int, right: int, mask: int) -> int:
+    return multiply(left << 32 | right, GOLDEN)[1] >> 32 & mask
+
+
+@inline
+def _home_at(state: State, at: int, mask: int) -> int:
+    left = state.cells[at]
+    if left < 0 or left == state.first_pair - 1:
+        return 0
+    return _home(left, state.cells[at + state.tokens.size[left]], mask)
+
+
 @kernel
 def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) -> bool:
     """Number and count the pairs in cells that hold bare tokens. False if they do not fit.
@@ -113,13 +129,20 @@ def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) 
     state, slots, mask = raw(state_), raw(slots_), len(slots_) - 1
     cells, pairs, boundary = state.cells, state.pairs, state.first_pair - 1
     for at in range(start, stop):
+        if mask >= _MANY and at + _AHEAD < stop:
+            prefetch(slots, _home_at(state, at + _AHEAD, mask))
+            later = slots[_home_at(state, at + _AHEAD // 2, mask)]
+            prefetch(pairs.left, later)
+            prefetch(pairs.right, later)
+            prefetch(pairs.counts, later)
+            prefetch(pairs.last, later)
         left = cells[at]
         if left < 0 or left == boundary:
             continue
         right = cells[at + state.tokens.size[left]]
         if right == boundary:
             continue
-        slot = multiply(left << 32 | right, GOLDEN)[1] >> 32 & mask
+        slot = _home(left, right, mask)
         pair = slots[slot]
         while pair and (pairs.left[pair] != left or pairs.right[pair] != right):
             slot = slot + 1 & mask
@@ -174,6 +197,11 @@ def fill_lists(state_: State, start: int, stop: int) -> None:
     state = raw(state_)
     pairs = state.pairs
     for at in range(start, stop):
+        if state.now[PAIRS] >= _MANY and at + _AHEAD < stop:
+            later = max(state.cells[at + _AHEAD], 0)
+            prefetch(pairs.counts, later)
+            prefetch(pairs.last, later)
+            prefetch(state.positions, pairs.last[max(state.cells[at + _AHEAD // 2], 0)])
         pair = state.cells[at]
         if pair >= state.first_pair and pairs.counts[pair] > 0:
             state.positions[pairs.last[pair]] = at

@@ -58,8 +58,10 @@ def count(
 ) -> list[Row]:
     """Each text is encoded on its own. The rows have no costs yet."""
     batches = in_batches(entries, lambda entry: len(entry.text))
-    tasks = (partial(_count, by_group((e.language, e.text) for e in batch)) for batch in batches)
-    return rows(subjects, summed(subjects, tasks, jobs, progress))
+    # Our encoder runs in threads, which spares each core the loading of every vocabulary.
+    threads = jobs if all(subject.engine == "own" for subject in subjects) else 1
+    tasks = (partial(_count, by_group((e.language, e.text) for e in b), threads) for b in batches)
+    return rows(subjects, summed(subjects, tasks, jobs // threads, progress))
 
 
 def summed(
@@ -109,7 +111,9 @@ def by_group(texts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     return groups
 
 
-def measure(texts: list[str], subjects: Sequence[Subject]) -> tuple[Group, dict[str, list[int]]]:
+def measure(
+    texts: list[str], subjects: Sequence[Subject], threads: int = 1
+) -> tuple[Group, dict[str, list[int]]]:
     """The texts as one group, and by tokenizer the tokens of each."""
     joined, counts, lost = "".join(texts), {}, {}
     size = len(joined.encode())
@@ -118,7 +122,8 @@ def measure(texts: list[str], subjects: Sequence[Subject]) -> tuple[Group, dict[
         return f"the text that starts {in_quotes(texts[row][:40].encode())}"
 
     for subject in subjects:
-        name, encoded = subject.source.name, subject.encode(texts, np.arange(len(texts)), place)
+        name = subject.source.name
+        encoded = subject.encode(texts, np.arange(len(texts)), place, threads)
         spelled = Spelling(subject.tokenizer, encoded, unknown=False)
         is_whole = subject.tokenizer.only_cuts and spelled.cuts[-1] == size
         counts[name] = encoded.counts.tolist()
@@ -127,8 +132,8 @@ def measure(texts: list[str], subjects: Sequence[Subject]) -> tuple[Group, dict[
     return Group(len(texts), size, len(joined), tokens, lost), counts
 
 
-def _count(groups: Mapping[str, list[str]], subjects: Sequence[Subject]) -> Done:
-    return Done({group: measure(texts, subjects)[0] for group, texts in groups.items()})
+def _count(groups: Mapping[str, list[str]], threads: int, subjects: Sequence[Subject]) -> Done:
+    return Done({group: measure(texts, subjects, threads)[0] for group, texts in groups.items()})
 
 
 def _lost(text: str, spelled: str) -> int:
