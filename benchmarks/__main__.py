@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from audit.core.errors import AuditError, choose
-from benchmarks import audits, encode, growth, train
-from benchmarks.bench import Bench, machine
+from benchmarks import audits, encode, first_use, growth, train
+from benchmarks.bench import Bench, machine, markdown, measure
 
 #: Each takes a `Bench` and returns Markdown.
 BENCHMARKS = {
@@ -16,10 +16,11 @@ BENCHMARKS = {
     "extend": train.extend,
     "parity": train.parity,
     "growth": growth.run,
-    "fertility": audits.fertility,
+    "first-use": first_use.run,
+    "audits": audits.against_tiktoken,
+    "count": audits.count,
     "scale": audits.scale,
     "lint": audits.lint,
-    "default": audits.default,
 }
 
 
@@ -35,9 +36,12 @@ def main() -> None:
         chosen = [choose("benchmark", name, BENCHMARKS) for name in options.names or BENCHMARKS]
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(options.runs, Path(folder), options.flores)
-            print(f"{machine()}; median of {options.runs}.\n", flush=True)
+            print(f"{machine()}; median of up to {options.runs}.\n", flush=True)
+            measure({"work": "warm", "library": "tokaudit", "cores": 2})
             for run in chosen:
                 print(run(bench), end="\n\n", flush=True)
+            if bench.targets:
+                print(markdown(["Work", "Measured", "Target", "Met"], bench.targets))
     except AuditError as error:
         parser.exit(2, f"error: {error}\n")
     except KeyboardInterrupt:

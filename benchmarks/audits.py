@@ -1,36 +1,48 @@
 """Whole audits, timed as commands: start-up, workers and the report included."""
 
+import itertools
 import os
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 import audit
 from audit.core import files
 from audit.core.errors import AuditError
-from benchmarks.bench import Bench, markdown
+from benchmarks.bench import Bench, Figures, markdown
 
 _OPENAI = ("r50k_base", "cl100k_base", "o200k_base")
-_SIZES_MB = (40, 400)
+# The default audit of the first release, which the targets are set for.
+_EIGHT = (*_OPENAI, "llama3", "llama4", "tekken")
+_EIGHT += ("FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased")
+_NINE = "fertility,normalization,digits,glitch,vocabulary,story,ties,experiments,parity"
+_SIZES_MB, _SOURCE_MB = (40, 400), 100
 
 
-def _command(bench: Bench, *arguments: object, stop_after: float = 0) -> tuple[float, float]:
-    """Seconds, and the peak MB of all its processes together, with no cached results.
+def _command(
+    bench: Bench, *arguments: object, stop_after: float = 0, keep: bool = False
+) -> Figures:
+    """The `seconds` of a command, and the peak `megabytes` of all its processes together.
 
-    With `stop_after`, the command gets Ctrl-C then, and the seconds are those that it takes to end.
+    Cached results are deleted first, unless it is to `keep` those of the last command. With
+    `stop_after`, the command gets Ctrl-C then, and the seconds are those that it takes to end.
     """
-    cache = Path(tempfile.mkdtemp(dir=bench.scratch))
-    for name in ("downloads", "unpacked"):
-        (files.cache_folder() / name).mkdir(parents=True, exist_ok=True)
-        (cache / name).symlink_to(files.cache_folder() / name)
+    cache = bench.scratch / "cache"
+    if not keep:
+        shutil.rmtree(cache, ignore_errors=True)
+        cache.mkdir()
+        for name in ("downloads", "unpacked"):
+            (files.cache_folder() / name).mkdir(parents=True, exist_ok=True)
+            (cache / name).symlink_to(files.cache_folder() / name)
     with (cache / "log").open("w") as log:
         start, peak, stopped = time.perf_counter(), 0, False
         process = psutil.Popen(
@@ -50,39 +62,61 @@ def _command(bench: Bench, *arguments: object, stop_after: float = 0) -> tuple[f
         seconds = time.perf_counter() - start
     if process.returncode and not stopped:
         raise AuditError(f"{arguments} failed:\n{(cache / 'log').read_text()}")
-    shutil.rmtree(cache)
-    print(f"{' '.join(map(str, arguments))}: {seconds:.1f} s", file=sys.stderr)
-    return seconds, peak / 1e6
+    return {"seconds": seconds, "megabytes": peak / 1e6}
 
 
-def _medians(bench: Bench, commands: list[list[object]]) -> list[list[float]]:
-    """Each command's median seconds and MB. They take turns."""
-    runs = [[_command(bench, *command) for command in commands] for _ in range(bench.runs)]
-    return [
-        [statistics.median(figures) for figures in zip(*own, strict=True)]
-        for own in zip(*runs, strict=True)
-    ]
+def _bare(*arguments: object) -> Figures:
+    command = [sys.executable, "-m", "benchmarks.bare", *map(str, arguments)]
+    return {"seconds": float(subprocess.check_output(command))}
 
 
-def _audit(bench: Bench, *arguments: object) -> list[object]:
-    return ["audit", "audit", *arguments, "-o", bench.scratch / "report"]
+def _audit(bench: Bench, *arguments: object, **options: Any) -> Callable[..., Figures]:
+    output = ["-o", bench.scratch / "report"]
+    return partial(_command, bench, "audit", "audit", *arguments, *output, **options)
 
 
-def fertility(bench: Bench) -> str:
-    named = [part for name in _OPENAI for part in ("-t", name)]
-    study = [*named, "-c", bench.flores, "--analyses", "fertility", "--jobs", 2]
-    commands = {
-        "A bare tiktoken loop, one core": ["benchmarks.bare", bench.flores / "devtest", *_OPENAI],
-        "Fertility and its report, two cores": _audit(bench, *study),
-        "The same with `--engine own`": _audit(bench, *study, "--engine", "own"),
-    }
-    found = _medians(bench, list(commands.values()))
-    rows = [
-        [name, f"{seconds:.1f} s", f"{seconds / found[0][0]:.2f}×", f"{peak:,.0f} MB"]
-        for name, (seconds, peak) in zip(commands, found, strict=True)
-    ]
-    table = markdown(["Work", "Time", "Over the loop", "Peak memory"], rows)
-    return f"{', '.join(_OPENAI)} on all of FLORES devtest:\n\n{table}"
+def _named(tokenizers: Iterable[str]) -> list[str]:
+    return [part for name in tokenizers for part in ("-t", name)]
+
+
+def against_tiktoken(bench: Bench) -> str:
+    fertility = [*_named(_OPENAI), "-c", bench.flores, "--analyses", "fertility", "--jobs", 2]
+    eight = [*_named(_EIGHT), "--analyses", _NINE, "--jobs", 2]
+    fresh, again = _audit(bench, *eight), _audit(bench, *eight, keep=True)
+    loop = {"L": partial(_bare, "line", bench.flores / "devtest", *_OPENAI)}
+    works = loop | {"Fertility and its report, on the job of L": _audit(bench, *fertility)}
+    found = bench.medians(works)
+    found |= bench.medians({"Eight tokenizers and nine analyses": fresh})
+    found |= bench.medians({"The same again, with its results cached": again})
+    found |= bench.medians({"The default audit": _audit(bench, "--jobs", 2)})
+    yardstick = found.pop("L")["seconds"]
+    for (name, own), most in zip(found.items(), (0.8, 2, 0.5), strict=False):
+        bench.target(name, own["seconds"] / yardstick, most, " L")
+        if most == 2:
+            bench.target("Its peak memory", own["megabytes"] / 1000, 1.2, " GB")
+    rows = [[n, f"{f['seconds']:.1f} s", f"{f['megabytes']:,.0f} MB"] for n, f in found.items()]
+    table = markdown(["Work", "Time", "Peak memory"], rows)
+    return f"Audits on two cores. L is {yardstick:.1f} s.\n\n{table}"
+
+
+def count(bench: Bench) -> str:
+    folder, size = bench.scratch / "source", 0
+    folder.mkdir()
+    for number, content in enumerate(itertools.cycle(bench.code)):
+        size += (folder / f"{number}.py").write_bytes(content)
+        if size >= _SOURCE_MB * 10**6:
+            break
+    command = ["audit", "count", folder, "-t", "o200k_base", "--jobs", 2]
+    works = {"loop": partial(_bare, "file", folder, "o200k_base")}
+    found = bench.medians(works | {"count": partial(_command, bench, *command)})
+    loop, ours = (figures["seconds"] for figures in found.values())
+    bench.target(
+        f"`count` on {_SOURCE_MB} MB of source files, over a tiktoken loop", ours / loop, 0.33
+    )
+    return (
+        f"On {number + 1:,} source files under o200k_base, `count` takes {ours:.1f} s on two cores "
+        f"and a bare tiktoken loop {loop:.1f} s."
+    )
 
 
 def _text(bench: Bench, megabytes: int) -> Path:
@@ -104,14 +138,16 @@ def scale(bench: Bench) -> str:
     small, large = _SIZES_MB
     cases = [(small, 2), (large, 2), (large, 1)]
     common = ["-t", "o200k_base", "--analyses", "fertility,glitch"]
-    commands = [_audit(bench, *common, "-c", paths[size], "--jobs", jobs) for size, jobs in cases]
-    found = _medians(bench, commands)
+    commands = {
+        case: _audit(bench, *common, "-c", paths[case[0]], "--jobs", case[1]) for case in cases
+    }
+    found = [(own["seconds"], own["megabytes"]) for own in bench.medians(commands).values()]
     rows = [
         [f"{size} MB", str(jobs), f"{seconds:.1f} s", f"{peak:,.0f} MB"]
         for (size, jobs), (seconds, peak) in zip(cases, found, strict=True)
     ]
     (small_time, small_peak), (large_time, large_peak), (one_job_time, _) = found
-    stopping, _ = _command(bench, *commands[1], stop_after=large_time / 5)
+    stopping = commands[large, 2](stop_after=large_time / 5)["seconds"]
     return (
         f"Fertility and glitch under o200k_base:\n\n"
         f"{markdown(['Text', 'Jobs', 'Time', 'Peak memory'], rows)}\n\n"
@@ -123,15 +159,9 @@ def scale(bench: Bench) -> str:
 
 def lint(bench: Bench) -> str:
     audit.load("llama3").save(folder := bench.scratch / "llama3", "transformers")
-    (linting, _), (verifying, _) = _medians(
-        bench, [["audit", c, folder] for c in ("lint", "verify")]
-    )
+    works = {name: partial(_command, bench, "audit", name, folder) for name in ("lint", "verify")}
+    linting, verifying = (figures["seconds"] for figures in bench.medians(works).values())
     return (
         f"On Llama 3 as a folder, `lint` takes {linting:.1f} s and `verify` {verifying:.1f} s: "
         f"{linting / verifying:.2f}×."
     )
-
-
-def default(bench: Bench) -> str:
-    ((seconds, peak),) = _medians(bench, [_audit(bench, "--jobs", 2)])
-    return f"The default audit on two cores: {seconds:.0f} s, {peak:,.0f} MB."

@@ -8,9 +8,9 @@ import statistics
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,10 @@ from audit.core.errors import AuditError
 K = TypeVar("K", bound=Hashable)
 #: The arguments of `worker.main`.
 Job = dict[str, Any]
+#: What one run measured. It has `seconds`.
+Figures = dict[str, Any]
+#: A job is not run again once its runs have taken this long.
+ENOUGH_SECONDS = 40
 
 ROOT = Path(__file__).parent.parent
 # Two environments, since the peers include two versions of tokenizers.
@@ -44,6 +48,7 @@ class Bench:
     #: For files that are removed at the end.
     scratch: Path
     flores_option: Path | None = None
+    targets: list[list[str]] = field(default_factory=list)
 
     @cached_property
     def flores(self) -> Path:
@@ -56,18 +61,21 @@ class Bench:
         return store.corpus_folder(entries.corpora()["flores200"])
 
     @cached_property
+    def code(self) -> list[bytes]:
+        """The source files of Python's standard library."""
+        paths, files = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py")), []
+        for path in (path for path in paths if "site-packages" not in path.parts):
+            with suppress(UnicodeDecodeError):  # a few tests of other encodings
+                files.append(path.read_bytes().decode().encode())
+        return files
+
+    @cached_property
     def corpora(self) -> dict[str, Path]:
         """Each corpus as one UTF-8 file."""
-        library = Path(sysconfig.get_path("stdlib"))
-        sources = {
-            "FLORES": (self.flores / "devtest").iterdir(),
-            "code": (p for p in library.rglob("*.py") if "site-packages" not in p.parts),
-        }
-        for name, paths in sources.items():
-            with (self.scratch / name).open("wb") as joined:
-                for path in sorted(paths):
-                    with suppress(UnicodeDecodeError):  # a few tests of other encodings
-                        joined.write(path.read_bytes().decode().encode())
+        flores = map(Path.read_bytes, sorted((self.flores / "devtest").iterdir()))
+        sources = {"FLORES": flores, "code": self.code}
+        for name, files in sources.items():
+            (self.scratch / name).write_bytes(b"".join(files))
         return {name: self.scratch / name for name in sources}
 
     def sizes(self) -> str:
@@ -76,13 +84,14 @@ class Bench:
         )
         return ", ".join(sizes)
 
-    def medians(self, jobs: Mapping[K, Job]) -> dict[K, dict[str, Any]]:
+    def medians(self, jobs: Mapping[K, Job | Callable[[], Figures]]) -> dict[K, Figures]:
         """Each job's median figures. Jobs take turns, so a slow minute falls on all alike."""
-        results: dict[K, list[dict[str, Any]]] = {key: [] for key in jobs}
+        results: dict[K, list[Figures]] = {key: [] for key in jobs}
         for run in range(1, self.runs + 1):
             for key, job in jobs.items():
-                results[key].append(result := measure(job))
-                print(f"run {run}: {key}: {result['seconds']:.2f} s", file=sys.stderr)
+                if sum(result["seconds"] for result in results[key]) < ENOUGH_SECONDS:
+                    results[key].append(result := job() if callable(job) else measure(job))
+                    print(f"run {run}: {key}: {result['seconds']:.2f} s", file=sys.stderr)
         return {
             key: {
                 name: statistics.median(r[name] for r in runs) if type(value) is float else value
@@ -91,12 +100,10 @@ class Bench:
             for key, runs in results.items()
         }
 
-    def compile_seconds(self, job: Job) -> float:
-        """What our loading takes with no kernel cached. It also fills the usual cache."""
-        empty = self.scratch / f"kernels-{job['work']}"
-        seconds = measure(job, NUMBA_CACHE_DIR=str(empty))["load_seconds"]
-        measure(job)
-        return float(seconds)
+    def target(self, work: str, found: float, most: float, unit: str = "×") -> None:
+        """Add a row to the table that ends the run."""
+        verdict = "yes" if round(found, 2) <= most else "no"
+        self.targets.append([work, f"{found:,.2f}{unit}", f"{most:g}{unit}", verdict])
 
 
 @cache
@@ -124,10 +131,10 @@ def _run(command: Sequence[str], **variables: str) -> str:
     return done.stdout
 
 
-def measure(job: Job, **variables: str) -> dict[str, Any]:
+def measure(job: Job) -> Figures:
     """Run one job in a fresh process."""
     command = [_python(job["library"]), "-m", "benchmarks.worker", json.dumps(job)]
-    output = _run(command, RAYON_NUM_THREADS=str(job["cores"]), **variables)
+    output = _run(command, RAYON_NUM_THREADS=str(job["cores"]))
     return dict(json.loads(output.splitlines()[-1]))
 
 

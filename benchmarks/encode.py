@@ -30,7 +30,6 @@ def _job(bench: Bench, vocabulary: str, library: str, corpus: str) -> Job:
 def run(bench: Bench) -> str:
     entrants = [(name, library) for name, libraries in _CONTESTS.items() for library in libraries]
     jobs = {(*e, corpus): _job(bench, *e, corpus) for corpus in bench.corpora for e in entrants}
-    compiling = bench.compile_seconds(jobs["r50k_base", "tokaudit", "code"])
     results = bench.medians(jobs)
     rows = []
     for vocabulary, library in entrants:
@@ -40,9 +39,15 @@ def run(bench: Bench) -> str:
             if result["ids"] != base["ids"]:
                 raise AuditError(f"{library} and tiktoken differ on {corpus} under {vocabulary}.")
             row += [f"{result['seconds']:.2f} s", f"{base['seconds'] / result['seconds']:.1f}×"]
-        rows.append([*row, f"{result['load_seconds']:.2f} s"])
-    head = ["Vocabulary", "Library", "FLORES", "Speed-up", "Code", "Speed-up", "Loading"]
-    return (
-        f"Encoding on one core ({bench.sizes()}):\n\n{markdown(head, rows, labels=2)}\n\n"
-        f"With no kernel cached, tokaudit loads r50k_base in {compiling:.1f} s."
-    )
+        rows.append([*row, *(f"{result[name]:.2f} s" for name in ("load_seconds", "again"))])
+    for work, corpus, figure, chosen in (
+        ("Encoding code, over the fastest peer", "code", "seconds", slice(-1)),
+        ("Encoding FLORES, over the fastest peer", "FLORES", "seconds", slice(-1)),
+        ("Loading, imports apart, over tiktoken", "code", "again", slice(1)),
+    ):
+        for name, libraries in _CONTESTS.items():
+            times = [results[name, library, corpus][figure] for library in libraries]
+            bench.target(f"{work}: {name}", times[-1] / min(times[chosen]), 1)
+    head = ["Vocabulary", "Library", "FLORES", "Speed-up", "Code", "Speed-up"]
+    head += ["Loading", "Imports apart"]
+    return f"Encoding on one core ({bench.sizes()}):\n\n{markdown(head, rows, labels=2)}"

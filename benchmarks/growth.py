@@ -48,7 +48,10 @@ def _row(bench: Bench, name: str, works: list[Callable[[], object]]) -> list[str
         return time.process_time() - start
 
     works[0]()
-    small, large = (statistics.median(seconds(w) for _ in range(bench.runs)) for w in works)
+    turns = [[seconds(work) for work in works] for _ in range(bench.runs)]
+    small, large = map(statistics.median, zip(*turns, strict=True))
+    if "Han" in name:
+        bench.target("Training on unspaced Han text, ten times the input", large / small, 13)
     return [name, f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}×"]
 
 

@@ -27,7 +27,6 @@ def run(bench: Bench) -> str:
         for corpus, path in bench.corpora.items()
         for library, rule in _ENTRANTS
     }
-    compiling = bench.compile_seconds(jobs["tokaudit", "first-seen", "code"])
     results = bench.medians(jobs)
     rows = []
     for entrant in _ENTRANTS:
@@ -40,8 +39,7 @@ def run(bench: Bench) -> str:
     head = ["Library", "Ties", "FLORES", "Speed-up", "Code", "Speed-up", "Peak, FLORES", "Loading"]
     return (
         f"Training {VOCAB_SIZE:,} tokens on two cores ({bench.sizes()}):\n\n"
-        f"{markdown(head, rows, labels=2)}\n\n"
-        f"With no kernel cached, tokaudit loads in {compiling:.1f} s."
+        f"{markdown(head, rows, labels=2)}"
     )
 
 

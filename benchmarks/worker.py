@@ -3,12 +3,14 @@
 Each library is set up by a function that does the loading and returns the work to be timed.
 """
 
+import gc
 import hashlib
 import json
 import os
 import re
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -170,14 +172,44 @@ def _encode(library: str, corpus: str, cores: int, **options: str) -> dict[str, 
     encode, load_seconds = _timed(load)
     lines = _lines(corpus).readlines()
     texts = ["".join(lines[i : i + DOCUMENT_LINES]) for i in range(0, len(lines), DOCUMENT_LINES)]
-    rows, seconds = _timed(lambda: encode(texts))
+    rows, seconds = _timed(partial(encode, texts))
 
     import numpy as np
 
     digest = hashlib.sha256()
     for row in rows:
         digest.update(np.asarray(getattr(row, "ids", row), np.uint32).tobytes())
-    return {"seconds": seconds, "load_seconds": load_seconds, "ids": digest.hexdigest()}
+    encode = rows = row = None
+    gc.collect()
+    loading = {"load_seconds": load_seconds, "again": _timed(load)[1]}
+    return {"seconds": seconds, "ids": digest.hexdigest()} | loading
+
+
+def _warm(library: str, cores: int, audits: bool = True) -> dict[str, Any]:
+    """Use the encoder's kernels, and for an audit the trainer's too."""
+    import audit
+
+    audit.load("r50k_base", engine="own").encode(WARM_UP)
+    if audits:
+        audit.train([WARM_UP], merges=1)
+    return {}
+
+
+def _compile(library: str, cores: int, audits: bool, plain: bool) -> dict[str, Any]:
+    def work() -> None:
+        with warming.ahead(cores if audits and not plain else 1, True, QUIET) as compiled:
+            compiled()
+        _warm(library, cores, audits)
+
+    with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
+        from audit.bpe import warming
+        from audit.bpe.kernels import jit
+        from audit.core.progress import QUIET
+
+        if plain:
+            del jit._OPTIONS["no_rewrites"]
+            jit._HELPER_OPTIONS = jit._OPTIONS
+        return {"seconds": _timed(work)[1]}
 
 
 def _train(library: str, corpus: str, cores: int, **options: str) -> dict[str, Any]:
@@ -224,6 +256,7 @@ def main(work: str, cores: int, **options: Any) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
     works = {"encode": _encode, "train": _train, "extend": _extend, "parity": _parity}
+    works |= {"warm": _warm, "compile": _compile}
     print(json.dumps(works[work](cores=cores, **options)))
 
 
