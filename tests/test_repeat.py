@@ -175,7 +175,8 @@ def test_a_repeat_asks_the_hub_for_the_recorded_commit(texts, tmp_path, monkeypa
     monkeypatch.setattr(hub, "first_file", lambda id, names: asked.append(id) or real(id, names))
     again, _ = run(config=saved(first, tmp_path / "run.json"))
     assert asked == [f"{GPT2}@{commit}"]
-    assert again.run["tokenizers"] == first.run["tokenizers"]
+    assert again.run["signature"] == first.run["signature"]
+    assert again.run["tokenizers"][GPT2]["commit"] == commit
     assert again.tables["fertility"].equals(first.tables["fertility"])
 
 
@@ -209,7 +210,7 @@ def test_ntrex_finds_its_documents_at_the_root_of_its_archive(tmp_path, monkeypa
         for name in ("newstest2019-src.eng.txt", "newstest2019-ref.pol.txt"):
             archive.add(published / name, f"{root}/NTREX-128/{name}")
     with serving((tmp_path / "ntrex.tar.gz").read_bytes()) as (url, _):
-        monkeypatch.setitem(entries.corpora(), "ntrex", dataclasses.replace(entry, url=url))
+        monkeypatch.setitem(entries._datasets(), "ntrex", dataclasses.replace(entry, url=url))
         result, heard = run(MODEL, "ntrex")
     assert result.tables["fertility"][["segments", "blocks"]].values.tolist() == [[1997, 123]] * 2
     assert heard.warned == []

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,9 +18,6 @@ from audit.core.tokenizer import Tokenizer
 _TOKENS_BEFORE, _TOKENS_AFTER = 3, 6
 _COUNTS = ("texts", "tokens", "mismatches", "unchecked")
 _COLUMNS = ("tokenizer", "library", *_COUNTS, "first_language", "first_segment", "reason")
-
-# Each tokenizer's other engine, or why it has none. An entry goes when its tokenizer does.
-_others: WeakKeyDictionary[Tokenizer, Tokenizer | str] = WeakKeyDictionary()
 
 
 class Comparison(Tally):
@@ -51,15 +47,6 @@ def first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> int:
     """How many items two sequences share at the start."""
     unequal = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
     return next(unequal, min(len(ours), len(theirs)))
-
-
-def _other(tokenizer: Tokenizer) -> Tokenizer | str:
-    if tokenizer not in _others:
-        try:
-            _others[tokenizer] = other_engine(tokenizer)
-        except AuditError as error:
-            _others[tokenizer] = first_line(error)
-    return _others[tokenizer]
 
 
 def _unchecked(texts: int, reason: str) -> Comparison:
@@ -96,8 +83,10 @@ class Parity(Analysis[Comparison]):
     """Whichever engine the audit uses, the other one encodes every text again."""
 
     def collect(self, batch: Batch) -> Comparison:
-        if isinstance(other := _other(batch.tokenizer), str):
-            return _unchecked(len(batch.tokens), reason=other)
+        try:
+            other = other_engine(batch.tokenizer)
+        except AuditError as error:
+            return _unchecked(len(batch.tokens), first_line(error))
         library = other if isinstance(batch.tokenizer, OwnTokenizer) else batch.tokenizer
         return replace(_compare(batch, other), library=Top.of(1, [(library.implementation,)]))
 

@@ -195,6 +195,13 @@ def test_parents_are_the_merges_that_training_made(base):
     assert {tuple(pair) for pair in found[:-500]} == {(lineage.BASE, lineage.BASE)}
 
 
+@pytest.mark.parametrize("spec", ["r50k_base", pytest.param("llama3", marks=slow)])
+def test_the_encoder_and_the_hashes_find_the_same_parents(spec):
+    vocabulary = tokenizer(spec).vocabulary
+    tokens = Packed.of(vocabulary.tokens[: min(vocabulary.special.values())])
+    assert lineage.parents(tokens, True).tolist() == lineage.by_hashes(tokens, True).tolist()
+
+
 def test_llama3_has_588_tokens_that_no_merge_builds():
     signals = examined("llama3").signals
     assert signals.unbuilt.sum() == 588

@@ -45,7 +45,7 @@ def disputed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("shard_bytes", [1, 10_000])
 def test_a_mismatch_is_counted_and_the_first_is_named(disputed, shard_bytes):
     corpus = {"eng": ["ab", "x", "y"], "pol": ["ab", "xab\n", "ab\n"]}
-    result = run([disputed], corpus, shard_bytes=shard_bytes)
+    result = run([disputed], corpus, shard_bytes=shard_bytes, engine="official")
     (row,) = result.tables["parity"].to_dict("records")
     assert (row["texts"], row["mismatches"]) == (6, 2)
     assert (row["first_language"], row["first_segment"]) == ("pol", 2)
@@ -90,8 +90,8 @@ def test_a_text_that_the_library_fails_on_is_not_counted_as_agreement(tmp_path):
 
 def test_the_other_engine_is_built_once_and_goes_with_its_tokenizer(tmp_path):
     tokenizer = audit.load(write_ranks(tmp_path / "r.tiktoken", RANKS, "gpt2"))
-    other = weakref.ref(parity._other(tokenizer))
-    assert parity._other(tokenizer) is other()
+    other = weakref.ref(parity.other_engine(tokenizer))
+    assert parity.other_engine(tokenizer) is other()
     del tokenizer
     gc.collect()
     assert other() is None

@@ -80,6 +80,20 @@ def test_the_cache_is_used_unless_it_is_damaged_or_any_kernel_has_changed(instal
     assert python("-c", HASH, cwd=install) == compiled
 
 
+@pytest.mark.slow
+def test_an_audit_compiles_ahead_only_what_is_not_cached(install):
+    code = """
+from audit.bpe import warming
+from audit.core.progress import QUIET
+print(len(warming._lacking(trains=True)), len(warming._lacking(trains=False)))
+with warming.ahead(2, False, QUIET) as wait:
+    wait()
+print(warming._lacking(trains=True))
+"""
+    assert python("-c", code, cwd=install).splitlines() == ["3 2", "['learn.learn']"]
+    assert python("-c", SCAN, cwd=install) == "2 1"
+
+
 def test_ctrl_c_ends_a_training_that_would_never_end():
     code = """
 import itertools, audit

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tests.engine.runs import fresh_cache
 from tests.support import available
 
 SYLLABLES = {
@@ -23,6 +24,12 @@ def corpus(tmp_path_factory):
         ]
         (folder / f"{language}.txt").write_text("\n".join(lines) + "\n", "utf-8")
     return folder
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKAUDIT_CACHE", str(fresh_cache(tmp_path / "cache")))
+    return tmp_path / "cache"
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,10 @@ def csvs(folder):
     return found
 
 
+def texts(result):
+    return {name: frame.to_csv() for name, frame in result.tables.items()}
+
+
 def entries(cache):
     return sorted(path for path in cache.glob("results/*/*") if not path.name.startswith("."))
 

@@ -1,38 +1,27 @@
 """No number depends on how the work is shared out, cached or resumed."""
 
-import dataclasses
 import json
+import shutil
 import socket
 
 import pytest
 
 import audit
-from audit import adapters
-from audit.adapters import ranks
 from audit.analyses import ANALYSES
 from audit.core import limits
 from audit.engine import schedule
-from tests.engine.runs import csvs, entries, fresh_cache, started, wait_until
+from tests.engine.runs import csvs, entries, fresh_cache, started, texts, wait_until
 from tests.loopback import unreachable
-from tests.support import DATA, T5, assert_refused, available, tokaudit
+from tests.support import DATA, assert_refused, available, tokaudit
 
 # The sample is a small part of the corpus, so that it too must come out the same.
 SETTINGS = {"analyses": list(ANALYSES), "sample_bytes": 40_000, "fertility": {"per_segment": True}}
 SETTINGS["morphology"] = {"gold": DATA / "gold.tsv"}
 
 
-def texts(result):
-    return {name: frame.to_csv() for name, frame in result.tables.items()}
-
-
-@pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKAUDIT_CACHE", str(fresh_cache(tmp_path / "cache")))
-    return tmp_path / "cache"
-
-
 def test_jobs_shard_size_and_the_cache_change_no_table(specs, corpus, cache):
     whole = audit.run(specs, corpus, jobs=1, **SETTINGS)
+    shutil.rmtree(cache / "results")
     small = audit.run(specs, corpus, jobs=2, shard_bytes=30_000, **SETTINGS)
     again = audit.run(specs, corpus, jobs=1, shard_bytes=30_000, **SETTINGS)
     assert small.run["shards"]["computed"] > 10 * whole.run["shards"]["computed"]
@@ -77,8 +66,8 @@ def test_only_what_changed_is_computed_again(specs, corpus, cache):
 def test_a_damaged_cache_entry_is_computed_again(specs, cache, damage):
     corpus = {"eng": ["one two"], "pol": ["jeden dwa"]}
     first = audit.run(specs[0], corpus, ["fertility"], jobs=1)
-    (entry,) = entries(cache)
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in entries(cache):
+        entry.write_bytes(damage(entry.read_bytes()))
     second = audit.run(specs[0], corpus, ["fertility"], jobs=1)
     assert second.run["shards"]["computed"] == 1
     assert texts(second) == texts(first)
@@ -92,38 +81,17 @@ def test_a_cache_that_cannot_be_written_costs_no_result(specs, cache):
 
 def test_the_cache_can_be_inspected_and_cleared(specs, cache):
     audit.run(specs, {"eng": ["one two"]}, ["fertility"], jobs=1)
-    assert tokaudit("cache").stdout.splitlines()[2].split()[:2] == ["results", "2"]
+    name, files, *_ = tokaudit("cache").stdout.splitlines()[2].split()
+    assert (name, int(files)) == ("results", len(entries(cache))) != ("results", 0)
     tokaudit("cache", "--clear")
     assert entries(cache) == []
     assert any((cache / "downloads").iterdir())
 
 
-def test_our_engine_gives_the_same_tables_and_says_where_it_cannot(specs, corpus, cache):
-    specs = [*specs, *available(T5)]
-    with pytest.warns(UserWarning, match=f"cannot reproduce {T5}"):
-        ours = audit.run(specs, corpus, ["fertility"], jobs=1, engine="own")
-    assert [t["implementation"] for t in ours.run["tokenizers"].values()] == [
-        "tokaudit",
-        "tokaudit",
-        "tokenizers",
-    ]
-    assert texts(ours) == texts(audit.run(specs, corpus, ["fertility"], jobs=1))
-
-
-def test_our_engine_stops_at_a_difference(corpus, cache, monkeypatch):
-    def with_wrong_pattern(source):
-        return ranks.OwnRanks(dataclasses.replace(source, pattern=r"\S+|\s"))
-
-    faulty = dataclasses.replace(adapters.FORMATS["tiktoken"], own=with_wrong_pattern)
-    monkeypatch.setitem(adapters.FORMATS, "tiktoken", faulty)
-    with pytest.raises(audit.AuditError, match=r"segment \d+ of eng: our encoder and tiktoken"):
-        audit.run(available("r50k_base"), corpus, ["fertility"], jobs=1, engine="own")
-
-
 def test_a_failing_library_is_reported_with_its_segment(cache):
     corpus = {"eng": ["a", "b", "c"], "pol": ["a", " " * 999_999 + "x", "c"]}
     with pytest.raises(audit.AuditError, match="segment 2 of pol: tiktoken failed"):
-        audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2)
+        audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2, engine="official")
 
 
 def test_a_segment_past_the_limit_is_named_and_left_out_for_all(specs, cache):

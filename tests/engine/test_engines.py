@@ -1,0 +1,75 @@
+"""Our encoder counts by default where it can, under the eye of the official library."""
+
+import pytest
+
+import audit
+from audit.adapters import ranks
+from audit.api import counts
+from audit.core.progress import QUIET
+from audit.corpora import Reading
+from tests.engine.runs import texts
+from tests.support import GPT2, T5, available
+
+pytestmark = pytest.mark.usefixtures("cache")
+
+
+@pytest.fixture
+def faulty_encoder(monkeypatch):
+    def misreading(self, texts, *rest):
+        return sound(self, [text.replace("42", "24") for text in texts], *rest)
+
+    sound = ranks.OwnRanks._encode
+    monkeypatch.setattr(ranks.OwnRanks, "_encode", misreading)
+
+
+def engines(result):
+    return [(t["implementation"], t["checked"]) for t in result.run["tokenizers"].values()]
+
+
+def test_the_default_gives_the_official_tables_and_records_its_check(specs, corpus):
+    specs, analyses = [*specs, *available(GPT2)], ["fertility", "normalization", "parity"]
+    auto = audit.run(specs, corpus, analyses, jobs=1)
+    official = audit.run(specs, corpus, analyses, jobs=1, engine="official")
+    assert texts(auto) == texts(official)
+    libraries = ["tiktoken", "sentencepiece", "tokenizers"]
+    assert engines(official) == [(library, None) for library in libraries]
+    assert [name for name, _ in engines(auto)] == ["tokaudit", "sentencepiece", "tokaudit"]
+    (_, first), (_, unchecked), (_, last) = engines(auto)
+    assert (first["by"], unchecked, last["by"]) == ("tiktoken", None, "tokenizers")
+    segments = auto.tables["fertility"].query("tokenizer == 'r50k_base'").segments.sum()
+    assert segments <= first["segments"] * first["one_in"] < 1.1 * segments
+
+
+def test_our_engine_gives_the_same_tables_and_says_where_it_cannot(specs, corpus):
+    specs = [*specs, *available(T5)]
+    with pytest.warns(UserWarning, match=f"cannot reproduce {T5}"):
+        ours = audit.run(specs, corpus, ["fertility"], jobs=1, engine="own")
+    assert [name for name, _ in engines(ours)] == ["tokaudit", "tokaudit", "tokenizers"]
+    assert texts(ours) == texts(audit.run(specs, corpus, ["fertility"], jobs=1, engine="official"))
+
+
+@pytest.mark.usefixtures("faulty_encoder")
+@pytest.mark.parametrize("engine", ["auto", "own"])
+def test_an_audit_stops_at_a_difference(corpus, engine):
+    with pytest.raises(audit.AuditError, match=r"segment \d+ of \w+: our encoder and tiktoken"):
+        audit.run(available("r50k_base"), corpus, ["fertility"], jobs=1, engine=engine)
+
+
+def count(corpus, engine):
+    free = counts.Prices(None, {})
+    options = {"template": False, "replay": False, "pattern": None, "jobs": 2, "progress": QUIET}
+    specs = available("r50k_base")
+    return counts.count_tokens([corpus], Reading(), specs, free, free, engine=engine, **options)
+
+
+def test_a_long_count_gives_the_official_rows(corpus, monkeypatch):
+    monkeypatch.setattr(counts, "_WORTH_OUR_ENCODER_BATCHES", 1)
+    assert count(corpus, "auto") == count(corpus, "official")
+
+
+@pytest.mark.usefixtures("faulty_encoder")
+def test_only_a_long_count_uses_our_encoder_and_it_stops_at_a_difference(corpus, monkeypatch):
+    assert count(corpus, "auto") == count(corpus, "official")
+    monkeypatch.setattr(counts, "_WORTH_OUR_ENCODER_BATCHES", 1)
+    with pytest.raises(audit.AuditError, match=r"the text that starts .*our encoder and tiktoken"):
+        count(corpus, "auto")
