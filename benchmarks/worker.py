@@ -208,7 +208,7 @@ def _compile(library: str, cores: int, audits: bool, plain: bool) -> dict[str, A
 
         if plain:
             del jit._OPTIONS["no_rewrites"]
-            jit._HELPER_OPTIONS = jit._OPTIONS
+            jit._LINKED_OPTIONS = jit._OPTIONS
         return {"seconds": _timed(work)[1]}
 
 

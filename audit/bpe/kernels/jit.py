@@ -3,7 +3,7 @@
 A kernel allocates nothing and checks no index: its caller sizes the arrays. With
 `NUMBA_DISABLE_JIT=1` the same code runs as Python, where every index is checked.
 
-This module, `helpers` and `pointers` use Numba's private API, so pyproject.toml pins its version.
+This module, `linking` and `pointers` use Numba's private API, so pyproject.toml pins its version.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 
-from audit.bpe.kernels.helpers import HelperCompiler
+from audit.bpe.kernels.linking import LinkedCompiler
 from audit.core.progress import COMPILING
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,7 +28,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Array = Any
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
-_HELPER_OPTIONS = _OPTIONS | {"pipeline_class": HelperCompiler}
+_LINKED_OPTIONS = _OPTIONS | {"pipeline_class": LinkedCompiler}
 
 
 def _digest_of_sources() -> str:
@@ -81,12 +81,12 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """Compile a function into each kernel that calls it."""
-    return cast(F, register_jitable(forceinline=True, **_HELPER_OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **_LINKED_OPTIONS)(function))
 
 
 def subroutine(function: F) -> F:
     """Compile a function for kernels to call, and leave it to LLVM whether to inline it."""
-    return cast(F, register_jitable(**_HELPER_OPTIONS)(function))
+    return cast(F, register_jitable(**_LINKED_OPTIONS)(function))
 
 
 def compiled_as(typer: Callable[..., Any]) -> Callable[[F], F]:

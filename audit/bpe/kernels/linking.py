@@ -31,7 +31,7 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class HelperCompiler(Compiler):  # type: ignore[misc]
+class LinkedCompiler(Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
-        self.state.library = _ForLinking(self.state.targetctx.codegen(), "helper")
+        self.state.library = _ForLinking(self.state.targetctx.codegen(), "linked")
         return super().define_pipelines()
