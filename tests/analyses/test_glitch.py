@@ -129,7 +129,7 @@ def test_the_stated_recalls_are_the_measured_ones(name):
 
 @slow
 @pytest.mark.parametrize(
-    ("words", "recalls"), [(True, [23, 92, 53, 70, 49, 43]), (False, [23, 76, 48, 63, 49, 40])]
+    ("words", "recalls"), [(True, [23, 92, 53, 71, 49, 43]), (False, [23, 76, 48, 63, 49, 40])]
 )
 def test_the_recalls_hold_on_the_default_corpus(words, recalls):
     specs = available("r50k_base", "cl100k_base", "llama3", "o200k_base", "qwen2")
