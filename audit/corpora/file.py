@@ -2,9 +2,10 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
@@ -21,6 +22,7 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _PIECE = 1 << 16
 
 
+@lru_cache(maxsize=limits.FOLDER_FILES)
 def split_name(name: str) -> tuple[str, str]:
     """A stem and a suffix in lower case, past any compression: `pol` and `.txt`."""
     path = PurePosixPath(os.fsencode(name).decode(errors="replace"))
@@ -37,6 +39,17 @@ def is_blank(text: Text) -> bool:
     return text is not None and (not text or text.isspace())
 
 
+def _stamp(path: files.PathLike) -> tuple[int, int]:
+    with files.os_errors("read", path):
+        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than this)
+    if not stat.S_ISREG(status.st_mode):
+        raise AuditError(
+            f"{path} is not a regular file, and a corpus is read more than once.\n"
+            "Save its content to a file, and give that."
+        )
+    return status.st_size, status.st_mtime_ns
+
+
 class File(NamedTuple):
     #: For messages: the path as the user would write it.
     name: str
@@ -47,17 +60,10 @@ class File(NamedTuple):
 
     @classmethod
     def at(cls, path: Path) -> "File":
-        with files.os_errors("read", path):
-            status = path.stat()
-        if not path.is_file():
-            raise AuditError(
-                f"{path} is not a regular file, and a corpus is read more than once.\n"
-                "Save its content to a file, and give that."
-            )
-        return cls(str(path), str(path.absolute()), (status.st_size, status.st_mtime_ns))
+        return cls(str(path), str(path.absolute()), _stamp(path))
 
     def check_unchanged(self) -> None:
-        if self.stamp and self.stamp != File.at(Path(self.location)).stamp:
+        if self.stamp and self.stamp != _stamp(self.location):
             advice = "Run again once nothing is writing to it."
             raise AuditError(f"{self.name} changed while it was being read.\n{advice}")
 
@@ -116,6 +122,8 @@ class TextFile(NamedTuple):
     def whole(self) -> list[Text]:
         """Its one text. It raises `UnicodeError` if that is not in its encoding."""
         with self.file.opened() as content:
-            stored = content.read(limits.SEGMENT_BYTES + 1)
+            return [self.decoded(content.read(limits.SEGMENT_BYTES + 1))]
+
+    def decoded(self, stored: bytes) -> Text:
         is_long = len(stored) > limits.SEGMENT_BYTES
-        return [None if is_long else stored.decode(self.encoding).removeprefix("\ufeff")]
+        return None if is_long else stored.decode(self.encoding).removeprefix("\ufeff")

@@ -57,12 +57,13 @@ def _label_key(label: str) -> str:
 def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part | str:
     """Among source files, one that is compressed is binary unless its name says that it is text."""
     with file.opened(not member.extra or split_name(file.name)[1] in formats.TEXT) as content:
-        start = content.read(formats.START_BYTES)
-    if b"\0" in start and not start.startswith(files.BYTE_ORDER_MARKS):
-        return "binary"
-    text, _ = formats.text_of(file, reading.encoding, alone)
+        stored = content.read(formats.START_BYTES)
+        if b"\0" in stored and not stored.startswith(files.BYTE_ORDER_MARKS):
+            return "binary"
+        stored += content.read(limits.SEGMENT_BYTES)
+    text = formats.text_of(file, stored[: files.HEAD_BYTES], reading.encoding, alone)
     try:
-        if text.whole() == [None] and member.whole:
+        if text.decoded(stored) is None and member.whole:
             return f"over {limits.SEGMENT_BYTES // limits.MIB} MiB (--unit line has no such limit)"
     except UnicodeError:
         return "not Unicode (--encoding names another encoding)"

@@ -118,7 +118,10 @@ class HeldOut:
 
     def _encode(self, model: Model) -> Encoded:
         """Each distinct word is merged once, and its ids are copied to where it stands."""
-        words = model.compiled.encode_pieces(self._distinct)
+        from audit.bpe.compiled import CompiledEncoder
+
+        # The model's own encoder would keep its cache of pieces for as long as the cut is held.
+        words = CompiledEncoder(model.bpe).encode_pieces(self._distinct)
         counts = words.counts[self._word_of]
         starts = offsets(counts)
         shifts = np.repeat(words.offsets[self._word_of] - starts[:-1], counts)

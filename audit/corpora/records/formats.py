@@ -47,13 +47,10 @@ _STARTS = {
 START_BYTES = 8000
 
 
-def text_of(file: File, stated: str | None, alone: bool) -> tuple[TextFile, str]:
-    """A file as text, and its start. Among others, a Unicode file is that whatever is `stated`."""
+def text_of(file: File, head: bytes, stated: str | None, alone: bool) -> TextFile:
+    """Among others, a file that starts as Unicode is that, whatever is `stated`."""
     stated = stated and files.codec_named(stated)
-    with file.opened() as content:
-        head = content.read(files.HEAD_BYTES)
-    encoding = stated if stated and alone else files.encoding_of(head, stated)
-    return TextFile(file, encoding), head.decode(encoding, "replace").removeprefix("\ufeff")
+    return TextFile(file, stated if stated and alone else files.encoding_of(head, stated))
 
 
 def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader) -> str:
@@ -89,7 +86,10 @@ def read(file: File, reading: Reading, is_header: grid.IsHeader, alone: bool) ->
     suffix = split_name(file.name)[1]
     format = reading.read_as or next((name for name in TABLES if suffix in TABLES[name]), "")
     if format not in ("parquet", "workbook", "tmx"):
-        text, head = text_of(file, reading.encoding, alone)
+        with file.opened() as content:
+            start = content.read(files.HEAD_BYTES)
+        text = text_of(file, start, reading.encoding, alone)
+        head = start.decode(text.encoding, "replace").removeprefix("\ufeff")
         body = head.rstrip("\r\n")  # an editor may have added a last line end of its own
         if "\n" not in body and body.count("\r") > ("\n" in head):
             text, head = text._replace(newline=None), head.replace("\r", "\n")

@@ -13,7 +13,7 @@ from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT, UNREAD
 from audit.corpora.sources import names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
-from audit.corpora.sources.tree import Tree, contents, listed, not_read, walk
+from audit.corpora.sources.tree import Tree, contents, in_order, listed, not_read, walk
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
 _SUBFOLDERS = "These subfolders are not known to be translations"
@@ -129,7 +129,7 @@ def read(folder: Path, top: Path, request: Request) -> Source:
     """`top` is where its content starts, past any folders that only wrap it."""
     reading, tree, split = request.reading, walk(folder), dict[str, str]()
     # A repository often ignores its own data.
-    every = sorted({*tree.files, *(p for p in contents(top) if not p.is_dir() and not is_code(p))})
+    every = in_order({*tree.files, *(p for p in contents(top) if not (is_code(p) or p.is_dir()))})
     under = [path for path in every if not is_paperwork(path.relative_to(folder).as_posix())]
     code = list(filter(is_code, under))
     inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
