@@ -43,6 +43,8 @@ def _command(
         for name in ("downloads", "unpacked"):
             (files.cache_folder() / name).mkdir(parents=True, exist_ok=True)
             (cache / name).symlink_to(files.cache_folder() / name)
+    if stop_after:  # a shell's background job ignores Ctrl-C, and the command would inherit that
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     with (cache / "log").open("w") as log:
         start, peak, stopped = time.perf_counter(), 0, False
         process = psutil.Popen(

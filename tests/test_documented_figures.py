@@ -46,6 +46,6 @@ def test_the_readmes_speed_ups_are_those_of_the_performance_tables():
         return [[float(x) for x in re.findall(r"([\d.]+)\u00d7", row)] for row in rows]
 
     text, code = zip(*speed_ups(r"\| \w+ \| tokaudit "), strict=True)
-    training = [x for row in speed_ups(r"\| tokaudit ") for x in row]
+    training = [x for row in speed_ups(r"\| tokaudit \| [a-z]") for x in row]
     for figures in (text, code, training):
         assert f"{min(figures)} to {max(figures)} times" in readme
