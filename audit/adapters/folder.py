@@ -31,6 +31,11 @@ class ModelFolder:
         """The folder that a tokenizer came from. It is empty if there is none."""
         return cls(source.folder, gguf.configs(source) if source.format == "gguf" else None)
 
+    @property
+    def may_be_partial(self) -> bool:
+        """Offline, a hub model's file that was never fetched looks like one that it lacks."""
+        return bool(self._on_hub) and not hub.is_reachable()
+
     def file(self, name: str) -> Path | None:
         if self._on_hub:
             return hub.file_at_commit(self._on_hub.hub_id, self._on_hub.path(name))

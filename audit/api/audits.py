@@ -19,7 +19,7 @@ from audit.api.tokenizers import job_count
 from audit.bpe import warming
 from audit.core import limits
 from audit.core.display import flag_of, listing, plural
-from audit.core.errors import AuditError, UnavailableError, choose
+from audit.core.errors import AuditError, UnavailableError, choose, first_line
 from audit.core.files import PathLike
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus, Size
@@ -27,7 +27,7 @@ from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading
 from audit.engine import schedule
 from audit.engine.job import Counter, Done, Status
-from audit.engine.subject import ENGINES, Subject
+from audit.engine.subject import ENGINES, DisagreementError, Subject
 from audit.engine.survey import Sampling, Survey
 
 Named = PathLike | Tokenizer
@@ -63,7 +63,14 @@ def run(
     chosen, steps, repeat = _settle(config, given)
     trains = any(analysis.samples for analysis in steps.values())
     with warming.ahead(workers.jobs, trains, progress) as compiled:
-        return _audit(chosen, steps, repeat, named or {}, corpus, workers, compiled, progress)
+        rest = steps, repeat, named or {}, corpus, workers, compiled, progress
+        try:
+            return _audit(chosen, *rest)
+        except DisagreementError as error:
+            if chosen.engine != "auto" or "parity" not in steps:
+                raise
+            progress.warn(f"{first_line(error)}.\nStarting again with --engine official.")
+        return _audit(chosen.model_copy(update={"engine": "official"}), *rest)
 
 
 def _audit(
@@ -80,7 +87,10 @@ def _audit(
     audited = [source.name for source in sources]
     steps = {name: analysis.settled(audited, missing) for name, analysis in steps.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
-    subjects = [_subject(source, chosen.engine, warnings) for source in sources]
+    # Our encoder is checked as it encodes the corpus, so without that it is no default.
+    encodes = any(analysis.defines("collect") for analysis in steps.values())
+    engine = "official" if chosen.engine == "auto" and not encodes else chosen.engine
+    subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
         repeat.check_tokenizers(sources)
     for warning in warnings:

@@ -54,7 +54,7 @@ def of_run(
                 "sha256": source.sha256,
                 "format": source.format,
                 "implementation": study.tokenizers[name].implementation,
-                "checked": _check(study.tokenizers[name], status.checked.get(name, 0)),
+                "checked": _check(study.tokenizers[name], status.checked.get(name, 0), steps),
                 "pattern": source.pattern,
                 "commit": source.commit,
             }
@@ -93,9 +93,10 @@ def of_run(
     }
 
 
-def _check(tokenizer: Tokenizer, segments: int) -> dict[str, Any] | None:
+def _check(tokenizer: Tokenizer, segments: int, steps: Steps) -> dict[str, Any] | None:
     """Counts from the cache were checked by the run that made them, and are not in `segments`."""
-    if (library := adapters.official_engine(tokenizer)) is tokenizer:
+    library = adapters.official_engine(tokenizer)
+    if library is tokenizer or not any(own.defines("collect") for own in steps.values()):
         return None
     return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
 

@@ -73,7 +73,8 @@ def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, st
 def told(parts: Sequence[Part], selection: Selection, request: Request, more: Account) -> Account:
     """The account of these parts, with `more` that is known. `request.progress` is told it."""
     taken = (*_taken(parts), *more.taken)
-    others = choices(name for name in selection.languages if name not in selection.names)
+    spoken = sorted(selection.languages, key=lambda name: -selection.describe(name).speakers)
+    others = choices(name for name in spoken if name not in selection.names)
     taken += (f"Not among --languages: {others}.",) * bool(others and request.reading.languages)
     left = tuple(dict.fromkeys([*more.left, *_left(parts, request.reading.unit)]))
     first = _first_segments(parts, selection)

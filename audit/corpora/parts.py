@@ -12,11 +12,13 @@ from audit.core.display import listing
 from audit.core.errors import AuditError, first_line
 from audit.core.segments import Language
 from audit.corpora import languages, prose
-from audit.corpora.file import File, Text, TextFile, split_name
+from audit.corpora.file import COMPRESSED, File, Text, TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import columns, formats, json
 from audit.corpora.records.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 from audit.corpora.sources.source import Member, Source
+
+_WIDE_ENCODINGS = ("utf_16", "utf_32")
 
 
 class Part(NamedTuple):
@@ -56,9 +58,13 @@ def _label_key(label: str) -> str:
 
 def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part | str:
     """Among source files, one that is compressed is binary unless its name says that it is text."""
-    with file.opened(not member.extra or split_name(file.name)[1] in formats.TEXT) as content:
+    unpack = not member.extra or split_name(file.name)[1] in formats.TEXT
+    if not unpack and file.name.lower().endswith(COMPRESSED):
+        return "binary"
+    is_wide = alone and files.codec_named(reading.encoding or "utf_8").startswith(_WIDE_ENCODINGS)
+    with file.opened(unpack) as content:
         stored = content.read(formats.START_BYTES)
-        if b"\0" in stored and not stored.startswith(files.BYTE_ORDER_MARKS):
+        if b"\0" in stored and not (is_wide or stored.startswith(files.BYTE_ORDER_MARKS)):
             return "binary"
         stored += content.read(limits.SEGMENT_BYTES)
     text = formats.text_of(file, stored[: files.HEAD_BYTES], reading.encoding, alone)

@@ -308,6 +308,18 @@ def test_the_analysis_reads_the_folder_afresh(tmp_path):
     assert errors()[0] == []
 
 
+def test_an_offline_lint_says_so_and_is_not_kept(monkeypatch):
+    def codes():
+        result = audit.run(available(SMOLLM), {"eng": ["a"]}, ["lint"], jobs=1)
+        return set(result.tables["lint"].code)
+
+    online = codes()
+    with monkeypatch.context() as offline:
+        offline.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        assert codes() - online == {"unread-files"}
+    assert codes() == online
+
+
 def test_the_docs_list_exactly_the_codes():
     page = (ROOT / "docs/lint.md").read_text("utf-8")
     assert dict(re.findall(r"^\| `([a-z-]+)` \| ([a-z]+) ", page, re.MULTILINE)) == {

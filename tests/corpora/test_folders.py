@@ -186,6 +186,20 @@ def test_a_repository_is_read_file_by_file_as_git_lists_it(tmp_path):
     assert read(tmp_path / "build").texts == {".py": ["ignored\n"]}
 
 
+def test_a_pointer_to_a_compressed_file_does_not_stop_a_repository(tmp_path):
+    pointer = "version https://git-lfs.github.com/spec/v1\nsize 9\n"
+    content = read(write(tmp_path, {"a.py": "a\n", "b.py": "b\n", "w.tar.gz": pointer}))
+    assert content.texts == {".py": ["a\n", "b\n"]}
+    assert "w.tar.gz" in content.left
+
+
+def test_a_source_file_is_read_in_the_wide_encoding_that_is_stated(tmp_path):
+    path = write(tmp_path, {"a.js": "a = 'ż'\n".encode("utf-16-le")})
+    assert [e.text for e in entries(path, prefers_files=True, encoding="utf-16-le")] == [
+        "a = 'ż'\n"
+    ]
+
+
 def test_files_that_are_not_text_are_left_out_and_named(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "SEGMENT_BYTES", 100)
     odd = {

@@ -55,6 +55,21 @@ def test_an_audit_stops_at_a_difference(corpus, engine):
         audit.run(available("r50k_base"), corpus, ["fertility"], jobs=1, engine=engine)
 
 
+@pytest.mark.usefixtures("faulty_encoder")
+def test_with_parity_the_library_counts_after_a_difference(corpus):
+    specs, analyses = available("r50k_base"), ["fertility", "parity"]
+    with pytest.warns(UserWarning, match="Starting again"):
+        result = audit.run(specs, corpus, analyses, jobs=1)
+    assert engines(result) == [("tiktoken", None)]
+    assert result.tables["parity"].mismatches.item() > 0
+
+
+@pytest.mark.parametrize(("engine", "used"), [("auto", "tiktoken"), ("own", "tokaudit")])
+def test_no_check_is_claimed_where_the_corpus_is_not_encoded(corpus, engine, used):
+    result = audit.run(available("r50k_base"), corpus, ["lint"], jobs=1, engine=engine)
+    assert engines(result) == [(used, None)]
+
+
 def count(corpus, engine):
     free = counts.Prices(None, {})
     options = {"template": False, "replay": False, "pattern": None, "jobs": 2, "progress": QUIET}

@@ -189,6 +189,19 @@ def test_a_language_with_two_translations_is_asked_for_once():
     assert choice.tokens.tolist() == [150, 225]
 
 
+def test_the_usual_translation_stands_for_its_language_and_the_answer_says_so():
+    def answer(*languages):
+        result = run(corpus="udhr", languages=languages)
+        return result.sections["fertility"].answer.asked, " ".join(result.findings)
+
+    asked, said = answer("az", "sr", "de", "no", "ro", "zh")
+    assert asked == ["azj_latn", "srp_cyrl", "deu_1996", "nob", "ron_2006", "cmn_hans"]
+    assert "azj_latn (not azj_cyrl)" in said
+    asked, said = answer("az", "azj_cyrl")
+    assert asked == ["azj_latn", "azj_cyrl"]
+    assert "stands for" not in said
+
+
 def test_with_prices_the_cards_and_the_worst_language_go_by_money():
     result = run(languages=["pl", "de"], prices={"one": 3000, "other": 1000})
     assert "other is cheapest at your prices" in result.findings[0]

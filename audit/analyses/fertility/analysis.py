@@ -16,7 +16,6 @@ from audit.core.progress import Progress
 from audit.core.segments import Batch, Corpus
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Reading
-from audit.corpora.languages import matching
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -27,6 +26,8 @@ _MILLION = 1e6
 class Costs(Results):
     #: The languages that the user named, if any.
     asked: Sequence[str]
+    #: For one of those, the other translations that the user's name fits.
+    passed_over: Mapping[str, Sequence[str]]
     #: The languages that the summary is without, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
@@ -83,9 +84,7 @@ class Fertility(Analysis[counts.Counts, Traits]):
             ],
             "Int64",
         )
-        # One translation stands for its language, which would otherwise weigh double.
-        fits = (matching(query, study.languages) for query in self._asked)
-        asked = list(dict.fromkeys(min(names, key=len) for names in fits if names))
+        asked = choice.asked(self._asked, study.languages)
         prices = {name: self.price_of(name) for name in study.tokenizers}
         if self.prices or self.price is not None:
             self._add_prices(frame)
@@ -94,7 +93,7 @@ class Fertility(Analysis[counts.Counts, Traits]):
             study.progress.warn(warning)
         summaries = Summaries(study, frame, self.seed)
         tables = {
-            "fertility_choice": choice.table(study, frame, asked, prices, self.seed),
+            "fertility_choice": choice.table(study, frame, list(asked), prices, self.seed),
             "fertility_summary": summaries.by_tokenizer(),
             "fertility": frame,
             "fertility_overall": measures.overall(study, pairs, self.seed),
@@ -106,7 +105,7 @@ class Fertility(Analysis[counts.Counts, Traits]):
         if self.per_segment:
             tables["fertility_segments"] = details.per_segment(study)
 
-        return Costs(tables, asked, summaries.left_out, warnings)
+        return Costs(tables, list(asked), asked, summaries.left_out, warnings)
 
     def price_of(self, tokenizer: str) -> float | None:
         return self.prices.get(tokenizer, self.price)

@@ -8,12 +8,28 @@ import pandas as pd
 from audit.analyses.base import Row, Study, table_of
 from audit.analyses.fertility.counts import Counts
 from audit.core import statistics
+from audit.core.segments import Language
 from audit.core.tally import total
+from audit.corpora.languages import is_usual_script, matching
 
 _WHOLE = ("languages", "tokens", "languages_lost")
 _COLUMNS = ("tokenizer", *_WHOLE, "rewrites", "cost", "basis", "cheapest")
 _RATIOS = ("ratio", "ratio_low", "ratio_high")
 _MILLION = 1e6
+
+
+def asked(queries: Sequence[str], known: Mapping[str, Language]) -> dict[str, list[str]]:
+    """The translation that stands for each language, and the others: it must not weigh double."""
+
+    def order(name: str) -> tuple[int, ...]:
+        own, year = known[name], int(name[-4:]) if name[-4:].isdecimal() else 0  # as in `ron_2006`
+        return not is_usual_script(own.code, own.script), -own.speakers, len(name), -year
+
+    fits = [sorted(names, key=order) for query in queries if (names := matching(query, known))]
+    chosen: dict[str, list[str]] = {names[0]: [] for names in fits}
+    for first, *others in fits:
+        chosen[first] += [name for name in others if name not in (*chosen, *chosen[first])]
+    return chosen
 
 
 def table(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Self
 
+from audit.adapters.folder import ModelFolder
 from audit.adapters.loaded import reading
 from audit.analyses.base import Analysis, Results, Spec, Study, table_of
 from audit.analyses.glitch.checkpoint import Checkpoint
@@ -68,7 +69,9 @@ class Lint(Analysis[None, Probed]):
     def reads_files(self, tokenizers: Mapping[str, Tokenizer]) -> bool:
         """A hub model's files are those of its commit, but a folder's may have been edited."""
         sources = (tokenizer.source for tokenizer in tokenizers.values())
-        return self.weights is not None or any(s.folder and not s.commit for s in sources)
+        return self.weights is not None or any(
+            s.folder and (not s.commit or ModelFolder(s.folder).may_be_partial) for s in sources
+        )
 
     def _checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
         if self.weights is None:

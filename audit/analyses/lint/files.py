@@ -5,6 +5,7 @@ from functools import partial
 
 from audit import adapters
 from audit.adapters import vocabulary_files
+from audit.adapters.folder import ModelFolder
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.analyses.lint.linted import Linted
 from audit.core import hard_cases
@@ -19,6 +20,9 @@ _WORDS_IN_A_TEXT = 50
 def findings(linted: Linted) -> Iterator[Finding]:
     if linted.source.folder is None:
         return
+    if ModelFolder(linted.source.folder).may_be_partial:
+        message = "The hub is out of reach, so only the files that were fetched before are checked."
+        yield finding("unread-files", message)
     try:
         others = vocabulary_files.vocabularies(linted.source)
         for name, source in others.items():

@@ -1,7 +1,7 @@
 """The first screen: which tokenizer is cheapest for the languages asked about, and how surely."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pandas as pd
 
@@ -43,9 +43,9 @@ def _subject(study: Study, results: Costs) -> str:
     return f"{'these' if results.asked else 'all'} {count:,} {study.noun}s together"
 
 
-def _saving(ratio: float, less: str) -> str:
+def _saving(ratio: float, less: str, shown: Callable[[float], str] = share) -> str:
     """What the cheapest saves, from another's cost over its own."""
-    return f"{share(1 - 1 / ratio)} {less}" if ratio >= 1 else f"{share(1 / ratio - 1)} more"
+    return f"{shown(1 - 1 / ratio)} {less}" if ratio >= 1 else f"{shown(1 / ratio - 1)} more"
 
 
 def _verdict(ranked: list[Row], unit: str) -> str:
@@ -65,6 +65,8 @@ def _verdict(ranked: list[Row], unit: str) -> str:
     if math.isnan(second["ratio_low"]):
         return f"{claim}. There are too few {unit}s to say how sure that is."
     low, high = (_saving(second[end], less) for end in ("ratio_low", "ratio_high"))
+    if low == high and "." not in low and second["ratio_low"] < second["ratio_high"]:
+        low, high = (_saving(second[e], less, "{:.1%}".format) for e in ("ratio_low", "ratio_high"))
     bounds = f"{low} to {high}"
     claim += f" (95% interval: {bounds.replace(f' {less}', '') if low.endswith(less) else bounds})."
     if level := [_named(row) for row in ranked[1:] if row["ratio_low"] <= 1]:
@@ -109,6 +111,12 @@ def _caveats(study: Study, results: Costs, frame: pd.DataFrame) -> Iterator[str]
         lost = frame.language[(frame.tokenizer == row["tokenizer"]) & frame.lossy]
         where = f" in {listing(by_speakers(study, lost), 2)}" * (len(names) > 1)
         yield f"{row['tokenizer']} loses over 1% of the text{where}, so it is not ranked."
+    passed = results.passed_over
+    if each := [f"{name} (not {listing(others, 3)})" for name, others in passed.items() if others]:
+        yield (
+            f"One translation stands for each language: {listing(each, 8)}. "
+            "To choose another, name it in --languages."
+        )
 
 
 def sentences(study: Study, results: Costs) -> list[str]:
