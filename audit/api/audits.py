@@ -14,7 +14,7 @@ from audit.api.finishing import Finishing
 from audit.api.overlap import Watch
 from audit.api.repeat import Repeat
 from audit.api.result import Result
-from audit.api.settings import Settings, Steps
+from audit.api.settings import Settings, Steps, encode_the_corpus
 from audit.api.tokenizers import job_count
 from audit.bpe import warming
 from audit.core import limits
@@ -87,9 +87,8 @@ def _audit(
     audited = [source.name for source in sources]
     steps = {name: analysis.settled(audited, missing) for name, analysis in steps.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
-    # Our encoder is checked as it encodes the corpus, so without that it is no default.
-    encodes = any(analysis.defines("collect") for analysis in steps.values())
-    engine = "official" if chosen.engine == "auto" and not encodes else chosen.engine
+    would_go_unchecked = chosen.engine == "auto" and not encode_the_corpus(steps)
+    engine = "official" if would_go_unchecked else chosen.engine
     subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
         repeat.check_tokenizers(sources)

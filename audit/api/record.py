@@ -7,7 +7,7 @@ from typing import Any
 
 from audit import adapters
 from audit.analyses.base import Study
-from audit.api.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps
+from audit.api.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps, encode_the_corpus
 from audit.catalog import hub
 from audit.core import files, versions
 from audit.core.segments import Corpus
@@ -96,7 +96,7 @@ def of_run(
 def _check(tokenizer: Tokenizer, segments: int, steps: Steps) -> dict[str, Any] | None:
     """Counts from the cache were checked by the run that made them, and are not in `segments`."""
     library = adapters.official_engine(tokenizer)
-    if library is tokenizer or not any(own.defines("collect") for own in steps.values()):
+    if library is tokenizer or not encode_the_corpus(steps):
         return None
     return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
 

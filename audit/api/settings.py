@@ -182,3 +182,8 @@ def validated(model: type[M], values: Any, origin: str) -> M:
     raise AuditError(
         f"{origin}: {key or 'this'} cannot be {ascii(fault['input'])[:80]}.\n{fault['msg']}."
     )
+
+
+def encode_the_corpus(steps: Steps) -> bool:
+    """Whether any of these analyses does. That is when our encoder is checked."""
+    return any(analysis.defines("collect") for analysis in steps.values())

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from audit.core.display import choices, listing, plural, visible
 from audit.core.segments import Account
 from audit.corpora.file import File, split_name
-from audit.corpora.languages import describe, is_well_known
+from audit.corpora.languages import describe, is_well_known, most_spoken_first
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen
 from audit.corpora.records import formats
@@ -73,7 +73,7 @@ def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, st
 def told(parts: Sequence[Part], selection: Selection, request: Request, more: Account) -> Account:
     """The account of these parts, with `more` that is known. `request.progress` is told it."""
     taken = (*_taken(parts), *more.taken)
-    spoken = sorted(selection.languages, key=lambda name: -selection.describe(name).speakers)
+    spoken = most_spoken_first(selection.languages)
     others = choices(name for name in spoken if name not in selection.names)
     taken += (f"Not among --languages: {others}.",) * bool(others and request.reading.languages)
     left = tuple(dict.fromkeys([*more.left, *_left(parts, request.reading.unit)]))

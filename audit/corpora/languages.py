@@ -247,10 +247,14 @@ def matching(query: str, languages: Mapping[str, Language]) -> list[str]:
     return [name for name in languages if name in fits or name in titled]
 
 
+def most_spoken_first(languages: Mapping[str, Language]) -> list[str]:
+    return sorted(languages, key=lambda name: -languages[name].speakers)
+
+
 def find(query: str, languages: Mapping[str, Language], corpus: str) -> list[str]:
     """Like `matching`, but a query that fits nothing is an error."""
     if names := matching(query, languages):
         return names
     hint = nearest(query, [*languages, *(language.name for language in languages.values())])
-    spoken = sorted(languages, key=lambda name: -languages[name].speakers)
-    raise AuditError(f"{corpus} has no language {query!r}.{hint}\nChoose from: {choices(spoken)}.")
+    spoken = choices(most_spoken_first(languages))
+    raise AuditError(f"{corpus} has no language {query!r}.{hint}\nChoose from: {spoken}.")

@@ -24,13 +24,15 @@ _MILLION = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Costs(Results):
-    #: The languages that the user named, if any.
-    asked: Sequence[str]
-    #: For one of those, the other translations that the user's name fits.
+    #: For each language that the user named, the other translations that the name fits.
     passed_over: Mapping[str, Sequence[str]]
     #: The languages that the summary is without, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
+
+    @property
+    def asked(self) -> list[str]:
+        return list(self.passed_over)
 
 
 class Fertility(Analysis[counts.Counts, Traits]):
@@ -105,7 +107,7 @@ class Fertility(Analysis[counts.Counts, Traits]):
         if self.per_segment:
             tables["fertility_segments"] = details.per_segment(study)
 
-        return Costs(tables, list(asked), asked, summaries.left_out, warnings)
+        return Costs(tables, asked, summaries.left_out, warnings)
 
     def price_of(self, tokenizer: str) -> float | None:
         return self.prices.get(tokenizer, self.price)

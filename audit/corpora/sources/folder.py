@@ -13,7 +13,7 @@ from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT, UNREAD
 from audit.corpora.sources import names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
-from audit.corpora.sources.tree import Tree, contents, in_order, listed, not_read, walk
+from audit.corpora.sources.tree import Tree, by_path, contents, listed, not_read, walk
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
 _SUBFOLDERS = "These subfolders are not known to be translations"
@@ -129,7 +129,7 @@ def read(folder: Path, top: Path, request: Request) -> Source:
     """`top` is where its content starts, past any folders that only wrap it."""
     reading, tree, split = request.reading, walk(folder), dict[str, str]()
     # A repository often ignores its own data.
-    every = in_order({*tree.files, *(p for p in contents(top) if not (is_code(p) or p.is_dir()))})
+    every = by_path({*tree.files, *(p for p in contents(top) if not (is_code(p) or p.is_dir()))})
     under = [path for path in every if not is_paperwork(path.relative_to(folder).as_posix())]
     code = list(filter(is_code, under))
     inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
@@ -141,7 +141,7 @@ def read(folder: Path, top: Path, request: Request) -> Source:
     if source is None:
         return _documents(tree, reading.unit)
     used = {Path(getattr(member.content, "name", "")) for member in source.members}
-    unread = sorted({*every, *tree.ignored, *tree.special} - used)
+    unread = by_path({*every, *tree.ignored, *tree.special} - used)
     split |= source.provenance
     advice = "--corpus-split chooses a split." if split else "Give one alone, or see --unit file."
     return source._replace(left=not_read(unread, folder, advice), provenance=split)

@@ -16,14 +16,14 @@ _VERSION_CONTROL = (".git", ".hg", ".svn")
 _Rules = list[tuple[GitIgnoreSpec, str, int]]
 
 
-def in_order(paths: Iterable[Path]) -> list[Path]:
+def by_path(paths: Iterable[Path]) -> list[Path]:
     """Several times faster than comparing the paths themselves."""
     return sorted(paths, key=lambda path: path.parts)
 
 
 def contents(folder: Path) -> list[Path]:
     with files.os_errors("read", folder):
-        return in_order(path for path in folder.iterdir() if path.name not in _VERSION_CONTROL)
+        return by_path(path for path in folder.iterdir() if path.name not in _VERSION_CONTROL)
 
 
 def listed(paths: Iterable[Path], folder: Path) -> str:
@@ -85,4 +85,4 @@ def walk(top: Path) -> Tree:
         if len(tree.files) > (limit := limits.FOLDER_FILES):
             advice = "Give a subfolder, or list those to leave out in a .gitignore."
             raise AuditError(f"{top} holds over {limit:,} files, the limit.\n{advice}")
-    return tree._replace(files=in_order(tree.files))
+    return tree._replace(files=by_path(tree.files))
