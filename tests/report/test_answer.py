@@ -118,6 +118,12 @@ def test_a_lead_that_the_text_cannot_bear_out():
     assert verdict.endswith("This text cannot tell it from other.")
 
 
+def test_a_narrow_interval_does_not_read_as_a_point():
+    (verdict,) = run(corpus={"notes": ["ab" * 50] * 99 + ["ab" * 50 + "x" * 20]}).findings
+    # 5,020 tokens against 10,020 are 49.9% fewer.
+    assert "50% fewer than other (95% interval: 49.7% to 50.1%)" in verdict
+
+
 def test_the_sentences_agree_with_the_csvs(tmp_path):
     specs, corpus = (
         available("llama3", "o200k_base", XLMR, MBERT),
