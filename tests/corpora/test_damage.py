@@ -10,8 +10,10 @@ from xopen import zstd
 
 from audit.core.errors import AuditError
 from tests.corpora.reading import read, write
-from tests.corpora.test_inputs import CHATS, SHEET, tmx, workbook
+from tests.corpora.test_chats import CHATS
 from tests.corpora.test_tables import LONG, WIDE, as_parquet, delimited, jsonl
+from tests.corpora.test_tmx import tmx
+from tests.corpora.test_workbooks import SHEET, workbook
 
 ARTICLES = "".join(f'<article number="{n}"><para>Text</para></article>' for n in (1, 2))
 SOUND = {

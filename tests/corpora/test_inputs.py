@@ -1,17 +1,12 @@
-"""Files that people bring. The same three sentences have known totals under r50k_base."""
+"""What a file is taken for. The same three sentences have known totals under r50k_base."""
 
-import io
 import json
-import zipfile
-from datetime import datetime
 
 import pytest
-from openpyxl import Workbook
 
-from audit.core import files, limits
-from tests.corpora.reading import entries, read, refusal, tokens, write
-from tests.corpora.test_tables import as_parquet, delimited, jsonl
-from tests.support import flores, shared
+from tests.corpora.reading import read, refusal, tokens, write
+from tests.corpora.test_tables import delimited, jsonl
+from tests.support import shared
 
 EN = [
     "The harbour opens at six.",
@@ -79,23 +74,6 @@ def test_the_reading_of_quotes_is_told_and_can_be_stated(name, taken):
 
 def test_a_lone_file_is_read_in_the_encoding_stated():
     assert read(case("zh-gbk.txt"), encoding="gbk").texts == {"zh-gbk": ["目录"]}
-
-
-@pytest.mark.parametrize(
-    ("language", "encoding"),
-    [("pol_Latn", "cp1250"), ("deu_Latn", "latin-1"), ("zho_Hans", "gbk"), ("jpn_Jpan", "sjis")],
-)
-def test_a_short_file_in_a_legacy_encoding_is_never_taken_for_utf16(language, encoding):
-    saved = [line.encode(encoding, "ignore") + b"\n" for line in flores(language)[:200]]
-    assert {files.encoding_of(content) for content in saved} == {"utf_8"}
-    assert files.encoding_of(b"\x1b[0m\x1b[1m") == "utf_8"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("shift", range(4))
-def test_an_encoding_is_known_wherever_the_head_is_cut(encoding, shift):
-    text = "a" * shift + "\n" + "Hello 😀 世界, 😀😀 again.\n" * 40_000
-    assert text.encode(encoding).decode(files.encoding_of(text.encode(encoding), "cp1250")) == text
 
 
 NOT_TEXT = {
@@ -194,158 +172,6 @@ def test_structure_is_measured_as_text_only_on_request(tmp_path, name, content, 
 
 
 @pytest.mark.parametrize(
-    ("content", "path", "expected"),
-    [
-        (jsonl({"a": {"b": {"c": en}}} for en in EN), "a.b.c", {"x": EN}),
-        (jsonl({"out": [{"t": en}, {"t": "no"}]} for en in EN), "out.0.t", {"x": EN}),
-        (
-            json.dumps({"data": [{"qs": [{"q": en}]} for en in EN]}, indent=2),
-            "data.qs.q",
-            {"x": EN},
-        ),
-        (jsonl([{"texts": EN[:2]}, {"texts": EN[2:]}]), "texts", {"x": EN}),
-        (json.dumps(BOTH, indent=2), "en,pl", BOTH),
-        (jsonl({"title": pair} for pair in PAIRS), "title.en,title.pl", BOTH),
-    ],
-)
-def test_a_dotted_path_reaches_into_objects_and_lists(tmp_path, content, path, expected):
-    assert read(write(tmp_path, {"x.json": content}), text_column=path).texts == expected
-
-
-def test_dotted_paths_name_any_column_of_parquet_too(tmp_path):
-    rows = [
-        {"a": {"b": t}, "m": {"l": name, "n": n}} for name in BOTH for n, t in enumerate(BOTH[name])
-    ]
-    path = write(tmp_path, {"x.parquet": as_parquet(rows)})
-    content = read(path, text_column="a.b", language_column="m.l", id_column="m.n")
-    assert (content.corpus.reference, content.texts) == ("en", BOTH)
-
-
-def test_lists_of_unequal_length_are_not_aligned(tmp_path):
-    path = write(tmp_path, {"x.json": json.dumps({"en": EN, "pl": PL[:2]})})
-    assert "differ in length" in refusal(path, text_column="en,pl")
-
-
-@pytest.mark.parametrize("indent", [None, 1])
-def test_json_values_may_straddle_what_is_read_at_once(tmp_path, indent):
-    texts = [f"text {n} " + 'ż"\\' * (n * 37 % 5000) for n in range(150)]
-    path = write(
-        tmp_path,
-        {"x.json": json.dumps([{"n": [1.5, None, True], "text": t} for t in texts], indent=indent)},
-    )
-    assert read(path, [1 << 20]).texts == {"x": texts}
-    path.write_bytes(path.read_bytes()[:-1])
-    assert "ends inside its array" in refusal(path)
-
-
-TURNS = [("user", EN[0]), ("assistant", PL[0]), ("user", EN[1])]
-MESSAGES = [{"role": role, "content": text} for role, text in TURNS]
-NODES = {t: {"message": {"author": {"role": r}, "content": {"parts": [t]}}} for r, t in TURNS}
-CHATS = {
-    "messages.jsonl": jsonl([{"messages": MESSAGES[:2]}, {"messages": MESSAGES[2:]}]),
-    "sharegpt.json": json.dumps([{"conversations": [{"from": r, "value": t} for r, t in TURNS]}]),
-    "one.json": json.dumps({"messages": MESSAGES}, indent=2),
-    "array.json": json.dumps(MESSAGES, indent=2),
-    "lists.jsonl": jsonl([MESSAGES[:2], MESSAGES[2:]]),
-    "turns.csv": delimited(MESSAGES),
-    "parts.jsonl": jsonl(
-        [
-            {
-                "messages": [
-                    {"role": r.title(), "content": [{"type": "text", "text": t}]} for r, t in TURNS
-                ]
-            }
-        ]
-    ),
-    "titled.csv": delimited([{"Role": r.title(), "Message": t} for r, t in TURNS]),
-    "cells.csv": delimited([{"chat": json.dumps(MESSAGES)}]),
-    "nested.jsonl": jsonl({"message": message} for message in MESSAGES),
-    "request.jsonl": jsonl([{"body": {"messages": MESSAGES}}]),
-    "twice.json": json.dumps(
-        [{"log": [{"sender": r, "text": t, "content": [t]} for r, t in TURNS]}]
-    ),
-    "tree.json": json.dumps([{"mapping": {"root": {"message": None}} | NODES}]),
-    "table.parquet": as_parquet([{"conversation": MESSAGES}]),
-}
-
-
-@pytest.mark.parametrize("name", CHATS)
-def test_a_chat_is_grouped_by_role(tmp_path, name):
-    content = read(write(tmp_path, {name: CHATS[name]}))
-    assert content.texts == {"user": EN[:2], "assistant": PL[:1]}
-    assert (content.corpus.reference, content.left) == (None, "")
-    assert [e.text for e in entries(tmp_path / name, languages=["assistant"])] == PL[:1]
-
-
-def test_all_that_a_chat_holds_is_counted_or_named(tmp_path):
-    call = {"type": "tool_use", "name": "tide", "input": {"day": 7, "at": "Łeba"}}
-    messages = [
-        {"role": "user", "name": "ann", "content": [{"type": "image_url", "image_url": {}}]},
-        {"role": "bot", "reasoning_content": "Hm.", "content": [call]},
-        {"role": "user", "content": [{"type": "tool_result", "content": "Low."}]},
-    ]
-    record = {
-        "system": "Be brief.",
-        "tools": [{"name": "tide"}],
-        "model": "m",
-        "messages": messages,
-    }
-    content = read(path := write(tmp_path, {"x.jsonl": jsonl([record])}))
-    assert content.texts == {
-        "system": ["Be brief."],
-        "tool definitions": ['{"name":"tide"}'],
-        "reasoning": ["Hm."],
-        "tool call": ["tide", '{"day":7,"at":"Łeba"}'],
-        "tool": ["Low."],
-    }
-    assert all(name in content.left for name in ("'image_url' (1)", "'name' (1)", "'model' (1)"))
-    assert entries(path)[2][2:] == (str(path), 1, "messages.1.reasoning_content")
-
-
-@pytest.mark.parametrize(
-    ("record", "phrase"),
-    [
-        ({"prompt": "a"}, "no messages, from line 1,201, whose keys are prompt"),
-        ({"messages": [{"content": "a"}]}, "no messages, from line 1,201"),
-        ({"messages": MESSAGES, "response": "a"}, "'response' (1)"),
-    ],
-)
-def test_an_odd_chat_record_is_named_wherever_it_comes(tmp_path, record, phrase):
-    path = write(tmp_path, {"x.jsonl": jsonl([*[{"messages": MESSAGES}] * 1200, record])})
-    assert phrase in read(path, [1 << 20]).left
-
-
-@pytest.mark.parametrize(
-    ("record", "columns", "texts"),
-    [
-        ({"messages": MESSAGES, "text": "All in one."}, "messages", 3),
-        ({"chosen": MESSAGES, "rejected": MESSAGES[:1]}, "chosen,rejected", 4),
-    ],
-)
-def test_a_chat_with_two_readings_names_a_flag_that_works(tmp_path, record, columns, texts):
-    path = write(tmp_path, {"x.jsonl": jsonl([record])})
-    assert f"--text-column {columns} for" in refusal(path)
-    assert len(entries(path, text_column=columns)) == texts
-
-
-def test_a_tools_words_are_counted_under_any_key(tmp_path):
-    calls = [{"name": "a", "args": {"b": 1}}, {"type": "custom", "custom": {"input": "c"}}]
-    messages = [
-        {"role": "assistant", "tool_calls": calls},
-        {"type": "function_call_output", "output": "d"},
-        {"role": "tool", "content": {"text": "e", "f": 1.5}},
-    ]
-    content = read(
-        write(tmp_path, {"x.jsonl": jsonl([{"body": {"system": "g", "input": messages}}])})
-    )
-    assert content.texts == {
-        "system": ["g"],
-        "tool call": ["a", '{"b":1}', "c"],
-        "tool": ["d", '{"text":"e","f":1.5}'],
-    }
-
-
-@pytest.mark.parametrize(
     ("heading", "title"),
     [
         ("Portuguese (BR)", "Portuguese (Brazil)"),
@@ -373,73 +199,3 @@ def test_prose_with_commas_is_no_table(tmp_path):
 def test_ids_number_a_tables_segments_even_without_a_reference(tmp_path):
     content = read(write(tmp_path, {"x.csv": "id,lang,text\n7,formal,a\n8,plain,b\n7,plain,c\n"}))
     assert content.numbered == {"formal": {0: "a"}, "plain": {0: "c", 1: "b"}}
-
-
-def workbook(**sheets):
-    book, out = Workbook(), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(out)
-    return out.getvalue()
-
-
-SHEET = [["en", "pl"], *(list(pair.values()) for pair in PAIRS)]
-
-
-def test_a_workbook_reads_like_its_csv(tmp_path):
-    rows = [[None, n, datetime(2026, 1, n), *row, "?"] for n, row in enumerate(SHEET[1:], 1)]
-    titled = [
-        [],
-        ["Harbour rules"],
-        [],
-        [None, "Segment", "ts", "EN ", "pl"],
-        *rows[:1],
-        [],
-        *rows[1:],
-    ]
-    content = read(write(tmp_path, {"x.XLSX": workbook(Notes=[["Draft"]], Texts=titled)}))
-    assert content.texts == BOTH
-    assert all(phrase in content.left for phrase in ("1 row", "Segment, ts", "(unnamed)", "Notes"))
-    numbers = workbook(A=[["text"], ["A year"], [2026], [1.5], ["Two words"]])
-    assert read(write(tmp_path, {"x.xlsx": numbers})).texts["x"][1:3] == ["2026", "1.5"]
-
-
-def test_two_sheets_of_text_are_two_readings(tmp_path):
-    path = write(tmp_path, {"x.xlsx": workbook(Old=SHEET[:2], New=SHEET)})
-    assert "Old and New.\nName the sheet to read with --sheet" in refusal(path)
-    assert read(path, sheet="New").texts == BOTH
-
-
-def test_a_workbook_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", limits.MIB)
-    with zipfile.ZipFile(path := tmp_path / "x.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/worksheets/sheet1.xml", " " * 2 * limits.MIB)
-    assert "over 1 MiB" in refusal(path)
-
-
-def test_a_workbook_with_one_far_cell_is_refused_unread(tmp_path):
-    book = Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "text", "far"
-    book.save(path := tmp_path / "x.xlsx")
-    assert "Save it as CSV" in refusal(path)
-
-
-def tmx(*units):
-    variants = ("".join(f'<tuv xml:lang="{n}"><seg>{t}</seg></tuv>' for n, t in u) for u in units)
-    return f"<tmx><header/><body>{''.join(f'<tu>{v}</tu>' for v in variants)}</body></tmx>"
-
-
-@pytest.mark.parametrize("name", ["x.tmx", "x.xml"])
-def test_a_translation_memory_is_read_without_its_codes(tmp_path, name):
-    marked = "<bpt>&lt;b></bpt>Fish <hi>&amp; chips</hi><ept>&lt;/b></ept>."
-    memory = tmx([("EN-US", marked), ("pl", "Ryba.")], [("de", "Ja"), ("en-us", "Yes")])
-    content = read(write(tmp_path, {name: memory.encode("utf-16")}))
-    assert content.numbered == {
-        "en-US": {0: "Fish & chips.", 1: "Yes"},
-        "pl": {0: "Ryba."},
-        "de": {1: "Ja"},
-    }
-    assert "unit 1" in refusal(write(tmp_path, {name: tmx([("en", "a"), ("en", "b")])}))
-    assert "not valid TMX" in refusal(write(tmp_path, {name: memory[:-9]}))

@@ -1,15 +1,17 @@
 """Ten times the input takes no more memory, in each shape that has no limit on its size."""
 
 import json
+import sys
 import tracemalloc
+from pathlib import Path
 
 import pytest
 from xopen import zstd
 
 from audit.corpora import Reading, open_corpus
 from tests.corpora.reading import write
-from tests.corpora.test_inputs import tmx
 from tests.corpora.test_tables import delimited, jsonl
+from tests.corpora.test_tmx import tmx
 
 TEXT = "some words " * 200
 TURN = {"role": "user", "content": TEXT}
@@ -35,7 +37,9 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_memory_is_flat(tmp_path, shape):
     def peak(count):
-        path = write(tmp_path / str(count), SHAPES[shape](count))
+        path = write(tmp_path / str(count), files := SHAPES[shape](count))
+        # Else pathlib interns these, and the process's whole table of strings may be reallocated.
+        _held = [sys.intern(part) for name in files for part in (name, Path(name).stem)]
         tracemalloc.start()
         shards = open_corpus(path, Reading()).shards(1 << 19)
         size = sum(len(text) for shard in shards for part in shard.parts for text in part.texts)
@@ -46,6 +50,4 @@ def test_memory_is_flat(tmp_path, shape):
 
     peak(40)  # for what is imported once
     # Even the smaller input must be large enough to fill every buffer.
-    most = 1.3 * peak(2_000)
-    # pathlib interns file names, and the process's table of them may be reallocated during one try.
-    assert peak(20_000) < most or peak(20_000) < most
+    assert peak(20_000) < 1.3 * peak(2_000)

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from xopen import zstd
 
-from audit.core import limits
+from audit.core import files, limits
 from audit.core.errors import AuditError
 from audit.corpora import file, open_corpus
 from tests.corpora.reading import entries, read, refusal, write
+from tests.support import flores
 
 POLISH = ["Zażółć gęślą jaźń.", "  null ", "NA", 'Powiedział "nie".']
 CLEAN = "\n".join(POLISH) + "\n"
@@ -214,3 +215,20 @@ def test_a_file_that_changes_under_a_run_is_an_error(tmp_path, name, content):
     write(tmp_path, {name: content * 2})
     with pytest.raises(AuditError, match="changed while"):
         list(corpus.shards(99))
+
+
+@pytest.mark.parametrize(
+    ("language", "encoding"),
+    [("pol_Latn", "cp1250"), ("deu_Latn", "latin-1"), ("zho_Hans", "gbk"), ("jpn_Jpan", "sjis")],
+)
+def test_a_short_file_in_a_legacy_encoding_is_never_taken_for_utf16(language, encoding):
+    saved = [line.encode(encoding, "ignore") + b"\n" for line in flores(language)[:200]]
+    assert {files.encoding_of(content) for content in saved} == {"utf_8"}
+    assert files.encoding_of(b"\x1b[0m\x1b[1m") == "utf_8"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("shift", range(4))
+def test_an_encoding_is_known_wherever_the_head_is_cut(encoding, shift):
+    text = "a" * shift + "\n" + "Hello 😀 世界, 😀😀 again.\n" * 40_000
+    assert text.encode(encoding).decode(files.encoding_of(text.encode(encoding), "cp1250")) == text

@@ -1,0 +1,62 @@
+"""Spreadsheets."""
+
+import io
+import zipfile
+from datetime import datetime
+
+from openpyxl import Workbook
+
+from audit.core import limits
+from tests.corpora.reading import read, refusal, write
+from tests.corpora.test_inputs import BOTH, PAIRS
+
+
+def workbook(**sheets):
+    book, out = Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+SHEET = [["en", "pl"], *(list(pair.values()) for pair in PAIRS)]
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    rows = [[None, n, datetime(2026, 1, n), *row, "?"] for n, row in enumerate(SHEET[1:], 1)]
+    titled = [
+        [],
+        ["Harbour rules"],
+        [],
+        [None, "Segment", "ts", "EN ", "pl"],
+        *rows[:1],
+        [],
+        *rows[1:],
+    ]
+    content = read(write(tmp_path, {"x.XLSX": workbook(Notes=[["Draft"]], Texts=titled)}))
+    assert content.texts == BOTH
+    assert all(phrase in content.left for phrase in ("1 row", "Segment, ts", "(unnamed)", "Notes"))
+    numbers = workbook(A=[["text"], ["A year"], [2026], [1.5], ["Two words"]])
+    assert read(write(tmp_path, {"x.xlsx": numbers})).texts["x"][1:3] == ["2026", "1.5"]
+
+
+def test_two_sheets_of_text_are_two_readings(tmp_path):
+    path = write(tmp_path, {"x.xlsx": workbook(Old=SHEET[:2], New=SHEET)})
+    assert "Old and New.\nName the sheet to read with --sheet" in refusal(path)
+    assert read(path, sheet="New").texts == BOTH
+
+
+def test_a_workbook_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", limits.MIB)
+    with zipfile.ZipFile(path := tmp_path / "x.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", " " * 2 * limits.MIB)
+    assert "over 1 MiB" in refusal(path)
+
+
+def test_a_workbook_with_one_far_cell_is_refused_unread(tmp_path):
+    book = Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "text", "far"
+    book.save(path := tmp_path / "x.xlsx")
+    assert "Save it as CSV" in refusal(path)
