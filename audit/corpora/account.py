@@ -8,7 +8,7 @@ from os.path import commonprefix
 from audit.core.display import choices, listing, plural, visible
 from audit.core.segments import Account
 from audit.corpora.file import File, split_name
-from audit.corpora.languages import describe, is_well_known, most_spoken_first
+from audit.corpora.languages import describe, is_well_known, most_spoken_first, of_country
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen
 from audit.corpora.records import formats
@@ -42,7 +42,7 @@ def _taken(parts: Sequence[Part]) -> Iterator[str]:
 def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
     unread, code = defaultdict(list), []
     for member, origin, layout, *_ in parts:
-        is_code = split_name(origin)[1] in formats.CODE - {f".{member.name}"}
+        is_code = not layout and split_name(origin)[1] in formats.CODE - {f".{member.name}"}
         code += [origin] * (is_code and isinstance(member.content, File) and not member.whole)
         if layout:
             yield from layout.table.left
@@ -57,6 +57,15 @@ def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
         yield f"Columns of {listing(unread[names])} not measured: {names}. See --text-column."
     if code and not unit:
         yield f"Read without their line breaks: {listing(code)}. For source files, use --unit file."
+
+
+def _countries(selection: Selection) -> Iterator[str]:
+    for name in selection.names:
+        if (usual := of_country(name)) and (language := selection.describe(name)).code:
+            yield (
+                f"{name!r} is taken for {language.name}. If it is a country's code, rename it to "
+                f"that of its language, such as {usual!r}."
+            )
 
 
 def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, str]:
@@ -76,7 +85,8 @@ def told(parts: Sequence[Part], selection: Selection, request: Request, more: Ac
     spoken = most_spoken_first(selection.languages)
     others = choices(name for name in spoken if name not in selection.names)
     taken += (f"Not among --languages: {others}.",) * bool(others and request.reading.languages)
-    left = tuple(dict.fromkeys([*more.left, *_left(parts, request.reading.unit)]))
+    doubts = [*more.left, *_left(parts, request.reading.unit), *_countries(selection)]
+    left = tuple(dict.fromkeys(doubts))
     first = _first_segments(parts, selection)
     for sentence in taken:
         request.progress.tell(sentence)

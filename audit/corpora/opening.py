@@ -42,17 +42,22 @@ def _limit() -> str:
 
 
 def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress) -> Iterator[Entry]:
+    idle = []
     for part in parts:
-        empty = 0
+        empty = seen = 0
         for language, text, line, column, _, _ in part.found():
             if wanted is None or language in wanted:
-                empty += text == ""
+                empty, seen = empty + (text == ""), seen + 1
                 if text:
                     yield Entry(language, text, part.origin, line, column)
                 elif text is None:
                     progress.warn(f"{part.origin}, line {line:,}, is over {_limit()}: left out.")
         if empty and part.layout:
             progress.warn(f"Empty or missing in {part.origin}: {plural(empty, 'text')}.")
+        elif empty == seen and not part.layout:
+            idle.append(part.origin)
+    if idle:
+        progress.warn(f"Left out as empty: {listing(idle, 6)}.")
 
 
 def entries_of(

@@ -7,7 +7,7 @@ import pytest
 
 from audit.core import limits
 from tests.corpora.reading import entries, read, refusal, write
-from tests.corpora.test_inputs import BOTH, EN, PL
+from tests.corpora.test_inputs import BOTH, EN, PAIRS, PL
 from tests.corpora.test_tables import delimited, jsonl
 
 
@@ -298,3 +298,32 @@ def test_namesake_tables_must_be_as_long(tmp_path):
 )
 def test_a_folder_of_structured_data_is_measured_whole_only_on_request(tmp_path, names):
     assert "--unit file" in refusal(write(tmp_path, dict.fromkeys(names, '{"text": "a"}')))
+
+
+def test_jl_is_julia_unless_it_starts_as_json(tmp_path):
+    julia = {"src/a.jl": "f(x) = x + 1\n", "src/b.jl": "[1, 2] .+ 1\n"}
+    content = read(write(tmp_path / "julia", julia))
+    assert (content.texts, content.left) == ({".jl": list(julia.values())}, "")
+    records = {f"{name}.jl": jsonl({"text": t} for t in texts) for name, texts in BOTH.items()}
+    content = read(write(tmp_path / "records", records))
+    assert (content.corpus.reference, content.texts, content.left) == ("en", BOTH, "")
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("br", "'pt'"),
+        ("SE", "'sv'"),
+        ("kr", "'ko'"),
+        ("sv", ""),
+        ("ca", ""),
+        ("et", ""),
+        ("ar", ""),
+    ],
+)
+def test_a_code_that_is_likelier_a_country_gets_a_warning(tmp_path, code, advice):
+    folder = write(tmp_path / "files", {"en.txt": lines(EN), f"{code}.txt": lines(PL)})
+    table = write(tmp_path, {"a.csv": delimited([{"en": p["en"], code: p["pl"]} for p in PAIRS])})
+    for content in map(read, (folder, table)):
+        assert advice in content.left
+        assert bool(advice) == bool(content.left)

@@ -205,3 +205,11 @@ def test_prices_are_for_all_or_for_one():
 def test_a_price_that_is_malformed_or_contradicted_is_refused(values):
     with pytest.raises(AuditError, match="--price"):
         prices.parse(values)
+
+
+def test_an_empty_file_is_named_as_left_out(tmp_path):
+    (tmp_path / "a.py").write_text("x = 1\n")
+    (tmp_path / "__init__.py").touch()
+    done = tokaudit("count", ".", "-t", "r50k_base", "--json", cwd=tmp_path)
+    assert [row["texts"] for row in json.loads(done.stdout)["rows"]] == [1]
+    assert "Left out as empty: __init__.py." in done.stderr

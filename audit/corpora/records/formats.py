@@ -17,7 +17,7 @@ def _suffixes(names: str) -> frozenset[str]:
 
 TABLES = {
     "csv": _suffixes("csv tsv tab"),
-    "json": _suffixes("json jsonl ndjson jl"),
+    "json": _suffixes("json jsonl ndjson"),
     "parquet": _suffixes("parquet pq"),
     "workbook": _suffixes("xlsx xlsm xlsb xls ods"),
     "tmx": _suffixes("tmx"),
@@ -28,7 +28,7 @@ MARKDOWN = _suffixes("md markdown mdx rst adoc")
 _MARKUP = _suffixes("html htm xhtml xml svg yaml yml toml ipynb")
 _PROGRAMS = _suffixes(
     "asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart el erl ex exs f90 fs go groovy h hh "
-    "hpp hs java js jsx kt kts lisp lua m mjs mk ml nim php pl pm proto ps1 py pyi pyx r rb rs "
+    "hpp hs java jl js jsx kt kts lisp lua m mjs mk ml nim php pl pm proto ps1 py pyi pyx r rb rs "
     "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh cfg conf gd ini"
 )
 CODE = MARKDOWN | _MARKUP | _PROGRAMS
@@ -45,6 +45,16 @@ _STARTS = {
 }
 #: Git looks at this many bytes to tell a binary file.
 START_BYTES = 8000
+
+
+def suffix_of(file: File) -> str:
+    """Julia and JSON Lines share `.jl`, so the latter is given as `.jsonl`."""
+    if (suffix := split_name(file.name)[1]) != ".jl":
+        return suffix
+    with file.opened() as content:
+        start = content.read(START_BYTES)
+    head = start.decode(files.encoding_of(start, None), "replace").removeprefix("\ufeff")
+    return ".jsonl" if re.match(_STARTS["json"], head) else suffix
 
 
 def text_of(file: File, head: bytes, stated: str | None, alone: bool) -> TextFile:
@@ -83,7 +93,7 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
 
 
 def read(file: File, reading: Reading, is_header: grid.IsHeader, alone: bool) -> TextFile | Table:
-    suffix = split_name(file.name)[1]
+    suffix = suffix_of(file)
     format = reading.read_as or next((name for name in TABLES if suffix in TABLES[name]), "")
     if format not in ("parquet", "workbook", "tmx"):
         with file.opened() as content:
