@@ -6,23 +6,11 @@ from collections.abc import Iterable
 from audit.analyses.base import Study
 from audit.api.settings import Steps
 from audit.core import cache
-from audit.core.progress import Progress
+from audit.core.progress import Noting
 from audit.engine.job import Done
 from audit.engine.survey import Survey
 from audit.report import stored
 from audit.report.section import Section, section_of
-
-
-class _Noting(Progress):
-    """Passes everything on, and keeps the warnings."""
-
-    def __init__(self, listener: Progress) -> None:
-        self._listener, self.warnings = listener, list[str]()
-        vars(self).update(stage=listener.stage, tell=listener.tell)
-
-    def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        self._listener.warn(message)
 
 
 class Finishing:
@@ -74,7 +62,7 @@ class Finishing:
                 {spec: found[name][spec] for spec in self.study.tokenizers} if name in found else {}
                 for found in (done.sums, done.status.probes)
             )
-            analysis, progress = self._steps[name], _Noting(self.study.progress)
+            analysis, progress = self._steps[name], Noting(self.study.progress)
             with progress.stage(f"Analysing {name}"):
                 own = dataclasses.replace(
                     self.study, tallies=tallies, probes=probes, progress=progress

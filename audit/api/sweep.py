@@ -1,10 +1,9 @@
 """Running a sweep: one training, the tokenizer of each size, and the report."""
 
 import shlex
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +12,14 @@ from audit.api.held_out import Divided, Text
 from audit.api.mend_command import FromBase
 from audit.api.result import Result
 from audit.api.settings import RUN_FORMAT, RUN_VERSION
+from audit.bpe import waste
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.recipe import Recipe
 from audit.core import files, versions
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
-from audit.core.progress import Advance, Progress
+from audit.core.progress import Noting, Progress
+from audit.core.segments import Entry
 from audit.core.version import __version__
 from audit.report import folder
 from audit.tools.held_out import HeldOut
@@ -53,26 +54,6 @@ class _Trained(NamedTuple):
     split_of: OwnTokenizer | None = None
 
 
-@dataclass
-class _Record(Progress):
-    """Keeps for the page what the terminal is told."""
-
-    listener: Progress
-    told: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def stage(self, title: str, total: int | None = None) -> AbstractContextManager[Advance]:  # type: ignore[override]
-        return self.listener.stage(title, total)
-
-    def tell(self, message: str) -> None:
-        self.told.append(message.strip())
-        self.listener.tell(message)
-
-    def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        self.listener.warn(message)
-
-
 def check_folder(output: Path) -> None:
     """Only an earlier sweep is replaced. An audit's report is somebody's result."""
     folder.check_writable(output)
@@ -94,7 +75,7 @@ def run(
     progress: Progress,
 ) -> tuple[Sweep, Result]:
     """Train once to the last of `sizes`, which ascend, and measure each."""
-    record = _Record(progress)
+    record = Noting(progress)
     if isinstance(how, FromBase):
         trained = _extend(text, sizes, how, jobs, record)
     else:
@@ -130,16 +111,28 @@ def _train(
             f"{shared / len(texts):.0%} of the held-out texts also steer the training, so their "
             "premiums may be closer to 1 than on new text.\nChoose another --steer-split."
         )
-    model = training.on_entries(
-        divided.training, how.recipe, steering, jobs, how.scheduler, progress
-    )
+    names = set[str]()
+
+    def named() -> Iterator[Entry]:
+        for entry in divided.training:
+            names.add(entry.language)
+            yield entry
+
+    model = training.on_entries(named(), how.recipe, steering, jobs, how.scheduler, progress)
+    if is_weighted := how.recipe.weights or how.recipe.balance:
+        weights, again = training.weights_of(how.recipe, names), divided.training_again
+        divided = divided._replace(
+            training_again=lambda: (e for e in again() if weights.get(e.language) != 0)
+        )
     first = len(model.learned.alphabet)
     _refuse_too_small(sizes[0], first + special)
 
     def at(size: int) -> Candidate:
         merges = size - first - special
-        counts = [step.frequency for step in model.learned.steps[:merges]]
-        return Candidate(model.after(merges), range(first, first + merges), counts)
+        own = model.after(merges)
+        counts = [step.frequency for step in own.learned.steps]
+        seen = partial(waste.times_merged, own) if is_weighted else lambda _: counts
+        return Candidate(own, range(first, first + merges), seen)
 
     return _Trained(divided, model.vocab_size, at)
 
@@ -161,7 +154,8 @@ def _extend(
 
     def at(size: int) -> Candidate:
         counts = [addition.count for addition in new[:size]]
-        return Candidate(learned.at(size) if size else base, range(first, first + size), counts)
+        own = learned.at(size) if size else base
+        return Candidate(own, range(first, first + size), lambda _: counts)
 
     split_of = None if base.bpe.fallback else learned.base
     return _Trained(divided, len(new), at, how.spec, split_of)

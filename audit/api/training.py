@@ -72,7 +72,7 @@ def on_languages(
 ) -> Model:
     """Train by the recipe's weights or, with `steer`, for parity."""
     intake = _Intake(recipe)
-    stated = _weights(recipe, texts)
+    stated = weights_of(recipe, texts)
     weights = {name: stated.get(name, 1) for name in texts if stated.get(name) != 0}
     if steer is not None:
         seen = {name: intake.texts(texts[name]) for name in weights}
@@ -81,7 +81,7 @@ def on_languages(
     return intake.finish(trainer.train_weighted(seen, weights, recipe, jobs, progress), progress)
 
 
-def _weights(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:
+def weights_of(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:
     """The recipe's weights, by the text's own names: `pl` is a weight for `pol_Latn`."""
     from audit.corpora import languages
 
@@ -142,7 +142,7 @@ def _on_sorted(
             sorted_out = _ByLanguage(entries, file)
         if not sorted_out.sizes:
             raise AuditError("there is no text to train on.\nCheck the corpus and --languages.")
-        weights = _weights(recipe, sorted_out.sizes)
+        weights = weights_of(recipe, sorted_out.sizes)
         if recipe.balance:
             steer = _steering_texts(sorted_out, steering, weights, progress)
         else:

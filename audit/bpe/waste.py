@@ -46,6 +46,16 @@ def _spent_on(special: SpecialText, model: Model) -> int:
     return sum(2 * count >= steps[number].frequency for number, count in uses.items())
 
 
+def times_merged(model: Model, uses: Sequence[int]) -> list[int]:
+    """How often each merge is made in a text, given how often its token is in the encoding."""
+    (alphabet, steps), times = model.learned, list(uses)
+    for number in reversed(range(len(steps))):
+        for part in steps[number][:2]:
+            if part >= len(alphabet):
+                times[part - len(alphabet)] += times[number]
+    return times
+
+
 def warnings(model: Model, special: SpecialText, once: int) -> Iterator[str]:
     """Under weights, a pair that was seen once has a count of at least `once`."""
     steps = model.learned.steps

@@ -24,3 +24,19 @@ class Progress:
 
 
 QUIET = Progress()
+
+
+class Noting(Progress):
+    """Passes everything on, and keeps what is said."""
+
+    def __init__(self, listener: Progress) -> None:
+        self._listener, self.told, self.warnings = listener, list[str](), list[str]()
+        vars(self).update(stage=listener.stage)
+
+    def tell(self, message: str) -> None:
+        self.told.append(message.strip())
+        self._listener.tell(message)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self._listener.warn(message)

@@ -205,3 +205,14 @@ def test_only_an_earlier_sweep_is_replaced(here, charts):
     with pytest.raises(audit.AuditError, match="holds something else"):
         run("tokaudit sweep -c text --sizes 300 -o test")
     assert len(list((here / "test").iterdir())) == 3
+
+
+@pytest.mark.parametrize("weights", ["en=0.5 --weight pl=0", "en=2 --weight pl=0"])
+def test_weights_do_not_change_what_was_seen_once(here, charts, weights):
+    common = "--held-out test --sizes 300,1500,2000 -o out"
+    run(f"tokaudit sweep text/en.txt {common}")
+    plain = table("sweep_sizes")
+    run(f"tokaudit sweep text/en.txt text/pl.txt --weight {weights} {common}")
+    plain["seen_once"] += [0, 1, 1]  # the one `...` holds its pair twice, and is merged once
+    assert table("sweep_sizes").to_dict("list") == plain.to_dict("list")
+    assert plain.seen_once.iloc[-1] > 100

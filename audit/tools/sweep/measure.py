@@ -1,7 +1,7 @@
 """What each size costs on held-out text, how many of its tokens are rare, and where gains end."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -36,9 +36,9 @@ class Candidate(NamedTuple):
     """The tokenizer of one size."""
 
     tokenizer: Tokenizer
-    #: The ids that were learned, and how often the training had seen each when it made it.
     learned: range
-    counts: Sequence[int]
+    #: From each learned id's uses in the training text, how often that text had its pair.
+    times_seen: Callable[[list[int]], Sequence[int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +149,6 @@ def _size(size: int, own: Candidate, uses: NDArray[np.int64], emitted: NDArray[n
         "learned": len(own.learned),
         "too_rare": too_rare,
         "too_rare_share": ratio(too_rare, len(own.learned)),
-        "seen_once": sum(count == 1 for count in own.counts),
+        "seen_once": sum(count == 1 for count in own.times_seen(uses.tolist())),
         "unused": int((emitted == 0).sum()),
     }
