@@ -125,7 +125,7 @@ def _audit(
         done = _count_held(watched, subjects, finishing, workers, progress)
         done = Done(done.sums, dataclasses.replace(done.status, surveyed=surveyed))
     study = finishing.study
-    left_out = [*_left_out(done.status.surveyed), *_empty_cells(opened, study.sizes)]
+    left_out = [*_left_out(done.status.surveyed), *_empty_texts(opened, study.sizes)]
     for warning in [*watch.warnings(), *left_out]:
         progress.warn(warning)
         warnings.append(warning)
@@ -306,13 +306,15 @@ def _flags(corpus: str, reading: Reading) -> list[str]:
     return words
 
 
-def _empty_cells(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:
+def _empty_texts(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:
     empty = {name: size.empty for name, size in sizes.items() if size.empty}
-    if not (corpus.account.has_cells and empty):
+    if not (corpus.account.unit and empty):
         return []
     each = [f"{empty[name]:,} in {name}" for name in sorted(empty, key=lambda name: -empty[name])]
     where = f" ({listing(each)})" if len(sizes) > 1 else ""
-    return [f"Left out as empty or missing: {plural(sum(empty.values()), 'cell')}{where}."]
+    texts = plural(sum(empty.values()), corpus.account.unit)
+    also = f" So are the translations of those in {corpus.reference}." * (corpus.reference in empty)
+    return [f"Left out as empty or missing: {texts}{where}.{also}"]
 
 
 def _left_out(survey: Survey) -> list[str]:

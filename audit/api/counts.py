@@ -11,7 +11,7 @@ from audit.api.tokenizers import job_count
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
-from audit.core.progress import Progress
+from audit.core.progress import Noting, Progress
 from audit.engine.subject import ENGINES, Subject
 from audit.tools import count
 from audit.tools.count import chats
@@ -47,11 +47,12 @@ def count_tokens(
     jobs: int | None,
     progress: Progress,
 ) -> tuple[list[count.Row], list[str]]:
-    """The rows, and the warnings about them, which `progress` has been given too.
+    """The rows, and every warning, which `progress` has been given too.
 
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
     """
     choose("engine", engine, ENGINES)
+    progress = Noting(progress)
     priced = {"--price": prices.by_spec, "--output-price": output_prices.by_spec}
     cores, named = job_count(jobs), list(dict.fromkeys(tokenizers or prices.by_spec))
     for name in named or [*output_prices.by_spec, *USUAL_TOKENIZERS]:
@@ -103,4 +104,4 @@ def count_tokens(
     warnings += [*watch.warnings(), *count.losses(rows)]
     for warning in warnings:
         progress.warn(warning)
-    return rows, warnings
+    return rows, progress.warnings

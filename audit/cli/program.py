@@ -7,12 +7,14 @@ import importlib
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from audit.cli import streams
 from audit.core import memory
@@ -65,6 +67,21 @@ def _options(
     """
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of an option that takes one value, the library keeps the last without a word."""
+        values, _, given = self.make_parser(ctx).parse_args(args.copy())
+        for option, times in Counter(given).items():
+            if times > 1 and not option.multiple and isinstance(last := values[option.name], str):
+                warnings.warn(
+                    f"{option.opts[0]} is given {times} times, and `{ctx.info_name}` takes one. "
+                    f"Only the last is used: {last}.",
+                    AuditWarning,
+                    stacklevel=1,
+                )
+        return super().parse_args(ctx, args)
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -75,7 +92,8 @@ def build() -> typer.Typer:
     )
     app.callback()(_options)
     for name in COMMANDS:
-        register = app.command(name, context_settings={"allow_extra_args": name in FORGIVING})
+        settings = {"allow_extra_args": name in FORGIVING}
+        register = app.command(name, cls=_Command, context_settings=settings)
         register(importlib.import_module(f"audit.cli.{name}").command)
     return app
 

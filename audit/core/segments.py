@@ -108,8 +108,8 @@ class Account:
     left: tuple[str, ...] = ()
     #: How the first segment of a few languages starts, by the corpus's name for each.
     first_segments: Mapping[str, str] = field(default_factory=dict)
-    #: Whether the texts are a table's cells, of which an empty one deserves a warning.
-    has_cells: bool = False
+    #: `cell` or `file` if a text is one, as an empty one deserves a warning. A line does not.
+    unit: str = ""
 
 
 @dataclass(frozen=True)

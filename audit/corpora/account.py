@@ -95,4 +95,5 @@ def told(parts: Sequence[Part], selection: Selection, request: Request, more: Ac
         request.progress.tell(f"  {name}{f' ({title})' * (title != name)}: “{visible(text)}”")
     for warning in left:
         request.progress.warn(warning)
-    return Account(taken, left, first, any(part.layout for part in parts))
+    unit = "cell" if any(p.layout for p in parts) else "file" * all(p.member.whole for p in parts)
+    return Account(taken, left, first, unit)

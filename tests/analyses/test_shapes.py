@@ -103,6 +103,24 @@ def test_what_was_left_out_is_a_warning_once_and_is_recorded(toys, tmp_path):
     assert [str(warning.message) for warning in caught] == list(result.warnings) == expected
 
 
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"a.py": "x = 1\n", "b.py": "", "py.typed": ""}, "2 files (1 in .py and 1 in .typed)."),
+        (
+            {"a.csv": "en,pl\none,jeden\n,dwa\nsix,sto\n"},
+            "1 cell (1 in en). So are the translations of those in en.",
+        ),
+    ],
+)
+def test_an_empty_file_or_reference_is_a_warning(toys, tmp_path, files, said):
+    (folder := tmp_path / "corpus").mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    with pytest.warns(UserWarning, match="empty"):
+        assert run(toys[0], folder).warnings == [f"Left out as empty or missing: {said}"]
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_standard_library_has_the_totals_of_a_direct_loop(tmp_path):

@@ -144,3 +144,13 @@ def test_train_on_a_cluster_equals_training_here_on_blank_lines_too(folder, monk
         there = merges("a.txt", "--scheduler", cluster.scheduler_address)
     assert there == merges("a.txt") == list(audit.train(lines, merges=30).merges)
     assert (there[0].left, there[0].right, there[0].count) == (b" ", b" ", 9)
+
+
+def test_an_option_that_takes_one_value_says_which_of_several_it_used(folder):
+    for name in "ab":
+        (folder / f"{name}.txt").write_text("The harbour opens at six.\n")
+    twice = tokaudit("compare", "t", "t", "-c", "a.txt", "--corpus", "b.txt", cwd=folder)
+    said = "-c is given 2 times, and `compare` takes one. Only the last is used: b.txt."
+    assert said in twice.stderr
+    both = tokaudit("count", "-t", "t", "-c", "a.txt", "-c", "b.txt", cwd=folder)
+    assert (both.returncode, "warning" in both.stderr) == (0, False)

@@ -213,3 +213,4 @@ def test_an_empty_file_is_named_as_left_out(tmp_path):
     done = tokaudit("count", ".", "-t", "r50k_base", "--json", cwd=tmp_path)
     assert [row["texts"] for row in json.loads(done.stdout)["rows"]] == [1]
     assert "Left out as empty: __init__.py." in done.stderr
+    assert json.loads(done.stdout)["warnings"] == ["Left out as empty: __init__.py."]

@@ -137,7 +137,8 @@ def test_a_template_gets_tools_and_calls_in_the_form_that_it_takes(log, model, a
     assert found["tool definitions"] == size(json.dumps(TOOL))
     assert found["tool call"] == size("tide", '{"day": 1}' if "|" in arguments else '{"day":1}')
     assert found["reasoning"] == 0
-    assert "leaves out or rewrites texts: reasoning (1)" in warnings[0]
+    assert "leaves out or rewrites texts: reasoning (1)" in warnings[1]
+    assert "'tool_call_id' (1)" in warnings[0]
 
 
 def test_a_template_that_reads_only_parts_gets_parts(log, model):
