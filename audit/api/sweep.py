@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ from audit.api.held_out import Divided, Text
 from audit.api.mend_command import FromBase
 from audit.api.result import Result
 from audit.api.settings import RUN_FORMAT, RUN_VERSION
-from audit.bpe import waste
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.recipe import Recipe
 from audit.core import files, versions
@@ -131,8 +129,7 @@ def _train(
         merges = size - first - special
         own = model.after(merges)
         counts = [step.frequency for step in own.learned.steps]
-        seen = partial(waste.times_merged, own) if is_weighted else lambda _: counts
-        return Candidate(own, range(first, first + merges), seen)
+        return Candidate(own, range(first, first + merges), counts, own if is_weighted else None)
 
     return _Trained(divided, model.vocab_size, at)
 
@@ -154,8 +151,7 @@ def _extend(
 
     def at(size: int) -> Candidate:
         counts = [addition.count for addition in new[:size]]
-        own = learned.at(size) if size else base
-        return Candidate(own, range(first, first + size), lambda _: counts)
+        return Candidate(learned.at(size) if size else base, range(first, first + size), counts)
 
     split_of = None if base.bpe.fallback else learned.base
     return _Trained(divided, len(new), at, how.spec, split_of)

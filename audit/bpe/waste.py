@@ -36,17 +36,17 @@ class SpecialText:
 
 def _spent_on(special: SpecialText, model: Model) -> int:
     """How many merges owe at least half of their count to that text."""
-    (alphabet, steps), uses = model.learned, defaultdict[int, float](float)
+    alphabet, steps = model.learned
+    uses = [0.0] * len(steps)
     for context, count in nlargest(_MOST_CONTEXTS, special.contexts.items(), itemgetter(1)):
-        pending = model.encode(context)
-        while pending:
-            if 0 <= (number := pending.pop() - len(alphabet)) < len(steps):
+        for id in model.encode(context):
+            if 0 <= (number := id - len(alphabet)) < len(steps):
                 uses[number] += count
-                pending += steps[number][:2]
-    return sum(2 * count >= steps[number].frequency for number, count in uses.items())
+    times = times_merged(model, uses)
+    return sum(2 * count >= step.frequency for count, step in zip(times, steps, strict=True))
 
 
-def times_merged(model: Model, uses: Sequence[int]) -> list[int]:
+def times_merged(model: Model, uses: Sequence[float]) -> list[float]:
     """How often each merge is made in a text, given how often its token is in the encoding."""
     (alphabet, steps), times = model.learned, list(uses)
     for number in reversed(range(len(steps))):

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
-from audit.core import files
+from audit.core import files, limits
 from audit.core.errors import AuditError, choose
 from audit.corpora.file import File, TextFile, split_name
 from audit.corpora.options import Reading
@@ -47,6 +48,7 @@ _STARTS = {
 START_BYTES = 8000
 
 
+@lru_cache(maxsize=limits.FOLDER_FILES)  # by the file's size and time too
 def suffix_of(file: File) -> str:
     """Julia and JSON Lines share `.jl`, so the latter is given as `.jsonl`."""
     if (suffix := split_name(file.name)[1]) != ".jl":

@@ -1,7 +1,7 @@
 """What each size costs on held-out text, how many of its tokens are rare, and where gains end."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from audit.analyses.base import Row, table_of
+from audit.bpe import waste
 from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.model import Model
 from audit.core.batches import in_batches
 from audit.core.progress import Progress
 from audit.core.statistics import ratio
@@ -36,9 +38,11 @@ class Candidate(NamedTuple):
     """The tokenizer of one size."""
 
     tokenizer: Tokenizer
+    #: The ids that were learned, and how often the training had seen each when it made it.
     learned: range
-    #: From each learned id's uses in the training text, how often that text had its pair.
-    times_seen: Callable[[list[int]], Sequence[int]]
+    counts: Sequence[int]
+    #: The model, if weights or parity made its `counts` differ from those of the text.
+    weighted: Model | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,7 @@ def _uses(
     """By size, how often each learned token occurs in the encoded texts."""
     uses = {size: np.zeros(len(own.learned), np.int64) for size, own in candidates.items()}
     for batch in in_batches(texts):
-        for size, (tokenizer, learned, _) in candidates.items():
+        for size, (tokenizer, learned, *_) in candidates.items():
             if learned:
                 ids = tokenizer.encode_batch(batch, jobs=jobs).ids
                 uses[size] += np.bincount(ids, minlength=learned.stop)[learned.start : learned.stop]
@@ -143,12 +147,13 @@ def _curves(
 
 def _size(size: int, own: Candidate, uses: NDArray[np.int64], emitted: NDArray[np.int64]) -> Row:
     too_rare = int((uses < ENOUGH_USES).sum())
+    counts = waste.times_merged(own.weighted, uses.tolist()) if own.weighted else own.counts
     return {
         "size": size,
         "vocab_size": own.tokenizer.vocab_size,
         "learned": len(own.learned),
         "too_rare": too_rare,
         "too_rare_share": ratio(too_rare, len(own.learned)),
-        "seen_once": sum(count == 1 for count in own.times_seen(uses.tolist())),
+        "seen_once": sum(count == 1 for count in counts),
         "unused": int((emitted == 0).sum()),
     }
