@@ -72,7 +72,7 @@ def tokaudit_trainer(cores: int, pattern: str, ties: str) -> Train:
     import audit
 
     audit.train([WARM_UP], merges=1)
-    options = {"vocab_size": VOCAB_SIZE, "ties": ties, "jobs": cores}
+    options = {"vocab_size": VOCAB_SIZE, "split": pattern, "ties": ties, "jobs": cores}
     return lambda path: audit.train(_lines(path), **options).vocab_size
 
 
@@ -115,7 +115,7 @@ def tokaudit_balancer(cores: int) -> Balance:
 
     def train(texts: list[Iterable[str]], steer: list[Iterable[str]], merges: int) -> Any:
         named = ({str(i): lines for i, lines in enumerate(own)} for own in (texts, steer))
-        model = trainer.train_parity(*named, Recipe(merges=merges), cores)
+        model = trainer.train_parity(*named, Recipe(merges=merges, split="gpt2"), cores)
         return [[spell(merge.left), spell(merge.right)] for merge in model.merges]
 
     train([[WARM_UP]], [[WARM_UP]], 1)

@@ -26,8 +26,6 @@ def test_its_program_prints_the_same():
     done = subprocess.run([sys.executable, "program.py"], cwd=RELEASED, capture_output=True)
     assert done.returncode == 0, done.stderr
     printed = json.loads(done.stdout)
-    # The program audits a model on its own training text, which now gets a warning.
-    assert "overlaps the training text of mine" in printed["told"][1].pop()
     assert printed == json.loads((RELEASED / "program.json").read_bytes())
 
 

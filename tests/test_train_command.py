@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+import tokenizers
 from typer.testing import CliRunner
 
 import audit
@@ -55,38 +56,86 @@ def test_merges_seen_once_are_counted_in_a_warning():
     assert "warning" not in run("train text --merges 100 -o m.json").stderr
 
 
-def test_merges_spent_on_a_special_token(here):
-    (here / "marked.txt").write_text("<|endoftext|>\n".join(texts()["en"]), "utf-8")
-    line = "train marked.txt --special-token '<|endoftext|>' --merges 100 -o m.json"
-    assert "went to the text of a special token" in run(line).stderr
-    assert b"endoftext" in audit.load("m.json").vocabulary.tokens
-    assert "warning" not in run(f"{line} --cut-special-tokens").stderr
-    assert b"endoftext" not in audit.load("m.json").vocabulary.tokens
+def test_no_merge_is_spent_on_a_special_token(here):
+    lines = texts()["en"]
+    (here / "marked.txt").write_text("<|endoftext|>".join(lines), "utf-8")
+    expected = audit.train(lines, merges=100).merges
+    line = "train marked.txt --unit line --special-token '<|endoftext|>' --merges 100 -o m.json"
+    assert "warning" not in run(line).stderr
+    assert audit.load("m.json").merges == expected
+    marked = {"en": ["<|endoftext|>".join(lines)]}
+    for options in ({}, {"weights": {"en": 1}}):
+        model = audit.train(marked, merges=100, special_tokens=["<|endoftext|>"], **options)
+        assert model.merges == expected
 
 
-@pytest.mark.parametrize("command", ["count {} -t m.json", "compare m.json m.json -c {}"])
-def test_measuring_on_the_training_text_warns(command):
-    run("train text --languages pl --merges 50 -o m.json")
-    assert "100% of the lines of pl (60 of 60" in run(command.format("text")).stderr
-    assert "overlaps" not in run(command.format("test")).stderr
+def test_an_extension_spends_no_token_on_a_special_one(here):
+    base = audit.train(texts()["en"], merges=50, special_tokens=["<|endoftext|>"])
+    base.save("base.json")
+    lines = texts()["pl"]
+    marked = [f"{line}<|endoftext|>" for line in lines]
+    expected = list(audit.extend(base, lines, add=30).vocabulary.tokens)
+    assert list(audit.extend(base, marked, add=30).vocabulary.tokens) == expected
+    (here / "pl.txt").write_text("\n".join(marked), "utf-8")
+    run("extend base.json -c pl.txt --unit line --add 30 -o longer")
+    assert list(audit.load("longer").vocabulary.tokens) == expected
 
 
-@pytest.mark.filterwarnings("ignore:This text overlaps")
-def test_an_audit_on_the_training_text_warns():
-    model = audit.train(texts(), merges=50)
-    for split, expected in (("dev", 1), ("devtest", 0)):
-        result = audit.run([model], texts(split), ["fertility"], jobs=1)
-        assert sum("overlaps the training text" in line for line in result.warnings) == expected
+def test_the_default_split_is_o200ks():
+    run("train text --merges 80 -o m.json")
+    expected = audit.train(texts(), merges=80, split="o200k").merges
+    assert audit.load("m.json").merges == audit.train(texts(), merges=80).merges == expected
+    assert expected != audit.train(texts(), merges=80, split="gpt2").merges
+
+
+@pytest.mark.parametrize("way", ["command", "save"])
+def test_the_name_decides_the_format(here, way):
+    model, text = audit.train(texts(), merges=80), texts("devtest")["pl"][0]
+    formats = {
+        "model/tokenizer.json": "huggingface",
+        "My-Tokenizer.JSON": "huggingface",
+        "ranks.tiktoken": "tiktoken",
+        "model.json": "tokaudit",
+        "folder/": "huggingface",
+    }
+    (here / "model").mkdir()
+    for name, format in formats.items():
+        if way == "command":
+            run(f"train text --merges 80 -o {name}")
+        else:
+            model.save(name)
+        assert audit.load(name).source.format == format
+        assert audit.load(name).encode(text) == model.encode(text)
+    for name in ("model/tokenizer.json", "folder/tokenizer.json"):
+        assert tokenizers.Tokenizer.from_file(name).encode(text).ids == model.encode(text)
+
+
+def test_an_audit_says_that_a_model_was_trained_on_its_text():
+    def said(model, corpus):
+        findings = audit.run([model], corpus, ["fertility"], jobs=1).findings
+        return [line.partition(",")[0] for line in findings if "was trained" in line]
+
+    both, polish = (audit.train(own, merges=200) for own in (texts(), texts()["pl"]))
+    assert said(both, texts()) == ["trained was trained on this corpus"]
+    assert said(polish, texts()) == ["trained was trained on pl"]
+    assert said(both, texts("devtest")) == []
+
+
+def test_a_model_file_holds_nothing_but_its_options_and_merges(here):
+    run("train text --merges 50 -o m.json")
+    stored = json.loads((here / "m.json").read_bytes())
+    assert list(stored) == ["format", "version", "options", "alphabet", "merges"]
 
 
 def test_both_versions_of_the_model_file_open(here):
-    assert audit.load(DATA / "model-v1.json").fingerprint is None
+    first = audit.load(DATA / "model-v1.json")
+    assert (first.recipe.split, first.recipe.cut_special_tokens) == ("words", False)
     model = audit.load(DATA / "model-v2.json")
-    lines = ["a banana and a bandana, once more", "a line that it has never been given"]
-    assert model.fingerprint.shared(lines) == (1, 2)
     assert [merge.left + merge.right for merge in model.merges] == [b"an", b" b", b" ban", b"ana"]
     model.save("again.json")
-    assert (here / "again.json").read_bytes() == (DATA / "model-v2.json").read_bytes()
+    stored = json.loads((DATA / "model-v2.json").read_bytes())
+    del stored["fingerprint"]  # hashes of training lines, which a copy does without
+    assert json.loads((here / "again.json").read_bytes()) == stored
 
 
 @pytest.mark.parametrize("sizes", ["300,400", "300 --vocab-size 400", "300 400"])
@@ -113,6 +162,8 @@ def test_a_folder_for_transformers_passes_lint(here):
         ("--weight pl -o out", "not a language and a number"),
         ("--steer test -o out", "--steer needs --balance"),
         ("--bos '<s>' -o out", "only a folder for transformers"),
+        ("-o tokenizer.model", "does not write"),
+        ("--base chars -o tokenizer.json", "cannot express this model"),
         ("--format transformers -o test", "holds something else"),
     ],
 )

@@ -10,10 +10,13 @@ from pydantic import Field
 
 from audit.analyses.base import Analysis, Results, Row, Study, split_held_out
 from audit.analyses.featured import featured, labels
-from audit.bpe import trainer
+from audit.bpe import patterns, trainer
 from audit.bpe.model import Model
 from audit.bpe.recipe import BYTE_ALPHABET, Recipe
+from audit.core.errors import AuditError
+from audit.core.segments import Corpus
 from audit.core.statistics import ratio
+from audit.core.tokenizer import Tokenizer
 
 _MIX_LANGUAGES = 12
 # White space with something else on both sides of it.
@@ -39,6 +42,11 @@ class Experiments(Analysis):
 
     #: The most that a model may have. Merges seen only once are not learned, so it may be less.
     vocab_size: int = Field(4000, gt=len(BYTE_ALPHABET))
+    split: str = Recipe.split
+
+    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+        if Recipe(merges=0, split=self.split).pattern == patterns.NAMED["none"]:
+            raise AuditError("the experiments compare a split with none.\nChoose another split.")
 
     def finish(self, study: Study) -> Results:
         study = study.without_extras()
@@ -54,18 +62,18 @@ class Experiments(Analysis):
             [s.text for s in side if s.language == languages[0]]
             for side in split_held_out(study.reference_sample if is_reference else study.sample)
         )
-        models = {split: self._train(training, split) for split in ("gpt2", "none")}
+        models = {split: self._train(training, split) for split in (self.split, "none")}
         by_split = _at_equal_size(models)
         rows = {
             "split": [_split_row(model, held_out) for model in by_split.values()],
-            "units": list(_unit_rows(models["gpt2"], training, held_out)),
+            "units": list(_unit_rows(models[self.split], training, held_out)),
         }
         if is_reference and len(languages) > 1:
             rows["training"] = list(self._mix_rows(study, languages))
         language = labels(study)[languages[0]]
         return ExperimentResults(_tables(rows), language, training, held_out, by_split)
 
-    def _train(self, texts: Sequence[str], split: str = "gpt2") -> Model:
+    def _train(self, texts: Sequence[str], split: str) -> Model:
         recipe = Recipe(vocab_size=self.vocab_size, min_frequency=2, split=split)
         return trainer.train(texts, recipe)
 
@@ -77,7 +85,7 @@ class Experiments(Analysis):
             # The same content in every language, as that is what an aligned corpus can balance.
             f"{len(languages)} languages": [s.text for s in training if s.language in languages],
         }
-        models = _at_equal_size({mix: self._train(texts) for mix, texts in mixes.items()})
+        models = _at_equal_size({mix: self._train(own, self.split) for mix, own in mixes.items()})
         originals = {s.number: s.text for s in held_out if s.language == reference}
         for language in languages:
             pairs = [s for s in held_out if s.language == language and s.number in originals]

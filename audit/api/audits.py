@@ -11,7 +11,6 @@ from audit.analyses.base import Sampled, Study
 from audit.api import record
 from audit.api import settings as configuration
 from audit.api.finishing import Finishing
-from audit.api.overlap import Watch
 from audit.api.repeat import Repeat
 from audit.api.result import Result
 from audit.api.settings import Settings, Steps, encode_the_corpus
@@ -114,19 +113,19 @@ def _audit(
         study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
         return Finishing(steps, study, surveyed, chosen.model_dump_json(exclude={"analyses"}))
 
-    watch, samplings = Watch.of(loaded), _samplings(chosen, steps, opened)
-    watched, surveyed = schedule.held(watch.corpus(opened), samplings, workers)
+    samplings = _samplings(chosen, steps, opened)
+    held, surveyed = schedule.held(opened, samplings, workers)
     compiled()
     if surveyed is None:
-        done = schedule.execute(watched, subjects, *_counters(steps), samplings, workers, progress)
+        done = schedule.execute(held, subjects, *_counters(steps), samplings, workers, progress)
         finishing = begin(done.status.surveyed)
     else:
         finishing = begin(surveyed)
-        done = _count_held(watched, subjects, finishing, workers, progress)
+        done = _count_held(held, subjects, finishing, workers, progress)
         done = Done(done.sums, dataclasses.replace(done.status, surveyed=surveyed))
     study = finishing.study
     left_out = [*_left_out(done.status.surveyed), *_empty_texts(opened, study.sizes)]
-    for warning in [*watch.warnings(), *left_out]:
+    for warning in left_out:
         progress.warn(warning)
         warnings.append(warning)
     described = record.of_run(chosen, steps, study, done.status, missing)

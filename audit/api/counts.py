@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from audit import adapters, corpora
+from audit import corpora
 from audit.adapters import spec as specs
-from audit.api.overlap import Watch
 from audit.api.tokenizers import job_count
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError, UnavailableError, choose
@@ -82,11 +81,10 @@ def count_tokens(
             warnings.append(f"{name} is left out: {error}")
     if not resolved:
         raise AuditError("\n".join(["there is no tokenizer to count with.", *warnings]))
-    watch = Watch.of({s.name: adapters.build(s) for s in resolved if s.format == "tokaudit"})
     subjects = [Subject(source, "official" if engine == "auto" else engine) for source in resolved]
     if template or replay:
         templates = {s.source.name: Templates.of(s.source) for s in subjects if template}
-        logged = watch.chats(corpora.chats_of(sources, reading, progress))
+        logged = corpora.chats_of(sources, reading, progress)
         rows, more = chats.count(subjects, logged, templates, replay, cores, progress)
         warnings += more
     else:
@@ -96,12 +94,12 @@ def count_tokens(
         if len(first) == _WORTH_OUR_ENCODER_BATCHES:
             subjects = [Subject.of(source, engine) for source in resolved]
         entries = itertools.chain.from_iterable(itertools.chain(first, batches))
-        rows = count.count(subjects, watch.entries(entries), cores, progress)
+        rows = count.count(subjects, entries, cores, progress)
     rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
     rows = [
         r.at_price(output_prices.of(r.tokenizer)) if r.group == chats.OUTPUT else r for r in rows
     ]
-    warnings += [*watch.warnings(), *count.losses(rows)]
+    warnings += count.losses(rows)
     for warning in warnings:
         progress.warn(warning)
     return rows, progress.warnings

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from audit.api import held_out, mending, mixture
 from audit.api.held_out import Divided, Silent, Text
 from audit.api.tokenizers import load
+from audit.bpe.pipeline import between
 from audit.core import files, output_folder
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
@@ -75,10 +76,10 @@ def trial(
         )
 
     def texts() -> Iterator[str]:
-        return (entry.text for entry in unprotected(first.pop() if first else again()))
+        return _plain(base, unprotected(first.pop() if first else again()))
 
     def all_text() -> Iterator[str]:
-        return (e.text for e in unprotected(mixture.entries(text.sources, text.reading, Silent())))
+        return _plain(base, unprotected(mixture.entries(text.sources, text.reading, Silent())))
 
     learned = extension.learn(base, texts, add, protected, how.mend_split, jobs, progress)
     divided = divided._replace(training_again=lambda: unprotected(again()))
@@ -119,7 +120,7 @@ def prune(
     divided = held_out.divide(*text, progress)
 
     def pruned(entries: Iterable[Entry]) -> Mended:
-        return shortening.prune(base, (entry.text for entry in entries), remove, jobs, progress)
+        return shortening.prune(base, _plain(base, entries), remove, jobs, progress)
 
     shorter = measured = pruned(divided.training)
     if not text.held_out:
@@ -128,6 +129,10 @@ def prune(
         found = _measured(base, measured, text, divided, jobs, progress)
     shorter.save(output, FOLDER_FORMAT)
     return summary.of_pruning(found, shorter)
+
+
+def _plain(base: Mended, entries: Iterable[Entry]) -> Iterator[str]:
+    return iter(between(base.vocabulary.special, (entry.text for entry in entries)))
 
 
 class _Once(Silent):

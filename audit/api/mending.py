@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 
 from audit.api.tokenizers import all_texts, job_count, load
+from audit.bpe.pipeline import between
 from audit.core.display import plural
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
@@ -32,7 +33,8 @@ def extend(
     result for transformers, with `embedding_map.csv`.
     """
     check_number("add", add)
-    base, given = base_of(spec, "extended"), all_texts(texts, "texts")
+    base = base_of(spec, "extended")
+    given = between(base.vocabulary.special, all_texts(texts, "texts"))
     kept = [] if protect is None else list(all_texts(protect, "protect"))
     if protect is not None and not any(kept):
         raise AuditError("protect holds no text.\nGive some in each language to keep, or None.")
@@ -50,7 +52,8 @@ def prune(
     """
     check_number("remove", remove)
     base = base_of(spec, "pruned")
-    return shortening.prune(base, all_texts(texts, "texts"), remove, job_count(jobs), QUIET)
+    given = between(base.vocabulary.special, all_texts(texts, "texts"))
+    return shortening.prune(base, given, remove, job_count(jobs), QUIET)
 
 
 def base_of(spec: PathLike | Tokenizer, done: str) -> Mended:

@@ -14,7 +14,7 @@ from audit.corpora.options import Reading
 
 CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
-RUN_VERSION = 2
+RUN_VERSION = 3
 
 _NO_PRESETS = ("vocabularies", "tokenizer_classes")
 #: The chosen analyses, with their options.
@@ -75,6 +75,8 @@ def read_run(path: files.PathLike) -> dict[str, Any]:
     ):
         raise AuditError(f"{path} is not the run.json of an audit.\nGive that, or a TOML config.")
     _check_version(run.get("version"), RUN_VERSION, str(path))
+    if run["version"] < 3 and isinstance(table := run["settings"].get("experiments"), dict):
+        table.setdefault("split", "gpt2")  # it knew no other
     if run["version"] == 1:
         # It knew no other unit, and some of its corpora are now read as whole files by default.
         return run | {"settings": {"unit": "line"} | run["settings"]}

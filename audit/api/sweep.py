@@ -1,7 +1,7 @@
 """Running a sweep: one training, the tokenizer of each size, and the report."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from audit.api.mend_command import FromBase
 from audit.api.result import Result
 from audit.api.settings import RUN_FORMAT, RUN_VERSION
 from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.pipeline import between
 from audit.bpe.recipe import Recipe
 from audit.core import files, versions
 from audit.core.display import listing, plural
@@ -82,7 +83,8 @@ def run(
     measured_on = trained.divided.held_out
     candidates = {size: trained.at(size) for size in sorted({*sizes, *[0] * bool(trained.base)})}
     seen = Seen(measured_on)
-    again = seen.texts(trained.divided.training_again())
+    again: Iterable[str] = seen.texts(trained.divided.training_again())
+    again = between(candidates[sizes[-1]].tokenizer.vocabulary.special, again)
     measured = measure(candidates, again, measured_on, trained.split_of, jobs, record)
 
     held_out.warn_of_overlap(seen, text, record)

@@ -43,12 +43,11 @@ def train(
     vocab_size: int | None = None,
     min_frequency: int = 1,
     base: str = "bytes",
-    split: str = "gpt2",
+    split: str = Recipe.split,
     ties: str = "first-seen",
     digits: str | None = None,
     max_token_length: int | None = None,
     special_tokens: Iterable[str] = (),
-    cut_special_tokens: bool = False,
     weights: Mapping[str, float] | None = None,
     balance: str | None = None,
     steer: Mapping[str, Iterable[str]] | None = None,
@@ -74,9 +73,8 @@ def train(
         max_token_length,
         tuple(one_or_many(special_tokens, "special_tokens")),
         seed,
-        cut_special_tokens,
-        tuple((weights or {}).items()),
-        balance,
+        weights=tuple((weights or {}).items()),
+        balance=balance,
     )
     cores = job_count(jobs)
     if steer is not None and not balance:

@@ -8,7 +8,6 @@ from audit import corpora
 from audit.analyses.glitch import Glitch
 from audit.analyses.parity import other_engine
 from audit.analyses.vocabulary import profile, tables
-from audit.api.overlap import Watch
 from audit.api.tokenizers import load, load_each
 from audit.core.errors import AuditError, first_line
 from audit.core.files import PathLike
@@ -60,10 +59,8 @@ def compare(
     found = tables({name: profile(tokenizer) for name, tokenizer in tokenizers.items()})
     found["only"] = comparing.only_in(tokenizers, top)
     if corpus is not None:
-        opened, watch = corpora.open_corpus(corpus, reading, progress), Watch.of(tokenizers)
-        found |= comparing.on_corpus(tokenizers, watch.corpus(opened), top, progress)
-        for warning in watch.warnings():
-            progress.warn(warning)
+        opened = corpora.open_corpus(corpus, reading, progress)
+        found |= comparing.on_corpus(tokenizers, opened, top, progress)
     return found
 
 

@@ -1,17 +1,15 @@
-"""From texts to a trained model: what is noted as they pass, and how languages are weighed."""
+"""From texts to a trained model: how languages are weighed."""
 
 import math
 import pickle
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
-from operator import length_hint
 from typing import IO, TYPE_CHECKING
 
 from audit.bpe import trainer, waste
-from audit.bpe.fingerprint import Sampler
 from audit.bpe.model import Model
+from audit.bpe.pipeline import between
 from audit.bpe.recipe import Recipe
 from audit.core import files
 from audit.core.batches import in_batches
@@ -25,60 +23,40 @@ if TYPE_CHECKING:
     from audit.api.steering import Steering
 
 Texts = Mapping[str, Iterable[str]]
-_BATCH_CHARACTERS = 1 << 18
-
-
-class _Intake:
-    """Sees every training text once."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        self._sampler, self._special = Sampler(), waste.SpecialText(recipe.special_tokens)
-        self._cuts, self._least_weight = recipe.cut_special_tokens, math.inf
-
-    def texts(self, texts: Iterable[str], weight: float = 1) -> Iterator[str]:
-        self._least_weight = min(self._least_weight, weight)
-        batches = in_batches(texts, length_hint, _BATCH_CHARACTERS)
-        return chain.from_iterable(self._batch(batch, weight) for batch in batches)
-
-    def _batch(self, texts: list[str], weight: float) -> list[str]:
-        self._sampler.add(texts)
-        if self._cuts:
-            return self._special.cut(texts)
-        self._special.add(texts, weight)
-        return texts
-
-    def finish(self, model: Model, progress: Progress) -> Model:
-        for warning in waste.warnings(model, self._special, math.ceil(self._least_weight)):
-            progress.warn(warning)
-        return Model(model.recipe, model.learned, fingerprint=self._sampler.fingerprint())
 
 
 def on_texts(
     texts: Iterable[str], recipe: Recipe, jobs: int, scheduler: str | None, progress: Progress
 ) -> Model:
     """Train on texts whose languages do not matter."""
-    intake = _Intake(recipe)
+    texts = between(recipe.special_tokens, texts)
     if scheduler:
         from audit.engine import schedule, words
 
         pool = schedule.Workers(scheduler=scheduler).pool()
-        counts = words.count(in_batches(intake.texts(texts)), recipe, pool, progress)
-        return intake.finish(trainer.train_on_counts(counts, recipe, progress), progress)
-    return intake.finish(trainer.train(intake.texts(texts), recipe, jobs, progress), progress)
+        counts = words.count(in_batches(texts), recipe, pool, progress)
+        model = trainer.train_on_counts(counts, recipe, progress)
+    else:
+        model = trainer.train(texts, recipe, jobs, progress)
+    waste.warn(model, 1, progress)
+    return model
 
 
 def on_languages(
     texts: Texts, recipe: Recipe, steer: Texts | None, jobs: int, progress: Progress
 ) -> Model:
     """Train by the recipe's weights or, with `steer`, for parity."""
-    intake = _Intake(recipe)
     stated = weights_of(recipe, texts)
     weights = {name: stated.get(name, 1) for name in texts if stated.get(name) != 0}
-    if steer is not None:
-        seen = {name: intake.texts(texts[name]) for name in weights}
-        return intake.finish(trainer.train_parity(seen, steer, recipe, jobs, progress), progress)
-    seen = {name: intake.texts(texts[name], weight) for name, weight in weights.items()}
-    return intake.finish(trainer.train_weighted(seen, weights, recipe, jobs, progress), progress)
+    plain = {name: between(recipe.special_tokens, texts[name]) for name in weights}
+    if steer is None:
+        model = trainer.train_weighted(plain, weights, recipe, jobs, progress)
+        waste.warn(model, math.ceil(min(weights.values())), progress)
+    else:
+        steer = {name: between(recipe.special_tokens, own) for name, own in steer.items()}
+        model = trainer.train_parity(plain, steer, recipe, jobs, progress)
+        waste.warn(model, 1, progress)
+    return model
 
 
 def weights_of(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:

@@ -22,9 +22,10 @@ Files = dict[str, bytes]
 
 def usual_format(path: Path) -> str | None:
     """What other libraries expect in a file of this name."""
-    if path.name.endswith("tokenizer.json"):
+    name = path.name.lower()
+    if name.endswith("tokenizer.json"):
         return "huggingface"
-    return "tiktoken" if path.suffix == ".tiktoken" else None
+    return "tiktoken" if name.endswith(".tiktoken") or name == "tiktoken.model" else None
 
 
 def write(path: files.PathLike, contents: Files) -> None:

@@ -1,5 +1,7 @@
 """A trained model: base symbols and merges, which together are a tokenizer."""
 
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +9,6 @@ from functools import cached_property
 
 from audit.bpe import export, model_file, transformers_folder
 from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.fingerprint import Fingerprint
 from audit.bpe.recipe import Learned, Recipe
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits
@@ -16,6 +17,26 @@ from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
 
 # Keeping longer tokens once spelled would let memory grow with the square of the merges.
 _KEPT_TOKEN_BYTES = 256
+#: Files that other libraries read, in formats that a trained model cannot be saved in.
+_OTHERS_FILES = re.compile(
+    r"(tokenizer|spiece|sentencepiece\.bpe)\.model|.*\.gguf|(vocab|merges)\.txt"
+    r"|(tekken|tokenizer_config|special_tokens_map|added_tokens|config)\.json",
+    re.IGNORECASE,
+)
+
+
+def format_for(path: files.PathLike) -> str:
+    """The format that a trained model takes under this name."""
+    place = files.user_path(path)
+    if place.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        return FOLDER_FORMAT
+    is_model_vocabulary = place.name == "vocab.json" and place.with_name("merges.txt").exists()
+    if _OTHERS_FILES.fullmatch(place.name) or is_model_vocabulary:
+        raise AuditError(
+            f"other libraries expect a format in {place.name} that tokaudit does not write.\n"
+            "Name the file tokenizer.json, NAME.tiktoken or, for tokaudit's format, NAME.json."
+        )
+    return export.usual_format(place) or "tokaudit"
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,31 +131,22 @@ class _Tokens(Sequence[bytes]):
 class Model(OwnTokenizer):
     """Ids run through the base symbols, then the merges in order, then the special tokens."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        learned: Learned,
-        name: str = "trained",
-        fingerprint: Fingerprint | None = None,
-    ) -> None:
+    def __init__(self, recipe: Recipe, learned: Learned, name: str = "trained") -> None:
         self.name, self.recipe, self.learned = name, recipe, learned
-        #: Of the training text, where that is known.
-        self.fingerprint = fingerprint
         self._tokens = _Tokens(learned, recipe.special_tokens, name)
         first_special = len(learned.alphabet) + len(learned.steps)
         self.special = {text: id for id, text in enumerate(recipe.special_tokens, first_special)}
 
     @classmethod
     def from_source(cls, source: Source) -> "Model":
-        recipe, learned, fingerprint = model_file.parse(source.content, source.name)
-        model = cls(recipe, learned, source.name, fingerprint)
+        recipe, learned = model_file.parse(source.content, source.name)
+        model = cls(recipe, learned, source.name)
         model.source = source
         return model
 
     @cached_property
     def source(self) -> Source:  # type: ignore[override]
-        content = model_file.dump(self.recipe, self.learned, self.fingerprint)
-        return Source(self.name, "tokaudit", content)
+        return Source(self.name, "tokaudit", model_file.dump(self.recipe, self.learned))
 
     @cached_property
     def merges(self) -> list[Merge]:
@@ -163,11 +175,13 @@ class Model(OwnTokenizer):
     def after(self, merges: int) -> "Model":
         """The model as it stood after its first `merges` merges."""
         alphabet, steps = self.learned
-        return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name, self.fingerprint)
+        return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
 
     def _save(self, path: files.PathLike, format: str | None) -> None:
-        if format is None or format == "tokaudit":
-            return export.write(path, {"": self.source.content})
+        if format is None:
+            return self.save(path, format_for(path))
+        if format == "tokaudit":
+            return export.write(path, {"": model_file.dump(self.recipe, self.learned)})
         choose("format", format, dict.fromkeys(["tokaudit", *export.FORMATS, FOLDER_FORMAT]))
         return export.write(path, self._exported(export.FORMATS[format], format))
 

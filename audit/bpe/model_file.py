@@ -1,12 +1,10 @@
 """Our model format: versioned JSON with merges as pairs of ids. See docs/interface.md."""
 
-import base64
 import dataclasses
 import json
 import re
 from typing import Any
 
-from audit.bpe.fingerprint import EVERY_LINE, HASH_BYTES, Fingerprint
 from audit.bpe.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.core import files
 from audit.core.errors import AuditError
@@ -20,24 +18,19 @@ def recognise(content: bytes) -> bool:
     return re.search(rb'"format"\s*:\s*"%s"' % FORMAT.encode(), content) is not None
 
 
-def dump(recipe: Recipe, learned: Learned, fingerprint: Fingerprint | None) -> bytes:
+def dump(recipe: Recipe, learned: Learned) -> bytes:
     head = {
         "format": FORMAT,
         "version": VERSION,
         "options": dataclasses.asdict(recipe),
         "alphabet": None if recipe.over_bytes else b"".join(learned.alphabet).decode(),
-        "fingerprint": fingerprint
-        and {
-            "ceiling": fingerprint.ceiling,
-            "hashes": base64.b64encode(b"".join(sorted(fingerprint.hashes))).decode(),
-        },
     }
     fields = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
     merges = ",\n".join(f"  {list(step)}" for step in learned.steps)
     return f'{{\n{fields} "merges": [\n{merges}\n ]\n}}\n'.encode()
 
 
-def parse(content: bytes, name: str) -> tuple[Recipe, Learned, Fingerprint | None]:
+def parse(content: bytes, name: str) -> tuple[Recipe, Learned]:
     document = files.parse_json(files.decode(content, name), name)
     version = document.get("version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > VERSION:
@@ -48,12 +41,11 @@ def parse(content: bytes, name: str) -> tuple[Recipe, Learned, Fingerprint | Non
     try:
         if version not in range(1, VERSION + 1):
             raise ValueError("it states no known version")
-        options = dict(document["options"])
+        options = {"split": "gpt2", "cut_special_tokens": False} | dict(document["options"])
         options["special_tokens"] = tuple(options.get("special_tokens", ()))
         recipe = Recipe(**options)
         alphabet = BYTE_ALPHABET if recipe.over_bytes else _alphabet(document["alphabet"])
-        learned = Learned(alphabet, _steps(document["merges"], len(alphabet)))
-        return recipe, learned, _fingerprint(document.get("fingerprint"))
+        return recipe, Learned(alphabet, _steps(document["merges"], len(alphabet)))
     except (AuditError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise AuditError(
@@ -66,18 +58,6 @@ def _alphabet(characters: Any) -> tuple[bytes, ...]:
     if characters != well_formed(characters) or len(set(characters)) < len(characters):
         raise ValueError("its alphabet is not a string of distinct characters")
     return tuple(character.encode() for character in characters)
-
-
-def _fingerprint(stated: Any) -> Fingerprint | None:
-    match stated:
-        case None:
-            return None
-        case {"ceiling": int(ceiling), "hashes": str(text)} if 0 <= ceiling <= EVERY_LINE:
-            joined = base64.b64decode(text, validate=True)
-            starts = range(0, len(joined), HASH_BYTES)
-            if len(joined) % HASH_BYTES == 0:
-                return Fingerprint(ceiling, frozenset(joined[n : n + HASH_BYTES] for n in starts))
-    raise ValueError("its fingerprint is not a ceiling and a list of hashes")
 
 
 def _steps(rows: Any, alphabet_size: int) -> list[Step]:

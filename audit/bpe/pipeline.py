@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from audit.bpe import unicode
 from audit.core import spelling
+from audit.core.tokenizer import well_formed
 
 #: A text before the split: stretches that are encoded each on its own, and the ids between them.
 Parts = list[str | int]
@@ -74,6 +75,14 @@ def apply(steps: list[Cut], text: str) -> Parts:
 def any_of(names: frozenset[str]) -> re.Pattern[str]:
     """Finds the leftmost of `names`, and the longest of those that start there, as group 1."""
     return re.compile(f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})")
+
+
+def between(names: Iterable[str], texts: Iterable[str]) -> Iterable[str]:
+    """The texts, cut at each of these special tokens and without them."""
+    if not (tokens := frozenset(names)):
+        return texts
+    finder = any_of(tokens)
+    return (part for text in texts for part in finder.split(well_formed(text))[::2] if part)
 
 
 def _matching(tokens: Added, allowed: frozenset[str]) -> list[Cut]:

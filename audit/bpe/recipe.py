@@ -47,13 +47,14 @@ class Recipe:
     vocab_size: int | None = None
     min_frequency: int = 1
     base: str = "bytes"
-    split: str = "gpt2"
+    split: str = "o200k"
     ties: str = "first-seen"
     digits: str | None = None
     max_token_length: int | None = None
     special_tokens: tuple[str, ...] = ()
     seed: int = 0
-    cut_special_tokens: bool = False
+    #: A record, not a choice: older model files were trained on their special tokens' text.
+    cut_special_tokens: bool = True
     #: Each language's name, as the user gave it, and how many times its text counts.
     weights: tuple[tuple[str, float], ...] = ()
     balance: str | None = None
@@ -86,12 +87,7 @@ class Recipe:
             raise AuditError("each special token must be text, and not empty.")
         if len(set(special)) < len(special):
             raise AuditError("a special token is given twice.\nList each one once.")
-        if not isinstance(self.cut_special_tokens, bool):
-            raise AuditError(
-                f"cut_special_tokens is True or False, not {self.cut_special_tokens!r}."
-            )
-        if self.cut_special_tokens and not special:
-            raise AuditError("there is no special token to cut at.\nGive one with --special-token.")
+        object.__setattr__(self, "cut_special_tokens", bool(self.cut_special_tokens and special))
         object.__setattr__(self, "weights", tuple(_weight(*pair) for pair in self.weights))
         if self.balance is not None:
             choose("balance", self.balance, BALANCES)

@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from audit.cli import arguments, reading, terminal, training
 from audit.cli.arguments import option
 from audit.core.display import plural
@@ -15,7 +13,10 @@ from audit.core.errors import AuditError
 @reading.with_flags()
 @training.with_flags
 def command(
-    output: Annotated[Path, typer.Option("-o", "--output", help="Where the model goes.")],
+    output: Annotated[
+        str,
+        option("PATH", "tokenizer.json, NAME.tiktoken, NAME.json or FOLDER/.", "-o", "--output"),
+    ],
     paths: reading.Paths = None,
     corpora: Annotated[
         list[str] | None,
@@ -29,7 +30,8 @@ def command(
     vocab_size: Annotated[list[str] | None, option("N", "Stop at this many tokens.")] = None,
     merges: Annotated[list[str] | None, option("N", "Stop after this many merges.")] = None,
     format: Annotated[
-        str | None, option("NAME", "tokaudit (the default), transformers, huggingface or tiktoken.")
+        str | None,
+        option("NAME", "tokaudit, transformers, huggingface or tiktoken; by default, as -o says."),
     ] = None,
     bos: Annotated[str | None, option("TOKEN", "For transformers: starts a text.", "--bos")] = None,
     eos: Annotated[str | None, option("TOKEN", "For transformers: ends a text.", "--eos")] = None,
@@ -45,13 +47,13 @@ def command(
 ) -> None:
     """Train a BPE model on files or any other corpus."""
     from audit.api.train_command import Output, read_template, train_to_file
-    from audit.bpe.export import usual_format
+    from audit.bpe.model import format_for
     from audit.core.tokenizer import Roles
 
     # In `--vocab-size 8000 16000`, the second number arrives as a PATH.
     more = [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
     roles = Roles(bos, eos, pad, read_template(chat_template) if chat_template else None)
-    saved = Output(output, format or "tokaudit", roles)
+    saved = Output(Path(output), format or format_for(output), roles)
     recipe = shape.recipe(
         vocab_size=_one("--vocab-size", vocab_size and vocab_size + more),
         merges=_one("--merges", merges),
@@ -59,11 +61,6 @@ def command(
     )
     sources = reading.sources(paths, corpora)
     progress = terminal.Bars()
-    if format is None and (usual := usual_format(output)):
-        progress.warn(
-            f"{output} will be in tokaudit's own format, which other libraries do not read.\n"
-            f"For theirs, pass --format {usual}."
-        )
     how, steer = reading.unaligned(flags), (shape.steer, shape.steer_split)
     model = train_to_file(sources, how, recipe, steer, saved, jobs, scheduler, progress)
     tied = sum(merge.tied > 0 for merge in model.merges)

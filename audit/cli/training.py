@@ -16,15 +16,14 @@ if TYPE_CHECKING:
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "min_frequency": (int, "N", "Stop when no pair is this frequent."),
     "base": (str, "NAME", "bytes (the default) or chars."),
-    "split": (str, "SPLIT", "gpt2 (the default), cl100k, o200k, llama3, tekken, words, none or a "
+    "split": (str, "SPLIT", "o200k (the default), gpt2, cl100k, llama3, tekken, words, none or a "
               "pattern."),
     "ties": (str, "RULE", "first-seen (the default), huggingface, rustbpe, sentencepiece, "
              "subword-nmt or random."),
     "seed": (int, "N", "For random ties."),
     "digits": (str, "POLICY", "free, single, left3 or right3; by default, as the split has."),
     "max_token_length": (int, "N", "The longest token, in base symbols."),
-    "special_token": (list[str], "TEXT", "A special token; repeat for more."),
-    "cut_special_tokens": (bool, "", "Cut the training text at each special token."),
+    "special_token": (list[str], "TEXT", "A special token, which is not learned from; repeatable."),
     "weight": (list[str], "LANG=W", "Count a language or a NAME W times; repeat for more."),
     "balance": (str, "parity", "Give each merge to the language that needs the most tokens."),
     "steer": (str, "CORPUS", "Aligned text to steer parity; by default, the training text."),

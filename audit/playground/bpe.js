@@ -182,7 +182,7 @@ function makeBpe(unicodeTable) {
    * `count`, and `tied`: how many other pairs had that count.
    */
   function train(text, options, onMerge = () => {}) {
-    const { merges: wanted, base = "bytes", split = "words", ties = "first-seen" } = options;
+    const { merges: wanted, base = "bytes", split = "o200k", ties = "first-seen" } = options;
     if (!Number.isSafeInteger(wanted) || wanted < 0) {
       throw new RangeError(`merges must be a whole number of at least 0, not ${wanted}.`);
     }

@@ -28,7 +28,7 @@ def test_a_balanced_mix_lowers_the_premiums_at_equal_size(tables):
 def test_only_without_a_split_do_merges_cross_words(tables):
     table = tables["experiments_split"].set_index("split")
     assert table.merges.tolist() == [744, 744]
-    assert table.crossing_merges["gpt2"] == 0 < table.crossing_merges["none"]
+    assert table.crossing_merges["o200k"] == 0 < table.crossing_merges["none"]
 
 
 def test_bpe_lies_between_words_and_characters(tables):

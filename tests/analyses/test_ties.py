@@ -22,7 +22,7 @@ def pair(table, a, b):
 
 @pytest.fixture(scope="module")
 def english():
-    return run(flores("eng_Latn", "dev"))
+    return run(flores("eng_Latn", "dev"), split="gpt2")
 
 
 def test_the_published_figures_on_flores(english):

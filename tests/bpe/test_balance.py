@@ -41,7 +41,9 @@ def test_the_published_parity_merges_and_totals(name):
     case = json.loads(shared("cases/training/parity-bpe.json").read_text())["cases"][name]
     texts = {language: flores(language, "dev")[:300] for language in case["dev_tokens_after"]}
     steer = {language: flores(language)[:100] for language in texts}
-    model = trainer.train_parity(texts, steer if case["dev_set"] else None, Recipe(merges=250))
+    model = trainer.train_parity(
+        texts, steer if case["dev_set"] else None, Recipe(250, split="gpt2")
+    )
     assert [[left.hex(), right.hex()] for left, right in merges(model)] == case["merges"]
     totals = {language: len(model.encode_batch(own).ids) for language, own in steer.items()}
     assert totals == case["dev_tokens_after"]
@@ -63,7 +65,9 @@ def test_parity_equals_tokenizers_on_random_corpora():
         steer = {str(i): lines(letters + "z", 3) for i, letters in enumerate(scripts)}
         steer = rng.choice([steer, steer, None, dict.fromkeys(texts, ("ab ab",))])
         kind = rng.choice([{}, {}, {"base": "chars", "split": "none"}])
-        recipe = Recipe(merges=rng.choice([10, 200]), min_frequency=rng.choice([0, 1, 2]), **kind)
+        recipe = Recipe(
+            rng.choice([10, 200]), split="gpt2", min_frequency=rng.choice([0, 1, 2]), **kind
+        )
         ours = merges(trainer.train_parity(texts, steer, recipe))
         assert ours == merges_of_tokenizers(texts, steer, recipe), seed
         ran_out += len(ours) < recipe.merges
@@ -74,7 +78,7 @@ def test_parity_equals_tokenizers_on_random_corpora():
 def test_parity_equals_tokenizers_on_six_languages():
     names = ["eng_Latn", "zho_Hans", "amh_Ethi", "tam_Taml", "rus_Cyrl", "fra_Latn"]
     texts = {name: flores(name, "dev")[: 500 if name != "amh_Ethi" else 5] for name in names}
-    steer, recipe = {name: flores(name)[:60] for name in names}, Recipe(merges=5000)
+    steer, recipe = {name: flores(name)[:60] for name in names}, Recipe(5000, split="gpt2")
     ours = merges(trainer.train_parity(texts, steer, recipe, jobs=2))
     assert ours == merges_of_tokenizers(texts, steer, recipe)
 

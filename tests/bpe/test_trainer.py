@@ -64,7 +64,7 @@ def test_ties_between_tokens_with_a_long_common_start(rule, base):
 
 
 def spelled_merges(texts, count, rule):
-    model = audit.train(texts, merges=count, ties=rule)
+    model = audit.train(texts, merges=count, ties=rule, split="gpt2")
     return [(merge.left, merge.right) for merge in model.merges]
 
 
@@ -124,7 +124,9 @@ def test_one_long_text_among_short_ones_keeps_its_turn():
 def test_words_are_counted_in_first_seen_order():
     texts = [text.encode("utf-8", "replace").decode() for text in shuffled_texts(5000)]
     expected = Counter(word.encode() for text in texts for word in split.pieces(GPT2, text))
-    assert list(trainer.count_words(texts, Recipe(merges=1)).items()) == list(expected.items())
+    assert list(trainer.count_words(texts, Recipe(1, split="gpt2")).items()) == list(
+        expected.items()
+    )
     assert trainer.count_words([], Recipe(merges=1)) == {}
 
 
@@ -153,7 +155,7 @@ def test_too_many_distinct_words_are_refused(monkeypatch):
     monkeypatch.setattr(words, "MOST_WORD_BYTES", 1 << 20)
     assert audit.train(["the same words"] * 200_000, merges=1).merges
     with pytest.raises(audit.AuditError, match="distinct words"):
-        audit.train(map(str, range(200_000)), merges=1)
+        audit.train(map(str, range(200_000)), merges=1, split="gpt2")
 
 
 def test_options_beyond_any_machine_word_are_harmless():

@@ -40,7 +40,7 @@ def test_the_page_offers_what_is_tested_and_shows_pythons_run(page):
     assert texts(page, "#split option") == node.SPLITS
     model = trained(page)
     start, settings = len(model.learned.alphabet), page.evaluate(SETTINGS)
-    assert settings["split"] == "words"
+    assert settings["split"] == "o200k"
     assert texts(page, "#starting-symbols, #merges-learned, #vocabulary-size, #text-tokens") == [
         str(n) for n in (start, 40, start + 40, len(model.bpe.encode(settings["text"])))
     ]

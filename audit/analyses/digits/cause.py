@@ -31,6 +31,6 @@ def models() -> dict[str, Model]:
     """A model for each way of splitting digits. Nothing else differs between them."""
     texts = training_text()
     return {
-        digits: trainer.train(texts, Recipe(merges=MERGES, digits=digits))
+        digits: trainer.train(texts, Recipe(merges=MERGES, split="gpt2", digits=digits))
         for digits in patterns.DIGITS
     }

@@ -29,6 +29,8 @@ class Costs(Results):
     #: The languages that the summary is without, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
+    #: For each model that was trained here on this very text: the language, or `this corpus`.
+    trained_on: Mapping[str, str]
 
     @property
     def asked(self) -> list[str]:
@@ -107,7 +109,7 @@ class Fertility(Analysis[counts.Counts, Traits]):
         if self.per_segment:
             tables["fertility_segments"] = details.per_segment(study)
 
-        return Costs(tables, asked, summaries.left_out, warnings)
+        return Costs(tables, asked, summaries.left_out, warnings, details.trained_on(study))
 
     def price_of(self, tokenizer: str) -> float | None:
         return self.prices.get(tokenizer, self.price)

@@ -7,10 +7,16 @@ import pandas as pd
 from audit.analyses.base import Study, table_of
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
+from audit.bpe.model import Model
+from audit.bpe.waste import times_merged
 from audit.core.display import listing, token_text
 from audit.core.errors import AuditError
 from audit.core.segments import Language
+from audit.core.tally import Sums, total
 from audit.corpora import languages, read_table
+
+#: Some merges are made less often than counted, as `aaa` holds two pairs and takes one merge.
+_LEAST_SAME, _LEAST_SHARE = 20, 0.8
 
 
 def user_groups(
@@ -30,6 +36,28 @@ def user_groups(
         unmatched += [] if fitting else [name]
     warning = f"In {path}, these fit no language measured: {listing(unmatched, 20)}."
     return groups, [warning] if unmatched else []
+
+
+def trained_on(study: Study[Counts]) -> dict[str, str]:
+    """The models that were trained here on the corpus, or on one of its languages."""
+    found = {}
+    for name, model in study.tokenizers.items():
+        if not isinstance(model, Model):
+            continue
+        used = {language: counts.used for language, counts in study.tallies[name].items()}
+        parts = {"this corpus": total(used.values())} | used
+        if trained := [part for part, own in parts.items() if _is_training_text(model, own)]:
+            found[name] = trained[0]
+    return found
+
+
+def _is_training_text(model: Model, used: Sums) -> bool:
+    """Only there is each merge made as often as the training counted its pair."""
+    alphabet, steps = model.learned
+    uses = dict(zip(used.keys.tolist(), used.values.tolist(), strict=True))
+    times = times_merged(model, [uses.get(len(alphabet) + n, 0) for n in range(len(steps))])
+    same = sum(made == step.frequency for made, step in zip(times, steps, strict=True))
+    return same >= max(_LEAST_SAME, _LEAST_SHARE * len(steps))
 
 
 def costliest(study: Study[Counts]) -> pd.DataFrame:

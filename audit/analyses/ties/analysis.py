@@ -53,7 +53,7 @@ class Ties(Analysis):
     merges: int = Field(1000, ge=1)
     #: Where the curve over vocabulary size ends, unless `merges` is greater.
     curve_merges: int = Field(8000, ge=1)
-    split: str = "gpt2"
+    split: str = Recipe.split
     seed: int = Field(0, ge=0)
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:

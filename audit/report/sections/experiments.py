@@ -63,8 +63,8 @@ def section(results: Results, study: Study, options: Experiments) -> Section:
         examples=examples,
         notes=notes,
         methods="For the experiments, byte-level BPE models of equal vocabulary size (at most "
-        f"{options.vocab_size:,}, minimum frequency 2) were trained on four fifths of a sample of "
-        "segments and tested on the rest.",
+        f"{options.vocab_size:,}, minimum frequency 2, split: {options.split}) were trained on "
+        "four fifths of a sample of segments and tested on the rest.",
     )
 
 
@@ -79,11 +79,11 @@ def _mix_finding(mix: pd.DataFrame, others: pd.DataFrame, reference: str) -> str
 
 
 def _split_finding(splits: pd.DataFrame) -> str:
-    gpt2, none = splits.to_dict("records")
+    split, none = splits.to_dict("records")
     return (
         f"With no pre-tokenizer, {none['crossing_merges']:,} of {plural(none['merges'], 'merge')} "
         f"cross a word boundary, and held-out text takes {none['tokens']:,} tokens against "
-        f"{gpt2['tokens']:,} with GPT-2's pattern."
+        f"{split['tokens']:,} with the split {split['split']}."
     )
 
 

@@ -79,6 +79,10 @@ def section(results: Costs, study: Study, options: Fertility) -> Section:
     else:
         details = findings.premiums(study, frame, summary)
         details += [] if is_one else findings.winners(study, frame)
+    headlines += [
+        f"{name} was trained on {part}, so it will need more tokens on other text."
+        for name, part in results.trained_on.items()
+    ]
     named = frame.assign(language_name=frame.language.map(labels(study)))
     return Section(
         "What this text costs" if is_one else f"What each {study.noun} costs",
