@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypeVar
 
-from audit.core import files, statistics
+from audit.core import files, overlap, statistics
 from audit.core.display import token_text
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
@@ -37,14 +37,17 @@ class Sampled(NamedTuple):
 
 
 def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampled]]:
-    """Segments to train on, and about a fifth to test on. Translations stay on one side."""
+    """Segments to train on, and about a fifth to test on. Translations stay on one side.
+
+    A segment that the training text repeats is on neither side.
+    """
     numbers = sorted({segment.number for segment in sample})
     shuffled = [number for _, number in sorted(zip(mixed(numbers, seed=1), numbers, strict=True))]
     held_out = set(shuffled[: max(len(numbers) // _HELD_OUT_ONE_IN, len(numbers) > 1)])
-    return (
-        [segment for segment in sample if segment.number not in held_out],
-        [segment for segment in sample if segment.number in held_out],
-    )
+    training = [segment for segment in sample if segment.number not in held_out]
+    testing = [segment for segment in sample if segment.number in held_out]
+    seen = overlap.seen([s.text for s in testing], (s.text for s in training))
+    return training, [segment for segment in testing if segment.text not in seen]
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,8 @@ class Experiments(Analysis):
             [s.text for s in side if s.language == languages[0]]
             for side in split_held_out(study.reference_sample if is_reference else study.sample)
         )
+        if not held_out:
+            return Results(_tables({}))
         models = {split: self._train(training, split) for split in (self.split, "none")}
         by_split = _at_equal_size(models)
         rows = {

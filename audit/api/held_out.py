@@ -1,23 +1,25 @@
 """Reading corpora as text to train on and text to measure on."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from audit import corpora
 from audit.api import mixture
+from audit.core import overlap
 from audit.core.display import listing, plural
-from audit.core.errors import AuditError, UnavailableError
+from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress
 from audit.core.segments import Corpus, Entry, Shard
 from audit.corpora import Reading, languages
 from audit.tools import held_out
 from audit.tools.held_out import HeldOut
-from audit.tools.seen import Seen
 
 
 class Text(NamedTuple):
@@ -32,11 +34,17 @@ class Text(NamedTuple):
 class Divided(NamedTuple):
     #: In the order in which `train` reads them. They can be read once.
     training: Iterator[Entry]
+    #: Less the texts that the training text has too.
     held_out: HeldOut
     #: What the held-out text was taken from.
     corpora: Sequence[Corpus]
     #: Reads the same training text anew, and says nothing of it.
     training_again: Callable[[], Iterator[Entry]]
+    #: The training text's languages and its SHA-256.
+    names: set[str]
+    checksum: str
+    #: The held-out languages of which nothing is left, as the training text has all of it.
+    emptied: Sequence[str]
 
     def title(self, text: Text) -> str:
         """What the held-out text is."""
@@ -55,8 +63,12 @@ def divide(
     held_out_sources: Sequence[PathLike],
     held_out_split: str | None,
     progress: Progress,
+    steering: Iterable[str] = (),
 ) -> Divided:
-    """Train on `sources` and measure on `held_out_sources`, or else on documents set aside."""
+    """Train on `sources` and measure on `held_out_sources`, or else on documents set aside.
+
+    `steering` is more text that the training sees.
+    """
     if held_out_split and not held_out_sources:
         raise AuditError("--held-out-split needs a held-out corpus.\nGive one with --held-out.")
     for source in (*sources, *held_out_sources):
@@ -80,7 +92,7 @@ def divide(
                 f"{_title(opened)} holds no text in {listing(reading.languages) or 'any language'}."
                 "\nAdd its names to --languages, or give another --held-out corpus."
             )
-        return Divided(training, found, opened, again)
+        return _apart(training, found, opened, again, steering, progress)
 
     with progress.stage("Setting documents aside"):
         opened = [_open(source, reading, Silent(), progress) for source in sources]
@@ -91,16 +103,38 @@ def divide(
             "Give more text, or other text with --held-out CORPUS."
         )
     progress.tell(f"Set aside {plural(len(texts), 'text')} to measure on.")
-    return Divided(_without(training, found), found, opened, lambda: _without(again(), found))
+    rest = _without(training, found)
+    return _apart(rest, found, opened, lambda: _without(again(), found), steering, progress)
 
 
-def warn_of_overlap(seen: Seen, text: Text, progress: Progress) -> None:
-    if shares := seen.overlap():
-        advice = "Hold out other text." if text.held_out else "Remove the repeated documents."
-        progress.warn(
-            f"The held-out text overlaps the training text: {listing(shares, 8)}. New text will "
-            f"need more tokens than these figures show.\n{advice}"
-        )
+def _apart(
+    training: Iterator[Entry],
+    found: HeldOut,
+    opened: Sequence[Corpus],
+    again: Callable[[], Iterator[Entry]],
+    steering: Iterable[str],
+    progress: Progress,
+) -> Divided:
+    """Take out of the held-out text what the training will see."""
+    names, digest = set[str](), hashlib.sha256()
+
+    def texts() -> Iterator[str]:
+        for entry in again():
+            names.add(entry.language)
+            digest.update(entry.text.encode() + b"\xff")
+            yield entry.text
+
+    with progress.stage("Comparing the held-out text with the training text"):
+        left = found.without(overlap.seen(found.texts(), chain(texts(), steering)))
+    taken = [
+        f"{count:,} of {len(found.texts(name)):,} in {language.name}"
+        for name, language in found.languages.items()
+        if (count := len(found.texts(name)) - len(left.texts(name)))
+    ]
+    if taken:
+        progress.tell(f"Held-out texts taken out, as the training sees them: {listing(taken, 8)}.")
+    emptied = [own.name for name, own in found.languages.items() if name not in left.languages]
+    return Divided(training, left, opened, again, names, digest.hexdigest(), emptied)
 
 
 def named_alike(names: Iterable[str], measured: HeldOut) -> list[str]:
@@ -121,10 +155,7 @@ def _open(source: PathLike, reading: Reading, listener: Progress, progress: Prog
             raise
         reading = reading.model_copy(update={"unaligned": True})
         opened = corpora.open_corpus(source, reading, listener, False, among_others=True)
-        cause = str(error).splitlines()[0]
-        progress.warn(
-            f"{cause}\nIt is measured without premiums. --unaligned does so without this warning."
-        )
+        progress.tell(f"{first_line(error)}. It is measured without premiums.")
         return opened
 
 

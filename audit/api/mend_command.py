@@ -21,7 +21,6 @@ from audit.tools.mend import extension, shortening, summary
 from audit.tools.mend.extension import Extension, Protected
 from audit.tools.mend.mended import Mended
 from audit.tools.mend.summary import Summary
-from audit.tools.seen import Seen
 
 #: Stands in for a protected language that the user's corpora lack.
 _EVERY_LANGUAGE = "udhr"
@@ -69,7 +68,7 @@ def trial(
         return (entry for entry in entries if entry.language not in names)
 
     first, again = [divided.training], divided.training_again
-    if next(unprotected(again()), None) is None and names:
+    if names and divided.names <= names:
         raise AuditError(
             f"all of the text is in {listing(sorted(names))}, which is protected.\n"
             "Give text in the languages that need tokens."
@@ -82,7 +81,9 @@ def trial(
         return _plain(base, unprotected(mixture.entries(text.sources, text.reading, Silent())))
 
     learned = extension.learn(base, texts, add, protected, how.mend_split, jobs, progress)
-    divided = divided._replace(training_again=lambda: unprotected(again()))
+    divided = divided._replace(
+        training_again=lambda: unprotected(again()), names=divided.names - names
+    )
     return Trial(divided, learned, protected, all_text)
 
 
@@ -145,16 +146,13 @@ class _Once(Silent):
 def _measured(
     base: Mended, mended: Mended, text: Text, divided: Divided, jobs: int, progress: Progress
 ) -> Summary:
-    seen, on = Seen(divided.held_out), divided.held_out
-    for _ in seen.texts(divided.training_again()):
-        pass
-    held_out.warn_of_overlap(seen, text, progress)
+    on = divided.held_out
     costs = on.costs(base, jobs), on.costs(mended, jobs)
-    trained = held_out.named_alike(seen.names, on)
-    if not trained:
+    trained = held_out.named_alike(divided.names, on)
+    if not trained and not divided.emptied:
         progress.warn(
-            f"The held-out text has nothing under the name of {listing(sorted(seen.names))}, so "
-            "the figures may not be for the text that was learned from.\nName both alike, as in "
+            f"The held-out text has nothing under the name of {listing(sorted(divided.names))}, "
+            "so the figures may not be for the text that was learned from.\nName both alike, as in "
             "-c am=PATH --held-out am=PATH."
         )
     return Summary(base, mended, on, divided.title(text), not text.held_out, trained, *costs)

@@ -1,7 +1,7 @@
 """Running a sweep: one training, the tokenizer of each size, and the report."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,11 +18,9 @@ from audit.core import files, versions
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
 from audit.core.progress import Noting, Progress
-from audit.core.segments import Entry
 from audit.core.version import __version__
 from audit.report import folder
 from audit.tools.held_out import HeldOut
-from audit.tools.seen import MUCH_OVERLAP, Seen
 from audit.tools.sweep.measure import Candidate, measure
 from audit.tools.sweep.sections import Sweep, sections
 
@@ -82,16 +80,14 @@ def run(
     sizes = _within_reach(sizes, trained, record)
     measured_on = trained.divided.held_out
     candidates = {size: trained.at(size) for size in sorted({*sizes, *[0] * bool(trained.base)})}
-    seen = Seen(measured_on)
-    again: Iterable[str] = seen.texts(trained.divided.training_again())
-    again = between(candidates[sizes[-1]].tokenizer.vocabulary.special, again)
+    special = candidates[sizes[-1]].tokenizer.vocabulary.special
+    again = between(special, (entry.text for entry in trained.divided.training_again()))
     measured = measure(candidates, again, measured_on, trained.split_of, jobs, record)
 
-    held_out.warn_of_overlap(seen, text, record)
     where = trained.divided.title(text)
-    known = _trained_languages(seen.names, measured_on, record)
+    known = _trained_languages(trained.divided.names, measured_on, record)
     sweep = Sweep(measured, measured_on, sizes, trained.base, known, where)
-    described = _described(sweep, trained.divided, seen, commands, record.told, bool(text.held_out))
+    described = _described(sweep, trained.divided, commands, record.told, bool(text.held_out))
     parts = sections(sweep)
     return sweep, Result(parts, described, record.warnings, measured_on.languages, "sweep.html")
 
@@ -102,27 +98,18 @@ def _train(
     special = len(how.recipe.special_tokens)
     if how.recipe.over_bytes:
         _refuse_too_small(sizes[0], 256 + special)
-    divided = held_out.divide(*text, progress)
     steering = training.steering(how.steer, how.steer_split, progress)
-    steered = {t for own in (steering.texts if steering else {}).values() for t in own.values()}
-    texts = divided.held_out.texts()
-    if (shared := sum(map(steered.__contains__, texts))) >= MUCH_OVERLAP * len(texts):
-        progress.warn(
-            f"{shared / len(texts):.0%} of the held-out texts also steer the training, so their "
-            "premiums may be closer to 1 than on new text.\nChoose another --steer-split."
-        )
-    names = set[str]()
-
-    def named() -> Iterator[Entry]:
-        for entry in divided.training:
-            names.add(entry.language)
-            yield entry
-
-    model = training.on_entries(named(), how.recipe, steering, jobs, how.scheduler, progress)
+    steered = (t for own in (steering.texts if steering else {}).values() for t in own.values())
+    divided = held_out.divide(*text, progress, steered)
+    _refuse_all_seen(divided)
+    entries = divided.training
+    model = training.on_entries(entries, how.recipe, steering, jobs, how.scheduler, progress)
     if is_weighted := how.recipe.weights or how.recipe.balance:
-        weights, again = training.weights_of(how.recipe, names), divided.training_again
+        weights = training.weights_of(how.recipe, divided.names)
+        names = {name for name in divided.names if weights.get(name) != 0}
+        again = divided.training_again
         divided = divided._replace(
-            training_again=lambda: (e for e in again() if weights.get(e.language) != 0)
+            training_again=lambda: (e for e in again() if e.language in names), names=names
         )
     first = len(model.learned.alphabet)
     _refuse_too_small(sizes[0], first + special)
@@ -134,6 +121,15 @@ def _train(
         return Candidate(own, range(first, first + merges), counts, own if is_weighted else None)
 
     return _Trained(divided, model.vocab_size, at)
+
+
+def _refuse_all_seen(divided: Divided) -> None:
+    if divided.emptied and not held_out.named_alike(divided.names, divided.held_out):
+        raise AuditError(
+            f"nothing is left to measure on: all of the held-out text in {listing(divided.emptied)}"
+            " is in the training or steering text too.\nGive other text with --held-out CORPUS, or "
+            "another split with --held-out-split."
+        )
 
 
 def _refuse_too_small(size: int, least: int) -> None:
@@ -149,6 +145,7 @@ def _extend(
 ) -> _Trained:
     base = mend_command.open_base(how.spec, how.pattern, "extended")
     divided, learned, *_ = mend_command.trial(base, text, how, sizes[-1], jobs, progress)
+    _refuse_all_seen(divided)
     first, new = base.vocab_size, learned.new
 
     def at(size: int) -> Candidate:
@@ -186,19 +183,18 @@ def _trained_languages(names: Collection[str], measured: HeldOut, progress: Prog
 
 
 def _described(
-    sweep: Sweep, divided: Divided, seen: Seen, commands: Commands, told: list[str], is_given: bool
+    sweep: Sweep, divided: Divided, commands: Commands, told: list[str], is_given: bool
 ) -> dict[str, Any]:
     """The content of `run.json`."""
     texts = [text.encode() for text in divided.held_out.texts()]
-    checksums = {"training": seen.digest.hexdigest(), "held_out": files.sha256(b"\xff".join(texts))}
+    checksums = {"training": divided.checksum, "held_out": files.sha256(b"\xff".join(texts))}
     own, chosen = shlex.join(commands.own), sweep.measured.chosen
     signature = {"tokaudit": __version__, **{key: value[:8] for key, value in checksums.items()}}
     signature["command"] = files.sha256(ascii(own).encode())[:8]
     note = "For another size, change the number."
     if not sweep.base:
         note += " It also learns from the documents that the sweep set aside." * (not is_given)
-        note += " For a folder that AutoTokenizer loads, add --format transformers, --bos and "
-        note += "--eos, and name the folder with -o."
+        note += " For a folder that AutoTokenizer loads, give --bos, --eos and -o FOLDER/."
     return {
         "format": RUN_FORMAT,
         "version": RUN_VERSION,

@@ -22,10 +22,19 @@ MendSplit = Annotated[
 
 
 def show(summary: "Summary", output: Path) -> None:
-    from audit.core.statistics import ratio
-
     old, new = summary.before.vocab_size, summary.after.vocab_size
     terminal.say(f"\n{output}: {summary.before.name} with {new:,} ids in place of {old:,}.", "bold")
+    if summary.held_out.parts:
+        _show_costs(summary)
+    else:
+        terminal.say("Nothing was measured: the training text has all of the held-out text.")
+        terminal.say("For figures, give other text with --held-out.\n")
+    terminal.bullets([*summary.notes, "Resize a model with embedding_map.csv, then train it."])
+
+
+def _show_costs(summary: "Summary") -> None:
+    from audit.core.statistics import ratio
+
     has_premiums, rows = summary.held_out.reference is not None, []
     for name, language in summary.held_out.languages.items():
         before, after, floor = (
@@ -49,4 +58,3 @@ def show(summary: "Summary", output: Path) -> None:
     terminal.table(headings + [">Premium before", ">after"] * has_premiums, rows)
     trial = ", with a trial that was made without them. The result is made from all of the text"
     terminal.say(f"Measured on {summary.measured_on}{trial * summary.is_trial}.\n", "dim")
-    terminal.bullets([*summary.notes, "Resize a model with embedding_map.csv, then train it."])

@@ -60,6 +60,19 @@ class HeldOut:
         own = (part.segments for part in self.parts if language in (None, part.segments.language))
         return [text for segments in own for text in segments.texts]
 
+    def without(self, texts: Collection[str]) -> "HeldOut":
+        """A premium is then that of the segments which are left in both languages."""
+
+        @cache
+        def rest(segments: Segments) -> Segments:
+            return _kept(segments, np.array([text not in texts for text in segments.texts], bool))
+
+        parts = [Part(rest(own), reference and rest(reference)) for own, reference in self.parts]
+        parts = [part for part in parts if part.segments.texts]
+        left = {part.segments.language for part in parts}
+        languages = {name: own for name, own in self.languages.items() if name in left}
+        return HeldOut(parts, languages, self.reference if self.reference in left else None)
+
     def costs(self, tokenizer: Tokenizer, jobs: int = 1) -> dict[str, Cost]:
         return self._totals(lambda texts: tokenizer.encode_batch(texts, jobs=jobs).counts)
 
@@ -139,6 +152,9 @@ def _blocks(sizes: Mapping[int, int], enough: int) -> list[int]:
 
 
 def _within(segments: Segments, blocks: Collection[int]) -> Segments:
-    kept = np.isin(segments.blocks, list(blocks))
+    return _kept(segments, np.isin(segments.blocks, list(blocks)))
+
+
+def _kept(segments: Segments, kept: NDArray[np.bool_]) -> Segments:
     texts = list(compress(segments.texts, kept))
     return Segments(segments.language, segments.numbers[kept], texts, segments.blocks[kept])

@@ -47,3 +47,10 @@ def test_one_segment_gives_empty_tables_and_a_reason():
     result = run({"eng": ["one"]})
     assert all(table.empty for table in result.tables.values())
     assert "two segments" in result.sections["experiments"].notes[0]
+
+
+def test_no_experiment_is_tested_on_text_that_it_trained_on():
+    lines, tiny = flores("eng_Latn", "dev")[:100], audit.train("ab", merges=1)
+    result = audit.run([tiny], {"eng": lines * 20}, ["ties", "experiments"], ties={"merges": 50})
+    assert result.tables["experiments_split"].empty
+    assert result.tables["ties"].held_out_segments.isna().all()

@@ -55,9 +55,17 @@ def test_a_line_that_languages_share_is_taken_from_its_own(tmp_path):
         lines(tmp_path / "corpus" / f"{name}.txt", (f"line {n}" for n in range(50)[::step]))
     found = divided(tmp_path / "corpus")
     training = list(found.training)
-    for name in ("en", "pl"):
-        kept = [entry.text for entry in training if entry.language == name]
-        assert sorted(numbers(kept + found.held_out.texts(name))) == list(range(50))
+    assert Counter(entry.language for entry in training) == {"en": 45, "pl": 45}
+    assert not {entry.text for entry in training} & set(found.held_out.texts())
+
+
+def test_a_file_is_taken_out_if_most_of_it_was_trained_on(tmp_path):
+    body = [f"value_{n} = compute({n})" for n in range(20)]
+    lines(tmp_path / "train" / "a.py", ["import os", *body])
+    lines(tmp_path / "test" / "copy.py", ["# moved", *(f"    {line}" for line in body)])
+    lines(tmp_path / "test" / "other.py", ["import os", "print(os.getcwd())"])
+    found = divided(tmp_path / "train", measure_on=[tmp_path / "test"])
+    assert found.held_out.texts() == ["import os\nprint(os.getcwd())\n"]
 
 
 def test_a_document_stays_on_one_side(tmp_path):
@@ -75,14 +83,13 @@ def test_a_large_corpus_gives_up_no_more_than_is_enough(corpus, monkeypatch):
 
 def test_files_of_other_lengths_are_measured_without_premiums(corpus):
     lines(corpus / "pl.txt", (f"words in pl {n}" for n in range(30)))
-    with pytest.warns(UserWarning, match="cannot be aligned.\nIt is measured without premiums"):
-        found = divided(corpus).held_out
+    found = divided(corpus).held_out
     assert (len(found.texts("pl")), len(found.texts("en")), found.reference) == (3, 20, None)
 
 
 def test_code_has_no_premium_and_needs_no_split_or_language(corpus, tmp_path):
     for n in range(10):
-        lines(tmp_path / "src" / f"m{n}.py", ["import os", f"x = {n}"])
+        lines(tmp_path / "src" / f"m{n}.py", ["import os", f"print(os.environ, {n})"])
     sources = shared("data/flores200_dataset"), f"code={tmp_path / 'src'}"
     found = divide(sources, Reading(languages=("pl",), split="dev"), (), None, QUIET)
     assert Counter(entry.language for entry in found.training)["code"] == 9

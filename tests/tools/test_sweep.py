@@ -123,7 +123,7 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
     # A line that was trained on would be a token or two, and these are one for each character.
     assert rows.tokens[3000, "en"] >= 15 * 32
     assert pd.isna(rows.premium[3000, "code"])
-    assert "overlaps" not in done.stderr
+    assert "taken out" not in done.stderr
     page, command = (here / "out/index.html").read_text("utf-8"), next_step(here)["command"]
     assert command in done.stdout
     assert command.startswith(
@@ -136,21 +136,42 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
         assert f'id="chart-{chart}"' in page
 
 
-def test_an_overlap_is_warned_of_on_the_terminal_and_the_page(here, charts):
+def test_overlap_is_taken_out_of_the_held_out_text(here, charts):
     with (here / "text/pl.txt").open("a", encoding="utf-8") as file:
-        file.write("\n" + "\r\n".join(held_out("pl")[:30]))
-    done = run("tokaudit sweep -c text --held-out test --sizes 300,400 -o out")
-    share = sum(map(len, held_out("pl")[:30])) / sum(map(len, held_out("pl")))
-    warning = f"overlaps the training text: {share:.0%} of Polish."
-    assert warning in done.stderr
-    assert warning in (here / "out/index.html").read_text("utf-8")
+        file.write("\n" + " \r\n".join(held_out("pl")[:25]))
+    done = run("tokaudit sweep -c text --held-out test --sizes 400 -o out")
+    run(next_step(here)["command"])
+    model, rows = audit.load("model-400.json"), table("sweep").set_index("language")
+    polish, english = (len(model.encode_batch(held_out(n)[25:]).ids) for n in ("pl", "en"))
+    assert (rows.tokens["pl"], rows.tokens["en"]) == (polish, count(model, "en"))
+    assert rows.premium["pl"] == pytest.approx(polish / english)
+    assert "25 of 60 in Polish" in done.stderr
+    assert "25 of 60 in Polish" in (here / "out/index.html").read_text("utf-8")
 
 
-def test_steering_by_the_held_out_text_is_warned_of(here, charts):
-    done = run(
-        "tokaudit sweep -c text --held-out test --balance parity --steer test --sizes 300 -o out"
-    )
-    assert "100% of the held-out texts also steer" in done.stderr
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--held-out text",
+        "--held-out text --languages pl --from r50k_base",
+        "--held-out test --balance parity --steer test",
+    ],
+)
+def test_a_sweep_with_no_unseen_text_is_refused(here, flags):
+    with pytest.raises(audit.AuditError, match="nothing is left to measure on"):
+        run(f"tokaudit sweep -c text {flags} --sizes 300 -o out")
+
+
+@pytest.mark.parametrize("command", ["extend r50k_base --add 20", "prune r50k_base --remove 20"])
+def test_a_mended_tokenizer_is_measured_on_unseen_text_alone(here, command):
+    seen = flores("pol_Latn", "dev")[:150]
+    (here / "pl.txt").write_text("\n".join([*seen[:40], *held_out("pl")]), "utf-8")
+    done = run(f"tokaudit {command} -c text/pl.txt --held-out pl.txt -o out")
+    for spec in ("r50k_base", "out"):
+        assert f" {count(audit.load(spec), 'pl'):,} " in done.stdout
+    done = run(f"tokaudit {command} -c text/pl.txt --held-out text/pl.txt -o again")
+    assert "Nothing was measured" in done.stdout
+    assert audit.load("again").vocab_size == audit.load("out").vocab_size
 
 
 def test_a_size_beyond_the_text_is_reported_as_the_size_that_was_reached(here, charts):

@@ -130,7 +130,7 @@ class HeldOut:
     def compare(self, a: Cut, b: Cut) -> tuple[Row, list[Case]]:
         """The figures, with the shortest resegmented word and the shortest garbled segment."""
         if not self.texts:
-            return {"reason": "one segment is too few to hold any out"}, []
+            return {"reason": "too few distinct segments to hold any out"}, []
         # What `b` makes of each id of `a`. An id that it lacks becomes U+FFFD.
         known = b.model.vocabulary.ordinary
         read = [known.get(id, "\ufffd".encode()) for id in range(a.model.vocab_size)]

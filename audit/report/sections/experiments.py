@@ -35,7 +35,7 @@ def section(results: Results, study: Study, options: Experiments) -> Section:
     ]
     mix, splits, units = (made.frame for made in tables)
     findings, charts, examples = [], [], []
-    notes = ["The experiments need at least two segments of one language."]
+    notes = ["The experiments need at least two segments of one language, and not just repeats."]
     if isinstance(results, ExperimentResults):
         others = mix[mix.language != study.corpus.reference].dropna(subset="premium")
         if not others.empty:

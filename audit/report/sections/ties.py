@@ -90,7 +90,7 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
             f"Held-out figures and the charts come from a second training, which leaves out "
             f"{held_out:,} of those segments. A word is a piece of the split, counted once."
             if held_out
-            else "Nothing is measured on held-out text: one segment is too few to hold any out.",
+            else "Nothing is measured on held-out text: too few distinct segments to hold any out.",
         ],
         methods=f"Byte-level BPE (split: {options.split}) was trained for "
         f"{plural(int(by_rule.merges.max()), 'merge')} on {sample}, once under each tie rule "

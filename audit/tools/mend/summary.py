@@ -48,9 +48,11 @@ def of_extension(
     notes = [*_of_the_split(found, final), *_of_protection(final, protected, protect)]
     notes.append(
         f"{idle:,} of the new tokens are never emitted on the training text"
-        f"{', where they only build longer ones' * bool(idle)}. On the held-out text, {unmet:,} of "
-        f"{whose} {measured.vocab_size - first:,} are never emitted."
+        f"{', where they only build longer ones' * bool(idle)}."
     )
+    if found.held_out.parts:
+        added = measured.vocab_size - first
+        notes[-1] += f" On the held-out text, {unmet:,} of {whose} {added:,} are never emitted."
     if (once := sum(new.count == 1 for new in final.new)) > MOST_SEEN_ONCE * len(final.new):
         notes.append(
             f"{once:,} new tokens come from a pair that was seen once, so they memorise the text. "
@@ -99,5 +101,5 @@ def _of_protection(final: Extension, protected: Protected, names: Sequence[str])
 def of_pruning(found: Summary, shorter: Mended) -> Summary:
     moved = sum(old != [new] for new, old in shorter.embedding_map.items())
     notes = [f"{plural(moved, 'token')} got another id, and the configs have the new ids."]
-    notes.append("Only the languages above were counted. Others may cost much more now.")
+    notes.append("Only the languages of this text were counted. Others may cost much more now.")
     return found._replace(after=shorter, notes=notes)
