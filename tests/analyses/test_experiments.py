@@ -38,7 +38,7 @@ def test_bpe_lies_between_words_and_characters(tables):
 
 
 def test_no_translation_of_a_held_out_segment_is_trained_on():
-    sample = [Sampled(language, n, "text") for language in ("a", "b") for n in range(50)]
+    sample = [Sampled(language, n, f"text {n}") for language in ("a", "b") for n in range(50)]
     training, held_out = ({segment.number for segment in side} for side in split_held_out(sample))
     assert (len(training), len(held_out), training & held_out) == (40, 10, set())
 

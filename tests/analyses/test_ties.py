@@ -58,7 +58,8 @@ def test_the_rivals_are_the_two_merges_and_share_a_count(english):
 def test_held_out_figures_match_a_plain_count(english, merges):
     sample = [Sampled("eng", *item) for item in enumerate(flores("eng_Latn", "dev"))]
     training, held_out = ([s.text for s in side] for side in split_held_out(sample))
-    a, b = (audit.train(training, merges=merges, ties=r, jobs=1) for r in ("first-seen", "random"))
+    options = {"merges": merges, "split": "gpt2", "jobs": 1}
+    a, b = (audit.train(training, ties=rule, **options) for rule in ("first-seen", "random"))
     words = {word for text in held_out for word in split.pieces(a.pattern, text)}
 
     def cut(model, word):

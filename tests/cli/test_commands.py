@@ -30,10 +30,9 @@ def test_encode_and_decode_round_trip_a_file(tmp_path):
 
 def test_train_reads_each_line_as_a_text(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"\xef\xbb\xbfno\r\nnot\r\noth\r\not\r\n")
-    done = tokaudit("train", tmp_path / "a.txt", "--merges", 9, "-o", tmp_path / "tokenizer.json")
+    done = tokaudit("train", tmp_path / "a.txt", "--merges", 9, "-o", tmp_path / "m.json")
     assert "stopped after 4 merges" in done.stderr
-    assert "pass --format huggingface" in done.stderr
-    merges = audit.load(tmp_path / "tokenizer.json").merges
+    merges = audit.load(tmp_path / "m.json").merges
     assert [merge.left + merge.right for merge in merges] == [b"ot", b"no", b"not", b"oth"]
 
 

@@ -94,7 +94,7 @@ def test_train_takes_lines_unless_told_to_take_files(folder):
     assert list(audit.load("lines.json").merges) == list(by_line.merges)
     whole = merges("a.py", "--unit", "file")
     assert whole == list(audit.train(code, merges=30).merges)
-    assert b"\n   " in [merge.left + merge.right for merge in whole]
+    assert b":\n" in [merge.left + merge.right for merge in whole]
 
 
 def test_train_on_a_whole_file_equals_the_playground(folder):
