@@ -87,7 +87,7 @@ def test_version_1_of_the_sidecar(tmp_path):
         ("tiktoken huggingface", {"base": "chars"}, "base symbols are characters"),
         ("tiktoken huggingface", {"split": r"\w+"}, "engines differ on the syntax"),
         ("tiktoken huggingface", {"split": r"[ab]*"}, "empty match"),
-        ("huggingface", {"special_tokens": ["ab"]}, "spelled like token 256"),
+        ("huggingface", {"special_tokens": ["a"]}, "spelled like token 97"),
         ("tiktoken", {"special_tokens": ["<e>x", "<f>", "<e>"]}, "'<e>' where '<e>x'"),
     ],
 )

@@ -64,10 +64,10 @@ def test_parity_equals_tokenizers_on_random_corpora():
         texts = {str(i): lines(letters, rng.choice([1, 9])) for i, letters in enumerate(scripts)}
         steer = {str(i): lines(letters + "z", 3) for i, letters in enumerate(scripts)}
         steer = rng.choice([steer, steer, None, dict.fromkeys(texts, ("ab ab",))])
-        kind = rng.choice([{}, {}, {"base": "chars", "split": "none"}])
-        recipe = Recipe(
-            rng.choice([10, 200]), split="gpt2", min_frequency=rng.choice([0, 1, 2]), **kind
+        kind = rng.choice(
+            [{"split": "gpt2"}, {"split": "gpt2"}, {"base": "chars", "split": "none"}]
         )
+        recipe = Recipe(rng.choice([10, 200]), min_frequency=rng.choice([0, 1, 2]), **kind)
         ours = merges(trainer.train_parity(texts, steer, recipe))
         assert ours == merges_of_tokenizers(texts, steer, recipe), seed
         ran_out += len(ours) < recipe.merges

@@ -65,7 +65,7 @@ def test_the_command_follows_the_settings_and_is_not_shown_where_it_would_fail(p
     page.click("#copy-command")
     page.wait_for_selector("#command-note:has-text('copied')")
     assert page.evaluate("navigator.clipboard.readText()") == (
-        "tokaudit train playground-text.txt --unit file --merges 7 --base chars --split words "
+        "tokaudit train playground-text.txt --unit file --merges 7 --base chars --split o200k "
         "--ties rustbpe -o playground-model.json"
     )
     choose(page, text=" \n ")
