@@ -135,8 +135,6 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
     samples: ClassVar[bool] = False
     #: Whether translations with no English and no other reference are an error, not unaligned.
     needs_reference: ClassVar[bool] = False
-    #: Whether a lone source file is read as one text, and not line by line.
-    prefers_files: ClassVar[bool] = False
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         """With the options that the run uses and records, once its tokenizers are known.

@@ -16,25 +16,25 @@ from audit.api.result import Result
 from audit.api.settings import Settings, Steps, encode_the_corpus
 from audit.api.tokenizers import job_count
 from audit.bpe import warming
-from audit.core import limits
 from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, choose, first_line
 from audit.core.files import PathLike
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus, Size
 from audit.core.tokenizer import Source, Tokenizer
-from audit.corpora.options import Reading
+from audit.corpora.options import Reading, each_of
 from audit.engine import schedule
 from audit.engine.job import Counter, Done, Status
 from audit.engine.subject import ENGINES, DisagreementError, Subject
 from audit.engine.survey import Sampling, Survey
 
 Named = PathLike | Tokenizer
+Corpora = PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]
 
 
 def run(
     tokenizers: Iterable[Named] | Named | None = None,
-    corpus: PathLike | Mapping[str, Sequence[str]] | None = None,
+    corpus: Corpora | None = None,
     analyses: Iterable[str] | None = None,
     *,
     config: PathLike | None = None,
@@ -44,7 +44,7 @@ def run(
     progress: Progress = QUIET,
     **settings: Any,
 ) -> Result:
-    """Audit tokenizers on a corpus.
+    """Audit tokenizers on a corpus, or on a list of them.
 
     `config` is a preset, a TOML file or a `run.json`. Every other setting of docs/audits.md
     (`reference`, `languages`, `engine`, ...) is a keyword, and an analysis's options are a dict
@@ -55,8 +55,7 @@ def run(
         raise AuditError(f"shard_bytes must be a whole number of at least 1, not {shard_bytes!r}.")
     workers = schedule.Workers(job_count(jobs), scheduler, shard_bytes or schedule.SHARD_BYTES)
     named = _by_name(tokenizers)
-    spec = os.fspath(corpus) if isinstance(corpus, str | os.PathLike) else record.IN_MEMORY
-    given = settings | {"analyses": analyses, "corpus": None if corpus is None else spec}
+    given = settings | {"analyses": analyses, "corpus": None if corpus is None else _spec(corpus)}
     if named is not None:
         given = {"skip_unavailable": False} | given | {"tokenizers": list(named)}
     chosen, steps, repeat = _settle(config, given)
@@ -77,7 +76,7 @@ def _audit(
     steps: Steps,
     repeat: Repeat | None,
     named: Mapping[str, Named],
-    corpus: PathLike | Mapping[str, Sequence[str]] | None,
+    corpus: Corpora | None,
     workers: schedule.Workers,
     compiled: Callable[[], None],
     progress: Progress,
@@ -101,7 +100,6 @@ def _audit(
             reading,
             progress,
             any(analysis.needs_reference for analysis in steps.values()),
-            prefers_files=any(analysis.prefers_files for analysis in steps.values()),
         )
     warnings += opened.account.left  # opening the corpus has printed them
     loaded = {s.source.name: s.tokenizer for s in subjects}
@@ -124,8 +122,7 @@ def _audit(
         done = _count_held(held, subjects, finishing, workers, progress)
         done = Done(done.sums, dataclasses.replace(done.status, surveyed=surveyed))
     study = finishing.study
-    left_out = [*_left_out(done.status.surveyed), *_empty_texts(opened, study.sizes)]
-    for warning in left_out:
+    for warning in _empty_texts(opened, study.sizes):
         progress.warn(warning)
         warnings.append(warning)
     described = record.of_run(chosen, steps, study, done.status, missing)
@@ -143,6 +140,15 @@ def _audit(
         progress.warn(match.statement)
         warnings.insert(0, match.statement)
     return Result(sections, described, warnings, study.languages)
+
+
+def _spec(corpus: Corpora) -> str | list[str]:
+    """How the settings state a corpus, or several."""
+    each = corpus if isinstance(corpus, list | tuple) else [corpus]
+    specs = [os.fspath(spec) for spec in each if isinstance(spec, str | os.PathLike)]
+    if len(specs) < len(each) or not specs:
+        return record.IN_MEMORY
+    return specs if len(specs) > 1 else specs[0]
 
 
 def _by_name(tokenizers: Iterable[Named] | Named | None) -> dict[str, Named] | None:
@@ -275,8 +281,8 @@ def _study(
 ) -> Study:
     sizes = survey.sizes
     if not any(size.segments for size in sizes.values()):
-        causes = _left_out(survey) or ["Check the path, and the language and column options."]
-        raise AuditError("\n".join([f"{corpus.title} holds no text to measure.", *causes]))
+        advice = "Check the path, and the language and column options."
+        raise AuditError(f"{corpus.title} holds no text to measure.\n{advice}")
     samples = {
         name: sorted(
             Sampled(language, number, text.decode()) for _, language, number, text in top.items
@@ -298,10 +304,15 @@ def _study(
     )
 
 
-def _flags(corpus: str, reading: Reading) -> list[str]:
-    words = ["-c", "YOUR_TEXT" if corpus == record.IN_MEMORY else corpus]
+def _flags(corpus: str | tuple[str, ...], reading: Reading) -> list[str]:
+    words = []
+    for spec in each_of(corpus):
+        words += ["-c", "YOUR_TEXT" if spec == record.IN_MEMORY else spec]
     for field, value in reading.model_dump(exclude_defaults=True, exclude={"languages"}).items():
-        words += [flag_of(field), *[value] * (value is not True)]
+        if value is True:
+            words.append(flag_of(field))
+        else:
+            words += (word for item in each_of(value) for word in (flag_of(field), item))
     return words
 
 
@@ -314,14 +325,3 @@ def _empty_texts(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:
     texts = plural(sum(empty.values()), corpus.account.unit)
     also = f" So are the translations of those in {corpus.reference}." * (corpus.reference in empty)
     return [f"Left out as empty or missing: {texts}{where}.{also}"]
-
-
-def _left_out(survey: Survey) -> list[str]:
-    count = sum(size.oversized for size in survey.sizes.values())
-    if not count:
-        return []
-    named = [f"segment {n + 1:,} of {language}" for language, n in survey.oversized.items]
-    return [
-        f"Left out for every tokenizer, as over {limits.SEGMENT_BYTES // limits.MIB} MiB: "
-        f"{plural(count, 'segment')} ({', '.join(named)}{', ...' if count > len(named) else ''})."
-    ]

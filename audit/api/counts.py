@@ -88,7 +88,7 @@ def count_tokens(
         rows, more = chats.count(subjects, logged, templates, replay, cores, progress)
         warnings += more
     else:
-        entries = corpora.entries_of(sources, reading, progress, prefers_files=True)
+        entries = corpora.entries_of(sources, reading, progress, for_total=True)
         batches = in_batches(entries, lambda entry: len(entry.text))
         first = list(itertools.islice(batches, _WORTH_OUR_ENCODER_BATCHES))
         if len(first) == _WORTH_OUR_ENCODER_BATCHES:

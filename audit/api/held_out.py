@@ -4,19 +4,17 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from audit import corpora
-from audit.api import mixture
 from audit.core import overlap
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress
-from audit.core.segments import Corpus, Entry, Shard
+from audit.core.segments import Corpus, Entry
 from audit.corpora import Reading, languages
 from audit.tools import held_out
 from audit.tools.held_out import HeldOut
@@ -72,13 +70,13 @@ def divide(
     if held_out_split and not held_out_sources:
         raise AuditError("--held-out-split needs a held-out corpus.\nGive one with --held-out.")
     for source in (*sources, *held_out_sources):
-        spec = mixture.named(source)[1]
+        spec = corpora.named(source)[1]
         if os.fspath(spec) == "-" or user_path(spec).is_fifo():
             raise AuditError(
                 "this command reads its text twice, so it takes no pipe.\nSave the text as a file."
             )
-    training = mixture.entries(sources, reading, progress)
-    again = partial(mixture.entries, sources, reading, Silent())
+    training = corpora.entries_of(sources, reading, progress, for_training=True)
+    again = partial(corpora.entries_of, sources, reading, Silent(), for_training=True)
     if held_out_sources:
         progress.tell("Held-out text:")
         reading = reading.model_copy(update={"split": held_out_split})
@@ -100,7 +98,7 @@ def divide(
     if not (texts := found.texts()):
         raise AuditError(
             f"{_title(opened)} has too few documents to set one aside for measuring.\n"
-            "Give more text, or other text with --held-out CORPUS."
+            "Give more text, other text with --held-out CORPUS, or --unit line for a long file."
         )
     progress.tell(f"Set aside {plural(len(texts), 'text')} to measure on.")
     rest = _without(training, found)
@@ -144,27 +142,16 @@ def named_alike(names: Iterable[str], measured: HeldOut) -> list[str]:
 
 def _open(source: PathLike, reading: Reading, listener: Progress, progress: Progress) -> Corpus:
     """Aligned if it can be. Text to train on is often a file for each language, of any length."""
-    name, spec = mixture.named(source)
-    if name is not None:
-        reading = mixture.whole(reading).model_copy(update={"unaligned": True})
-        return _renamed(corpora.open_corpus(spec, reading, listener), name)
+    opening = partial(corpora.open_corpus, source, among_others=True, for_training=True)
     try:
-        return corpora.open_corpus(source, reading, listener, False, among_others=True)
+        return opening(reading, listener, needs_reference=False)
     except AuditError as error:
         if reading.reference or reading.unaligned or isinstance(error, UnavailableError):
             raise
         reading = reading.model_copy(update={"unaligned": True})
-        opened = corpora.open_corpus(source, reading, listener, False, among_others=True)
+        opened = opening(reading, listener, needs_reference=False)
         progress.tell(f"{first_line(error)}. It is measured without premiums.")
         return opened
-
-
-def _renamed(corpus: Corpus, name: str) -> Corpus:
-    def shards(size: int) -> Iterator[Shard]:
-        for shard in corpus.shards(size):
-            yield shard._replace(parts=[replace(part, language=name) for part in shard.parts])
-
-    return replace(corpus, shards=shards, describe=languages.describe)
 
 
 def _title(opened: Iterable[Corpus]) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from audit.api import held_out, mending, mixture
+from audit.api import held_out, mending
 from audit.api.held_out import Divided, Silent, Text
 from audit.api.tokenizers import load
 from audit.bpe.pipeline import between
@@ -16,7 +16,7 @@ from audit.core.files import PathLike
 from audit.core.progress import Progress
 from audit.core.segments import Entry
 from audit.core.tokenizer import FOLDER_FORMAT
-from audit.corpora import Reading, languages
+from audit.corpora import Reading, entries_of, languages, named
 from audit.tools.mend import extension, shortening, summary
 from audit.tools.mend.extension import Extension, Protected
 from audit.tools.mend.mended import Mended
@@ -78,7 +78,7 @@ def trial(
         return _plain(base, unprotected(first.pop() if first else again()))
 
     def all_text() -> Iterator[str]:
-        return _plain(base, unprotected(mixture.entries(text.sources, text.reading, Silent())))
+        return _plain(base, unprotected(_entries(text.sources, text.reading)))
 
     learned = extension.learn(base, texts, add, protected, how.mend_split, jobs, progress)
     divided = divided._replace(
@@ -125,7 +125,7 @@ def prune(
 
     shorter = measured = pruned(divided.training)
     if not text.held_out:
-        shorter = pruned(mixture.entries(text.sources, text.reading, Silent()))
+        shorter = pruned(_entries(text.sources, text.reading))
     with progress.stage("Measuring on the held-out text"):
         found = _measured(base, measured, text, divided, jobs, progress)
     shorter.save(output, FOLDER_FORMAT)
@@ -183,13 +183,17 @@ def _protected(
     return names, Protected(seen, unseen)
 
 
+def _entries(sources: Sequence[PathLike], reading: Reading) -> Iterator[Entry]:
+    return entries_of(sources, reading, Silent(), for_training=True)
+
+
 def _entries_in(query: str, sources: Sequence[PathLike], reading: Reading) -> list[Entry]:
     found: list[Entry] = []
     narrowed = reading.model_copy(update={"languages": (query,), "reference": None})
     for source in sources:
-        if (name := mixture.named(source)[0]) is None:
+        if (name := named(source)[0]) is None:
             with suppress(AuditError):  # any fault but a lack of this language has been reported
-                found += mixture.entries([source], narrowed, Silent())
+                found += _entries([source], narrowed)
         elif languages.matching(query, {name: languages.describe(name)}):
-            found += mixture.entries([source], mixture.whole(reading), Silent())
+            found += _entries([source], reading.model_copy(update={"languages": (), "split": None}))
     return found

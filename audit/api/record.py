@@ -77,7 +77,7 @@ def of_run(
             "noun": study.noun,
             **{
                 measure: sum(getattr(size, measure) for size in study.sizes.values())
-                for measure in ("segments", "bytes", "empty", "oversized")
+                for measure in ("segments", "bytes", "empty")
             },
             "reference": corpus.reference,
             "extras": sorted(corpus.extras),
@@ -101,8 +101,10 @@ def _check(tokenizer: Tokenizer, segments: int, steps: Steps) -> dict[str, Any] 
     return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
 
 
-def _pinned(spec: str, corpus: Corpus) -> str:
+def _pinned(spec: str | tuple[str, ...], corpus: Corpus) -> str | list[str]:
     """A hub dataset's name with the commit that was read."""
+    if not isinstance(spec, str):
+        return list(spec)
     if not (spec.startswith("hf:") and (commit := corpus.provenance.get("commit"))):
         return spec
     name, colon, config = spec.removeprefix("hf:").partition(":")

@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from audit.analyses import ANALYSES as ANALYSES
 from audit.analyses.base import Analysis
+from audit.api import earlier_reading
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
-from audit.corpora.options import Reading
+from audit.corpora import Reading, named
 
 CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
@@ -26,7 +27,7 @@ class Settings(Reading):
     """All that decides the numbers. How the work is shared out is not here."""
 
     tokenizers: tuple[str, ...] = ()
-    corpus: str = "udhr"
+    corpus: str | tuple[str, ...] = "udhr"
     analyses: tuple[str, ...] = ("fertility", "digits", "glitch", "vocabulary", "ties", "parity")
     engine: str = "auto"
     #: The split pattern of rank files that come without one.
@@ -36,7 +37,7 @@ class Settings(Reading):
     #: How much text the analyses that train may sample.
     sample_bytes: int = Field(5_000_000, ge=1)
 
-    @field_validator("tokenizers", "analyses", "languages", mode="before")
+    @field_validator("tokenizers", "analyses", "languages", "exclude", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -77,9 +78,10 @@ def read_run(path: files.PathLike) -> dict[str, Any]:
     _check_version(run.get("version"), RUN_VERSION, str(path))
     if run["version"] < 3 and isinstance(table := run["settings"].get("experiments"), dict):
         table.setdefault("split", "gpt2")  # it knew no other
+    if run["version"] < 3:
+        run["settings"] = earlier_reading.restated(run)
     if run["version"] == 1:
-        # It knew no other unit, and some of its corpora are now read as whole files by default.
-        return run | {"settings": {"unit": "line"} | run["settings"]}
+        return run
     checksums = run["corpus"].get("checksums")
     if not isinstance(checksums, dict) or not all(
         isinstance(own, dict) and own.keys() >= {"text", "documents"} for own in checksums.values()
@@ -110,6 +112,8 @@ def _beside(values: dict[str, Any], config: files.PathLike) -> dict[str, Any]:
     def located(name: Any) -> Any:
         if isinstance(name, list):
             return [located(item) for item in name]
+        if isinstance(name, str) and (given := named(name))[0]:
+            return f"{given[0]}={located(given[1])}"
         is_path = isinstance(name, str) and name and name not in entries.everything()
         return str(folder / name) if is_path and files.user_path(folder / name).exists() else name
 

@@ -9,6 +9,7 @@ from audit.analyses.glitch import Glitch
 from audit.analyses.parity import other_engine
 from audit.analyses.vocabulary import profile, tables
 from audit.api.tokenizers import load, load_each
+from audit.core.display import listing
 from audit.core.errors import AuditError, first_line
 from audit.core.files import PathLike
 from audit.core.progress import Progress
@@ -23,7 +24,7 @@ from audit.tools.verify.sides import Loaded, Side
 def verify(
     specs: Sequence[str],
     port: Command | None,
-    corpus: str | None,
+    corpus: Sequence[str],
     reading: Reading,
     pattern: str | None,
     seed: int,
@@ -36,16 +37,16 @@ def verify(
     except AuditError as error:
         advice = "Name a second implementation with --against or --against-command."
         raise AuditError(f"{first_line(error)}.\n{advice}") from None
-    entries = () if corpus is None else corpora.entries_of([corpus], reading, progress)
+    entries = corpora.entries_of(corpus, reading, progress) if corpus else ()
     verdict = verifying.verify(tokenizer, other, (entry.text for entry in entries), seed, progress)
     if corpus and verdict.passed and "the corpus" not in verdict.agreed:
-        raise AuditError(f"the corpus {corpus} holds no text.\nCheck that it is the one you meant.")
+        raise AuditError(f"{listing(corpus)} holds no text.\nCheck that it is the one you meant.")
     return verdict
 
 
 def compare(
     specs: Sequence[str],
-    corpus: str | None,
+    corpus: Sequence[str],
     reading: Reading,
     pattern: str | None,
     top: int,
@@ -58,7 +59,7 @@ def compare(
         tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
     found = tables({name: profile(tokenizer) for name, tokenizer in tokenizers.items()})
     found["only"] = comparing.only_in(tokenizers, top)
-    if corpus is not None:
+    if corpus:
         opened = corpora.open_corpus(corpus, reading, progress)
         found |= comparing.on_corpus(tokenizers, opened, top, progress)
     return found

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from audit.api import mixture, training
+from audit import corpora
+from audit.api import training
 from audit.api.tokenizers import job_count, load
 from audit.bpe import reference, transformers_folder
 from audit.bpe.model import Model
@@ -65,8 +66,9 @@ def train_to_file(
         if output.format == FOLDER_FORMAT:
             _check_folder(trial, output.roles, progress)
     for source in filter(None, [*sources, steer[0]]):
-        _refuse_to_overwrite(mixture.named(source)[1], output.path)
-    entries = _watching_files(mixture.entries(sources, reading, progress), output.path)
+        _refuse_to_overwrite(corpora.named(source)[1], output.path)
+    entries = corpora.entries_of(sources, reading, progress, for_training=True)
+    entries = _watching_files(entries, output.path)
     steering = training.steering(*steer, progress)
     model = training.on_entries(entries, recipe, steering, cores, scheduler, progress)
     model.save(output.path, output.format, **output.roles._asdict())

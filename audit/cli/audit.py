@@ -13,7 +13,7 @@ from audit.cli.arguments import option
 def command(
     context: typer.Context,
     tokenizers: arguments.Tokenizers = None,
-    corpus: reading.Corpus = None,
+    corpus: reading.Corpora = None,
     config: Annotated[
         str | None, option("FILE", "A preset, a TOML file, or a run.json to repeat.")
     ] = None,
@@ -60,7 +60,7 @@ def command(
     progress = terminal.Bars()
     result = run(
         tokenizers or None,
-        corpus,
+        corpus or None,
         arguments.listed(analyses),
         config=config,
         engine=engine,

@@ -17,7 +17,7 @@ def command(
         "budget.toml"
     ),
     tokenizers: arguments.Tokenizers = None,
-    corpus: reading.Corpus = None,
+    corpus: reading.Corpora = None,
     baseline: Annotated[
         Path | None, option("FOLDER", "An earlier audit to regress against.")
     ] = None,

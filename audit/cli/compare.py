@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @reading.with_flags()
 def command(
     specs: Annotated[list[str], typer.Argument(metavar="A B [C...]", help="Two or more SPECs.")],
-    corpus: reading.Corpus = None,
+    corpus: reading.Corpora = None,
     pattern: arguments.Pattern = None,
     top: Annotated[
         int, typer.Option(metavar="N", min=0, help="How many tokens and words to list.")
@@ -32,13 +32,14 @@ def command(
     if len(specs) < 2:
         raise AuditError("compare takes two or more tokenizers.\nName another.")
     reading.refuse_without_corpus(flags, corpus)
-    found = tools.compare(specs, corpus, reading.unaligned(flags), pattern, top, terminal.Bars())
+    how = reading.unaligned(flags)
+    found = tools.compare(specs, corpus or (), how, pattern, top, terminal.Bars())
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}
         print(json.dumps({"version": 1} | {n: f.to_dict("records") for n, f in plain.items()}))
         return
     _print_vocabularies(found)
-    if corpus is not None:
+    if corpus:
         _print_cuts(found)
 
 

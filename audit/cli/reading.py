@@ -25,12 +25,14 @@ Paths = Annotated[
     list[str] | None,
     typer.Argument(metavar="PATH", help="Files or folders, or - for standard input."),
 ]
-Corpus = Annotated[
-    str | None, option("CORPUS", "A catalog name, file, folder or hf:DATASET.", "-c", "--corpus")
-]
 Corpora = Annotated[
     list[str] | None,
-    option("CORPUS", "A catalog name or hf:DATASET, or one more PATH.", "-c", "--corpus"),
+    option(
+        "CORPUS",
+        "A catalog name, path, hf:DATASET or NAME=CORPUS; repeatable.",
+        "-c",
+        "--corpus",
+    ),
 ]
 
 #: The metavar and help of each field of `corpora.Reading`, which `--help` must not wait for.
@@ -38,13 +40,15 @@ _FLAGS = {
     "languages": ("A,B", "Read only these languages, roles or kinds of file."),
     "reference": ("LANG", "What premiums are relative to; by default, English."),
     "unaligned": ("", "The texts are not translations of each other."),
-    "split": ("NAME", "The split of FLORES or of a dataset."),
+    "aligned": ("", "The texts are translations, even if they do not look it."),
+    "exclude": ("NAME", "A file pattern, sheet, column or key to leave out; repeat for more."),
+    "split": ("A,B", "The splits of FLORES or of a dataset."),
     "unit": ("line|file", "What one text is: a line or record, or a whole file."),
-    "read_as": ("FORMAT", "Read files as text, csv, tsv, json, parquet, workbook or tmx."),
+    "read_as": ("FORMAT", "Read files as text, csv, tsv, json, parquet, workbook, tmx or strings."),
     "encoding": ("NAME", "For files that are not Unicode, e.g. cp1250."),
     "delimiter": ("CHAR", "What separates a table's cells."),
     "quoting": ("csv|none", "Whether quotes around a cell are CSV's, or part of the text."),
-    "sheet": ("NAME", "The sheet of a workbook."),
+    "sheet": ("NAME", "A sheet of a workbook; by default, all of them."),
     "text_column": ("A,B", "The columns or keys of text; data.text for a nested key."),
     "language_column": ("NAME", "The column that names each row's language."),
     "id_column": ("NAME", "The column that aligns rows."),
@@ -52,9 +56,27 @@ _FLAGS = {
 }
 
 
+def _value(field: str, given: list[str] | bool | None) -> Any:
+    """What a flag means when it is given once, or several times."""
+    if not isinstance(given, list) or not given:
+        return given
+    if field == "languages":
+        return arguments.listed(given)
+    if field == "split":
+        return ",".join(given)
+    if field == "exclude" or (field in ("sheet", "text_column") and len(given) > 1):
+        return given
+    if len(set(given)) > 1:
+        raise AuditError(
+            f"{flag_of(field)} is given as {given[0]!r} and as {given[-1]!r}.\n"
+            "Give it once. It holds for every corpus of the command."
+        )
+    return given[0]
+
+
 def _parameter(field: str, split_aliases: Sequence[str]) -> inspect.Parameter:
     metavar, help = _FLAGS[field]
-    kind = {"languages": list[str] | None, "unaligned": bool}.get(field, str | None)
+    kind = list[str] | None if metavar else bool
     names = [flag_of(field), *(split_aliases if field == "split" else ())]
     return inspect.Parameter(
         f"reading_{field}",
@@ -70,8 +92,7 @@ def with_flags(split_aliases: Sequence[str] = ()) -> Callable[[Command], Command
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathering(**values: Any) -> None:
-            flags = {field: values.pop(f"reading_{field}") for field in _FLAGS}
-            flags["languages"] = arguments.listed(flags["languages"])
+            flags = {field: _value(field, values.pop(f"reading_{field}")) for field in _FLAGS}
             command(**values, flags={k: v for k, v in flags.items() if v not in (None, False)})
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
@@ -91,8 +112,8 @@ def unaligned(flags: Flags) -> "Reading":
     return Reading.model_validate(flags | {"unaligned": True})
 
 
-def refuse_without_corpus(flags: Flags, corpus: str | None) -> None:
-    if flags and corpus is None:
+def refuse_without_corpus(flags: Flags, corpora: Sequence[str] | None) -> None:
+    if flags and not corpora:
         raise AuditError(
             f"{flag_of(next(iter(flags)))} says how to read a corpus, and there is none.\n"
             "Give one with -c."

@@ -28,7 +28,7 @@ def command(
             "CMD", 'A shell command that answers each line {"text": "..."} with {"ids": [...]}.'
         ),
     ] = None,
-    corpus: reading.Corpus = None,
+    corpus: reading.Corpora = None,
     pattern: arguments.Pattern = None,
     seed: Annotated[int, option("N", "For the generated strings.")] = 0,
     timeout: Annotated[float, option("SECONDS", "How long the command may stay silent.")] = 30,
@@ -47,7 +47,7 @@ def command(
     specs = [spec] if against is None else [spec, against]
     port = None if against_command is None else Command(against_command, timeout)
     how = reading.unaligned(flags)
-    verdict = tools.verify(specs, port, corpus, how, pattern, seed, terminal.Bars())
+    verdict = tools.verify(specs, port, corpus or (), how, pattern, seed, terminal.Bars())
     if as_json:
         print(json.dumps(_described(verdict)))
     else:

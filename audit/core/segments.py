@@ -47,8 +47,6 @@ class Segments:
     reference: "Segments | None" = None
     #: How many segments of the range were left out as empty or damaged.
     empty: int = 0
-    #: The numbers of those left out for their size.
-    oversized: tuple[int, ...] = ()
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def derived(self, compute: Callable[["Segments"], T]) -> T:
@@ -68,12 +66,11 @@ def utf8(segments: Segments) -> list[bytes]:
 
 
 class Size(Tally):
-    """Of one language. The `empty` and `oversized` segments are left out of the others."""
+    """Of one language. The `empty` segments are left out of the others."""
 
     segments: int
     bytes: int
     empty: int
-    oversized: int
 
 
 class Entry(NamedTuple):
@@ -87,6 +84,8 @@ class Entry(NamedTuple):
     line: int
     #: The column or key that holds it. Empty if the text is the file's own lines.
     column: str = ""
+    #: Where a file is too long to be one text: the end of the text before this one.
+    follows: str = ""
 
 
 class Shard(NamedTuple):

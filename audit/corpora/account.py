@@ -7,11 +7,10 @@ from os.path import commonprefix
 
 from audit.core.display import choices, listing, plural, visible
 from audit.core.segments import Account
-from audit.corpora.file import File, split_name
+from audit.corpora.file import TextFile
 from audit.corpora.languages import describe, is_well_known, most_spoken_first, of_country
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen
-from audit.corpora.records import formats
 from audit.corpora.records.table import Layout
 from audit.corpora.selection import Selection
 
@@ -25,6 +24,8 @@ def _how(layout: Layout | None) -> str:
         return f"a chat log, by role ({choices(layout.roles)})"
     used = {"texts": choices(layout.texts.values()), "languages": choices(layout.language)}
     used |= {"ids": layout.id, "documents": layout.document}
+    if layout.table.unit in ("string", "cell"):
+        return layout.table.format
     return "; ".join([layout.table.format, *(f"{k} from {v}" for k, v in used.items() if v)])
 
 
@@ -34,16 +35,15 @@ def _taken(parts: Sequence[Part]) -> Iterator[str]:
     for part in (part for part in parts if not part.member.whole):
         if not isinstance(part.member.content, list):
             alike[_how(part.layout)].append(part.origin.split("/", depth)[-1])
-    yield from (f"Read {listing(names)}: {how}." for how, names in alike.items())
+    for how, names in alike.items():
+        yield f"Read {listing(list(dict.fromkeys(names)))}: {how}."
     if kinds := choices(f"{name} ({count:,})" for name, count in whole.most_common()):
         yield f"Read {plural(whole.total(), 'whole file')} (--unit file, not line): {kinds}."
 
 
-def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
-    unread, code = defaultdict(list), []
-    for member, origin, layout, *_ in parts:
-        is_code = not layout and split_name(origin)[1] in formats.CODE - {f".{member.name}"}
-        code += [origin] * (is_code and isinstance(member.content, File) and not member.whole)
+def _left(parts: Sequence[Part]) -> Iterator[str]:
+    unread = defaultdict(list)
+    for _, origin, layout, *_ in parts:
         if layout:
             yield from layout.table.left
             unread[choices(column or "(unnamed)" for column in layout.unread)].append(origin)
@@ -55,8 +55,6 @@ def _left(parts: Sequence[Part], unit: str | None) -> Iterator[str]:
                     yield f"The column {name!r} is taken for {title}. --text-column chooses others."
     for names in filter(None, unread):
         yield f"Columns of {listing(unread[names])} not measured: {names}. See --text-column."
-    if code and not unit:
-        yield f"Read without their line breaks: {listing(code)}. For source files, use --unit file."
 
 
 def _countries(selection: Selection) -> Iterator[str]:
@@ -68,13 +66,19 @@ def _countries(selection: Selection) -> Iterator[str]:
             )
 
 
+def _first_texts(part: Part, name: str) -> Iterator[str]:
+    if part.member.whole and isinstance(part.plain, TextFile):  # it may be too long to hold
+        return (stretch.text for stretch in islice(part.plain.stretches(), 1))
+    return (found[1] for found in islice(part.found(), _LOOKED_THROUGH) if found[0] == name)
+
+
 def _first_segments(parts: Sequence[Part], selection: Selection) -> dict[str, str]:
     """The reference language's, and those of the most spoken others."""
     spoken = sorted(selection.names, key=lambda name: -selection.describe(name).speakers)
     found = {}
     for name in sorted(spoken, key=lambda name: name != selection.reference)[:_LANGUAGES]:
-        first = (f for p in chosen(parts, [name])[:9] for f in islice(p.found(), _LOOKED_THROUGH))
-        if text := next((f[1] for f in first if f[0] == name and f[1] and f[1].strip()), ""):
+        first = (text for part in chosen(parts, [name])[:9] for text in _first_texts(part, name))
+        if text := next(filter(str.strip, first), ""):
             found[name] = text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
     return found
 
@@ -84,8 +88,10 @@ def told(parts: Sequence[Part], selection: Selection, request: Request, more: Ac
     taken = (*_taken(parts), *more.taken)
     spoken = most_spoken_first(selection.languages)
     others = choices(name for name in spoken if name not in selection.names)
+    if request.reading.exclude:
+        taken += (f"Left out by --exclude: {choices(request.reading.exclude)}.",)
     taken += (f"Not among --languages: {others}.",) * bool(others and request.reading.languages)
-    doubts = [*more.left, *_left(parts, request.reading.unit), *_countries(selection)]
+    doubts = [*more.left, *_left(parts), *_countries(selection)]
     left = tuple(dict.fromkeys(doubts))
     first = _first_segments(parts, selection)
     for sentence in taken:

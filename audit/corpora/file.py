@@ -15,11 +15,15 @@ from xopen import xopen
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
 
-#: A segment's text, or `None` in the place of one that is over the size limit.
-Text = str | None
-
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _PIECE = 1 << 16
+_READ_LINES = "Pass --unit line to read its lines, or leave it out with --exclude."
+_NAME_ENCODING = (
+    "Save the file as UTF-8, name its encoding, as in --encoding cp1252, or leave it out with "
+    "--exclude."
+)
+# Tokenizers forget what came this many characters earlier.
+_CONTEXT = 4096
 
 
 @lru_cache(maxsize=limits.FOLDER_FILES)
@@ -30,13 +34,18 @@ def split_name(name: str) -> tuple[str, str]:
     return split_name(path.stem) if suffix in COMPRESSED else (path.stem, suffix)
 
 
-def within_limit(text: str, limit: int | None = None) -> Text:
+def is_too_long(text: str, limit: int | None = None) -> bool:
     limit = limit or limits.SEGMENT_BYTES
-    return text if len(text) <= limit // 4 or len(text.encode()) <= limit else None
+    return len(text) > limit // 4 and len(text.encode()) > limit
 
 
-def is_blank(text: Text) -> bool:
-    return text is not None and (not text or text.isspace())
+def too_long(place: str, advice: str = "Split it.", limit: int | None = None) -> AuditError:
+    size = (limit or limits.SEGMENT_BYTES) / limits.MIB
+    return AuditError(f"{place} is over {size:g} MiB, the limit.\n{advice}")
+
+
+def is_blank(text: str) -> bool:
+    return not text or text.isspace()
 
 
 def _stamp(path: files.PathLike) -> tuple[int, int]:
@@ -87,6 +96,15 @@ class File(NamedTuple):
             yield content
 
 
+class Stretch(NamedTuple):
+    """All of a file's text, or a run of its lines."""
+
+    line: int
+    text: str
+    #: The end of the stretch before it.
+    follows: str = ""
+
+
 class TextFile(NamedTuple):
     file: File
     encoding: str
@@ -103,27 +121,49 @@ class TextFile(NamedTuple):
                     yield piece
                     line += piece[-1] == "\n"
             except UnicodeError as error:
-                advice = "Save the file as UTF-8, or name its encoding, as in --encoding cp1252."
-                raise files.undecodable(self.file.name, error, line, advice) from None
+                raise files.undecodable(self.file.name, error, line, _NAME_ENCODING) from None
 
-    def lines(self, limit: int | None = None, end: str = "\r\n") -> Iterator[Text]:
+    def lines(self, limit: int | None = None, end: str = "\r\n") -> Iterator[str]:
         """Its lines without the characters of `end`. One over `limit` is never held whole."""
-        limit, held, size = limit or limits.SEGMENT_BYTES, list[str](), 0
+        limit, held, size, number = limit or limits.SEGMENT_BYTES, list[str](), 0, 1
         for piece in chain(self.pieces(), [""]):
-            if not size and piece.endswith("\n"):
-                yield within_limit(piece.rstrip(end), limit)
-                continue
+            held.append(piece)
             size += len(piece)
-            held = [*held, piece] if size <= limit + len("\r\n") else []
-            if size and piece[-1:] in ("\n", ""):
-                yield within_limit("".join(held).rstrip(end), limit) if held else None
-                held, size = [], 0
+            if size and (piece[-1:] in ("\n", "") or size > limit + len("\r\n")):
+                if is_too_long(line := "".join(held).rstrip(end), limit):
+                    raise too_long(f"{self.file.name}, line {number:,},", limit=limit)
+                yield line
+                held, size, number = [], 0, number + 1
 
-    def whole(self) -> list[Text]:
-        """Its one text. It raises `UnicodeError` if that is not in its encoding."""
+    def _whole(self, limit: int) -> str | None:
         with self.file.opened() as content:
-            return [self.decoded(content.read(limits.SEGMENT_BYTES + 1))]
+            stored = content.read(limit + 1)
+        if len(stored) > limit:
+            return None
+        try:
+            return stored.decode(self.encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise files.undecodable(self.file.name, error, 1, _NAME_ENCODING) from None
 
-    def decoded(self, stored: bytes) -> Text:
-        is_long = len(stored) > limits.SEGMENT_BYTES
-        return None if is_long else stored.decode(self.encoding).removeprefix("\ufeff")
+    def whole(self, limit: int | None = None, advice: str = _READ_LINES) -> str:
+        """Its text, with its line ends as they are."""
+        if (text := self._whole(limit or limits.SEGMENT_BYTES)) is None:
+            raise too_long(self.file.name, advice, limit)
+        return text
+
+    def stretches(self) -> Iterator[Stretch]:
+        """The same text, however long. Past the limit, it is cut after lines that are not blank."""
+        if (text := self._whole(limits.SEGMENT_BYTES)) is not None:
+            yield Stretch(1, text)
+            return
+        held, size, first, follows = list[str](), 0, 1, ""
+        for line in self._replace(newline="\n").lines(end=""):
+            held.append(line)
+            size += len(line)
+            if size > limits.SEGMENT_BYTES // 64 and not line.isspace():
+                yield Stretch(first, text := "".join(held), follows)
+                follows = text[text.rfind("\n", 0, -_CONTEXT) + 1 :]
+                held, size, first = [], 0, first + len(held)
+            elif size > 2 * limits.SEGMENT_BYTES:
+                raise too_long(f"the white space of {self.file.name}, after line {first:,},")
+        yield Stretch(first, "".join(held), follows)

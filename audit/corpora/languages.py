@@ -260,6 +260,18 @@ def most_spoken_first(languages: Mapping[str, Language]) -> list[str]:
     return sorted(languages, key=lambda name: -languages[name].speakers)
 
 
+def most_usual(names: Iterable[str], languages: Mapping[str, Language]) -> str:
+    """Of several translations into one language, that in its usual spelling, script and region."""
+
+    def oddness(name: str) -> tuple[int, bool, bool, int, str]:
+        language, tag = languages[name], _parse(name) or _Tag("")
+        likely = codes.LIKELY_SUBTAGS.get(_standard(_subtag(language.code)), "").split("-")
+        is_regional = bool(tag.region) and tag.region not in likely
+        return -language.speakers, language.script not in likely, is_regional, len(name), name
+
+    return min(names, key=oddness)
+
+
 def find(query: str, languages: Mapping[str, Language], corpus: str) -> list[str]:
     """Like `matching`, but a query that fits nothing is an error."""
     if names := matching(query, languages):

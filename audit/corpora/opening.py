@@ -1,149 +1,133 @@
-"""The three steps in a row: for an audit, for a stream of texts or chats, and for a small table."""
+"""Following a reading plan: to an aligned corpus, to a stream of texts or chats, or to rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from audit.core import files, limits
-from audit.core.display import choices, listing, plural
+from audit.core import files
+from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Account, Corpus, Entry
 from audit.corpora import account
-from audit.corpora.arrange.corpus import arranged
-from audit.corpora.file import File, within_limit
+from audit.corpora.arrange.several import joined
+from audit.corpora.file import File, TextFile
 from audit.corpora.options import Reading, Request
-from audit.corpora.parts import Part, chosen, described, no_text, parts_of, surveyed
+from audit.corpora.parts import Part, chosen, described, no_text, surveyed
+from audit.corpora.plan import Plan, Spec, plans_for, title_of_all
 from audit.corpora.records import formats
 from audit.corpora.records.conversation import Chat, chats_in
-from audit.corpora.records.table import Table, folded
+from audit.corpora.records.table import folded
 from audit.corpora.selection import select
-from audit.corpora.sources.spec import check_split, open_source, title_of
 
 _DEFAULTS = Reading()
 
 
 def open_corpus(
-    spec: files.PathLike | Mapping[str, Sequence[str]],
+    specs: Spec | Sequence[files.PathLike],
     reading: Reading = _DEFAULTS,
     progress: Progress = QUIET,
     needs_reference: bool = True,
     among_others: bool = False,
-    prefers_files: bool = False,
+    for_training: bool = False,
 ) -> Corpus:
-    """A catalog name, a file, a folder, an archive, `hf:DATASET`, or texts by language."""
-    request = Request(title_of(spec), reading, progress, needs_reference, among_others=among_others)
-    request = request._replace(prefers_files=prefers_files)
-    source = open_source(spec, request)
-    request = request._replace(title=source.title or request.title)
-    return arranged(source, *parts_of(source, reading), request)
-
-
-def _limit() -> str:
-    return f"{limits.SEGMENT_BYTES // limits.MIB} MiB, the limit for a segment"
-
-
-def _entries(parts: Sequence[Part], wanted: set[str] | None, progress: Progress) -> Iterator[Entry]:
-    idle = []
-    for part in parts:
-        empty = seen = 0
-        for language, text, line, column, _, _ in part.found():
-            if wanted is None or language in wanted:
-                empty, seen = empty + (text == ""), seen + 1
-                if text:
-                    yield Entry(language, text, part.origin, line, column)
-                elif text is None:
-                    progress.warn(f"{part.origin}, line {line:,}, is over {_limit()}: left out.")
-        if empty and part.layout:
-            progress.warn(f"Empty or missing in {part.origin}: {plural(empty, 'text')}.")
-        elif empty == seen and not part.layout:
-            idle.append(part.origin)
-    if idle:
-        progress.warn(f"Left out as empty: {listing(idle, 6)}.")
+    """A catalog name, a path, `hf:DATASET`, `NAME=CORPUS`, several such, or texts by language."""
+    request = Request("", reading, progress, needs_reference, among_others=among_others)
+    request = request._replace(for_training=for_training)
+    each: list[Any] = list(specs) if isinstance(specs, list | tuple) and specs else [specs]
+    return joined(plans_for(each, request), request)
 
 
 def entries_of(
     specs: Sequence[files.PathLike],
     reading: Reading = _DEFAULTS,
     progress: Progress = QUIET,
-    prefers_files: bool = False,
+    for_total: bool = False,
+    for_training: bool = False,
 ) -> Iterator[Entry]:
     """Every text of these corpora in their files' order, with no alignment. `-` is standard input.
 
-    What is read is told to `progress` before this returns. With `prefers_files`, a source or
-    Markdown file is one text, unless `reading` has a unit.
+    What is read is told to `progress` before this returns. `Request` describes the last two.
     """
-    parts, wanted = _streams(specs, reading, progress, prefers_files)
-    return _entries(parts, wanted, progress)
+    request = _unaligned(reading, progress)._replace(for_total=for_total, for_training=for_training)
+    parts, wanted = _selected(plans_for(specs, request), request)
+    return (entry for part in parts for entry in _entries(part, wanted) if entry.text)
 
 
 def chats_of(
     specs: Sequence[files.PathLike], reading: Reading = _DEFAULTS, progress: Progress = QUIET
 ) -> Iterator[Chat]:
-    """Every conversation of these chat logs. Other files in their folders are left out."""
+    """Every conversation of these chat logs. Files beside them that are no tables are left out."""
     if reading.languages:
         raise AuditError("a chat is counted whole, with all its roles.\nLeave out --languages.")
-    for part in _streams(specs, reading, progress, only_chats=True)[0]:
+    request = _unaligned(reading, progress)._replace(for_total=True)
+    for part in _selected(list(map(_only_logs, plans_for(specs, request))), request)[0]:
         assert part.layout
         assert part.layout.log
-        for chat in chats_in(*part.layout.log, reading.document_column):
-            if not all(within_limit(text) for _, text in chat.texts):
-                progress.warn(f"{chat.place}, has a text that is over {_limit()}: left out.")
-            elif chat.messages:
-                yield chat
+        yield from (c for c in chats_in(*part.layout.log, reading.document_column) if c.messages)
 
 
-def _logs(parts: Sequence[Part], left: list[str], title: str) -> tuple[list[Part], list[str]]:
-    logs = [part for part in parts if part.layout and part.layout.log]
-    if not logs:
+def _unaligned(reading: Reading, progress: Progress) -> Request:
+    return Request("", reading.model_copy(update={"unaligned": True}), progress, takes_pipes=True)
+
+
+def _entries(part: Part, wanted: set[str] | None) -> Iterator[Entry]:
+    if part.member.whole and isinstance(part.plain, TextFile):
+        for line, text, follows in part.plain.stretches():
+            yield Entry(part.member.name, text, part.origin, line, follows=follows)
+        return
+    for language, text, line, column, _, _ in part.found():
+        if wanted is None or language in wanted:
+            yield Entry(language, text, part.origin, line, column)
+
+
+def _only_logs(plan: Plan) -> Plan:
+    logs = [part for part in plan.parts if part.layout and part.layout.log]
+    others = [part for part in plan.parts if not (part.layout and part.layout.log)]
+    tables = [part.origin for part in others if part.layout]
+    if tables or not logs:
         raise AuditError(
-            f"{title} is no chat log, which --template and --replay need.\nGive records with "
-            "`messages`, each with a `role` and `content`, or name their column with --text-column."
+            f"{tables[0] if tables else plan.request.title} is no chat log, which --template and "
+            "--replay need.\nGive records with `messages`, each with a `role` and `content`, name "
+            "their column with --text-column, or leave the file out with --exclude."
         )
-    others = [part.origin for part in parts if not (part.layout and part.layout.log)]
-    return logs, left + [f"Left out as no chat log: {listing(others, 6)}."] * bool(others)
+    unread = [f"Left out as no chat log: {listing([part.origin for part in others], 6)}."]
+    return plan._replace(parts=logs, left=plan.left + unread if others else plan.left)
 
 
-def _streams(
-    specs: Sequence[files.PathLike],
-    reading: Reading,
-    progress: Progress,
-    prefers_files: bool = False,
-    only_chats: bool = False,
-) -> tuple[list[Part], set[str] | None]:
-    """The parts to read, and the names that are wanted of them."""
-    reading = reading.model_copy(update={"unaligned": True})
-    title = listing(list(map(title_of, specs)))
-    request = Request(title, reading, progress, takes_pipes=True, prefers_files=prefers_files)
-    each = request._replace(among_others=len(specs) > 1)
-    sources = [open_source(spec, each._replace(title=title_of(spec))) for spec in specs]
-    check_split(sources, request)
-    opened = [parts_of(source, reading, len(specs) == 1) for source in sources]
-    if only_chats:
-        opened = [_logs(*own, title_of(spec)) for own, spec in zip(opened, specs, strict=True)]
-    left = tuple(warning for _, warnings in opened for warning in warnings)
-    parts, names = surveyed([part for own, _ in opened for part in own], bool(reading.languages))
+def _selected(plans: Sequence[Plan], request: Request) -> tuple[list[Part], set[str] | None]:
+    """The parts to read, and the names that are wanted of them. The user is told the plan."""
+    reading, title = request.reading, title_of_all(plans)
+    left = [warning for plan in plans for warning in plan.left]
+    parts, names = surveyed([p for plan in plans for p in plan.parts], bool(reading.languages))
     if not parts:
         raise no_text(title, *left)
-    selection = select(names, request, False, described(sources, parts))
-    each_one = zip(specs, opened, strict=True)
-    idle = [title_of(spec) for spec, (own, _) in each_one if not chosen(own, selection.names)]
-    left += (
-        f"Left out, as none of it is among --languages: {listing(idle)}. To train on a whole "
-        "corpus beside them, write -c NAME=CORPUS.",
-    ) * bool(idle and reading.languages)
-    parts, taken = chosen(parts, selection.names), tuple(t for s in sources for t in s.taken)
-    account.told(parts, selection, request, Account(taken, left))
+    if reading.languages:
+        kept = (*reading.languages, *(part.member.name for part in parts if part.is_renamed))
+        reading = reading.model_copy(update={"languages": kept})
+    request = request._replace(title=title, reading=reading)
+    selection = select(names, request, False, described([plan.source for plan in plans], parts))
+    idle = [plan.request.title for plan in plans if not chosen(plan.parts, selection.names)]
+    if idle and reading.languages:
+        left.append(
+            f"Left out, as none of it is among --languages: {listing(idle)}. To read a whole "
+            "corpus beside them, write -c NAME=CORPUS."
+        )
+    parts, taken = chosen(parts, selection.names), [t for p in plans for t in p.source.taken]
+    account.told(parts, selection, request, Account(tuple(taken), tuple(left)))
     return parts, set(selection.names) if reading.languages else None
 
 
 def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, str]]:
     """A small table's rows, by heading in lower case, with each cell stripped."""
     file, reading = File.at(files.user_path(path)), Reading(text_column=required[0])
-    table = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
-    found = list(map(folded, filter(None, table.columns))) if isinstance(table, Table) else []
-    if not isinstance(table, Table) or any(found.count(name) != 1 for name in required):
+    read = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
+    tables = read if isinstance(read, list) else []
+    found = [list(map(folded, filter(None, table.columns))) for table in tables] or [[]]
+    if any(headings.count(name) != 1 for headings in found for name in required):
         raise AuditError(
             f"{path} needs one column named {' and one column named '.join(map(repr, required))}. "
-            f"Its columns are: {choices(found) or 'none'}.\nAdd the header `{','.join(required)}`."
+            f"Its columns are: {choices(found[0]) or 'none'}.\n"
+            f"Add the header `{','.join(required)}`."
         )
-    rows = (cells.items() for _, cells in table.records(table.columns))
+    rows = (cells.items() for table in tables for _, cells in table.records(table.columns))
     return [{folded(key): str(value or "").strip() for key, value in row if key} for row in rows]

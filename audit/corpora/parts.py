@@ -1,24 +1,26 @@
 """A source's members once their files are opened: streams of texts, and the names in them."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from audit.core import files, limits
+from audit.core import files
 from audit.core.display import listing
-from audit.core.errors import AuditError, first_line
+from audit.core.errors import AuditError
 from audit.core.segments import Language
 from audit.corpora import languages, prose
-from audit.corpora.file import COMPRESSED, File, Text, TextFile, split_name
-from audit.corpora.options import Reading
-from audit.corpora.records import columns, formats, json
+from audit.corpora.file import COMPRESSED, File, TextFile, split_name
+from audit.corpora.options import Reading, Request
+from audit.corpora.records import columns, formats, json, notebook
 from audit.corpora.records.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 from audit.corpora.sources.source import Member, Source
 
-_WIDE_ENCODINGS = ("utf_16", "utf_32")
+_CHECK = "Check that this is the corpus you meant."
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
 class Part(NamedTuple):
@@ -27,26 +29,35 @@ class Part(NamedTuple):
     member: Member
     origin: str
     layout: Layout | None = None
-    texts: Callable[[], Iterable[Text]] = tuple
+    plain: TextFile | Sequence[str] = ()
     #: The usual spelling of each of a table's labels, by `_label_key`.
     spellings: Mapping[str, str] = {}
+    #: Whether all of it goes by its member's name, as `NAME=CORPUS` asks.
+    is_renamed: bool = False
 
     @property
     def is_labelled(self) -> bool:
         """Whether each record names its own language."""
-        return bool(self.layout and self.layout.language)
+        return bool(self.layout and self.layout.language and not self.is_renamed)
 
     @property
     def names(self) -> Sequence[str]:
         """Those that are known without reading it."""
-        if self.layout:
+        if self.layout and not self.is_renamed:
             return self.layout.roles if self.is_labelled else list(self.layout.texts)
         return [self.member.name]
+
+    def texts(self) -> Iterable[str]:
+        if not isinstance(self.plain, TextFile):
+            return self.plain
+        return [self.plain.whole()] if self.member.whole else self.plain.lines()
 
     def found(self) -> Iterator[Found]:
         if not self.layout:
             name = self.member.name
             return ((name, text, line, "", "", "") for line, text in enumerate(self.texts(), 1))
+        if self.is_renamed:
+            return ((self.member.name, *found[1:]) for found in self.layout.found())
         spell, found = self.spellings.get, self.layout.found()
         return ((spell(_label_key(f[0]), f[0]), *f[1:]) for f in found) if self.spellings else found
 
@@ -56,65 +67,94 @@ def _label_key(label: str) -> str:
     return unicodedata.normalize("NFKC", label).rstrip(".").casefold()
 
 
-def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part | str:
-    """Among source files, one that is compressed is binary unless its name says that it is text."""
-    unpack = not member.extra or split_name(file.name)[1] in formats.TEXT
+def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part | None:
+    """`None` for a binary file. A compressed one is binary, unless its name says otherwise."""
+    suffix = split_name(file.name)[1]
+    unpack = not member.extra or suffix in formats.TEXT
     if not unpack and file.name.lower().endswith(COMPRESSED):
-        return "binary"
-    is_wide = alone and files.codec_named(reading.encoding or "utf_8").startswith(_WIDE_ENCODINGS)
+        return None
     with file.opened(unpack) as content:
-        stored = content.read(formats.START_BYTES)
-        if b"\0" in stored and not (is_wide or stored.startswith(files.BYTE_ORDER_MARKS)):
-            return "binary"
-        stored += content.read(limits.SEGMENT_BYTES)
-    text = formats.text_of(file, stored[: files.HEAD_BYTES], reading.encoding, alone)
-    try:
-        if text.decoded(stored) is None and member.whole:
-            return f"over {limits.SEGMENT_BYTES // limits.MIB} MiB (--unit line has no such limit)"
-    except UnicodeError:
-        return "not Unicode (--encoding names another encoding)"
-    return Part(member, file.name, texts=text.whole if member.whole else text.lines)
+        head = content.read(formats.START_BYTES)
+        has_zero = b"\0" in head and not head.startswith(files.BYTE_ORDER_MARKS)
+        if has_zero and not (alone and reading.encoding) and suffix not in formats.WRITTEN:
+            return None
+        head += content.read(files.HEAD_BYTES)
+    text = formats.text_of(file, head[: files.HEAD_BYTES], reading.encoding, alone)
+    start = head[: formats.START_BYTES]
+    if _CONTROL_BYTE.search(start) and "\ufffd" in start.decode(text.encoding, "replace")[:-1]:
+        return None
+    return Part(member, file.name, plain=text)
 
 
-def _part(member: Member, source: Source, reading: Reading, alone: bool) -> Part | str:
-    """A member opened, or why it is left out."""
-    content: File | TextFile | Table | list[Text] = member.content
-    if isinstance(content, File):
-        if member.whole or (source.is_plain and member.extra):
-            return _document(member, content, reading, alone)
-        stated = reading.model_copy(update={"read_as": "text"}) if source.is_plain else reading
-        content = formats.read(content, stated, partial(columns.is_header, reading), alone)
+def _table(member: Member, table: Table, source: Source, reading: Reading) -> Part:
+    layout = columns.layout_of(table, member.name, reading, source.one_each)
+    if layout.wide and table.format == json.FORMAT:  # a language may come after the sample
+        table = table._replace(columns=columns_in(table.records(())))
+        layout = columns.layout_of(table, member.name, reading, source.one_each)
+    return Part(member, table.origin, layout)
+
+
+def _opened(member: Member, source: Source, request: Request, alone: bool) -> list[Part]:
+    """Nothing, if it is binary."""
+    content, reading = member.content, request.reading
     if isinstance(content, list):
-        return Part(member, repr(member.name), texts=content.copy)
-    if isinstance(content, TextFile):
-        return Part(member, content.file.name, texts=content.lines)
-    if not content.columns:
-        raise no_text(content.origin)
-    layout = columns.layout_of(content, member.name, reading, source.one_each)
-    if layout.wide and content.format == json.FORMAT:  # a language may come after the sample
-        content = content._replace(columns=columns_in(content.records(())))
-        layout = columns.layout_of(content, member.name, reading, source.one_each)
-    return Part(member, content.origin, layout)
+        return [Part(member, repr(member.name), plain=content)]
+    if isinstance(content, Layout):
+        return [Part(member, content.table.origin, content)]
+    if isinstance(content, Table):
+        return [_table(member, content, source, reading)]
+    is_notebook = split_name(content.name)[1] == ".ipynb" and not reading.read_as
+    if member.whole or (source.is_plain and member.extra) or is_notebook:
+        document = _document(member, content, reading, alone)
+        if document and is_notebook and reading.unit != "file":
+            assert isinstance(document.plain, TextFile)
+            cells = notebook.layout(document.plain, member.name)
+            return [Part(member._replace(whole=False), content.name, cells)]
+        return [document] if document else []
+    stated = reading.model_copy(update={"read_as": "text"}) if source.is_plain else reading
+    read = formats.read(content, stated, partial(columns.is_header, reading), alone)
+    if isinstance(read, TextFile):
+        whole = request.for_total and not reading.unit and not source.is_parallel
+        return [Part(member._replace(whole=whole), content.name, plain=read)]
+    if not any(table.columns for table in read):
+        raise columns.NoTextError(f"{content.name} holds no text.\n{_CHECK}")
+    return [_table(member, table, source, reading) for table in read]
 
 
-def parts_of(source: Source, reading: Reading, alone: bool = True) -> tuple[list[Part], list[str]]:
-    """The parts, and warnings of what is left out."""
-    parts, left = [], defaultdict(list)
+def _is_wordless(part: Part, request: Request) -> bool:
+    """Whether a file beside the texts holds ids or numbers."""
+    if not isinstance(part.plain, TextFile) or part.member.name in request.reading.languages:
+        return False
+    suffix = split_name(part.origin)[1]
+    is_source = part.member.name == suffix and suffix in formats.CODE
+    if is_source or (request.for_total and suffix in formats.TEXT):
+        return False
+    head = (piece[:200] for piece in islice(part.plain.pieces(), 100) if piece.strip())
+    return not prose.is_text(list(head))
+
+
+def parts_of(source: Source, request: Request, alone: bool) -> tuple[list[Part], list[str]]:
+    """The parts, and warnings of the files that hold no text."""
+    parts, left = list[Part](), defaultdict(list)
     for member in source.members:
+        name = getattr(member.content, "name", member.name)
         try:
-            part = _part(member, source, reading, alone and len(source.members) == 1)
-        except AuditError as error:
-            if not member.extra or member.whole:
+            own = _opened(member, source, request, alone and len(source.members) == 1)
+        except columns.NoTextError:
+            if not member.extra:
                 raise
-            part = f"not understood ({first_line(error)})"
-        if isinstance(part, str):
-            left[part].append(getattr(member.content, "name", ""))
-        else:
-            parts.append(part)
-    if parts[1:] and not source.is_plain and isinstance(source.members[0].content, File):
-        lines = [p for p in parts if not p.member.whole and p.member.name not in reading.languages]
-        heads = {p.origin: [t[:200] for t in islice(p.texts(), 100) if t] for p in lines}
-        wordless = [origin for origin, head in heads.items() if not prose.is_text(head)]
+            left["tables without text"].append(name)
+            continue
+        except AuditError:
+            if not member.extra or member.whole or split_name(name)[1] != ".json":
+                raise
+            # Beside other text, JSON that holds no records is a source file.
+            own = _opened(member._replace(name=".json", whole=True), source, request, False)
+        parts += own
+        if not own:
+            left["binary"].append(name)
+    if len(parts) > 1 and not source.is_plain:
+        wordless = [part.origin for part in parts if _is_wordless(part, request)]
         if 0 < len(wordless) < len(parts):
             left["numbers or ids (to measure one, name it in --languages)"] = wordless
             parts = [part for part in parts if part.origin not in wordless]
@@ -122,7 +162,7 @@ def parts_of(source: Source, reading: Reading, alone: bool = True) -> tuple[list
 
 
 def no_text(title: str, *causes: str) -> AuditError:
-    advice = "\n".join(causes) or "Check that this is the corpus you meant."
+    advice = "\n".join(causes) or _CHECK
     return AuditError(f"{title} holds no text.\n{advice}")
 
 

@@ -24,5 +24,5 @@ def is_text(values: Sequence[object]) -> bool:
     return 2 * sum(_words(value) > 0 for value in values) >= len(values)
 
 
-def is_prose(values: Sequence[object]) -> bool:
-    return 2 * sum(_words(value) > 1 for value in values) > len(values)
+def is_prose(values: Sequence[object], words: int = 2) -> bool:
+    return 2 * sum(_words(value) >= words for value in values) > len(values)

@@ -1,7 +1,6 @@
 """Which of a corpus's languages to measure, and which is the reference."""
 
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import NamedTuple
 
 from audit.core.display import choices
@@ -24,15 +23,24 @@ class Selection(NamedTuple):
         return self.languages.get(name) or languages.describe(name)
 
 
+def _find(query: str, known: Known, request: Request) -> list[str]:
+    if request.among_others:
+        names = languages.matching(query, known)
+    else:
+        names = languages.find(query, known, request.title)
+    # Two spellings of one text, such as German before and after 1996, are near copies.
+    if request.for_training and names:
+        return [languages.most_usual(names, known)]
+    return names
+
+
 def _reference(known: Known, request: Request) -> str | None:
     query = request.reading.reference
     if len(known) == 1:
-        names = languages.matching(query or "en", known)
-        if query and not names:
-            request.progress.warn(f"{request.title} has no language {query!r}, so no premiums.")
-        return next(iter(names), None)
+        return next(iter(languages.matching(query or "en", known)), None)
     if query:
-        names = languages.find(query, known, request.title)
+        if not (names := _find(query, known, request)):
+            return None
     elif not (names := languages.matching("eng", known)):
         if not request.needs_reference or sum(bool(k.code) for k in known.values()) < 2:
             return None
@@ -54,12 +62,7 @@ def select(names: Collection[str], request: Request, aligned: bool, described: K
     """Apply --languages and --reference to a corpus's names."""
     known = languages.told_apart(names, described)
     queries = request.reading.languages
-    find = (
-        languages.matching
-        if request.among_others
-        else partial(languages.find, corpus=request.title)
-    )
-    wanted = {name for query in queries for name in find(query, known)}
+    wanted = {name for query in queries for name in _find(query, known, request)}
     reference = _reference(known, request) if aligned and known else None
     chosen = [name for name in known if not queries or name in wanted or name == reference]
     return Selection(chosen, reference, known)

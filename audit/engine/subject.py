@@ -59,6 +59,14 @@ class Subject:
         library = adapters.official_engine(self.tokenizer)
         return None if library.implementation == self.tokenizer.implementation else library
 
+    @cached_property
+    def _own(self) -> "Subject | None":
+        """The same under our encoder, if that can run it and does not already."""
+        with suppress(AuditError):
+            if adapters.own_engine(self.tokenizer) is not self.tokenizer:
+                return Subject(self.source, "own")
+        return None
+
     def batch(self, segments: Segments, reference: Batch | None = None) -> Batch:
         tokens = self.encode(segments.texts, segments.numbers, segments.place)
         return Batch(segments, self.tokenizer, tokens, reference)
@@ -71,7 +79,13 @@ class Subject:
         jobs: int = 1,
     ) -> Encoded:
         """The texts whose `numbers` hash lowest are checked. `place` names a row."""
-        tokens, checker = self.tokenizer.encode_batch(texts, jobs=jobs), self.checker
+        try:
+            tokens, checker = self.tokenizer.encode_batch(texts, jobs=jobs), self.checker
+        except AuditError:
+            # The libraries' regular expressions give up on a run of a million like characters.
+            if max(map(len, texts), default=0) <= _CHECKED_CHARACTERS or not self._own:
+                raise
+            return self._own.encode(texts, numbers, place, jobs)
         if checker is None:
             return tokens
         rows = np.argsort(mixed(numbers))[: checked_among(len(texts))].tolist()

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from audit.core.segments import BLOCKS, Segments, Size, utf8
 from audit.core.tally import Tally, Top, mixed
 
-_NAMED_OVERSIZED = 10
 _CHECKSUM_BYTES = 16
 _HIGHEST_PRIORITY = 2**63 - 1
 
@@ -47,8 +46,6 @@ class Survey(Tally):
     checksum_without_documents: int = 0
     #: By language, of its `text` and of its `documents`.
     checksums: dict[str, dict[str, int]] = field(default_factory=dict)
-    #: The language and number of the first few.
-    oversized: Top = Top(_NAMED_OVERSIZED)
     samples: dict[str, Top] = field(default_factory=dict)
 
 
@@ -95,10 +92,9 @@ def checksum_text(checksum: int) -> str:
 def of(segments: Segments, samplings: dict[str, Sampling]) -> Survey:
     name, (size, checksum) = segments.language, segments.derived(content)
     return Survey(
-        {name: Size(len(segments.texts), size, segments.empty, len(segments.oversized))},
+        {name: Size(len(segments.texts), size, segments.empty)},
         checksum,
         segments.derived(_without_documents),
         {name: segments.derived(_checksums)},
-        Top.of(_NAMED_OVERSIZED, ((name, number) for number in segments.oversized)),
         {kind: sampling.take(segments) for kind, sampling in samplings.items()},
     )

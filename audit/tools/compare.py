@@ -37,10 +37,6 @@ def on_corpus(
     with progress.stage("Comparing on the corpus", corpus.size) as advance:
         for shard in corpus.shards(limits.MIB):
             for segments in shard.parts:
-                for number in segments.oversized:
-                    progress.warn(
-                        f"Segment {number + 1:,} of {segments.language} is too long: left out."
-                    )
                 if not segments.texts:
                     continue
                 counts.update(_pieces(segments.texts))

@@ -85,14 +85,14 @@ def test_train_on_records_equals_training_on_their_texts(folder):
     assert merges("x.jsonl") == merges("-c", "x.jsonl") == expected
 
 
-def test_train_takes_lines_unless_told_to_take_files(folder):
+def test_train_learns_the_line_ends_of_a_source_file(folder):
     code = "def f(x):\n    if x:\n        return 1\n    \n    return 2\n" * 3
     (folder / "a.py").write_text(code)
-    done = tokaudit("train", "a.py", "--merges", 30, "-o", "lines.json")
-    assert "--unit file" in done.stderr
+    done = tokaudit("train", "a.py", "--merges", 30, "-o", "lines.json", "--unit", "line")
+    assert done.returncode == 0
     by_line = audit.train(code.split("\n"), merges=30)
     assert list(audit.load("lines.json").merges) == list(by_line.merges)
-    whole = merges("a.py", "--unit", "file")
+    whole = merges("a.py")
     assert whole == list(audit.train(code, merges=30).merges)
     assert b":\n" in [merge.left + merge.right for merge in whole]
 
@@ -149,8 +149,8 @@ def test_train_on_a_cluster_equals_training_here_on_blank_lines_too(folder, monk
 def test_an_option_that_takes_one_value_says_which_of_several_it_used(folder):
     for name in "ab":
         (folder / f"{name}.txt").write_text("The harbour opens at six.\n")
-    twice = tokaudit("compare", "t", "t", "-c", "a.txt", "--corpus", "b.txt", cwd=folder)
-    said = "-c is given 2 times, and `compare` takes one. Only the last is used: b.txt."
+    twice = tokaudit("compare", "t", "t", "--top", 1, "--top", 2, cwd=folder)
+    said = "--top is given 2 times, and `compare` takes one. Only the last is used: 2."
     assert said in twice.stderr
     both = tokaudit("count", "-t", "t", "-c", "a.txt", "-c", "b.txt", cwd=folder)
     assert (both.returncode, "warning" in both.stderr) == (0, False)

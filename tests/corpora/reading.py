@@ -15,7 +15,7 @@ class Content:
 
     def __init__(self, corpus, shard_bytes):
         self.corpus = corpus
-        self.numbered, self.blocks, self.empty, self.oversized = {}, {}, {}, {}
+        self.numbered, self.blocks, self.empty = {}, {}, {}
         shards = [pickle.loads(pickle.dumps(shard)) for shard in corpus.shards(shard_bytes)]
         riders = []
         for shard in shards:
@@ -48,7 +48,6 @@ class Content:
         known |= zip(numbers, part.texts, strict=True)
         self.blocks.setdefault(name, []).extend(part.blocks.tolist())
         self.empty[name] = self.empty.get(name, 0) + part.empty
-        self.oversized[name] = self.oversized.get(name, ()) + part.oversized
 
     @property
     def texts(self):
@@ -64,7 +63,7 @@ class Content:
 
     @property
     def everything(self):
-        return self.numbered, self.blocks, self.empty, self.oversized
+        return self.numbered, self.blocks, self.empty
 
 
 def read(spec, sizes=(1 << 22, 50), **options):
@@ -76,8 +75,8 @@ def read(spec, sizes=(1 << 22, 50), **options):
     return first
 
 
-def entries(*specs, prefers_files=False, **options):
-    return list(entries_of(specs, Reading(**options), prefers_files=prefers_files))
+def entries(*specs, for_total=False, **options):
+    return list(entries_of(specs, Reading(**options), for_total=for_total))
 
 
 def refusal(spec, **options):

@@ -69,7 +69,7 @@ def test_all_that_a_chat_holds_is_counted_or_named(tmp_path):
         "tool": ["Low."],
     }
     assert all(name in content.left for name in ("'image_url' (1)", "'name' (1)", "'model' (1)"))
-    assert entries(path)[2][2:] == (str(path), 1, "messages.1.reasoning_content")
+    assert entries(path)[2][2:5] == (str(path), 1, "messages.1.reasoning_content")
 
 
 @pytest.mark.parametrize(

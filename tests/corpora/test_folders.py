@@ -195,18 +195,14 @@ def test_a_pointer_to_a_compressed_file_does_not_stop_a_repository(tmp_path):
 
 def test_a_source_file_is_read_in_the_wide_encoding_that_is_stated(tmp_path):
     path = write(tmp_path, {"a.js": "a = 'ż'\n".encode("utf-16-le")})
-    assert [e.text for e in entries(path, prefers_files=True, encoding="utf-16-le")] == [
-        "a = 'ż'\n"
-    ]
+    assert [e.text for e in entries(path, for_total=True, encoding="utf-16-le")] == ["a = 'ż'\n"]
 
 
-def test_files_that_are_not_text_are_left_out_and_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "SEGMENT_BYTES", 100)
+def test_files_that_are_not_text_are_left_out_and_named(tmp_path):
     odd = {
         "logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
         "data.json.gz": gzip.compress(b"{}"),
-        "old.py": "# żółć\n".encode("cp1250"),
-        "long.py": "x" * 101,
+        "key.der": b"\x30\x82\x01\xfe\x02\xc3",
     }
     write(
         tmp_path,
@@ -215,15 +211,19 @@ def test_files_that_are_not_text_are_left_out_and_named(tmp_path, monkeypatch):
     (tmp_path / "loop").symlink_to(tmp_path)
     content = read(tmp_path)
     assert content.texts == {".py": ["a = 1\n", "b = 'ż'\r\n"]}
-    assert all(name in content.left for name in [*odd, "loop", "--encoding"])
+    assert all(name in content.left for name in [*odd, "loop"])
+    write(tmp_path, {"old.py": "# żółć\n".encode("cp1250")})
+    assert all(phrase in refusal(tmp_path) for phrase in ("old.py", "--encoding", "--exclude"))
+    assert read(tmp_path, exclude=["old.*"]).texts == content.texts
     assert "# żółć\n" in read(tmp_path, encoding="cp1250").texts[".py"]
 
 
 def test_the_unit_can_be_stated(tmp_path):
     path = write(tmp_path, {"a.py": lines(CODE)})
-    assert (read(path).texts, "--unit file" in read(path).left) == ({"a": CODE}, True)
+    assert read(path).texts == {".py": [lines(CODE)]}
+    assert read(path, unit="line").texts == {"a": CODE}
     assert read(path, unit="file").texts == read(tmp_path).texts == {".py": [lines(CODE)]}
-    assert [entry.text for entry in entries(path, prefers_files=True)] == [lines(CODE)]
+    assert [entry.text for entry in entries(path, for_total=True)] == [lines(CODE)]
     assert read(tmp_path, unit="line").texts == {".py": CODE}
     whole = read(write(tmp_path / "texts", laid_out("{}.txt")), unit="file")
     assert (whole.corpus.reference, whole.texts["pl"]) == ("en", [lines(PL)])
@@ -284,7 +284,7 @@ def test_a_few_names_do_not_turn_a_repository_into_a_corpus(tmp_path, names):
 @pytest.mark.parametrize("pattern", ["data/{}/train.jsonl", "20231101.{}/train.jsonl"])
 def test_a_datasets_language_folders_are_kept_apart(tmp_path, pattern):
     content = read(write(tmp_path, laid_out(pattern) | {"scripts/notes.txt": "a\n"}))
-    assert (content.corpus.reference, content.texts) == (None, BOTH)
+    assert (content.corpus.reference, content.texts) == (None, BOTH | {"notes": ["a"]})
 
 
 def test_namesake_tables_must_be_as_long(tmp_path):

@@ -32,6 +32,7 @@ def case(name):
         ("segment-numbers.csv", {}, {"English": 21, "Polish": 60}, "Segment"),
         ("timestamp-column.csv", {}, {"en": 21, "pl": 60}, ": ts."),
         ("opus", {}, {"en": 21, "pl": 60}, "Harbour.en-pl.ids"),
+        ("pl.po", {}, {"en": 21, "pl": 60}, ""),
         ("pl.jl", {}, {"pl": 60}, ""),
         ("pl.jsonl.txt", {}, {"pl": 60}, ""),
         ("memory.tmx", {}, {"en": 21, "pl": 60}, ""),
@@ -52,7 +53,6 @@ def test_each_known_case_gives_its_right_value(name, options, expected, left):
     ("name", "phrases"),
     [
         ("text-beside-languages.csv", ["--text-column text ", "--text-column text,pl,de"]),
-        ("pl.po", ["gettext", "--read-as text"]),
         ("mixed-keys.jsonl", ["line 2", "keys are: content"]),
         ("nested.jsonl", ["--text-column data.text"]),
     ],
@@ -154,8 +154,7 @@ def test_a_table_is_known_under_any_name(tmp_path, name, content):
     [
         ("x.txt", '# A comment\nmsgid "a"\nmsgstr "b"\n', "gettext"),
         ("x.txt", '<?xml version="1.0"?>\n<a>b</a>\n', "XML"),
-        ("x.xlf", "<file>b</file>\n", "XLF"),
-        ("x.yaml", "a: b\n", "YAML"),
+        ("x.resx", "<file>b</file>\n", "RESX"),
         ("x.txt", "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello\r\n", "subtitles"),
         ("x.txt", "".join(f"{p['en']}\t{p['pl']}\n" for p in PAIRS), "tabs"),
         ("x.txt", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),

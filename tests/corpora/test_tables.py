@@ -246,7 +246,7 @@ def test_json_numbers_stay_as_written(tmp_path):
         ("x.jsonl", '{"text": "a"}\n{"text": ["b"]}\n', ["line 2", "list"]),
         ("x.jsonl", '{"text": "a"}\n[1]\n', ["line 2", "not a JSON object"]),
         ("x.jsonl", '{"text": ' + "[" * 9999 + "]" * 9999 + "}", ["line 1", "100 levels"]),
-        ("x.json", '{"en": {"0": "a"}, "pl": {"0": "b"}}', ["en.0 and pl.0", "records"]),
+        ("x.json", '{"a": {"0": "a"}, "b": {"0": "b"}}', ["a.0 and b.0", "records"]),
         ("x.parquet", "PAR1 cut short", ["as Parquet"]),
     ],
     ids=lambda value: str(value)[:30],
@@ -261,12 +261,12 @@ def test_an_ambiguous_table_names_the_file_the_line_and_the_way_out(
 
 @pytest.mark.parametrize("name", ["clean.csv", "clean.jsonl", "clean.parquet"])
 @pytest.mark.parametrize("unaligned", [False, True])
-def test_an_oversized_cell_is_left_out(tmp_path, monkeypatch, name, unaligned):
+def test_an_oversized_cell_stops_the_run(tmp_path, monkeypatch, name, unaligned):
     monkeypatch.setattr(limits, "SEGMENT_BYTES", 100)
     cells = [("pl", 0, "ż" * 51), ("pl", 1, "ż" * 50), ("en", 0, "a"), ("en", 1, "b")]
     rows = [dict(zip(("lang", "id", "text"), row, strict=True)) for row in cells]
-    content = read(write(tmp_path, {name: FORMS[name](rows)}), unaligned=unaligned)
-    assert (content.oversized["pl"], content.numbered["pl"]) == ((0,), {1: "ż" * 50})
+    message = refusal(write(tmp_path, {name: FORMS[name](rows)}), unaligned=unaligned)
+    assert all(phrase in message for phrase in (name, "'text' is over"))
 
 
 def test_the_parts_of_a_table_are_joined(tmp_path):
@@ -281,9 +281,13 @@ def test_a_table_for_each_language_aligns_by_row(tmp_path):
     assert "pl.csv has 1 row" in refusal(tmp_path)
 
 
-def test_tables_of_different_pairs_are_not_aligned(tmp_path):
-    write(tmp_path, {f"{p[:2]}{p[3:]}.csv": f"{p}\na,b\n" for p in ("en,pl", "en,de", "de,pl")})
-    assert "cannot be aligned" in refusal(tmp_path)
+def test_tables_of_different_pairs_keep_their_rows_together(tmp_path):
+    pairs = {"a.csv": "de,pl\na,b\n", "b.csv": "en,de\nc,d\n", "c.csv": "en,pl\ne,f\n"}
+    assert read(write(tmp_path, pairs)).numbered == {
+        "de": {0: "a", 1: "d"},
+        "pl": {0: "b", 2: "f"},
+        "en": {1: "c", 2: "e"},
+    }
 
 
 def test_a_cell_keeps_line_ends_that_are_not_the_files(tmp_path):

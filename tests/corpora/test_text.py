@@ -111,9 +111,8 @@ def test_one_file_is_aligned_only_with_itself(tmp_path, name, reference):
     assert (content.corpus.reference, content.texts) == (reference, {name: ["a"]})
 
 
-def test_a_reference_that_a_lone_file_lacks_is_pointed_out(tmp_path):
-    with pytest.warns(UserWarning, match="no language 'de', so no premiums"):
-        assert read(write(tmp_path, {"pol.txt": "a\n"}), reference="de").corpus.reference is None
+def test_a_lone_file_that_is_not_the_reference_has_no_premium(tmp_path):
+    assert read(write(tmp_path, {"pol.txt": "a\n"}), reference="de").corpus.reference is None
 
 
 def test_names_that_are_no_languages_need_no_reference():
@@ -122,7 +121,7 @@ def test_names_that_are_no_languages_need_no_reference():
 
 
 def test_a_folder_says_what_it_did_not_read(tmp_path):
-    others = dict.fromkeys(["license.txt", ".DS_Store", "._en.txt", "meta.csv"], "x\ny\n")
+    others = dict.fromkeys(["license.txt", ".DS_Store", "._en.txt", "meta.csv"], "x\n1\n")
     content = read(write(tmp_path, {"en.txt": "a\n", "code.TXT": "b\n", **others}))
     assert content.texts == {"code": ["b"], "en": ["a"]}
     assert all(name in content.left for name in others)
@@ -149,7 +148,7 @@ def test_what_is_no_corpus_is_refused(tmp_path):
     assert "spreadsheet" in refusal(write(tmp_path, {"a.xlsx": b"PK\x03\x04..."}))
     assert "damaged" in refusal(write(tmp_path, {"a.gz": SAVED["gzip"][:-9]}))
     assert "--corpus-split" in refusal(write(tmp_path, {"b.txt": "x\n"}), split="dev")
-    assert "cannot be" in refusal(["a text"])
+    assert "cannot be" in refusal([7])
     os.mkfifo(tmp_path / "pipe")
     assert "not a regular file" in refusal(tmp_path / "pipe")
 
@@ -180,24 +179,20 @@ def test_lines_survive_any_piece_and_shard(tmp_path, written, ending, pack, step
     path = write(tmp_path, {"x.txt": pack(ending.join(written).encode())})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(file, "_PIECE", step)
-        patch.setattr(limits, "SEGMENT_BYTES", 20)
+        patch.setattr(limits, "SEGMENT_BYTES", 90)
         content = read(path, sizes=(1, step, 1000))
-    long = tuple(n for n, line in enumerate(written) if len(line.encode()) > 20)
-    assert content.oversized["x"] == long
-    assert content.numbered["x"] == {
-        n: line for n, line in enumerate(written) if line.strip() and n not in long
-    }
+    assert content.numbered["x"] == {n: line for n, line in enumerate(written) if line.strip()}
 
 
 def test_an_oversized_line_is_named_and_never_held(tmp_path):
     path = write(tmp_path, {"x.txt": b"a\n" + b"x" * 4 * limits.SEGMENT_BYTES + b"\nb\n"})
     tracemalloc.start()
-    content = read(path, sizes=[1 << 30])
+    message = refusal(path)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert (content.numbered, content.oversized) == ({"x": {0: "a", 2: "b"}}, {"x": (1,)})
-    assert peak < 2 * limits.SEGMENT_BYTES
-    with pytest.warns(UserWarning, match="line 2, is over 16 MiB"):
+    assert "x.txt, line 2, is over 16 MiB" in message
+    assert peak < 4 * limits.SEGMENT_BYTES
+    with pytest.raises(AuditError, match="line 2, is over 16 MiB"):
         assert [(entry.line, entry.text) for entry in entries(path)] == [(1, "a"), (3, "b")]
 
 

@@ -42,10 +42,17 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     assert read(write(tmp_path, {"x.xlsx": numbers})).texts["x"][1:3] == ["2026", "1.5"]
 
 
-def test_two_sheets_of_text_are_two_readings(tmp_path):
-    path = write(tmp_path, {"x.xlsx": workbook(Old=SHEET[:2], New=SHEET)})
-    assert "Old and New.\nName the sheet to read with --sheet" in refusal(path)
-    assert read(path, sheet="New").texts == BOTH
+def test_every_sheet_is_read_unless_some_are_named(tmp_path):
+    path = write(tmp_path, {"x.xlsx": workbook(A=SHEET[:2], B=SHEET, C=[SHEET[0], SHEET[3]])})
+    assert read(path).texts == {name: [t[0], *t, t[2]] for name, t in BOTH.items()}
+    assert read(path, sheet="B").texts == read(path, exclude=["A", "C"]).texts == BOTH
+    assert read(path, sheet=["A", "C"]).texts == {name: t[::2] for name, t in BOTH.items()}
+
+
+def test_a_sheet_of_text_without_a_known_header_stops_the_run(tmp_path):
+    path = write(tmp_path, {"x.xlsx": workbook(A=SHEET, **{"To do": SHEET[1:]})})
+    assert "--exclude 'To do'" in refusal(path)
+    assert read(path, exclude=["To do"]).texts == BOTH
 
 
 def test_a_workbook_past_the_limit_is_refused_unread(tmp_path, monkeypatch):

@@ -94,13 +94,10 @@ def test_a_failing_library_is_reported_with_its_segment(cache):
         audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2, engine="official")
 
 
-def test_a_segment_past_the_limit_is_named_and_left_out_for_all(specs, cache):
+def test_a_segment_past_the_limit_stops_the_audit(specs, cache):
     corpus = {"eng": ["a", "b"], "pol": ["x" * (limits.SEGMENT_BYTES + 1), "y"]}
-    with pytest.warns(UserWarning, match="segment 1 of pol"):
-        result = audit.run(specs, corpus, ["fertility"], jobs=1)
-    polish = result.tables["fertility"].query("language == 'pol'")
-    assert polish[["segments", "segments_left_out", "premium"]].values.tolist() == [[1, 1, 1]] * 2
-    assert result.run["corpus"]["oversized"] == 1
+    with pytest.raises(audit.AuditError, match="text 0 of 'pol' is over 16 MiB"):
+        audit.run(specs, corpus, ["fertility"], jobs=1)
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ PIPED = "żółw <|endoftext|>\n\n    indented\n"
 
 @pytest.mark.parametrize(
     ("arguments", "texts"),
-    [(["--unit", "file"], [PIPED]), (["-"], ["żółw <|endoftext|>", "    indented"])],
+    [([], [PIPED]), (["-", "--unit", "line"], ["żółw <|endoftext|>", "    indented"])],
 )
 def test_standard_input_is_counted_and_special_text_is_plain(arguments, texts):
     expected = (len(texts), len("".join(texts).encode()), direct(*texts), None)
@@ -207,10 +207,9 @@ def test_a_price_that_is_malformed_or_contradicted_is_refused(values):
         prices.parse(values)
 
 
-def test_an_empty_file_is_named_as_left_out(tmp_path):
+def test_an_empty_file_has_no_tokens_to_warn_of(tmp_path):
     (tmp_path / "a.py").write_text("x = 1\n")
     (tmp_path / "__init__.py").touch()
     done = tokaudit("count", ".", "-t", "r50k_base", "--json", cwd=tmp_path)
     assert [row["texts"] for row in json.loads(done.stdout)["rows"]] == [1]
-    assert "Left out as empty: __init__.py." in done.stderr
-    assert json.loads(done.stdout)["warnings"] == ["Left out as empty: __init__.py."]
+    assert json.loads(done.stdout)["warnings"] == []

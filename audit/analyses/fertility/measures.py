@@ -129,7 +129,7 @@ def _language_rows(
         "language_name": described.name,
         "script": described.script,
         "segments": kept,
-        "segments_left_out": size.segments + size.empty + size.oversized - kept,
+        "segments_left_out": size.segments + size.empty - kept,
         "lossy": False,
         "reason": "not measured: it has no segment, or none that the reference language has",
     }

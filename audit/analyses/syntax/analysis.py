@@ -73,7 +73,6 @@ def _by_node(spans: Spans, found: Leaves) -> Integers:
 
 
 class Syntax(Analysis[Counts]):
-    prefers_files = True
     finishing_options = ("seed",)
 
     seed: int = Field(0, ge=0, lt=2**32)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import NamedTuple
 
-from audit.core.display import choices, plural
-from audit.core.errors import AuditError
+from audit.core.display import plural
 from audit.core.statistics import FEWEST_BLOCKS
 from audit.corpora.arrange.shards import Blocks, Track, size_of
-from audit.corpora.arrange.tables import OR_UNALIGNED, Spool
+from audit.corpora.arrange.tables import OR_UNALIGNED, Spool, UnalignedError
+from audit.corpora.arrange.translations import look_like_translations
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.selection import Selection
@@ -31,7 +31,7 @@ def _common_length(tracks: Mapping[str, Track], reference: str, unit: str) -> in
         if track.length < longest.length and track.padded_length not in longest[1:3]:
             odd = longest if track is base else track
             other = base if odd.length != base.length else longest
-            raise AuditError(
+            raise UnalignedError(
                 f"{odd.origin} has {plural(odd.length, unit)} and {other.origin} has "
                 f"{other.length:,}, so they cannot be aligned.\nFix it, {OR_UNALIGNED}"
                 + " Empty last lines do not count."
@@ -52,7 +52,7 @@ def _track(part: Part) -> Track:
 
 
 def _joined(files: Mapping[str, Track], lengths: Mapping[str, int]) -> Track:
-    def texts() -> Iterable[str | None]:
+    def texts() -> Iterable[str]:
         own = (files[k].first(n) if k in files else repeat("", n) for k, n in lengths.items())
         return chain.from_iterable(own)
 
@@ -86,24 +86,28 @@ def by_record(parts: Sequence[Part], selection: Selection) -> Alignment | None:
     spool, reference = Spool(parts, selection, set()), selection.reference
     if len(spool.counts) > 1 and spool.ids == spool.counts.total():
         return None
-    apart = spool.apart_from(reference) if reference else ()
+    apart = spool.apart_from(reference) if reference and not spool.is_wide else ()
     spool.extras |= {name for name in apart if not selection.describe(name).code}
     if spool.extras & set(spool.counts):  # their ids must leave no gaps in the other languages
         spool = Spool(parts, selection, spool.extras)
     tracks = {name: spool.track(name) for name in selection.names if name not in spool.extras}
     for key, rows in spool.rows.items() if reference else ():
-        _common_length(tracks, str(reference), "row")
-        if key and not spool.by_id and len(set(rows.values())) > 1:
-            raise AuditError(f"the tables {key!r} differ in length.\nFix them, {OR_UNALIGNED}")
+        if not spool.is_wide:
+            _common_length(tracks, str(reference), "row")
+        if key and not (spool.by_id or spool.is_wide) and len(set(rows.values())) > 1:
+            raise UnalignedError(f"the tables {key!r} differ in length.\nFix them, {OR_UNALIGNED}")
     has_documents = any(part.layout and part.layout.document for part in parts)
     return Alignment(tracks, spool.extras, spool.blocks if has_documents else None)
 
 
-def check_alike(parts: list[Part]) -> None:
-    """Wide tables are joined end to end, which keeps their rows aligned only if they match."""
-    for part in parts * any(part.layout and part.layout.wide for part in parts):
-        if set(part.names) != set(parts[0].names):
-            raise AuditError(
-                f"{parts[0].origin} holds {choices(parts[0].names)} and {part.origin} holds "
-                f"{choices(part.names)}, so they cannot be aligned.\nGive one, {OR_UNALIGNED}"
-            )
+def without_unrelated(found: Alignment, reference: str, are_paired: bool) -> Alignment:
+    """Equal numbers of lines are no proof, so the texts themselves must bear it out."""
+    base = found.tracks[reference]
+    unrelated = {
+        name
+        for name, track in found.tracks.items()
+        if name != reference
+        and not look_like_translations(zip(base.texts(), track.texts(), strict=False), are_paired)
+    }
+    tracks = {name: track for name, track in found.tracks.items() if name not in unrelated}
+    return Alignment(tracks, found.extras | unrelated, found.blocks)

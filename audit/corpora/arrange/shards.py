@@ -11,7 +11,7 @@ import numpy as np
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError
 from audit.core.segments import BLOCKS, Segments, Shard
-from audit.corpora.file import Text, is_blank
+from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.records.table import Found
 
@@ -30,11 +30,11 @@ class Track(NamedTuple):
     length: int
     padded_length: int
     size: int
-    texts: Callable[[], Iterable[Text]]
+    texts: Callable[[], Iterable[str]]
     #: Whether they are whole files, of which even one of white space is measured.
     whole: bool = False
 
-    def first(self, length: int) -> Iterator[Text]:
+    def first(self, length: int) -> Iterator[str]:
         return islice(chain(self.texts(), repeat("")), length)
 
 
@@ -43,15 +43,14 @@ class _Column(NamedTuple):
     whole: bool
     numbers: Sequence[int]
     blocks: Sequence[int]
-    texts: Sequence[Text]
+    texts: Sequence[str]
 
     def segments(self, reference: Segments | None = None) -> Segments:
-        """Set the empty and the oversized apart."""
+        """Set the empty ones apart."""
         kept = {at: t for at, t in enumerate(self.texts) if t and (self.whole or not t.isspace())}
-        oversized = tuple(self.numbers[at] for at, text in enumerate(self.texts) if text is None)
         numbers, blocks = np.array([self.numbers, self.blocks], np.int64)[:, list(kept)]
-        empty, texts = len(self.texts) - len(kept) - len(oversized), list(kept.values())
-        return Segments(self.language, numbers, texts, blocks % BLOCKS, reference, empty, oversized)
+        empty, texts = len(self.texts) - len(kept), list(kept.values())
+        return Segments(self.language, numbers, texts, blocks % BLOCKS, reference, empty)
 
 
 def _shard(own: Sequence[_Column], reference: _Column | None = None) -> Shard:
@@ -61,8 +60,8 @@ def _shard(own: Sequence[_Column], reference: _Column | None = None) -> Shard:
     return Shard(parts, sum(size_of(text) for column in own for text in column.texts))
 
 
-def size_of(text: Text) -> int:
-    return 1 + (len(text.encode()) if text else 0)
+def size_of(text: str) -> int:
+    return 1 + len(text.encode())
 
 
 def aligned(
@@ -91,7 +90,7 @@ def _without_blank_end(part: Part) -> Iterator[Found]:
             held = []
 
 
-def _numbered(parts: Sequence[Part], listed: Sequence[int]) -> Iterator[tuple[str, int, int, Text]]:
+def _numbered(parts: Sequence[Part], listed: Sequence[int]) -> Iterator[tuple[str, int, int, str]]:
     """Numbers count on through the files of a language, or of all where records name their own."""
     counts, is_shared = Counter[str](), any(part.is_labelled for part in parts)
     for part in parts:

@@ -26,6 +26,10 @@ _ADVICE = "Free some space, point TMPDIR at a larger disk, or pass --unaligned."
 _disk_errors = partial(library_errors, "cannot align the table in a temporary file", _ADVICE)
 
 
+class UnalignedError(AuditError):
+    """Texts that were taken for translations differ in number."""
+
+
 class Spool:
     """The selected texts by language and segment number. Names without ids join `extras`."""
 
@@ -35,6 +39,7 @@ class Spool:
         weakref.finalize(self, self._database.close)
         self._run, self._selection, self.extras = self._database.execute, selection, extras
         self.by_id = all(part.layout and part.layout.id for part in parts)
+        self.is_wide = all(part.layout and part.layout.wide for part in parts)
         self._ordinals, self.counts, self._lengths, self._sizes = (Counter[str]() for _ in range(4))
         #: By key and language: how many rows the files of one name have.
         self.rows: dict[str, Counter[str]] = defaultdict(Counter)
@@ -57,6 +62,9 @@ class Spool:
     def _add(self, part: Part) -> None:
         selection, wanted = self._selection, set(self._selection.names)
         where = f"{visible(part.origin)}, {part.layout.table.unit if part.layout else 'line'}"
+        if self.is_wide:  # tables may differ in their languages, and still their rows must match
+            rows = max(self.counts.values(), default=0)
+            self.counts = Counter({**self.counts, **dict.fromkeys(part.names, rows)})
         for language, text, place, _, id, document in part.found():
             if self.by_id and not id and not is_blank(text):
                 if selection.describe(language).code or language == selection.reference:

@@ -1,14 +1,15 @@
 """Which columns hold the texts. A heading proposes, and the first rows must bear it out."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
-from audit.corpora.options import Reading
-from audit.corpora.records import chat, json, tmx
+from audit.corpora.options import Reading, each_of
+from audit.corpora.records import chat, json, xml
 from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, item_by_item
 
 #: The headings that say what a column is for, the likeliest first.
@@ -27,6 +28,14 @@ _DOUBTFUL = ("id", "no", "nr", "ts", "to", "os")
 _SHORTER = 4
 # An object whose keys are data has a column for each. Only so many are searched for texts.
 _MOST_COLUMNS = 50
+# These columns describe the texts, and are none themselves.
+_ABOUT_TEXTS = re.compile(r"comment|note|remark|descr|context|title|meta|author|licen[cs]e|status")
+# Another column is a rival to the texts if it has sentences, at least a third as long as theirs.
+_SENTENCE_WORDS, _RIVAL_SHARE = 4, 1 / 3
+
+
+class NoTextError(AuditError):
+    """A table holds only numbers, dates and ids."""
 
 
 def _language_of(heading: str) -> str | None:
@@ -46,8 +55,8 @@ def _asked(reading: Reading) -> dict[str, str]:
 
 def is_header(reading: Reading, cells: Sequence[str]) -> bool:
     headings = set(map(folded, cells))
-    if stated := reading.text_column:
-        return not headings.isdisjoint(map(folded, [stated, *stated.split(",")]))
+    if stated := each_of(reading.text_column):
+        return not headings.isdisjoint(map(folded, [*stated, *",".join(stated).split(",")]))
     named = [c for c in cells if len(c) < 60 and (folded(c) in _asked(reading) or _language_of(c))]
     return not headings.isdisjoint(_HEADINGS["text"]) or len(named) > 1
 
@@ -91,11 +100,12 @@ def _no_text(table: Table) -> AuditError:
         items = item_by_item(table, [column])
         values |= items.values([c for c in items.columns if c.startswith(column)][:_MOST_COLUMNS])
     texts = [column for column, own in values.items() if column and own and prose.is_text(own)]
-    return AuditError(
+    return (AuditError if texts else NoTextError)(
         f"{table.origin} has no column of text that its heading makes evident. It has: "
         f"{choices(filter(None, table.columns))}.\nName those to measure, as in --text-column "
         f"{','.join(texts[:4])[:100] or 'NAME'}, or add a header such as `en,pl`. --unit file "
-        'measures a file as it stands. From pandas, save JSON with orient="records".'
+        "measures a file as it stands, and --read-as strings every string of a JSON object. "
+        'From pandas, save JSON with orient="records".'
     )
 
 
@@ -107,7 +117,7 @@ def _language_columns(table: Table, reading: Reading, taken: Sequence[str]) -> d
     values = table.values(list(named))
     lengths = {c: len(str(v)) / len(v) for c, v in values.items() if v and prose.is_text(v)}
     holders: dict[str, list[str]] = {}
-    for column, own in values.items():
+    for column, own in ((column, values[column]) for column in free if column in values):
         is_sure = languages.is_well_known(named[column]) and folded(column) not in _DOUBTFUL
         is_long = _SHORTER * lengths.get(column, 0) > max(lengths.values(), default=0)
         if folded(column) in asked or prose.is_prose(own) or (is_sure and (is_long or not own)):
@@ -118,7 +128,7 @@ def _language_columns(table: Table, reading: Reading, taken: Sequence[str]) -> d
 
 def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dict[str, str]:
     """The one column of text, or else the column of each language."""
-    if table.format == tmx.FORMAT:
+    if table.format == xml.TMX:
         return {column: column for column in table.columns}
     taken = [roles["language"], roles["document"], roles["id"] * bool(reading.id_column)]
     values = table.values(_headed(table, "text", taken))
@@ -156,14 +166,34 @@ def _chat(table: Table, paths: list[str]) -> Layout | None:
     return chat.layout(table, columns)
 
 
+def _check_unread(layout: Layout) -> None:
+    """Sentences in a column that no heading explains may be text to measure."""
+    unexplained = [c for c in layout.unread[:_MOST_COLUMNS] if not _ABOUT_TEXTS.search(folded(c))]
+    measured = list(layout.texts.values())
+    values = layout.table.values([*measured, *unexplained] if any(unexplained) else [])
+    sizes = {c: sum(len(v) for v in own if isinstance(v, str)) for c, own in values.items()}
+    for column in filter(None, unexplained):
+        is_long = sizes[column] > _RIVAL_SHARE * max(sizes[c] for c in measured)
+        if is_long and prose.is_prose(values[column], _SENTENCE_WORDS):
+            raise AuditError(
+                f"{layout.table.origin} has text under {column!r} as well as under "
+                f"{choices(map(repr, measured))}, so it has two readings.\nPass --text-column "
+                f"{shlex.quote(','.join([*measured, column]))} to measure it too, or --exclude "
+                f"{shlex.quote(column)} to leave it out."
+            )
+
+
 def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> Layout:
     """`name` is the language of a table that names none. With `one_language`, it always is."""
-    asked = reading.text_column or ""
-    paths = [asked] if asked in table.columns else list(map(str.strip, asked.split(",")))
-    if messages := _chat(table, paths := list(filter(None, paths))):
+    table = table._replace(columns=[c for c in table.columns if c not in reading.exclude])
+    paths = list[str]()
+    for asked in each_of(reading.text_column):
+        paths += [asked] if asked in table.columns else map(str.strip, asked.split(","))
+    if messages := _chat(table, paths := list(dict.fromkeys(filter(None, paths)))):
         return messages
     starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
-    crossed = table.values([c for c in table.columns if c in {*paths, *starts}])
+    likely = {*paths, *starts} or {c for c in table.columns if is_header(reading, [c, c])}
+    crossed = table.values([column for column in table.columns if column in likely])
     if lists := [column for column, own in crossed.items() if own and isinstance(own[0], list)]:
         return layout_of(item_by_item(table, lists), name, reading, one_language)
     columns = [_stated(table, "text", path) for path in paths]
@@ -184,4 +214,7 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
         layout = Layout(table, {name: texts}, language, roles["id"], document)
     unread = [c for c in table.columns if folded(c) not in map(folded, layout.columns)]
     language = [] if one_language and not stated["language"] else list(layout.language)
-    return layout._replace(language=language, strict=not paths, unread=unread)
+    layout = layout._replace(language=language, strict=not paths, unread=unread)
+    if not paths:
+        _check_unread(layout)
+    return layout

@@ -12,7 +12,7 @@ from audit.core.errors import AuditError, choose, first_line
 from audit.corpora.file import TextFile, split_name
 from audit.corpora.options import Reading
 from audit.corpora.records import grid
-from audit.corpora.records.table import ROW_BYTES, Table, rows_of
+from audit.corpora.records.table import ROW_BYTES, Table
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 _HEAD_WIDTH, _QUOTING_ROWS = 100_000, 10_000
@@ -75,7 +75,8 @@ def _checked(name: str, rows: grid.Rows, width: int, is_ragged: bool) -> grid.Ro
 
 def read(text: TextFile, reading: Reading, is_header: grid.IsHeader) -> Table:
     name, stated = text.file.name, reading.delimiter
-    ended = [line[:_HEAD_WIDTH] for line in islice(rows_of(text, "\n"), grid.HEAD_ROWS)] or [""]
+    first = islice(text.lines(ROW_BYTES, "\n"), grid.HEAD_ROWS)
+    ended = [line[:_HEAD_WIDTH] for line in first] or [""]
     head = [line.rstrip("\r") for line in ended]
     if head[0].startswith("```"):
         raise AuditError(f"{name}, line 1: this is a Markdown code fence.\nRemove both fences.")
@@ -99,7 +100,8 @@ def read(text: TextFile, reading: Reading, is_header: grid.IsHeader) -> Table:
     end = "\r\n" if ended[skipped].endswith("\r") else "\n"
 
     def rows(is_quoted: bool) -> grid.Rows:
-        lines = (line.removesuffix(padding) for line in islice(rows_of(text, end), skipped, None))
+        below = islice(text.lines(ROW_BYTES, end), skipped, None)
+        lines = (line.removesuffix(padding) for line in below)
         if is_quoted:
             return _quoted(name, lines, skipped, delimiter=delimiter, skipinitialspace=is_spaced)
         split = re.compile(re.escape(delimiter) + " ?" * is_spaced).split

@@ -8,7 +8,7 @@ from audit.core import files, limits
 from audit.core.errors import AuditError, choose
 from audit.corpora.file import File, TextFile, split_name
 from audit.corpora.options import Reading
-from audit.corpora.records import arrow, delimited, grid, json, tmx
+from audit.corpora.records import arrow, delimited, grid, json, xml
 from audit.corpora.records.table import Table
 
 
@@ -33,7 +33,9 @@ _PROGRAMS = _suffixes(
     "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh cfg conf gd ini"
 )
 CODE = MARKDOWN | _MARKUP | _PROGRAMS
-UNREAD = _suffixes("po pot xlf xliff sdlxliff resx arb strings properties srt vtt conll conllu")
+#: Files with these suffixes are text even if they hold a zero byte, as UTF-16 does.
+WRITTEN = CODE | TEXT | TABLES["csv"] | TABLES["json"]
+UNREAD = _suffixes("resx strings properties srt vtt conll conllu")
 # How each format starts. Only the first two are read.
 _STARTS = {
     "json": r'\s*(\[\s*)*\{\s*"|\s*\[\s*"(\\.|[^"\\])*"\s*[,\]]\s*("|$)',
@@ -59,6 +61,14 @@ def suffix_of(file: File) -> str:
     return ".jsonl" if re.match(_STARTS["json"], head) else suffix
 
 
+def xml_root(file: File) -> str:
+    """The name of a file's first element, which tells TMX and XLIFF from other XML."""
+    with file.opened() as content:
+        start = content.read(START_BYTES)
+    head = re.sub(r"(?s)<!--.*?-->", "", start.decode(files.encoding_of(start), "replace"))
+    return found[1] if (found := re.search(r"<(\w+)", head)) else ""
+
+
 def text_of(file: File, head: bytes, stated: str | None, alone: bool) -> TextFile:
     """Among others, a file that starts as Unicode is that, whatever is `stated`."""
     stated = stated and files.codec_named(stated)
@@ -72,8 +82,9 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
         return kind if suffix not in MARKDOWN | _PROGRAMS else "text"
     if kind or suffix in _MARKUP | UNREAD:
         raise AuditError(
-            f"{name} is {kind or suffix[1:].upper()}, which tokaudit does not read.\nSave its "
-            "texts as plain text, CSV or TMX. --read-as text measures it as it stands."
+            f"{name} is {kind or suffix[1:].upper()}, and not plain text.\nPass --unit file or "
+            "--read-as text to measure it as it stands, or --read-as strings if it is a program's "
+            "strings. Or save its texts as plain text, CSV or TMX."
         )
     lines = list(filter(str.strip, head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS]))
     is_stated = reading.delimiter or reading.text_column or reading.language_column
@@ -94,7 +105,10 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
     return "text"
 
 
-def read(file: File, reading: Reading, is_header: grid.IsHeader, alone: bool) -> TextFile | Table:
+def read(
+    file: File, reading: Reading, is_header: grid.IsHeader, alone: bool
+) -> TextFile | list[Table]:
+    """A workbook has a table for each sheet."""
     suffix = suffix_of(file)
     format = reading.read_as or next((name for name in TABLES if suffix in TABLES[name]), "")
     if format not in ("parquet", "workbook", "tmx"):
@@ -106,12 +120,12 @@ def read(file: File, reading: Reading, is_header: grid.IsHeader, alone: bool) ->
         if "\n" not in body and body.count("\r") > ("\n" in head):
             text, head = text._replace(newline=None), head.replace("\r", "\n")
         format = format or _by_content(file.name, head, reading, is_header)
-    readers: dict[str, Callable[[], TextFile | Table]] = {
+    readers: dict[str, Callable[[], TextFile | list[Table]]] = {
         "text": lambda: text,
-        **dict.fromkeys(["csv", "tsv"], lambda: delimited.read(text, reading, is_header)),
-        **dict.fromkeys(["json", "jsonl"], lambda: json.read(text, head)),
-        "parquet": lambda: arrow.parquet(file),
-        "workbook": lambda: grid.workbook(file, reading.sheet, is_header),
-        "tmx": lambda: tmx.read(file),
+        **dict.fromkeys(["csv", "tsv"], lambda: [delimited.read(text, reading, is_header)]),
+        **dict.fromkeys(["json", "jsonl"], lambda: [json.read(text, head)]),
+        "parquet": lambda: [arrow.parquet(file)],
+        "workbook": lambda: grid.workbook(file, reading, is_header),
+        "tmx": lambda: [xml.tmx(file)],
     }
     return choose("format", format, readers)()

@@ -1,6 +1,7 @@
 """Rows of cells, from CSV or a spreadsheet: the header below any title, and the records."""
 
 import re
+import shlex
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +12,9 @@ from typing import IO, Any
 from audit.core import limits
 from audit.core.display import choices, plural
 from audit.core.errors import AuditError, choose, library_errors
+from audit.corpora import prose
 from audit.corpora.file import File
+from audit.corpora.options import Reading, each_of
 from audit.corpora.records.table import Record, Table
 
 #: Whether these cells name the columns that the caller needs.
@@ -20,6 +23,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 Rows = Iterator[tuple[int, list[str]]]
 
 HEAD_ROWS, _CELL_BYTES = 60, 8
+_FILLED_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"[^<>]{0,200}(?<!/)>\s{0,200}<(?!/)')
 
 
 def trimmed(cells: Iterable[str]) -> list[str]:
@@ -72,23 +76,32 @@ def _sheet_rows(sheet: Any, start: int = 0) -> Rows:
         yield place, [str(v).removesuffix(".0") if isinstance(v, float) else str(v) for v in row]
 
 
+def _cells_spanned(sheet: bytes) -> int:
+    """From the first cell to the last that holds a value. A cell that only has a style is empty."""
+    rows, columns = 0, set[bytes]()
+    for cell in _FILLED_CELL.finditer(sheet):
+        rows = max(rows, int(cell[2]))
+        columns.add(cell[1])
+    numbers = (reduce(lambda number, c: 26 * number + c % 32, letters, 0) for letters in columns)
+    return rows * max(numbers, default=0)
+
+
 def _sizes(stored: IO[bytes]) -> Iterator[int]:
     """Of the file, of its content, and of each sheet's rectangle, which the library holds whole."""
     yield stored.seek(0, 2)
     if zipfile.is_zipfile(stored):
         book = zipfile.ZipFile(stored)
         yield sum(part.file_size for part in book.infolist())
-        starts = (book.open(name).read(2000) for name in book.namelist())
-        for letters, rows in re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', b"".join(starts)):
-            yield _CELL_BYTES * int(rows) * reduce(lambda n, c: 26 * n + c % 32, letters, 0)
+        sheets = (book.read(name) for name in book.namelist() if "worksheets/" in name)
+        yield from (_CELL_BYTES * _cells_spanned(sheet) for sheet in sheets)
 
 
-def workbook(file: File, stated: str | None, is_header: IsHeader) -> Table:
+def _sheets(file: File, is_header: IsHeader) -> dict[str, Table]:
     from python_calamine import CalamineWorkbook
 
     damage = library_errors(f"cannot read {file.name} as a spreadsheet", "Save it as CSV.")
     with file.opened(unpack=False) as stored, damage:
-        if max(_sizes(stored)) > limits.WORKBOOK_BYTES:
+        if any(size > limits.WORKBOOK_BYTES for size in _sizes(stored)):
             limit = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB, the limit for a spreadsheet"
             raise AuditError(f"{file.name} unpacks to over {limit}.\nSave it as CSV.")
         stored.seek(0)
@@ -97,13 +110,31 @@ def workbook(file: File, stated: str | None, is_header: IsHeader) -> Table:
             head = [trimmed(cells) for _, cells in islice(_sheet_rows(sheet), HEAD_ROWS)]
             _, place = find_header(head, is_header)
             rows, skipped = partial(_sheet_rows, sheet, place), sum(map(bool, head[:place]))
-            tables[sheet.name] = table(file.name, f"the sheet {sheet.name!r}", "row", skipped, rows)
-    if stated:
-        return choose("sheet", stated, tables)
-    fitting = [name for name in tables if is_header(tables[name].columns)] or list(tables)
-    if len(fitting) != 1:
-        sheets = f"the sheets {choices(fitting)}" if fitting else "no cells"
-        raise AuditError(f"{file.name} has {sheets}.\nName the sheet to read with --sheet.")
-    chosen = tables.pop(fitting[0])
-    others = f"Sheets of {file.name} not read: {choices(tables)}. --sheet chooses another."
-    return chosen._replace(left=chosen.left + (others,) * bool(tables))
+            origin = f"{file.name} [{sheet.name}]"
+            tables[sheet.name] = table(origin, "a sheet", "row", skipped, rows)
+    return tables
+
+
+def workbook(file: File, reading: Reading, is_header: IsHeader) -> list[Table]:
+    """The sheets that are stated, or else all that hold text."""
+    sheets = _sheets(file, is_header)
+    if stated := each_of(reading.sheet):
+        return [choose("sheet", name, sheets) for name in dict.fromkeys(stated)]
+    sheets = {name: sheet for name, sheet in sheets.items() if name not in reading.exclude}
+    headed = [name for name, sheet in sheets.items() if is_header(sheet.columns)]
+    if not headed:
+        return list(sheets.values())
+    others = [name for name in sheets if name not in headed]
+    for name in others:
+        columns = sheets[name].values(sheets[name].columns).values()
+        if any(map(prose.is_prose, columns)):
+            raise AuditError(
+                f"{sheets[name].origin} holds text under no heading that we know.\n"
+                f"Give it a header like that of {headed[0]!r}, or leave it out with --exclude "
+                f"{shlex.quote(name)}."
+            )
+    first, *rest = (sheets[name] for name in headed)
+    if others:
+        unread = f"Sheets of {file.name} without text: {choices(others)}."
+        first = first._replace(left=(*first.left, unread))
+    return [first, *rest]

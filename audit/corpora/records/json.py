@@ -8,8 +8,8 @@ from typing import Any
 
 from audit.core import files, limits
 from audit.core.errors import AuditError
-from audit.corpora.file import TextFile
-from audit.corpora.records.table import ROW_BYTES, Record, Table, cell, columns_in, row_too_long
+from audit.corpora.file import TextFile, too_long
+from audit.corpora.records.table import ROW_BYTES, Record, Table, cell, columns_in
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
@@ -43,7 +43,7 @@ def _cells(where: str, value: Any, written: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"text": value}
 
 
-def _records(text: TextFile, brackets: str) -> Iterator[Record]:
+def records(text: TextFile, brackets: str) -> Iterator[Record]:
     """A value that is cut off by the end of what is held is parsed again with twice as much."""
     origin, held, size, wanted, line = text.file.name, [], 0, _READ_AHEAD, 1
     for piece in chain(text.pieces(), [""]):
@@ -63,7 +63,7 @@ def _records(text: TextFile, brackets: str) -> Iterator[Record]:
                 # JSON's strings hold no line break, so a fault before the last one is no cut.
                 if piece and getattr(error, "pos", 0) > written.rfind("\n"):
                     if size - start > ROW_BYTES:
-                        raise row_too_long(origin, line) from None
+                        raise too_long(where, limit=ROW_BYTES) from None
                     break
                 cause = getattr(error, "msg", f"over {limits.JSON_DEPTH} levels, or a huge number")
                 raise AuditError(f"{where} is not valid JSON: {cause}.\n{_ADVICE}") from None
@@ -78,5 +78,5 @@ def _records(text: TextFile, brackets: str) -> Iterator[Record]:
 def read(text: TextFile, head: str) -> Table:
     """An array holds the records, unless another follows it: then each is a conversation."""
     brackets = "[]" if re.match(r"\s*\[(?!.*\]\s*\n\[)", head) else ""
-    table = Table(text.file.name, FORMAT, "line", (), lambda _: _records(text, brackets))
+    table = Table(text.file.name, FORMAT, "line", (), lambda _: records(text, brackets))
     return table._replace(columns=columns_in(table.sample(())))

@@ -11,16 +11,16 @@ from audit.core.batches import in_batches
 from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.tokenizer import well_formed
-from audit.corpora.file import Text, TextFile, within_limit
+from audit.corpora.file import is_too_long, too_long
 
 #: A row's place in its file, from 1, and its cells by column. A cell may hold an object or a list.
 Record = tuple[int, Mapping[str, Any]]
 #: One text of a record: its language, the text, its place, its column, its id and its document.
-Found = tuple[str, Text, int, str, str, str]
+Found = tuple[str, str, int, str, str, str]
 
-#: In the place of a cell that a record lacks, and of one that was too long to hold.
-ABSENT, OVERSIZED = object(), object()
-_GAPS: tuple[object, ...] = (None, ABSENT, OVERSIZED, [])
+#: In the place of a cell that a record lacks.
+ABSENT = object()
+_GAPS: tuple[object, ...] = (None, ABSENT, [])
 SAMPLE_RECORDS = 1000
 #: Enough for a segment at the limit with all of it escaped.
 ROW_BYTES = 8 * limits.SEGMENT_BYTES
@@ -53,18 +53,6 @@ class Table(NamedTuple):
         return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
 
 
-def row_too_long(origin: str, line: int) -> AuditError:
-    limit = f"{ROW_BYTES // limits.MIB} MiB, the limit"
-    return AuditError(f"{origin}, line {line:,}: this row is over {limit}.\nSplit or remove it.")
-
-
-def rows_of(text: TextFile, end: str = "\r\n") -> Iterator[str]:
-    for number, line in enumerate(text.lines(ROW_BYTES, end), 1):
-        if line is None:
-            raise row_too_long(text.file.name, number)
-        yield line
-
-
 def folded(heading: str) -> str:
     return re.sub(r"[-_\s]+", "_", heading.strip()).casefold()
 
@@ -92,13 +80,17 @@ def columns_in(records: Iterable[Record]) -> list[str]:
     return list({column: None for _, cells in records for column in _paths(cells)})
 
 
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def item_by_item(table: Table, lists: Sequence[str]) -> Table:
     """The table with a record for each item of the lists in these columns, side by side."""
 
     def records(columns: Sequence[str]) -> Iterator[Record]:
         for place, cells in table.records([*lists, *columns]):
-            held = [own if isinstance(own := cell(cells, c), list) else [own] for c in lists]
-            if len(set(map(len, held))) > 1:
+            held = [_items(cell(cells, column)) for column in lists]
+            if len(set(map(len, held)) - {0}) > 1:
                 raise table.error(place, f"{choices(lists)} differ in length.\nMend those lists.")
             others = {key: value for key, value in cells.items() if key not in lists}
             for row in zip_longest(*held):
@@ -130,16 +122,18 @@ class Layout(NamedTuple):
     def columns(self) -> list[str]:
         return list(filter(None, (*self.texts.values(), *self.language, self.id, self.document)))
 
-    def _text(self, place: int, column: str, value: object) -> Text:
+    def _text(self, place: int, column: str, value: object) -> str:
         if isinstance(value, bytes) and value.decode(errors="ignore").encode() == value:
             value = value.decode()
         if isinstance(value, str):
-            return within_limit(well_formed(value))
+            if is_too_long(text := well_formed(value)):
+                raise too_long(f"{self.table.origin}, {self.table.unit} {place:,}: {column!r}")
+            return text
         if isinstance(value, list | dict | bytes):
             kind, advice = type(value).__name__, "Mend it, or name another column for its purpose."
             raise self.table.error(place, f"{column!r} holds a {kind}, not text.\n{advice}")
         if value in _GAPS or value != value:  # pandas stores a gap as NaN
-            return None if value is OVERSIZED else ""
+            return ""
         return str(value).lower() if isinstance(value, bool) else str(value)
 
     def _key(self, place: int, cells: Mapping[str, Any], column: str) -> str:
@@ -164,6 +158,6 @@ class Layout(NamedTuple):
                 text, path = self._text(place, column, value), self.roles and cells["path"]
                 if not label or any(label):
                     yield "_".join(label) or name, text, place, path or column, id, document
-                elif text is None or text.strip():
+                elif text.strip():
                     advice = "Fill it in, or name the right column with --language-column."
                     raise self.table.error(place, f"this text has no language.\n{advice}")

@@ -10,10 +10,10 @@ from audit.corpora import languages
 from audit.corpora.file import File
 from audit.corpora.options import Reading, Request
 from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT, UNREAD
-from audit.corpora.sources import names
+from audit.corpora.sources import localised, names
 from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
-from audit.corpora.sources.tree import Tree, by_path, contents, listed, not_read, walk
+from audit.corpora.sources.tree import Tree, by_path, contents, excluder, listed, not_read, walk
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
 _SUBFOLDERS = "These subfolders are not known to be translations"
@@ -25,15 +25,11 @@ def _by_kind(paths: Iterable[Path], whole: bool) -> list[Member]:
 
 def _documents(tree: Tree, unit: str | None) -> Source:
     folder = tree.folder
-    left = not_read(tree.special, folder, "They are links to folders, or no regular files.")
     tables = [path for path in tree.files if suffix_of(path) in UNREAD | TABLE - {".json"}]
     if tables and not unit and not any(is_code(p) and not is_paperwork(p.name) for p in tree.files):
-        found = f"tokaudit does not read the format of {listed(tables, folder)}"
+        found = f"tokaudit cannot tell the texts from the syntax in {listed(tables, folder)}"
         raise _two_readings(found, "measure their lines, syntax and all")
-    if tables and not unit:
-        left += (f"Measured syntax and all: {listed(tables, folder)}. For texts, give one alone.",)
-    taken = (f"Ignored, as .gitignore says: {listed(tree.ignored, folder)}.",) * bool(tree.ignored)
-    return Source(_by_kind(tree.files, unit != "line"), taken, left, is_plain=True)
+    return Source(_by_kind(tree.files, unit != "line"), is_plain=True)
 
 
 def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
@@ -45,19 +41,46 @@ def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
     return texts if len(texts) > len(tables) or is_language else tables
 
 
-def _one_split(split_of: dict[Path, str], reading: Reading) -> tuple[list[Path], dict[str, str]]:
-    """The paths of one split, if all are in some, with part 2 before part 10; and which split."""
+def _one_split(split_of: dict[Path, str], reading: Reading) -> tuple[list[Path], list[str]]:
+    """The paths of one split, if all are in some, with part 2 before part 10.
+
+    Also the names of the splits, with that one first.
+    """
     paths = sorted(split_of, key=lambda p: (p.parent, series_of(p), len(p.name), p.name))
     splits = {s: own for s in SPLITS if (own := [path for path in paths if split_of[path] == s])}
     if set(split_of.values()) != set(splits):
-        return paths, {}
+        return paths, []
     split = reading.split or next(iter(splits))
-    return choose("split", split, splits), {"split": split}
+    return choose("split", split, splits), [split, *(other for other in splits if other != split)]
+
+
+def _in_splits(source: Source, splits: list[str]) -> Source:
+    if not splits:
+        return source
+    return source._replace(provenance={"split": splits[0]}, other_splits=splits[1:])
 
 
 def _two_readings(found: str, as_lines: str) -> AuditError:
     advice = f"Pass --unit line to {as_lines}, or --unit file to measure each file as it stands."
     return AuditError(f"{found}.\n{advice}")
+
+
+def _strings(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
+    """A program's translated strings, unless they lie in its repository."""
+    found = localised.places(under, top) if localised.may_apply(reading) else {}
+    is_asked = reading.unit == "line" or reading.read_as == localised.STRINGS
+    if not found or not (is_asked or len(found) == len(under) or localised.are_translations(found)):
+        return None
+    # Layouts lie beside Android's strings, and an index beside a web page's.
+    others = [p for p in code if p not in found and suffix_of(p) != ".xml"]
+    others = [p for p in others if names.stem_of(p) not in ("index", "__init__")]
+    if not is_asked and len(others) >= len(found):
+        return None
+    source = localised.of_folder(found, reading)
+    if source and others and not is_asked:
+        both = f"{top} holds both strings ({listed(found, top)}) and code ({listed(others, top)})"
+        raise _two_readings(both, "measure the strings by language")
+    return source and source._replace(read=list(found))
 
 
 def _by_language(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
@@ -91,11 +114,12 @@ def _by_language(top: Path, under: list[Path], code: list[Path], reading: Readin
         extra = any(keys) or path.parent != top or suffix_of(path) in TABLE
         name = series_of(Path(path.relative_to(top).parts[0]))
         members.append(Member(name, File.at(path), "", unit == "file", extra))
-    stems = {series_of(p) for p in paths if p in odd}  # `news.xml` is about `news.en`
-    sources = (path for path in code if path not in named and series_of(path) not in stems)
-    members += _by_kind(sources if unit != "line" else (), True)
     unaligned = "Files have no namesake in another language" * is_unmatched
-    return Source(members, one_each=True, unaligned=unaligned, provenance=split)
+    stems = {series_of(p) for p in paths if p in odd}  # `news.xml` is about `news.en`
+    about = [path for path in code if path not in named and series_of(path) in stems]
+    left = not_read(about, top, "It describes the texts.")
+    source = Source(members, left=left, one_each=True, unaligned=unaligned, read=about)
+    return _in_splits(source, split)
 
 
 def _data_files(top: Path, under: list[Path], code: list[Path], request: Request) -> Source | None:
@@ -111,6 +135,8 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     if not data or reading.unit == "file" or (not is_asked and weight > len(data) and not is_split):
         return None
     if not is_asked and (weight >= len(data) or (code and data[0].parent != top)):
+        if request.for_total and suffix_of(data[0]) in TEXT:
+            return None  # both readings count each file whole
         found = f"{top} holds both data ({listed(data, top)}) and code ({listed(code, top)})"
         raise _two_readings(found, "measure the texts in the data")
     are_tables = suffix_of(data[0]) in TABLE
@@ -122,26 +148,67 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     own, unaligned = folders if all(folders) else own, _SUBFOLDERS * all(folders)
     members = [Member(name, File.at(path)) for name, path in zip(own, paths, strict=True)]
     described = names.unless_known(own, reading)
-    return Source(members, described=described, unaligned=unaligned, provenance=split)
+    return _in_splits(Source(members, described=described, unaligned=unaligned), split)
+
+
+def _with_the_rest(source: Source, paths: list[Path], folder: Path, request: Request) -> Source:
+    """Add the files that the source has not read, as groups that translate nothing."""
+    contents = (member.content for member in source.members)
+    used = {Path(content.name) for content in contents if isinstance(content, File)}
+    used.update(source.read)
+    main = {member.name for member in source.members if not member.extra}
+    members, papers, unasked = list(source.members), [], []
+    for path in (path for path in paths if path not in used):
+        relative = path.relative_to(folder).as_posix()
+        is_paper = is_paperwork(relative)
+        is_data = suffix_of(path) in TEXT | TABLE and not is_paper
+        if names.split_in(relative) in source.other_splits:
+            continue
+        if names.is_hidden(relative) or (is_paper and not request.for_total):
+            papers.append(path)
+        elif request.reading.unit == "line" and not (request.for_total and is_data):
+            unasked.append(path)
+        elif is_data:
+            members.append(Member(series_of(path), File.at(path), "", False, True))
+        else:
+            members += _by_kind([path], True)
+    for at, member in enumerate(members):
+        if member.extra and member.name in main:
+            members[at] = member._replace(name=f"{member.name} (other files)")
+        if request.reading.unit == "file":
+            members[at] = members[at]._replace(whole=True)
+    advice = "They are about the corpus. To measure one, give it as a corpus too."
+    left = not_read(papers, folder, advice)
+    left += not_read(unasked, folder, "--unit line reads only the data.")
+    return source._replace(members=members, left=source.left + left)
 
 
 def read(folder: Path, top: Path, request: Request) -> Source:
     """`top` is where its content starts, past any folders that only wrap it."""
-    reading, tree, split = request.reading, walk(folder), dict[str, str]()
+    reading, is_excluded = request.reading, excluder(folder, request.reading.exclude)
+    tree, splits = walk(folder, is_excluded), list[str]()
     # A repository often ignores its own data.
-    every = by_path({*tree.files, *(p for p in contents(top) if not (is_code(p) or p.is_dir()))})
+    loose = (p for p in contents(top) if p.is_file() and not is_code(p) and not is_excluded(p))
+    every = by_path({*tree.files, *loose})
     under = [path for path in every if not is_paperwork(path.relative_to(folder).as_posix())]
     code = list(filter(is_code, under))
     inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
     is_split = not code or reading.unit == "line" or len({path.parent for path in inner}) > 1
     if inner and is_split and (reading.unit == "line" or len(inner) > len(code)):
-        [top], split = _one_split({path.parent: path.parent.name for path in inner}, reading)
+        [top], splits = _one_split({path.parent: path.parent.name for path in inner}, reading)
     under = [path for path in under if path.is_relative_to(top)]
-    source = _by_language(top, under, code, reading) or _data_files(top, under, code, request)
+    source = (
+        _strings(top, under, code, reading)
+        or _by_language(top, under, code, reading)
+        or _data_files(top, under, code, request)
+    )
     if source is None:
-        return _documents(tree, reading.unit)
-    used = {Path(getattr(member.content, "name", "")) for member in source.members}
-    unread = by_path({*every, *tree.ignored, *tree.special} - used)
-    split |= source.provenance
-    advice = "--corpus-split chooses a split." if split else "Give one alone, or see --unit file."
-    return source._replace(left=not_read(unread, folder, advice), provenance=split)
+        source, ignored = _documents(tree, reading.unit), tree.ignored
+    else:
+        source = _with_the_rest(_in_splits(source, splits), every, folder, request)
+        ignored = by_path({*tree.ignored} - {*every})
+    if ignored:
+        sentence = f"Ignored, as .gitignore says: {listed(ignored, folder)}."
+        source = source._replace(taken=(sentence,))
+    special = not_read(tree.special, folder, "They are links to folders, or no regular files.")
+    return source._replace(left=source.left + special)

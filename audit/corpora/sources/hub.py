@@ -15,7 +15,7 @@ from audit.corpora import languages
 from audit.corpora.file import File, split_name
 from audit.corpora.options import Reading, Request
 from audit.corpora.records import arrow, columns, formats
-from audit.corpora.records.table import OVERSIZED, Record, Table
+from audit.corpora.records.table import Record, Table
 from audit.corpora.selection import select
 from audit.corpora.sources.source import SPLITS, Member, Source
 
@@ -49,9 +49,9 @@ def _from_files(name: str, found: Sequence[File], reading: Reading) -> Table:
 
     def opened(file: File) -> Table:
         read = formats.read(file, reading, partial(columns.is_header, reading), False)
-        if isinstance(read, Table):
-            return read
-        lines = ({"text": OVERSIZED if line is None else line} for line in read.lines())
+        if isinstance(read, list):
+            return read[0]
+        lines = ({"text": line} for line in read.lines())
         return Table(file.name, "plain text", "line", ["text"], lambda _: enumerate(lines))
 
     def records(wanted: Sequence[str]) -> Iterator[Record]:
@@ -85,9 +85,8 @@ def _split(name: str, available: Sequence[str], reading: Reading) -> Source:
     split = reading.split or next((usual for usual in SPLITS if usual in available), available[0])
     if split not in available:
         raise _NoSplitError(f"{name} has no split {split!r}.\nChoose from: {', '.join(available)}.")
-    others = [other for other in available if other != split and not reading.split]
-    left = f"Only the split {split!r} is read, not {choices(others)}. See --corpus-split."
-    return Source([], left=(left,) * bool(others), provenance={"split": split})
+    others = [other for other in available if other != split]
+    return Source([], other_splits=others, provenance={"split": split})
 
 
 def _streamed(name: str, revision: str | None, config: str | None, reading: Reading) -> Source:

@@ -16,7 +16,9 @@ from audit.corpora.sources.source import SPLITS
 #: Each file's language, and the key that it shares with its translations.
 Named = dict[Path, tuple[str, str]]
 
-_PAPERS = "readme|licen[cs]e|copying|notice|changelog|citation"
+_PAPERS = "readme|licen[cs]e|copying|notice|changelog|citation|dataset_infos?"
+#: Whether a path is that of a hidden file or an editor's leaving.
+is_hidden = re.compile(r"(^|/)(\.|~\$|__MACOSX)").search
 #: Whether a name or a path is that of a hidden file, an editor's leaving, a README or the like.
 is_paperwork = re.compile(rf"(?i)(^|/)(\.|~\$|__MACOSX|({_PAPERS})([._][^/]*|-\w+)?$)").search
 _PART_NUMBER = re.compile(r"[-_. ]*\d+(-of-\d+.*)?$")

@@ -7,7 +7,7 @@ from audit.core import files
 from audit.core.errors import AuditError, choose
 from audit.core.segments import Language
 from audit.core.tokenizer import well_formed
-from audit.corpora.file import File, Text, TextFile
+from audit.corpora.file import File, TextFile
 from audit.corpora.options import Request
 from audit.corpora.selection import select
 from audit.corpora.sources.source import Member, Source
@@ -59,13 +59,13 @@ def ntrex(path: Path, _request: Request) -> Source | None:
     return _source(dict(named), "DOCUMENT_IDS.tsv", 0) if named else None
 
 
-def _programs(path: Path, language: str) -> list[Text]:
+def _programs(path: Path, language: str) -> list[str]:
     """Each problem's prompt and solution, by its number. Rust has its signature apart."""
     fields = ("prompt", *["declaration"] * (language == "rust"), "canonical_solution")
     found: dict[int, str] = {}
     for number, line in enumerate(TextFile(File.at(path), "utf_8").lines(), 1):
-        if line is None or line.strip():
-            record = files.parse_json(line or "", place := f"{path}, line {number:,},")
+        if line.strip():
+            record = files.parse_json(line, place := f"{path}, line {number:,},")
             try:
                 problem = range(_MOST_PROBLEMS)[int(record["task_id"].rpartition("/")[2])]
                 found[problem] = well_formed("".join(record[field] for field in fields))

@@ -1,11 +1,12 @@
 """What opening a source gives: its members by name, and what is known of them."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from audit.core.segments import Language
-from audit.corpora.file import File, Text
-from audit.corpora.records.table import Table
+from audit.corpora.file import File
+from audit.corpora.records.table import Layout, Table
 from audit.corpora.selection import Selection
 
 #: The splits that a corpus means when none is asked for, the first choice first.
@@ -15,7 +16,7 @@ SPLITS = ("devtest", "train", "test", "validation", "valid", "dev")
 class Member(NamedTuple):
     #: Its language, its kind of file, or just its file's name.
     name: str
-    content: File | Table | list[Text]
+    content: File | Table | Layout | list[str]
     #: Files with the same key in different languages translate each other.
     key: str = ""
     #: Whether the file is one text, and whether it is known to translate nothing.
@@ -37,9 +38,15 @@ class Source(NamedTuple):
     one_each: bool = False
     #: Why its languages cannot be aligned, if that is known already.
     unaligned: str = ""
+    #: Whether its languages are known to be translations.
+    is_parallel: bool = False
     #: Each line's document, and the file that lists them.
     documents: Sequence[int] = ()
     listing: str = ""
+    #: The splits that it has beside the one that is read.
+    other_splits: Sequence[str] = ()
+    #: Files that it has dealt with, beside those that are members.
+    read: Sequence[Path] = ()
     title: str = ""
     citation: str = ""
     notes: tuple[str, ...] = ()

@@ -14,9 +14,10 @@ from audit.catalog import archives, entries, store
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
 from audit.core.tokenizer import well_formed
-from audit.corpora.file import File, within_limit
+from audit.corpora.file import File, is_too_long, too_long
 from audit.corpora.options import Request
-from audit.corpora.sources import folder, hub, names, published, udhr
+from audit.corpora.records import formats
+from audit.corpora.sources import folder, hub, localised, names, published, udhr
 from audit.corpora.sources.source import Member, Source
 from audit.corpora.sources.tree import contents
 
@@ -30,6 +31,15 @@ LAYOUTS: dict[str, Callable[[Path, Request], Source | None]] = {
 }
 
 
+_NAMED = re.compile(r"([\w-]+)=(.+)", re.DOTALL)
+
+
+def named(spec: files.PathLike) -> tuple[str | None, files.PathLike]:
+    """The NAME of `NAME=CORPUS`, if it has one, and the corpus. A file of that name is a file."""
+    match = isinstance(spec, str) and not os.path.lexists(spec) and _NAMED.fullmatch(spec)
+    return (match[1], match[2]) if match else (None, spec)
+
+
 def _listed(name: object, texts: object) -> Member:
     advice = "Give a list of strings for each name, with an empty one for a missing translation."
     if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
@@ -39,13 +49,16 @@ def _listed(name: object, texts: object) -> Member:
     for number, text in enumerate(texts := list(texts)):
         if not isinstance(text, str):
             raise AuditError(f"text {number} of {name!r} is a {type(text).__name__}.\n{advice}")
-    return Member(name, [within_limit(well_formed(str(text))) for text in texts])
+        if is_too_long(well_formed(text)):
+            raise too_long(f"text {number} of {name!r}")
+    return Member(name, [well_formed(str(text)) for text in texts])
 
 
 def _from_folder(path: Path, top: Path, request: Request) -> Source:
     for layout, read in LAYOUTS.items():
         if source := read(top, request):
             entry = next((e for e in entries.corpora().values() if e.format == layout), None)
+            source = source._replace(is_parallel=entry is not None)
             if entry is None or source.title:
                 return source
             notes = tuple(filter(None, (entry.caveat, *source.notes)))
@@ -59,8 +72,11 @@ def _from_folder(path: Path, top: Path, request: Request) -> Source:
 
 def _from_file(file: File, request: Request) -> Source:
     reading, is_code = request.reading, names.is_code(path := Path(file.name))
-    is_preferred = request.prefers_files and is_code and not reading.unit and not reading.read_as
-    whole = reading.unit == "file" or is_preferred
+    if names.suffix_of(path) == ".xml" and formats.xml_root(file) == "tmx":
+        is_code = False
+    if localised.may_apply(reading) and (source := localised.of_file(file, reading)):
+        return source
+    whole = reading.unit == "file" or (is_code and not reading.unit and not reading.read_as)
     name = names.kind_of(path) if whole and is_code else names.stem_of(path)
     return Source([Member(name, file, whole=whole)], described=names.unless_known([name], reading))
 
@@ -120,18 +136,10 @@ def _open(spec: object, request: Request) -> Source:
         return _from_folder(path, path, request)
 
 
-def check_split(sources: Iterable[Source], request: Request) -> None:
-    """Refuse --corpus-split where no source has splits."""
-    if (split := request.reading.split) and not any("split" in s.provenance for s in sources):
-        raise AuditError(f"{request.title} has no split {split!r}.\nLeave out --corpus-split.")
-
-
 def open_source(spec: object, request: Request) -> Source:
     reading, title = request.reading, request.title
     choose("unit", reading.unit or "line", dict.fromkeys(["line", "file"]))
     source = _open(spec, request)
-    if not request.among_others:
-        check_split([source], request)
     if reading.unit == "file" and not all(member.whole for member in source.members):
         raise AuditError(f"{title} has segments of its own, not whole files.\nLeave out --unit.")
     return source

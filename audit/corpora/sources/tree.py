@@ -1,6 +1,7 @@
 """The files under a folder, as git would list them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,12 +70,24 @@ class Tree(NamedTuple):
     special: list[Path]
 
 
-def walk(top: Path) -> Tree:
+def excluder(top: Path, patterns: Sequence[str]) -> Callable[[Path], bool]:
+    """Whether --exclude names a path, as a `.gitignore` in `top` would or as the user wrote it."""
+    with library_errors("cannot use --exclude", "Write a name, or a pattern as in .gitignore."):
+        spec = GitIgnoreSpec.from_lines(patterns)
+    if not patterns:
+        return lambda _: False
+    return lambda path: (
+        str(path) in patterns
+        or spec.match_file(path.relative_to(top).as_posix() + "/" * path.is_dir())
+    )
+
+
+def walk(top: Path, is_excluded: Callable[[Path], bool]) -> Tree:
     tree, waiting = Tree(top, [], [], []), [(top, "", _inherited(top.resolve()))]
     while waiting:
         folder, prefix, rules = waiting.pop()
         rules = rules + _rules(folder / ".gitignore", "", len(prefix))
-        for path in contents(folder):
+        for path in filterfalse(is_excluded, contents(folder)):
             is_folder = path.is_dir() and not path.is_symlink()
             if _is_ignored(name := prefix + path.name + "/" * is_folder, rules):
                 tree.ignored.append(path)

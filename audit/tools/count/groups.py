@@ -1,9 +1,10 @@
 """Counting the tokens of texts by group, and what they cost."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from audit.core.batches import in_batches
 from audit.core.display import in_quotes, listing
+from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spelling
 from audit.core.tally import Tally, total
@@ -19,7 +21,7 @@ from audit.corpora import Entry
 from audit.engine.job import Done
 from audit.engine.pools import Task
 from audit.engine.schedule import Workers
-from audit.engine.subject import Subject
+from audit.engine.subject import DisagreementError, Subject
 
 _PRICED_TOKENS = 1_000_000
 # Each process loads the vocabularies anew, which takes as long as counting about this many batches.
@@ -53,6 +55,14 @@ class Group(Tally):
     lost: dict[str, int]
 
 
+class Texts(NamedTuple):
+    texts: list[str]
+    files: list[str]
+    #: A stretch of a long file is encoded after the end of the one before, so that the cut between
+    #: them changes no token. These ends are then counted twice, and must be taken off.
+    overlaps: list[str]
+
+
 def count(
     subjects: Sequence[Subject], entries: Iterable[Entry], jobs: int = 1, progress: Progress = QUIET
 ) -> list[Row]:
@@ -60,7 +70,7 @@ def count(
     batches = in_batches(entries, lambda entry: len(entry.text))
     # Our encoder runs in threads, which spares each core the loading of every vocabulary.
     threads = jobs if all(subject.engine == "own" for subject in subjects) else 1
-    tasks = (partial(_count, by_group((e.language, e.text) for e in b), threads) for b in batches)
+    tasks = (partial(_count, _by_language(batch), threads) for batch in batches)
     return rows(subjects, summed(subjects, tasks, jobs // threads, progress))
 
 
@@ -132,8 +142,43 @@ def measure(
     return Group(len(texts), size, len(joined), tokens, lost), counts
 
 
-def _count(groups: Mapping[str, list[str]], threads: int, subjects: Sequence[Subject]) -> Done:
-    return Done({group: measure(texts, subjects, threads)[0] for group, texts in groups.items()})
+def _by_language(entries: Iterable[Entry]) -> dict[str, Texts]:
+    """Plain lists, which are quicker than entries to send to a worker."""
+    groups: dict[str, Texts] = defaultdict(lambda: Texts([], [], []))
+    for entry in entries:
+        own = groups[entry.language]
+        own.texts.append(entry.follows + entry.text)
+        own.files.append(entry.file)
+        if entry.follows:
+            own.overlaps.append(entry.follows)
+    return dict(groups)
+
+
+def _less(whole: Group, part: Group) -> Group:
+    return replace(
+        whole,
+        texts=whole.texts - part.texts,
+        bytes=whole.bytes - part.bytes,
+        characters=whole.characters - part.characters,
+        tokens={name: count - part.tokens[name] for name, count in whole.tokens.items()},
+        lost={name: max(count - part.lost[name], 0) for name, count in whole.lost.items()},
+    )
+
+
+def _counted(own: Texts, threads: int, subjects: Sequence[Subject]) -> Group:
+    try:
+        group = measure(own.texts, subjects, threads)[0]
+    except DisagreementError:
+        raise
+    except AuditError as error:
+        # What a library fails on is a long run of like characters, so the longest text has it.
+        _, file = max(zip(map(len, own.texts), own.files, strict=True))
+        raise AuditError(f"{file}: {error}") from None
+    return _less(group, measure(own.overlaps, subjects)[0]) if own.overlaps else group
+
+
+def _count(groups: Mapping[str, Texts], threads: int, subjects: Sequence[Subject]) -> Done:
+    return Done({group: _counted(own, threads, subjects) for group, own in groups.items()})
 
 
 def _lost(text: str, spelled: str) -> int:

@@ -1,0 +1,224 @@
+"""The files of a translated program: which language each holds, and which strings go together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from audit.core import files
+from audit.core.errors import AuditError
+from audit.corpora import languages
+from audit.corpora.file import File, TextFile, split_name
+from audit.corpora.options import Reading
+from audit.corpora.records import formats, strings
+from audit.corpora.records.strings import Key, String
+from audit.corpora.records.table import Layout, Table
+from audit.corpora.sources.source import Member, Source
+
+#: The value of --read-as that asks for these readers.
+STRINGS = "strings"
+_FORMATS = {".json": "JSON", ".arb": "JSON", ".yaml": "YAML", ".yml": "YAML", ".xml": "Android XML"}
+_FORMATS |= {".po": "PO", ".pot": "PO", ".properties": "properties"}
+_FORMATS |= dict.fromkeys([".xlf", ".xliff", ".sdlxliff", ".mqxliff"], "XLIFF")
+_BILINGUAL = ("PO", "XLIFF")
+_ANDROID = re.compile(
+    r"(?i)values(?:-b\+(?P<tag>[\w+]+)|-(?P<code>[a-z]{2,3})(?:-r(?P<region>[a-z]{2}))?\b)?(-.*)?"
+)
+_SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}
+
+
+class Place(NamedTuple):
+    """What a path says of a file."""
+
+    #: Empty for the file that a program falls back on.
+    language: str
+    #: The rest of the path, which the file's translations share.
+    key: str
+
+
+def may_apply(reading: Reading) -> bool:
+    return reading.read_as in (None, STRINGS) and reading.unit != "file" and not reading.text_column
+
+
+def _language(name: str) -> str:
+    """Also of gettext's `sr@latin`."""
+    code, _, variant = name.partition("@")
+    if not languages.is_well_known(code):
+        return ""
+    code = languages.usual_case(code)
+    return f"{code}-{_SCRIPTS.get(variant, variant)}" if variant else code
+
+
+def _format(path: Path) -> str:
+    return _FORMATS.get(split_name(path.name)[1], "")
+
+
+def _by_name(path: Path) -> Place:
+    """`pl.json`, `messages_pt_BR.properties`, `devise.pl.yml` or `en.default.json`."""
+    stem = split_name(path.name)[0].removesuffix(".default")
+    for start in [0, *(cut.end() for cut in re.finditer(r"[-_.]", stem))]:
+        if language := _language(stem[start:]):
+            return Place(language, str(path.parent / stem[: max(start - 1, 0)]))
+    return Place("", str(path.parent / stem))
+
+
+def _by_folder(path: Path) -> Place:
+    """`pl/common.json`, `pl/LC_MESSAGES/app.po` or `values-pt-rBR/strings.xml`."""
+    *folders, stem = *path.parent.parts, split_name(path.name)[0]
+    if folders and (android := _ANDROID.fullmatch(folders[-1])):
+        tag = android["tag"] or "+".join(filter(None, android.group("code", "region")))
+        language = _language(tag.replace("+", "-"))
+        others = android[4] or "" if language or not tag else tag
+        # Android finds a string by its name, whichever file of the folder holds it.
+        return Place(language, "/".join([*folders[:-1], others]))
+    for at in reversed(range(len(folders))):
+        if language := _language(folders[at]):
+            return Place(language, "/".join([*folders[:at], stem]))
+    return Place("", "/".join([*folders, stem]))
+
+
+def places(paths: Iterable[Path], top: Path) -> dict[Path, Place]:
+    """The files that their paths show to be a program's strings."""
+    inside = {path: path.relative_to(top) for path in paths if _format(path)}
+    found: dict[Path, Place] = {}
+    for format in dict.fromkeys(map(_format, inside)):
+        own = {path: relative for path, relative in inside.items() if _format(path) == format}
+        if format == "Android XML":
+            own = {path: Path(top.name, own[path]) for path in own}
+            found |= {p: _by_folder(own[p]) for p in own if _ANDROID.fullmatch(p.parent.name)}
+            continue
+        readings = [{path: read(own[path]) for path in own} for read in (_by_name, _by_folder)]
+        best = max(readings, key=lambda each: sum(bool(place.language) for place in each.values()))
+        keys = {place.key for place in best.values() if place.language}
+        for path, place in best.items():
+            is_fallback = format == "properties" and place.key in keys
+            if place.language or is_fallback or format in _BILINGUAL:
+                found[path] = place
+    # A template such as `app.pot` holds the originals of files that lie elsewhere.
+    bilingual = [path for path in found if _format(path) in _BILINGUAL]
+    keys = {found[path].key for path in bilingual if found[path].language}
+    for path in (path for path in bilingual if not found[path].language):
+        namesakes = sorted(key for key in keys if Path(key).name == Path(found[path].key).name)
+        found[path] = Place("", min(namesakes or keys, default=""))
+    return found
+
+
+def are_translations(found: Mapping[Path, Place]) -> bool:
+    """`hr.yml` and `it.yml` may be anything, unless English or a fallback stands beside them."""
+    names = {place.language for place in found.values()}
+    has_base = any(not name or languages.describe(name).code == "eng" for name in names)
+    return (has_base and len(names) > 1) or any(_format(path) in _BILINGUAL for path in found)
+
+
+def _json_object(text: TextFile) -> dict[str, object] | None:
+    """The content of a JSON file, if that is one object and no wrapper around records."""
+    if not next(filter(str.strip, text.pieces()), "").lstrip().startswith("{"):
+        return None
+    try:
+        tree: dict[str, object] = files.parse_json(text.whole(strings.FILE_BYTES), "")
+    except AuditError:  # the reader of records takes it, or says what is wrong with it
+        return None
+    lists = [own for own in tree.values() if isinstance(own, list) and own]
+    records = [own for own in lists if isinstance(own[0], dict)]
+    is_wrapper = "mapping" in tree or 2 * len(str(records)) > len(str(tree))
+    return None if is_wrapper else tree
+
+
+def _with_languages(found: list[String], own: str) -> list[String]:
+    """Keys may name the languages: first, as Rails's `pl:` does, or last, under each message."""
+    if not found or any(len(string.key) < 2 for string in found):
+        return found
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        names = {name: _language(name) for name in {string.key[end] for string in found}}
+        codes = {languages.describe(name).code for name in names.values()}
+        is_own = codes == {languages.describe(own).code}
+        if all(names.values()) and (is_own or (not own and len(names) > 1)):
+            return [s._replace(key=s.key[rest], language=names[s.key[end]]) for s in found]
+    return found
+
+
+def _strings(text: TextFile, format: str, language: str) -> list[String]:
+    found = strings.read(text, format)
+    return _with_languages(found, language) if format in ("JSON", "YAML") else found
+
+
+def _member(file: File, format: str, name: str, texts: Mapping[Key, tuple[int, str]]) -> Member:
+    rows = [
+        (number, {"key": files.sha256(ascii(key).encode())[:24], "text": text})
+        for key, (number, text) in texts.items()
+    ]
+    table = Table(file.name, f"strings in {format}", "string", (), lambda _: iter(rows))
+    return Member(name, Layout(table, {name: "text"}, id="key"))
+
+
+def _language_of(string: String, format: str, place: Place, fallback: str) -> str:
+    stated = _language(string.language) or string.language
+    if string.is_source:
+        return stated or "en"
+    if format == "PO":  # its header is often copied from another language's file
+        return place.language or stated or "translation"
+    return stated or place.language or ("translation" if format == "XLIFF" else fallback)
+
+
+def _source(read: Sequence[tuple[File, str, Place, list[String]]], fallback: str) -> Source:
+    """An original is taken once, however many files hold it, and not if it has its own file."""
+    texts: dict[tuple[int, str], dict[Key, tuple[int, str]]] = defaultdict(dict)
+    holders: dict[tuple[str, Key], int] = {}
+    for are_sources in (False, True):
+        for at, (_, format, place, found) in enumerate(read):
+            for number, string in enumerate(found, 1):
+                if string.is_source != are_sources or not string.text:
+                    continue
+                name, key = _language_of(string, format, place, fallback), (place.key, *string.key)
+                if holders.setdefault((name, key), at) != at:
+                    if are_sources:
+                        continue
+                    key = (*key, str(at))  # a second translation is counted, but has no pair
+                if not (are_sources and key in texts[at, name]):
+                    texts[at, name][key] = (number, string.text)
+    members = [_member(*read[at][:2], name, own) for (at, name), own in texts.items()]
+    return Source(members, is_parallel=True)
+
+
+def of_folder(found: Mapping[Path, Place], reading: Reading) -> Source | None:
+    """`None` if the JSON files turn out to hold records."""
+    read = []
+    for path, place in found.items():
+        text = strings.opened(file := File.at(path), format := _format(path), reading.encoding)
+        if format == "JSON" and not reading.read_as and _json_object(text) is None:
+            return None
+        read.append((file, format, place, _strings(text, format, place.language)))
+    has_english = any(languages.describe(p.language).code == "eng" for p in found.values())
+    return _source(read, "default" if has_english else "en")
+
+
+def of_file(file: File, reading: Reading) -> Source | None:
+    """`None` unless its name, its folder or its content shows that it holds a program's strings."""
+    path, is_asked = Path(file.location).with_name(Path(file.name).name), reading.read_as == STRINGS
+    if not (format := _format(path)):
+        if is_asked:
+            suffixes = ", ".join(_FORMATS)
+            raise AuditError(f"{file.name} has no suffix of strings.\nGive it one of: {suffixes}.")
+        return None
+    root = formats.xml_root(file) if format == "Android XML" else ""
+    format = "XLIFF" if root == "xliff" else format
+    near = Path(path.parent.name, path.name)
+    language = _by_name(near).language or _by_folder(near).language
+    is_android = bool(_ANDROID.fullmatch(path.parent.name))
+    text = strings.opened(file, format, reading.encoding)
+    if not is_asked and format not in _BILINGUAL:
+        if format == "JSON":
+            tree = _json_object(text) or {}
+            is_extension = all(map(strings.is_described, tree.values()))
+            names = {s.language for s in _with_languages(list(strings.in_tree(tree)), "")}
+            is_strings = bool(tree) and bool(language or is_extension or len(names) > 1)
+        elif format == "Android XML":
+            is_strings = root == "resources"
+        else:
+            is_strings = bool(language)
+        if not is_strings:
+            return None
+    found = _strings(text, format, language)
+    fallback = "en" if is_android else split_name(path.name)[0]
+    return _source([(file, format, Place(language, ""), found)], fallback)
