@@ -1,13 +1,15 @@
 """GGUF files and texts for comparing with llama.cpp, and the record of its answers.
 
-With llama.cpp's `llama-tokenize` on the PATH, `python -m tests.llama_cpp` writes the record.
+`python -m tests.llama_cpp SOURCE` compares tokaudit with the installed llama-cpp-python, and writes
+the record. SOURCE is the folder of that build's llama.cpp. docs/gguf.md has the steps.
 """
 
 import hashlib
 import itertools
 import json
 import random
-import subprocess
+import re
+import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -15,10 +17,11 @@ from pathlib import Path
 import gguf
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from audit.adapters.gguf import splits
+import audit
+from audit.adapters.gguf import configs, model, splits
 from audit.catalog import hub
 from audit.core import spelling
-from tests.support import DATA, T5, shared, tokenizer
+from tests.support import DATA, T5, flores, shared, tokenizer
 
 Kind = gguf.TokenType
 RECORD = DATA / "llama_cpp.json"
@@ -35,6 +38,7 @@ _PARTS = [
     *("12", "345", "1234567", "  ", "    ", " " * 21, "\n\n", "\r\n", " \n", "हिन्दी", "e\u0301"),
     *("<s>", "</s>", "<unk>", "<|endoftext|>", "<|end|>", "<|user|>", "<mask>", "[MASK]", "[PAD]"),
     *("<fim_pad>", "<|start|>", "[PAD50300]", "<0x41>", "<sentinel:12>", "IMGIMGABZ", "xyxyx"),
+    *("\u200c", "[\u200c", "<\u200c", "ΑΣ", "தமிழ்", "<|observation|>", "<|eot|>"),
 ]
 
 
@@ -84,6 +88,8 @@ _MARKERS = {
     "<|user|>": Kind.USER_DEFINED,
     "<|start|>": Kind.CONTROL,
     "<fim_pad>": Kind.USER_DEFINED,
+    "<|observation|>": Kind.NORMAL,
+    "<|eot|>": Kind.USER_DEFINED,
     "<mask>": Kind.USER_DEFINED,
     "[MASK]": Kind.CONTROL,
     "xyx": Kind.USER_DEFINED,
@@ -91,61 +97,129 @@ _MARKERS = {
 }
 
 
-def byte_pairs(path, split, *, name="m", text=None, lacking=""):
+_ROLES = {"bos": "<s>", "eos": "</s>", "unknown": "<unk>"}
+
+
+def byte_pairs(path, split, *, name="m", text=None, lacking="", fields=None):
     """Any two bytes of the probe merge, so that a cut in the wrong place shows in the ids."""
     pairs = [pair for pair in _pairs(text or probe()) if not set(pair) & set(lacking)]
     singles = [c for c in spelling.spell(bytes(range(256))) if c not in lacking]
     tokens = dict.fromkeys([*singles, *map("".join, pairs), "Ġthe"], Kind.NORMAL) | _MARKERS
-    fields = {"ggml.merges": [" ".join(pair) for pair in pairs]}
+    fields = (fields or {}) | {"ggml.merges": [" ".join(pair) for pair in pairs]}
     fields |= {"ggml.pre": split} if split else {}
     return written(path, "gpt2", list(tokens), list(tokens.values()), name=name, fields=fields)
 
 
-def character_pairs(path, style, split=None, *, fields=None):
+def character_pairs(path, style, split=None, *, fields=None, has_bytes=True):
     """The same over characters, some of which are left to byte fallback. Scores are often tied."""
-    text = probe().replace(" ", "▁")
+    text = probe() if split in ("soprano", "whitespace") else probe().replace(" ", "▁")
     singles = [c for c in _shuffled(text) if c not in "é中😁\0"]
     known = set(singles) if style != "llama" else set(text) - {"\0"}
     pairs = [pair for pair in _shuffled(itertools.pairwise(text)) if known.issuperset(pair)]
-    tokens = {f"<0x{byte:02X}>": Kind.BYTE for byte in range(256) if byte != 9}
+    tokens = {f"<0x{byte:02X}>": Kind.BYTE for byte in range(256) if has_bytes and byte != 9}
     tokens |= dict.fromkeys([*singles, *map("".join, pairs), "\n\n\n"], Kind.NORMAL) | _MARKERS
     fields = (fields or {}) | ({"ggml.pre": split} if split else {})
     if style != "llama":
-        fields["ggml.merges"] = [" ".join(pair) for pair in pairs if "\n" not in pair]
+        fields["ggml.merges"] = [" ".join(pair) for pair in pairs if not {" ", "\n"} & set(pair)]
+        fields |= {f"ggml.{role}_token_id": list(tokens).index(t) for role, t in _ROLES.items()}
     scores = [-float(id % 50) for id in range(len(tokens))]
     return written(path, style, list(tokens), list(tokens.values()), scores=scores, fields=fields)
 
 
 def unigram(path, **flags):
     tokenizer(T5)
-    model = ModelProto.FromString(hub.first_file(T5, ["spiece.model"]).read_bytes())
-    tokens, kinds, scores = zip(*((p.piece, p.type, p.score) for p in model.pieces), strict=True)
+    proto = ModelProto.FromString(hub.first_file(T5, ["spiece.model"]).read_bytes())
+    tokens, kinds, scores = zip(*((p.piece, p.type, p.score) for p in proto.pieces), strict=True)
     fields = {f"ggml.{flag}": value for flag, value in flags.items()}
-    fields["ggml.precompiled_charsmap"] = model.normalizer_spec.precompiled_charsmap
+    fields["ggml.precompiled_charsmap"] = proto.normalizer_spec.precompiled_charsmap
     return written(path, "t5", tokens, kinds, scores=scores, fields=fields)
+
+
+def wordpiece(path, **flags):
+    text = probe() + probe().lower()
+    parts = _shuffled([*text, *map("".join, itertools.pairwise(text))])
+    parts = [part for part in parts if not set(part) & set("\0😁▁")]
+    tokens = [*_MARKERS, *parts, *(f"▁{part}" for part in parts)]
+    kinds = [_MARKERS.get(token, Kind.NORMAL) for token in tokens]
+    fields = {f"ggml.{flag}": value for flag, value in flags.items()}
+    return written(path, "bert", tokens, kinds, fields=fields)
+
+
+def converted(path, spec, split):
+    """A publisher's ranks, with the merges that llama.cpp's converter lists for them."""
+    vocabulary = tokenizer(spec).vocabulary
+    ids = {spelling.spell(token): id for id, token in vocabulary.ordinary.items()}
+    merges = sorted(
+        (id, ids[token[:at]], ids[token[at:]], f"{token[:at]} {token[at:]}")
+        for token, id in ids.items()
+        for at in range(1, len(token))
+        if token[:at] in ids and token[at:] in ids
+    )
+    names = {id: token for token, id in (ids | vocabulary.special).items()}
+    tokens = [names.get(id, f"[PAD{id}]") for id in range(len(vocabulary.tokens))]
+    kinds = [Kind.NORMAL if token in ids else Kind.CONTROL for token in tokens]
+    fields = {"ggml.pre": split, "ggml.merges": [merge[-1] for merge in merges]}
+    return written(path, "gpt2", tokens, kinds, fields=fields)
 
 
 def published(name):
     return shared(f"data/gguf/ggml-vocab-{name}.gguf")
 
 
+def cases(path):
+    """llama.cpp's test texts for a file, and their ids."""
+    texts, ids = (path.with_suffix(f".gguf.{end}").read_bytes() for end in ("inp", "out"))
+    separator = "\n__ggml_vocab_test__\n"
+    return (
+        texts.decode().removesuffix(separator).split(separator),
+        [[int(id) for id in line.split()] for line in ids.splitlines()],
+    )
+
+
+_FIRST = {"ggml.metaspace.prepend_scheme": "first"}
+_NO_BOS_BUT_EOS = {"ggml.add_bos_token": False, "ggml.add_eos_token": True}
 #: What makes each file, given a path that it may write to.
 FILES = {
     **{f"file {name}": lambda _, name=name: published(name) for name in PUBLISHED},
     **{f"split {name}": partial(byte_pairs, split=name) for name in splits.named()},
+    **{
+        f"split {name}": partial(character_pairs, style="gpt2", split=name)
+        for name in model.OVER_CHARACTERS
+        if name != "whitespace"
+    },
+    # Under the style gpt2, llama.cpp aborts at two spaces in a row with this split.
+    "split whitespace": partial(character_pairs, style="whitespace", split="whitespace"),
     "named phi-3": partial(byte_pairs, split="gpt-2", name="Phi-3 mini"),
     "named modern-bert": partial(byte_pairs, split="gpt-2", name="modern-bert"),
     "missing bytes": partial(byte_pairs, split="llama3", lacking=spelling.spell(b"\x04\xf0~")),
+    "bytes, stated ends": partial(byte_pairs, split="llama3", fields=_NO_BOS_BUT_EOS),
+    "bytes, first mark": partial(byte_pairs, split="gpt-2", fields=_FIRST),
+    "characters, first mark": partial(
+        character_pairs, style="gpt2", split="domyn-small", fields=_FIRST
+    ),
     "sentencepiece": partial(character_pairs, style="llama"),
+    "sentencepiece, stated ends": partial(character_pairs, style="llama", fields=_NO_BOS_BUT_EOS),
     "sentencepiece, no prefix": partial(
         character_pairs, style="llama", fields={"ggml.add_space_prefix": False}
     ),
     "gemma4": partial(character_pairs, style="gemma4"),
-    "gemma4 as a split": partial(character_pairs, style="gpt2", split="gemma4"),
-    "sarvam-moe": partial(character_pairs, style="gpt2", split="sarvam-moe"),
+    "gemma4, stated ends": partial(character_pairs, style="gemma4", fields=_NO_BOS_BUT_EOS),
+    "whitespace, no bytes": partial(
+        character_pairs, style="whitespace", split="whitespace", has_bytes=False
+    ),
+    "whitespace, lower case": partial(
+        character_pairs,
+        style="whitespace",
+        split="whitespace",
+        fields={"ggml.normalizer.lowercase": True},
+    ),
+    "wordpiece, stated ends": partial(wordpiece, add_bos_token=False, add_eos_token=False),
+    "wordpiece, cased": partial(wordpiece, **{"normalizer.lowercase": False}),
+    "wordpiece, accents": partial(wordpiece, **{"normalizer.strip_accents": False}),
     "unigram": partial(unigram, add_space_prefix=True, remove_extra_whitespaces=True),
     "unigram, all spaces": partial(unigram, add_space_prefix=True),
     "unigram, no prefix": unigram,
+    "unigram, composed": partial(unigram, add_eos_token=False, **{"normalizer.nfc": True}),
 }
 
 
@@ -153,19 +227,97 @@ def digest(ids):
     return f"{len(ids)} {hashlib.sha256(json.dumps(ids).encode()).hexdigest()[:12]}"
 
 
-def _answer(path, *options):
-    command = ["llama-tokenize", "-m", path, "--stdin", "--ids", "--no-bos", "--no-escape"]
-    done = subprocess.run(
-        [*command, *options], input=probe().encode(), capture_output=True, check=True
-    )
-    return digest(json.loads(done.stdout))
+def our_answers(file):
+    """The probe with special tokens as text and then matched, the ids added, and the stop ids."""
+    found = configs(file.source)
+    config, ids = found["tokenizer_config.json"], model.read(file.source).ids
+    ends = [end for end in ("bos", "eos") if config[f"add_{end}_token"]]
+    return [
+        *(digest(file.encode(probe(), allowed_special=allowed)) for allowed in ((), "all")),
+        {end: ids[config[f"{end}_token"].encode()] for end in ends},
+        found["generation_config.json"]["eos_token_id"],
+    ]
+
+
+class Build:
+    """A file in the installed llama-cpp-python."""
+
+    def __init__(self, path):
+        import llama_cpp
+
+        self._api = llama_cpp
+        options = llama_cpp.llama_model_default_params()
+        options.vocab_only = True
+        self._model = llama_cpp._internals.LlamaModel(
+            path_model=str(path), params=options, verbose=False
+        )
+
+    def encode(self, text, *, adds=False, matches=False):
+        return self._model.tokenize(text.encode(), adds, matches)
+
+    def answers(self):
+        plain, whole = self.encode("a"), self.encode("a", adds=True)
+        starts = whole[: len(plain)] != plain
+        added = {"bos": whole[:starts], "eos": whole[starts + len(plain) :]}
+        is_stop = partial(self._api.llama_vocab_is_eog, self._model.vocab)
+        return [
+            *(digest(self.encode(probe(), matches=matches)) for matches in (False, True)),
+            {end: ids[0] for end, ids in added.items() if ids},
+            list(filter(is_stop, range(self._model.n_vocab()))),
+        ]
+
+
+def _split_names(source):
+    code = (source / "src" / "llama-vocab.cpp").read_text("utf-8")
+    theirs = set(re.findall(r'tokenizer_pre == "([^"]+)"', code))
+    yield f"{len(theirs)} split names", theirs, {*splits.named(), *model.OVER_CHARACTERS}
+
+
+def _published_cases(source):
+    for path in sorted(source.glob("models/*.gguf.inp")):
+        file, (texts, ids) = audit.load(path.with_suffix("")), cases(path.with_suffix(""))
+        yield f"{len(texts)} cases of {path.stem}", ids, list(map(file.encode, texts))
+
+
+def _real_text(source, scratch):
+    languages = sorted(path.stem for path in shared("data/flores200_dataset/devtest").iterdir())
+    texts = [flores(language)[0] for language in languages]
+    paths = [converted(scratch / f"{name}.gguf", name, name) for name in ("llama4", "tekken")]
+    for path in (*paths, *sorted(source.glob("models/*.gguf"))):
+        file = audit.load(path)
+        if (stated := model.read(file.source)).split or not stated.is_byte_level:
+            theirs = list(map(Build(path).encode, texts))
+            yield f"{len(texts)} languages under {path.name}", theirs, list(map(file.encode, texts))
+
+
+def _probes(scratch):
+    lines = []
+    for key, make in FILES.items():
+        path = make(scratch / "m.gguf")
+        theirs = Build(path).answers()
+        lines.append(f"  {json.dumps(key)}: {json.dumps(theirs)}")
+        yield key, theirs, our_answers(audit.load(path))
+    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def compare(source):
+    """Print each difference from llama.cpp, and return whether there was any."""
+    outcomes = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, theirs, ours in itertools.chain(
+            _split_names(source),
+            _probes(Path(folder)),
+            _published_cases(source),
+            _real_text(source, Path(folder)),
+        ):
+            outcomes.append(theirs == ours)
+            print("same   " if theirs == ours else "DIFFERS", name, flush=True)
+            for side, own, other in (("llama.cpp", theirs, ours), ("tokaudit", ours, theirs)):
+                if only := [item for item in own if item not in other]:
+                    print(f"    only {side}: {only!s:.300}")
+    print(f"{sum(outcomes)} of {len(outcomes)} comparisons agree.")
+    return not all(outcomes)
 
 
 if __name__ == "__main__":
-    lines = []
-    with tempfile.TemporaryDirectory() as folder:
-        for key, make in FILES.items():
-            path = make(Path(folder, "m.gguf"))
-            answers = [_answer(path, "--no-parse-special"), _answer(path)]
-            lines.append(f"  {json.dumps(key)}: {json.dumps(answers)}")
-    RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    sys.exit(compare(Path(sys.argv[1])))

@@ -150,7 +150,7 @@ def test_what_cannot_be_read_is_named(tmp_path, style, tokens, message):
         ("llama", {}, "byte tokens, but none for 0x01"),
         ("bert", {}, "no unknown token"),
         ("t5", {"ggml.precompiled_charsmap": b"ab"}, "damaged normalizer"),
-        ("bert", {"ggml.normalizer.lowercase": False}, "sets tokenizer.ggml.normalizer.lowercase"),
+        ("gpt2", {"ggml.pre": "mpt", "ggml.metaspace.prepend_scheme": "x"}, "prepend_scheme 'x'"),
     ],
 )
 def test_what_cannot_encode_is_named(tmp_path, style, fields, message):

@@ -1,20 +1,21 @@
 """GGUF files give llama.cpp's ids: those of its own tests, and those that it gave for our probe."""
 
 import json
+import pickle
 from functools import cache
 
 import gguf
 import pytest
 
 import audit
-from audit.adapters.gguf import splits
+from audit.adapters.gguf import model, splits
 from audit.analyses.parity import other_engine
 from audit.api.tokenizers import load_each
 from audit.bpe import patterns
 from audit.tools.explain import explain
 from tests import llama_cpp
 from tests.llama_cpp import byte_pairs, digest, probe, published
-from tests.support import assert_refused, tokaudit, tokenizer
+from tests.support import assert_refused, flores, tokaudit, tokenizer
 
 RECORD = json.loads(llama_cpp.RECORD.read_text())
 _QUICK = ("split llama-bpe", "split deepseek-v3", "named phi-3", "missing bytes", "gemma4")
@@ -26,14 +27,7 @@ def loaded(name):
 
 
 def cases(name):
-    """llama.cpp's test texts for a file, and their ids."""
-    texts, ids = (
-        published(name).with_suffix(f".gguf.{end}").read_bytes() for end in ("inp", "out")
-    )
-    return (
-        texts.decode().split("\n__ggml_vocab_test__\n")[:-1],
-        [[int(id) for id in line.split()] for line in ids.splitlines()],
-    )
+    return llama_cpp.cases(published(name))
 
 
 @pytest.mark.parametrize("name", [name for name in llama_cpp.PUBLISHED if name != "baichuan"])
@@ -54,10 +48,37 @@ def test_the_cases_decode_to_their_texts(name):
     "key",
     [k if k in _QUICK else pytest.param(k, marks=pytest.mark.slow) for k in llama_cpp.FILES],
 )
-def test_the_probe_with_special_tokens_as_text_and_then_matched(key, tmp_path):
+def test_the_probe_and_the_added_and_stop_tokens_are_those_of_llama_cpp(key, tmp_path):
     file = audit.load(llama_cpp.FILES[key](tmp_path / "m.gguf"))
-    found = [digest(file.encode(probe(), allowed_special=allowed)) for allowed in ((), "all")]
-    assert found == RECORD[key]
+    assert llama_cpp.our_answers(file) == RECORD[key]
+
+
+def test_every_split_name_of_llama_cpp_is_known():
+    recorded = {key.removeprefix("split ") for key in RECORD if key.startswith("split ")}
+    assert recorded == {*splits.named(), *model.OVER_CHARACTERS}
+    assert len(recorded) == 101
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "greeting", "thirty_lines"), [("llama4", 5, 1313), ("tekken", 5, 1491)]
+)
+def test_a_converted_model_agrees_with_its_publisher(name, greeting, thirty_lines, tmp_path):
+    file = audit.load(llama_cpp.converted(tmp_path / "m.gguf", name, name))
+    for texts in (flores("hin_Deva"), flores("tam_Taml")):
+        ours, theirs = file.encode_batch(texts), tokenizer(name).encode_batch(texts)
+        assert [row.tolist() for row in ours] == [row.tolist() for row in theirs]
+    assert len(file.encode("नमस्ते दुनिया")) == greeting
+    assert len(file.encode_batch(flores("hin_Deva", "dev")[:30]).ids) == thirty_lines
+
+
+@pytest.mark.parametrize(
+    "key", ["split nemotron-3.5-embed", "whitespace, lower case", "wordpiece, cased", "unigram"]
+)
+def test_a_used_tokenizer_pickles(key, tmp_path):
+    file = audit.load(llama_cpp.FILES[key](tmp_path / "m.gguf"))
+    assert llama_cpp.our_answers(file) == RECORD[key]
+    assert llama_cpp.our_answers(pickle.loads(pickle.dumps(file))) == RECORD[key]
 
 
 def test_the_probe_tells_all_splits_apart():
@@ -138,7 +159,7 @@ def test_the_sentencepiece_style_converts_unless_tokens_take_spaces(tmp_path):
     loaded("llama-spm").save(tmp_path / "tokenizer.json")
     copy = audit.load(tmp_path / "tokenizer.json")
     found = [digest(copy.encode(probe(), allowed_special=allowed)) for allowed in ((), "all")]
-    assert found == RECORD["file llama-spm"]
+    assert found == RECORD["file llama-spm"][:2]
     with pytest.raises(audit.AuditError, match="own rules for finding"):
         loaded("phi-3").save(tmp_path / "phi.json")
 
@@ -158,6 +179,7 @@ def test_saving_leaves_out_the_tensors(tmp_path):
         ({"split": "falcon"}, None, "tokenizer.json", "before its last split"),
         ({"split": "gpt-2"}, None, "tokenizer.json", "is not special"),
         ({"split": "gpt-2", "lacking": "~"}, None, "tokenizer.json", "the byte 0x7E"),
+        ({"split": "nemotron-3.5-embed"}, None, "tokenizer.json", "normaliz"),
         ({"split": None}, "gpt2", "copy.gguf", "the split that was stated"),
     ],
 )

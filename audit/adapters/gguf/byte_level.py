@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from audit.adapters.gguf import splits
+from audit.adapters.gguf import normalizers, splits
 from audit.adapters.gguf.model import Model
 from audit.adapters.loaded import damaged
 from audit.bpe import reference, split
@@ -29,13 +29,13 @@ def merges(model: Model) -> reference.MergeList:
     return found
 
 
-def read(model: Model, rule: splits.Split, added: Added) -> BpeVocabulary:
+def read(model: Model, name: str, rule: splits.Split, added: Added) -> BpeVocabulary:
     spelled = {bytes([byte]): chr(code).encode() for byte, code in spelling.STAND_IN.items()}
     symbols = {byte: model.ids[token] for byte, token in spelled.items() if token in model.ids}
     tokens = model.by_text().items() if rule.ignore_merges else ()
     whole = {piece: id for token, id in tokens if (piece := spelling.unspell(token))}
     earlier: list[Cut] = [partial(split.pieces, pattern) for pattern in rule.patterns[:-1]]
-    steps = Pipeline(added, [], {}, earlier)
+    steps = Pipeline(added, normalizers.steps(model, name), {}, earlier)
     last = rule.patterns[-1]
     return BpeVocabulary(model.vocabulary, last, symbols, merges(model), whole, pipeline=steps)
 

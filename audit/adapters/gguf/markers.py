@@ -11,14 +11,16 @@ from audit.bpe.pipeline import Added, AddedToken, Parts, any_of
 # C's `isspace`, which knows only ASCII.
 _SPACES = " \t\n\v\f\r"
 _SPACE_RUN = re.compile(f"[{_SPACES}]*")
-_JINA_SPLITS = ("jina-v2-de", "jina-v2-es", "jina-v2-code")
+_JINA_SPLITS = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert")
 _JINA_ARCHITECTURES = ("nomic-bert-moe", "jina-bert-v3")
 
 
 def _tokens(model: Model) -> Added:
     """The format has no flags for the spaces beside a token, so llama.cpp goes by model names."""
     name, architecture = model.text("general.name").lower(), model.text("general.architecture")
-    is_jina = model.split in _JINA_SPLITS or architecture in _JINA_ARCHITECTURES
+    is_jina = (
+        model.text("tokenizer.ggml.pre") in _JINA_SPLITS or architecture in _JINA_ARCHITECTURES
+    )
     is_phi3 = not is_jina and ("phi-3" in name or "phi3" in name)
     mask = "<mask>" if is_jina else "[MASK]" if "modern-bert" in name and not is_phi3 else None
     found, added = {}, model.vocabulary.added | model.matched_padding

@@ -1,5 +1,6 @@
 """What a GGUF file says of its tokenizer, with the defaults and corrections of llama.cpp."""
 
+import math
 import tomllib
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
@@ -14,24 +15,13 @@ from audit.core.tokenizer import Source, Vocabulary
 
 T = TypeVar("T")
 
-#: The values of `tokenizer.ggml.model`. The last two are BPE over characters and over bytes.
-SENTENCEPIECE, UNIGRAM, WORDPIECE, GEMMA4, BYTE_LEVEL = "llama", "t5", "bert", "gemma4", "gpt2"
-#: The split names under which the byte-level style is BPE over characters after all.
-_OVER_CHARACTERS = ("gemma4", "sarvam-moe")
-_DEFAULT_IDS = {
-    SENTENCEPIECE: {"unknown": 0, "bos": 1, "eos": 2},
-    UNIGRAM: {"padding": 0, "eos": 1, "unknown": 2},
-    WORDPIECE: {"padding": 0, "unknown": 100, "bos": 101, "seperator": 102, "mask": 103},
-    GEMMA4: {},
-    BYTE_LEVEL: {"bos": 11, "eos": 11},
-}
-#: Options of later builds of llama.cpp: the styles that each affects, and the value that we follow.
-_LATER_OPTIONS = {
-    "normalizer.lowercase": ([WORDPIECE], True),
-    "normalizer.strip_accents": ([WORDPIECE], True),
-    "normalizer.nfc": ([UNIGRAM], False),
-    "metaspace.prepend_scheme": ([SENTENCEPIECE, GEMMA4, BYTE_LEVEL], b"never"),
-}
+#: The values of `tokenizer.ggml.model`. The last three have a merge list and a named split.
+SENTENCEPIECE, UNIGRAM, WORDPIECE = "llama", "t5", "bert"
+GPT2, GEMMA4, WHITESPACE = MERGING = "gpt2", "gemma4", "whitespace"
+#: The splits under which merges join characters, not bytes. Most write a space as `▁`.
+GEMMA_SPLITS = ("gemma4", "granite-embed-multi-311m")
+_MARKING_SPLITS = (*GEMMA_SPLITS, "mmbert", "sarvam-moe", "domyn-small")
+OVER_CHARACTERS = (*_MARKING_SPLITS, "soprano", "whitespace")
 
 
 class Kind(IntEnum):
@@ -51,17 +41,21 @@ class Model:
                 f"{name} holds no vocabulary.\n"
                 "Give the model's own GGUF file or, if it is in several parts, the first."
             )
-        self.style, self.split = self.text("tokenizer.ggml.model"), self.text("tokenizer.ggml.pre")
-        if self.style not in _DEFAULT_IDS:
+        self.style = self.text("tokenizer.ggml.model")
+        self.split = self.text("tokenizer.ggml.pre") if self.style in MERGING else ""
+        if self.style == GEMMA4:
+            self.split = "gemma4"
+        if self.style not in table("markers")["default_ids"]:
             raise AuditError(
                 f"{name} spells its tokens in the style {self.style[:60]!r}, which tokaudit does "
                 "not know.\nGive the model's tokenizer.json."
             )
-        self.is_byte_level = self.style == BYTE_LEVEL and self.split not in _OVER_CHARACTERS
+        self.is_byte_level = self.style in MERGING and self.split not in OVER_CHARACTERS
+        self.marks_spaces = self.style not in MERGING or self.split in _MARKING_SPLITS
         #: Each token as the file spells it.
         self.spelled = self.array("tokens", bytes)
         self.ids = {token: id for id, token in enumerate(self.spelled) if token}
-        self.kinds = self.for_each_token("token_type", int, Kind.NORMAL)
+        self.kinds = self._for_each_token("token_type", int, Kind.NORMAL)
         #: The ids at which generation stops.
         self.stops = {id for role in ("eos", "eot", "eom") if (id := self.id_of(role)) is not None}
         self._recognise_markers()
@@ -85,11 +79,17 @@ class Model:
             self._checked(key, items[0], kind)
         return items
 
-    def for_each_token(self, field: str, kind: Any, default: Any) -> list[Any]:
+    def _for_each_token(self, field: str, kind: Any, default: Any) -> list[Any]:
         count = len(self.spelled)
         if len(items := self.array(field, kind) or [default] * count) < count:
             raise damaged(self.name, f"tokenizer.ggml.{field} is shorter than its list of tokens")
         return items[:count]
+
+    def scores(self) -> list[float]:
+        scores = self._for_each_token("scores", int | float, 0)
+        if any(map(math.isnan, scores)):
+            raise damaged(self.name, "a token's score is not a number")
+        return scores
 
     def stated_id(self, role: str) -> int | None:
         key = f"tokenizer.ggml.{role}_token_id"
@@ -98,15 +98,21 @@ class Model:
 
     def id_of(self, role: str) -> int | None:
         """The id that the file states for a role such as `bos`, or else llama.cpp's default."""
-        stated, default = self.stated_id(role), _DEFAULT_IDS[self.style].get(role)
+        stated = self.stated_id(role)
+        default = table("markers")["default_ids"][self.style].get(role)
         return default if stated is None and default in range(len(self.spelled)) else stated
+
+    def unknown(self) -> int:
+        if (id := self.id_of("unknown")) is None:
+            raise damaged(self.name, "it has no unknown token")
+        return id
 
     def _present(self, texts: list[str]) -> list[int]:
         return [self.ids[token] for token in map(str.encode, texts) if token in self.ids]
 
     def _recognise_markers(self) -> None:
         markers = table("markers")
-        control = self._present(markers["stops"])
+        control = self._present(markers["stops"] + markers["stops_by_split"].get(self.split, []))
         self.stops.update(control)
         for role in markers["roles"]:
             ids = [id for key in role["keys"] if (id := self.stated_id(key)) is not None]
@@ -120,7 +126,8 @@ class Model:
             self.kinds[id] = Kind.USER_DEFINED
         for rule in markers["exceptions"]:
             id, *others = (self.ids.get(t.encode()) for t in (rule["token"], *rule["beside"]))
-            if id is not None and self.stops.issuperset(others):
+            beside = self.ids.values() if rule.get("anywhere") else self.stops
+            if id is not None and all(other in beside for other in others):
                 self.stops.discard(id)
                 self.kinds[id] = Kind[rule["kind"]]
 
@@ -135,15 +142,6 @@ class Model:
     @property
     def adds_space(self) -> bool:
         return self.flag("add_space_prefix", self.style == SENTENCEPIECE)
-
-    def refuse_later_options(self) -> None:
-        for field, (styles, usual) in _LATER_OPTIONS.items():
-            key = f"tokenizer.ggml.{field}"
-            if self.style in styles and self.values.get(key, usual) != usual:
-                raise AuditError(
-                    f"{self.name} sets {key}, an option of llama.cpp's that tokaudit does not "
-                    "follow.\nTo encode text, give the model's tokenizer.json."
-                )
 
     @cached_property
     def matched_padding(self) -> frozenset[int]:
@@ -161,11 +159,12 @@ class Model:
             tokens[id] = None
         special = self.of_kind(Kind.CONTROL, Kind.UNKNOWN)
         unknown = next(iter(self.of_kind(Kind.UNKNOWN)), None)
+        by_id = self.style in (WORDPIECE, UNIGRAM) or self.split == "soprano"
         return Vocabulary(
             tokens,
             {self.spelled[id].decode(errors="replace"): id for id in special},
             frozenset(self.of_kind(Kind.USER_DEFINED)) - self.matched_padding,
-            self.id_of("unknown") if self.style in (WORDPIECE, UNIGRAM) else unknown,
+            self.id_of("unknown") if by_id else unknown,
             frozenset(self.of_kind(Kind.BYTE)),
         )
 
@@ -178,8 +177,7 @@ class Model:
             return bytes.fromhex(token[3:5].decode())
         if self.is_byte_level:
             return spelling.unspell(token.decode()) or token
-        # WordPiece vocabularies too are rewritten with this mark when they are converted.
-        return token.replace("▁".encode(), b" ")
+        return token.replace("▁".encode(), b" ") if self.marks_spaces else token
 
 
 # A tokenizer, its engine's twin and its configs all ask for the same file in turn.

@@ -18,20 +18,26 @@ _ROLES = {
 }
 
 
+def _added(file: model.Model) -> tuple[bool, bool]:
+    """Whether llama.cpp puts a token before a text, and after it."""
+    if file.style == model.WORDPIECE:  # whatever the file says
+        return True, True
+    split = splits.named().get(file.split)
+    usual = split.add_bos if split else file.style == model.SENTENCEPIECE
+    adds_bos = file.flag("add_bos_token", usual) or file.split in model.GEMMA_SPLITS
+    return adds_bos, file.flag("add_eos_token", file.style == model.UNIGRAM)
+
+
 def configs(source: Source) -> dict[str, dict[str, Any]]:
     """The content of `tokenizer_config.json` and `generation_config.json`, by those names."""
     file = model.read(source)
-    split = splits.named().get(file.split) if file.style == model.BYTE_LEVEL else None
-    adds_bos = split.add_bos if split else file.style in (model.SENTENCEPIECE, model.WORDPIECE)
-    config: dict[str, Any] = {
-        # llama.cpp overrules the file for Gemma 4.
-        "add_bos_token": file.flag("add_bos_token", adds_bos) or file.style == model.GEMMA4,
-        "add_eos_token": file.flag("add_eos_token", file.style == model.UNIGRAM),
-    }
-    for name, role in _ROLES.items():
-        # The byte-level style's defaults are Falcon's ids, which name nothing in other files.
-        id = file.stated_id(role) if file.style == model.BYTE_LEVEL else file.id_of(role)
-        if id is not None:
+    adds = dict(zip(("bos", "eos"), _added(file), strict=True))
+    config: dict[str, Any] = {f"add_{name}_token": is_added for name, is_added in adds.items()}
+    roles = _ROLES | {"eos": "seperator"} if file.style == model.WORDPIECE else _ROLES
+    for name, role in roles.items():
+        # The defaults beside a merge list are Falcon's ids, which name nothing in other files.
+        has_default = adds.get(name) or file.style not in model.MERGING
+        if (id := file.id_of(role) if has_default else file.stated_id(role)) is not None:
             config[f"{name}_token"] = file.spelled[id].decode(errors="replace")
     templates = [
         {"name": key[len(_TEMPLATE) + 1 :] or "default", "template": file.text(key)}

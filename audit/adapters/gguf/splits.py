@@ -57,14 +57,18 @@ def _exact(pattern: str) -> str:
     return Tiktoken(_CLASS.sub(without_new, pattern).replace(_CONTRACTIONS, _ASCII_CONTRACTIONS))
 
 
+def of_steps(names: list[str], ignore_merges: bool = False, add_bos: bool = False) -> Split:
+    steps = tuple(Tiktoken("|".join(model.table("splits")["patterns"][name])) for name in names)
+    return Split(steps, tuple(map(_exact, steps)), ignore_merges, add_bos)
+
+
 @cache
 def named() -> dict[str, Split]:
-    table = model.table("splits")
+    """The byte-level splits."""
     found: dict[str, Split] = {}
-    for row in table["split"]:
-        steps = tuple(Tiktoken("|".join(table["patterns"][step])) for step in row["steps"])
+    for row in model.table("splits")["split"]:
         flags = row.get("ignore_merges", False), row.get("add_bos", False)
-        found |= dict.fromkeys(row["names"], Split(steps, tuple(map(_exact, steps)), *flags))
+        found |= dict.fromkeys(row["names"], of_steps(row["steps"], *flags))
     return found
 
 

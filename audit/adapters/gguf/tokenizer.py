@@ -3,7 +3,7 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import cast
 
@@ -11,16 +11,21 @@ from audit.adapters.gguf import byte_level, header, markers, model, over_charact
 from audit.adapters.gguf.unigram import Unigram
 from audit.adapters.gguf.wordpiece import WordPiece
 from audit.adapters.loaded import LoadedTokenizer
-from audit.bpe import export
+from audit.bpe import export, pipeline
 from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.pipeline import Parts
+from audit.bpe.pipeline import Cut, Parts
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 
+_NOT_BPE: dict[str, type[WordPiece | Unigram]] = {"bert": WordPiece, "t5": Unigram}
+
 
 class _Gguf(LoadedTokenizer):
+    def __reduce__(self) -> tuple[type["_Gguf"], tuple[Source]]:
+        return type(self), (self.source,)
+
     @cached_property
     def _model(self) -> model.Model:
         return model.read(self.source)
@@ -39,7 +44,6 @@ class _Gguf(LoadedTokenizer):
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         if self.vocabulary and all(text == "" for text in texts):
             return Encoded.from_lists([[] for _ in texts])
-        self._model.refuse_later_options()
         return self._encode_some(texts, allowed, jobs)
 
     def _token(self, id: int) -> bytes | None:
@@ -52,7 +56,6 @@ class _Gguf(LoadedTokenizer):
     def _save(self, path: files.PathLike, format: str | None) -> None:
         converts = files.user_path(path).suffix in (".json", ".tiktoken")
         if converts if format is None else format != "gguf":
-            self._model.refuse_later_options()
             return super()._save(path, format)
         if self.source.pattern:
             raise AuditError(
@@ -62,21 +65,22 @@ class _Gguf(LoadedTokenizer):
         return export.write(path, {"": header.without_tensors(self.source.content)})
 
 
-class _ByLibrary(_Gguf):
-    implementation = "tokenizers"
+class _NotBpe(_Gguf):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.implementation = "tokenizers" if self._model.style == model.UNIGRAM else "tokaudit"
 
     @cached_property
-    def _library(self) -> WordPiece | Unigram:
-        return (WordPiece if self._model.style == model.WORDPIECE else Unigram)(self._model)
+    def _encoder(self) -> Callable[[Sequence[str]], list[list[int]]]:
+        return _NOT_BPE[self._model.style](self._model)
 
     def _read_bpe(self) -> BpeVocabulary:
-        kind = "WordPiece" if self._model.style == model.WORDPIECE else "Unigram"
-        raise UnsupportedError(f"the model {kind}")
+        raise UnsupportedError(f"the model {_NOT_BPE[self._model.style].__name__}")
 
     def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         cut = self._markers.cutter(allowed)
         rows = [cut(well_formed(text)) for text in texts]
-        encoded = iter(self._library([p for row in rows for p in row if isinstance(p, str)]))
+        encoded = iter(self._encoder([p for row in rows for p in row if isinstance(p, str)]))
         return Encoded.from_lists(
             [[*chain(*(next(encoded) if isinstance(p, str) else [p] for p in row))] for row in rows]
         )
@@ -85,18 +89,19 @@ class _ByLibrary(_Gguf):
 class _Bpe(_Gguf, OwnTokenizer):
     """Both engines are our encoder, as llama.cpp is no library of ours."""
 
+    @property
+    def _pipeline(self) -> pipeline.Pipeline:
+        return cast(pipeline.Pipeline, self.bpe.pipeline)
+
     @cached_property
-    @abstractmethod
-    def _cut(self) -> Callable[[str], Parts]:
-        """What is done to the text between special and user-defined tokens."""
+    def _splits(self) -> list[Cut]:
+        return self._pipeline.splits
+
+    def _before_splits(self, allowed: frozenset[str]) -> list[Cut]:
+        return [self._markers.cutter(allowed), *self._pipeline.normalizers]
 
     def _cutter(self, allowed: frozenset[str]) -> Callable[[str], Parts]:
-        at_markers, cut = self._markers.cutter(allowed), self._cut
-        return lambda text: [
-            new
-            for part in at_markers(text)
-            for new in (cut(part) if isinstance(part, str) else [part])
-        ]
+        return partial(pipeline.apply, [*self._before_splits(allowed), *self._splits])
 
     def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         return OwnTokenizer._encode(self, texts, allowed, jobs)
@@ -119,16 +124,12 @@ class _OverCharacters(_Bpe):
                 raise self._unconvertible(f"llama.cpp has its own rules for finding {text!r:.60}")
         return self.bpe
 
-    @cached_property
-    def _cut(self) -> Callable[[str], Parts]:
-        steps = self.bpe.pipeline and self.bpe.pipeline._replace(added={}).cutter(frozenset())
-        return steps or (lambda text: [text])
-
 
 class _ByteLevel(_Bpe):
     @cached_property
     def bpe(self) -> BpeVocabulary:
-        return byte_level.read(self._model, splits.of(self.source), self._markers.tokens)
+        name = self.source.pattern or self._model.split
+        return byte_level.read(self._model, name, splits.of(self.source), self._markers.tokens)
 
     def _read_bpe(self) -> BpeVocabulary:
         """For other formats, which have no `Cutter`."""
@@ -137,14 +138,12 @@ class _ByteLevel(_Bpe):
         return dataclasses.replace(self.bpe, pattern=splits.of(self.source).exact[-1])
 
     @cached_property
-    def _cut(self) -> Callable[[str], Parts]:
-        return byte_level.Cutter(self.bpe, splits.of(self.source))
+    def _splits(self) -> list[Cut]:
+        return [byte_level.Cutter(self.bpe, splits.of(self.source))]
 
     def pieces(self, text: str) -> Parts:
-        steps, parts = splits.of(self.source).exact, Parts()
-        for part in self._markers.cutter(frozenset())(well_formed(text)):
-            parts += byte_level.pieces(steps, part) if isinstance(part, str) else [part]
-        return parts
+        split = partial(byte_level.pieces, splits.of(self.source).exact)
+        return pipeline.apply([*self._before_splits(frozenset()), split], well_formed(text))
 
     @property
     def pattern(self) -> str | None:
@@ -157,8 +156,8 @@ class _ByteLevel(_Bpe):
 
 def official(source: Source) -> _Gguf:
     file = model.read(source)
-    if file.style in (model.WORDPIECE, model.UNIGRAM):
-        return _ByLibrary(source)
+    if file.style in _NOT_BPE:
+        return _NotBpe(source)
     return _ByteLevel(source) if file.is_byte_level else _OverCharacters(source)
 
 

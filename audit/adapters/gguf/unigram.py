@@ -4,12 +4,12 @@ Like llama.cpp, and unlike SentencePiece, tokenizers adds up scores in double pr
 """
 
 import json
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from audit.adapters import huggingface
 from audit.adapters.gguf.model import Kind, Model
-from audit.adapters.loaded import damaged
 from audit.core.errors import library_errors
 from audit.core.tokenizer import Source
 
@@ -30,29 +30,27 @@ def _normalizer(model: Model) -> Callable[[str], str]:
 
 class Unigram:
     def __init__(self, model: Model) -> None:
-        if (unknown := model.vocabulary.unknown) is None:
-            raise damaged(model.name, "it has no unknown token")
         self._normalize, self._adds_space = _normalizer(model), model.adds_space
         self._joins_spaces = model.flag("remove_extra_whitespaces", False)
-        scores = model.for_each_token("scores", int | float, 0)
-        # No text holds a space by now, so the tokens that are not plain cannot be matched.
-        vocab = [
-            (token.decode(errors="replace"), score) if kind == Kind.NORMAL else (f" {id}", 0)
-            for id, (token, score, kind) in enumerate(
-                zip(model.spelled, scores, model.kinds, strict=True)
-            )
-        ]
-        described = {"type": "Unigram", "unk_id": unknown, "vocab": vocab}
+        self._composes = model.flag("normalizer.nfc", False)
+        # No text holds a space by now, so a token that is spelled with one cannot be matched.
+        vocab = [(f" {id}", 0.0) for id in range(len(model.spelled))]
+        scores = model.scores()
+        for id in model.of_kind(Kind.NORMAL, Kind.USER_DEFINED):
+            score = scores[id] if model.kinds[id] == Kind.NORMAL else 0
+            vocab[id] = model.spelled[id].decode(errors="replace"), score
+        described = {"type": "Unigram", "unk_id": model.unknown(), "vocab": vocab}
         document = json.dumps({"version": "1.0", "added_tokens": [], "model": described})
         self._library = huggingface.HuggingFace(
             Source(model.name, "huggingface", document.encode())
         )
 
     def _marked(self, text: str) -> str:
+        text = self._normalize(unicodedata.normalize("NFC", text) if self._composes else text)
         if self._joins_spaces:
             return "".join(f"▁{word}" for word in text.split(" ") if word)
         return ("▁" if self._adds_space and text.strip(" ") else "") + text.replace(" ", "▁")
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self._library.encode_batch([self._marked(self._normalize(t)) for t in texts])
+        encoded = self._library.encode_batch([self._marked(text) for text in texts])
         return [encoded[row].tolist() for row in range(len(texts))]

@@ -1,84 +1,56 @@
-"""The WordPiece of a GGUF file: llama.cpp's own way of making words, then tokenizers' model."""
+"""The WordPiece of a GGUF file. tokenizers has other rules for words, and limits their length."""
 
-import json
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
-import regex
-
-from audit.adapters import huggingface
-from audit.adapters.gguf import splits
+from audit.adapters.gguf import normalizers, splits
 from audit.adapters.gguf.model import Model
-from audit.adapters.loaded import damaged
 from audit.bpe import dialects, split
-from audit.core.tokenizer import Source
 
-#: tokenizers takes cubic time over a word, so it has a limit. llama.cpp has none.
-_LONGEST_WORD = 100
-_DROPPED = regex.compile(r"[\p{Cc}\p{Cf}\p{Co}\ufffd]")
+_CONTROL, _MARK = r"[\p{Cc}\p{Cf}\p{Co}" "\ufffd]", r"\p{M}"
 #: Punctuation, ASCII symbols, and the ranges that BERT counts as Chinese.
-_ALONE = dialects.Tiktoken(
+_ALONE = (
     "[\\p{P}$+<=>^`|~\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df"
     "\U0002a700-\U0002b81f\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
 )
 
 
-class _Normalizer(dict[int, str]):
-    """A `str.translate` table that leaves words between spaces.
+def _is(pattern: str, character: str) -> bool:
+    return bool(split.pieces(dialects.Tiktoken(pattern), character, keep_gaps=False))
 
-    A character becomes the first of its decomposition, so a Hangul syllable loses its vowel, and
-    an accent that stands on its own stays.
-    """
 
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        if not splits.too_new().match(character):
-            character = unicodedata.normalize("NFD", character)[0].lower()
-            if regex.match(r"\s", character):
-                character = " "
-            elif _DROPPED.match(character):
-                character = ""
-            elif split.pieces(_ALONE, character, keep_gaps=False):
-                character = f" {character} "
-        self[code] = character
+def _normalized(lowers: bool, strips_accents: bool, character: str) -> str:
+    """A character as part of a word, or between the spaces that make it a word."""
+    if splits.too_new().match(character):
         return character
-
-
-_normalizer = cache(_Normalizer)
+    if strips_accents:
+        # Only the first of its decomposition stays, so a Hangul syllable loses its vowel.
+        character = unicodedata.normalize("NFD", character)[0]
+    if normalizers.SPACES.match(character):
+        return " "
+    if _is(_CONTROL, character) or (strips_accents and _is(_MARK, character)):
+        return ""
+    written = normalizers.lower(character) if lowers else character
+    return f" {written} " if _is(_ALONE, character) else written
 
 
 class WordPiece:
     """The file marks the first token of a word with `▁`, and those that continue it not at all."""
 
     def __init__(self, model: Model) -> None:
-        if (unknown := model.vocabulary.unknown) is None:
-            raise damaged(model.name, "it has no unknown token")
-        self._unknown = unknown
-        self._ids = model.by_text()
+        self._unknown, self._ids = model.unknown(), model.by_text()
         self._longest = max(map(len, self._ids), default=0)
-        described = {
-            "type": "WordPiece",
-            "vocab": self._ids,
-            "unk_token": model.spelled[unknown].decode(errors="replace"),
-            "continuing_subword_prefix": "",
-            "max_input_chars_per_word": _LONGEST_WORD,
-        }
-        document = json.dumps({"version": "1.0", "added_tokens": [], "model": described})
-        self._library = huggingface.HuggingFace(
-            Source(model.name, "huggingface", document.encode())
-        )
+        lowers = model.flag("normalizer.lowercase", True)
+        strips_accents = model.flag("normalizer.strip_accents", lowers)
+        self._normalized = cache(partial(_normalized, lowers, strips_accents))
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        words = [[f"▁{w}" for w in text.translate(_normalizer()).split(" ") if w] for text in texts]
-        distinct = {word for row in words for word in row}
-        short = [word for word in distinct if len(word) <= _LONGEST_WORD]
-        encoded = self._library.encode_batch(short)
-        ids = {word: encoded[row].tolist() for row, word in enumerate(short)}
-        ids |= {word: self._long_word(word) for word in distinct - ids.keys()}
-        return [[id for word in row for id in ids[word]] for row in words]
+        rows = ["".join(map(self._normalized, text)).split() for text in texts]
+        ids = {word: self._longest_first(f"▁{word}") for word in set().union(*rows)}
+        return [[id for word in row for id in ids[word]] for row in rows]
 
-    def _long_word(self, word: str) -> list[int]:
+    def _longest_first(self, word: str) -> list[int]:
         ids, start = [], 0
         while start < len(word):
             ends = range(min(start + self._longest, len(word)), start, -1)
