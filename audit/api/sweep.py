@@ -56,7 +56,7 @@ def check_folder(output: Path) -> None:
     folder.check_writable(output)
     path = files.user_path(output)
     found = sorted(file.name for file in path.glob("[!.]*"))
-    if found and not {folder.RUN, "sweep.csv"} <= set(found):
+    if found and "sweep.csv" not in folder.listed(path):
         raise AuditError(
             f"{output} holds something else than a sweep: {listing(found)}.\n"
             "Choose a new or empty folder."

@@ -38,4 +38,7 @@ RECIPES = {"from-gpt2": _from_gpt2, "from-r50k": _from_r50k}
 
 
 def supplier(recipe: str, fetch: Fetch) -> Callable[[Entry, Path], None]:
-    return lambda _entry, target: files.write_bytes(target, RECIPES[recipe](fetch))
+    def write(_entry: Entry, target: Path) -> None:
+        target.write_bytes(RECIPES[recipe](fetch))
+
+    return write

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from audit.catalog import archives, entries
 from audit.catalog.entries import CorpusEntry, Entry
-from audit.core import files
+from audit.core import eviction, files
 from audit.core.errors import AuditError, UnavailableError
 
 #: Writes an entry's file to the given path, or raises `UnavailableError`.
@@ -54,22 +54,14 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _admit(entry: Entry, supplier: Supplier) -> None:
-    import pooch
-
-    def download(_url: str, scratch: str, _pooch: object) -> None:
-        supplier(entry, Path(scratch))
-
-    pooch.get_logger().setLevel("ERROR")
-    path, known = location(entry), entry.sha256 and f"sha256:{entry.sha256}"
-    try:
-        with files.os_errors("write", path):
-            pooch.retrieve(entry.name, known, path.name, path.parent, downloader=download)
-            path.chmod(0o644)  # pooch leaves it private, but a cache may be shared
-    except ValueError:
-        raise AuditError(
-            f"{entry.name} arrived with the wrong checksum, so nothing was kept.\nA proxy may have "
-            "changed it. Try again, or import a sound copy with `tokaudit fetch --from PATH`."
-        ) from None
+    with files.replacing(location(entry)) as scratch:
+        supplier(entry, scratch)
+        if not _is_whole(entry, scratch):
+            raise AuditError(
+                f"{entry.name} arrived with the wrong checksum, so nothing was kept.\nA proxy may "
+                "have changed it. Try again, or import a sound copy with "
+                "`tokaudit fetch --from PATH`."
+            )
 
 
 def _check_writable(entry: Entry) -> None:
@@ -128,6 +120,8 @@ def unpacked(archive: Path, folder: str = "") -> Path:
         if not _is_sealed(target):
             with _locked(target):
                 _unpack(archive, target, folder)
+            eviction.trim_archives()
+        eviction.mark_used(target)
     except AuditError as error:
         if not isinstance(error.__cause__, OSError):
             raise
@@ -177,7 +171,8 @@ def import_from(path: Path) -> list[Entry]:
     for content in archives.every_file(path):
         entry = entries.by_checksum(files.sha256(content))
         if entry and entry.name not in taken:
-            files.write_bytes(location(entry), content)
+            with _locked(location(entry)):
+                files.write_bytes(location(entry), content)
             taken[entry.name] = entry
     if not taken:
         raise AuditError(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from audit.cli import terminal
-from audit.core import files
+from audit.core import eviction, files
 
 
 def command(
@@ -33,3 +33,7 @@ def command(
         rows.append((name, f"{len(sizes):,}", f"{sum(sizes) / 1e6:,.1f}", content))
     terminal.say(str(files.cache_folder()))
     terminal.table(["Folder", ">Files", ">MB", "Holds"], rows)
+    terminal.say(
+        f"Results and unpacked corpora may each take {eviction.cap() / 1e6:,.0f} MB. "
+        "TOKAUDIT_CACHE_MB sets that."
+    )

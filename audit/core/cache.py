@@ -12,7 +12,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from audit.core import files, versions
+from audit.core import eviction, files, versions
 from audit.core.errors import AuditError
 from audit.core.tally import Sums, Tally
 
@@ -38,6 +38,7 @@ def get(key: str) -> Any:
         content = _path(key).read_bytes()
     except OSError:
         return None
+    eviction.mark_used(_path(key))
     checksum, message = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
     return _unpack(zlib.decompress(message)) if checksum == _checksum(key, message) else None
 
@@ -47,6 +48,7 @@ def put(key: str, tally: object) -> None:
     # A full or read-only cache costs only the chance to resume.
     with suppress(AuditError):
         files.write_bytes(_path(key), _checksum(key, message) + message)
+    eviction.trim_results(len(message))
 
 
 def packed(value: Any) -> bytes:

@@ -25,6 +25,8 @@ BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, c
 _UNMARKED = ("utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")
 # Two bytes that may come in the middle of a character of UTF-8 or UTF-16.
 _INSIDE_A_CHARACTER = re.compile(rb"[\x80-\xbf\xdc-\xdf]|.[\xdc-\xdf]", re.DOTALL)
+#: The names under which `replacing` writes a file until it is whole.
+SCRATCH_NAME = re.compile(r"\..+\.[0-9a-f]{12}\.part")
 
 
 def bundled(folder: str) -> Path:
@@ -100,10 +102,14 @@ def read_bytes(path: PathLike, limit: int = limits.VOCABULARY_FILE_BYTES) -> byt
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{target.name[:64]}.{uuid.uuid4().hex[:12]}.part")
+    stem = sha256(os.fsencode(target.name))[:12]
+    scratch = target.with_name(f".{stem}.{uuid.uuid4().hex[:12]}.part")
     try:
         with os_errors("write", path):
             target.parent.mkdir(parents=True, exist_ok=True)
+            for left_by_a_kill in target.parent.glob(f".{stem}.*.part"):
+                with suppress(OSError):
+                    left_by_a_kill.unlink()
             yield scratch
             scratch.replace(target)
     finally:

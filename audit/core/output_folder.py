@@ -36,7 +36,8 @@ def check(folder: files.PathLike) -> list[Path]:
                 file.is_dir() and not file.is_symlink()
             ):
                 continue
-            if name not in written or written[name] != files.checksum(file):
+            is_ours = name in written and written[name] == files.checksum(file)
+            if not is_ours and not files.SCRATCH_NAME.fullmatch(file.name):
                 how = "was changed after tokaudit wrote it"
                 how = how if name in written else "was not written by tokaudit"
                 raise AuditError(
@@ -50,10 +51,10 @@ def write(folder: files.PathLike, contents: Mapping[str, bytes]) -> None:
     """Make these the folder's files, by their paths in it. If one cannot be written, none is."""
     earlier, path = check(folder), Path(os.path.realpath(files.user_path(folder)))
     listing = "".join(f"{files.sha256(content)}  {name}\n" for name, content in contents.items())
-    with files.os_errors("write", folder):
-        with ExitStack() as written:
-            for name, content in {LISTING: listing.encode(), **contents}.items():
-                written.enter_context(files.replacing(path / name)).write_bytes(content)
+    # The old files go, then the listing takes its place, and then the new files, from the last.
+    # So a kill never leaves a mix of two tokenizers, or a file that the listing lacks.
+    with files.os_errors("write", folder), ExitStack() as written:
+        for name, content in {**contents, LISTING: listing.encode()}.items():
+            written.enter_context(files.replacing(path / name)).write_bytes(content)
         for file in earlier:
-            if file.relative_to(path).as_posix() not in contents:
-                file.unlink()
+            file.unlink(missing_ok=True)

@@ -93,17 +93,22 @@ def _locked(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _earlier_report(folder: Path) -> set[str]:
-    """The files here that the folder's own run.json lists."""
+def listed(folder: Path) -> list[str]:
+    """The files that the folder's own run.json lists, and itself."""
     try:
         run = files.read_json(folder / RUN) if (folder / RUN).is_file() else None
     except AuditError:
-        return set()
+        return []
     match run:
-        case {"format": "tokaudit-run", "files": list(listed)}:
-            names = [n for n in _present(folder) if n in (RUN, *listed) and _OUR_NAMES.fullmatch(n)]
-            return {n for n in names if (folder / n).is_file() and not (folder / n).is_symlink()}
-    return set()
+        case {"format": "tokaudit-run", "files": list(names)}:
+            return [RUN, *names]
+    return []
+
+
+def _earlier_report(folder: Path) -> set[str]:
+    ours = listed(folder)
+    names = [name for name in _present(folder) if name in ours and _OUR_NAMES.fullmatch(name)]
+    return {n for n in names if (folder / n).is_file() and not (folder / n).is_symlink()}
 
 
 def _present(folder: Path) -> list[str]:
@@ -137,8 +142,8 @@ def _switch(folder: Path, report: Mapping[str, bytes], earlier: set[str]) -> Non
     try:
         (work / "current").symlink_to("old", target_is_directory=True)
     except OSError:
-        # Windows and FAT have no links. With run.json first, the next run knows each new file.
-        for name in earlier - report.keys():
+        # Windows and FAT have no links. A kill leaves part of one report, which run.json lists.
+        for name in earlier - {RUN}:
             (folder / name).unlink()
         for name in sorted(report, key=lambda name: name != RUN):
             (work / "new" / name).replace(folder / name)
@@ -170,4 +175,6 @@ def _settle(folder: Path) -> None:
             else:
                 link.unlink()
     if work.exists():
+        with suppress(OSError):
+            (folder / PAPER).rmdir()  # only if it is empty
         shutil.rmtree(work)

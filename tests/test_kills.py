@@ -1,0 +1,130 @@
+"""After a kill at any step of writing, the same command just works and leaves nothing behind."""
+
+import dataclasses
+import itertools
+import os
+import signal
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+
+from audit.api import sweep
+from audit.bpe import export
+from audit.catalog import entries, store
+from audit.core import files, output_folder
+from audit.report import folder as report
+from tests.support import ROOT, available, flores, tokaudit
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+def kill_before(step, root, events=("os.", "open", "shutil.")):
+    """Kill this process before its `step`th such use of the file system under `root`."""
+    steps = itertools.count()
+
+    def watch(event, arguments):
+        if event.startswith(events) and str(root) in str(arguments) and next(steps) == step:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
+def held(root):
+    return {str(p.relative_to(root)): p.read_bytes() for p in root.rglob("*") if p.is_file()}
+
+
+def a_folder(root, version):
+    names = ["tokenizer.json", "tokenizer_config.json", f"templates/{version}.jinja"]
+    output_folder.write(root, {name: f"{name} {version}".encode() for name in names})
+
+
+def a_file_and_its_sidecar(root, version):
+    export.write(root / ("long" * 20), {"": version.encode(), ".json": version.encode()})
+
+
+def a_sweep(root, version):
+    sweep.check_folder(root)
+    run = b'{"format": "tokaudit-run", "files": ["index.html", "sweep.csv"]}'
+    tables = dict.fromkeys(["index.html", "sweep.csv"], version.encode())
+    report.publish({"run.json": run, **tables}, root)
+
+
+def a_sweep_without_links(root, version):
+    with mock.patch("os.symlink", side_effect=OSError):
+        a_sweep(root, version)
+
+
+def a_download(root, version):
+    os.environ["TOKAUDIT_CACHE"] = str(root)
+    entry = dataclasses.replace(entries.corpora()["udhr"], sha256=files.sha256(b"whole"))
+    store._admit(entry, lambda _, target: target.write_bytes(b"whole"))
+
+
+def kill_at_every_step(write, root):
+    write(root / "undisturbed", "next")
+    for has_earlier in (False, True):
+        for step in itertools.count():
+            path = root / f"{has_earlier}-{step}"
+            if has_earlier:
+                write(path, "earlier")
+            if not (child := os.fork()):
+                kill_before(step, path)
+                write(path, "killed")
+                os._exit(0)
+            if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) == 0:
+                break
+            assert status == -signal.SIGKILL
+            if write in (a_folder, a_sweep_without_links):
+                seen = b"".join(text for name, text in held(path).items() if "/." not in f"/{name}")
+                assert not (b"earlier" in seen and b"killed" in seen), step
+            write(path, "next")
+            assert held(path) == held(root / "undisturbed"), step
+        assert step > 3
+
+
+@pytest.mark.parametrize(
+    "write", [a_folder, a_file_and_its_sidecar, a_sweep, a_sweep_without_links, a_download]
+)
+def test_a_kill_at_every_step(write, tmp_path):
+    # Forking is safe only in a process of its own, with no other test's threads.
+    code = f"from {__name__} import *; kill_at_every_step({write.__name__}, ROOT / sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, check=True)
+
+
+def test_scratch_files_of_an_earlier_version_are_cleared_from_a_folder(tmp_path):
+    (tmp_path / ".tokenizer.json.0123456789ab.part").write_text("half")
+    output_folder.write(tmp_path, {"tokenizer.json": b"{}"})
+    assert held(tmp_path).keys() == {"tokenizer.json", output_folder.LISTING}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "renames"),
+    [
+        ("train TEXT --merges 20 --jobs 1 -o OUT/model.json", 0),
+        ("train TEXT --merges 20 --jobs 1 --format tiktoken -o OUT/model.tiktoken", 1),
+        ("train TEXT --merges 20 --jobs 1 --format transformers -o OUT", 2),
+        ("extend r50k_base TEXT --add 20 --jobs 1 -o OUT", 2),
+        ("prune r50k_base TEXT --remove 100 --jobs 1 -o OUT", 0),
+        ("sweep TEXT --sizes 300,320 --jobs 1 -o OUT", 2),
+        ("audit -t r50k_base -c TEXT --analyses fertility --jobs 1 -o OUT", 2),
+        ("playground --no-open -o OUT/page.html", 0),
+    ],
+)
+def test_a_command_that_was_killed_between_two_renames_runs_again(command, renames, tmp_path):
+    available("r50k_base")
+    text, out = tmp_path / "pl.txt", tmp_path / "out"
+    text.write_text("\n".join(flores("pol_Latn")[:200]), "utf-8")
+    arguments = [w.replace("TEXT", str(text)).replace("OUT", str(out)) for w in command.split()]
+    code = (
+        f"from {__name__} import kill_before; from audit.cli import main; "
+        f"kill_before({renames}, {str(out)!r}, 'os.rename'); main()"
+    )
+    killed = subprocess.run([sys.executable, "-c", code, *arguments], cwd=ROOT)
+    assert killed.returncode == -signal.SIGKILL
+    assert any(name.endswith((".part", "-lock")) for name in held(out))
+    done = tokaudit(*arguments)
+    assert done.returncode == 0, done.stderr
+    assert {path.name for path in out.rglob(".*")} <= {output_folder.LISTING}
