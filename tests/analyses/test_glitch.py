@@ -1,7 +1,6 @@
 import itertools
 import json
 import math
-import sys
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -18,7 +17,7 @@ from audit.core import cache as results_cache
 from audit.core import versions
 from audit.report.sections import glitch as report
 from audit.tools import scan
-from tests.support import MBERT, PYTHIA, T5, XLMR, available, flores, shared, tokenizer
+from tests.support import MBERT, PYTHIA, ROOT, T5, XLMR, available, flores, shared, tokenizer
 
 slow = pytest.mark.slow
 # As in the docs: the size of each published list, and its recall with and without word lists.
@@ -116,15 +115,33 @@ def test_a_mark_at_the_end_of_words_is_no_flaw(tmp_path):
     assert set(unreachable(str(tmp_path))) == {"ba "}
 
 
-@pytest.mark.parametrize("name", RECALLS)
-def test_the_stated_recalls_are_the_measured_ones(name):
-    listed = published(name)
-    full = examined(listed["tokenizer"])
+def recall(listed):
+    spec = listed["tokenizer"]
+    full = examined(str(shared(spec)) if spec.endswith(".gguf") else spec)
     plain = replace(full, signals=replace(full.signals, word=np.zeros_like(full.signals.word)))
     tops = [one.candidates(np.zeros_like(full.tokens.lengths)).ids for one in (full, plain)]
-    found = [len(set(listed["ids"]) & set(top.tolist())) for top in tops]
-    assert (len(listed["ids"]), *found) == RECALLS[name] == report.RECALLS[name][1:]
-    assert len(tops[0]) <= 0.02 * tokenizer(listed["tokenizer"]).vocab_size + 1
+    assert len(tops[0]) <= 0.02 * len(full.tokens) + 1
+    return (len(listed["ids"]), *(int(np.isin(top, listed["ids"]).sum()) for top in tops))
+
+
+def documented(figures):
+    return "| {} | {} | {} |\n".format(*figures) in (ROOT / "docs/analyses.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", RECALLS)
+def test_the_recalls_on_the_lists_of_the_tuning(name):
+    assert recall(published(name)) == RECALLS[name]
+    assert documented(RECALLS[name])
+
+
+@slow
+def test_the_recalls_on_unseen_lists_are_the_stated_ones():
+    """For measuring only. Choose no signal or weight by these lists, or by what is missed."""
+    paths = shared("cases/glitch-unseen").glob("*.json")
+    rows = [recall(json.loads(path.read_text())) for path in paths]
+    total = tuple(map(sum, zip(*rows, strict=True)))
+    assert total == (report.UNSEEN_LISTED, report.UNSEEN_FOUND[True], report.UNSEEN_FOUND[False])
+    assert all(map(documented, [*rows, total]))
 
 
 @slow
@@ -137,21 +154,6 @@ def test_the_recalls_hold_on_the_default_corpus(words, recalls):
     for listed, recall in zip(map(published, RECALLS), recalls, strict=True):
         rows = table[(table.tokenizer == listed["tokenizer"]) & (table.evidence == "vocabulary")]
         assert rows.token_id.isin(listed["ids"]).sum() == recall
-
-
-@slow
-def test_the_recalls_with_each_list_left_out_of_the_tuning(monkeypatch):
-    lists, found = list(map(published, RECALLS)), {}
-    for weights in itertools.product((0, 10, 20, 40, 80), (1, 0.5, 0.25)):
-        monkeypatch.setattr(score, "CHARACTER_BITS", weights[0])
-        monkeypatch.setattr(score, "LONG_LETTER_FACTOR", weights[1])
-        owners = [examined(listed["tokenizer"]) for listed in lists]
-        tops = [own.candidates(np.zeros_like(own.tokens.lengths)).ids for own in owners]
-        found[weights] = [np.isin(a["ids"], top).sum() for a, top in zip(lists, tops, strict=True)]
-    counts = np.array(list(found.values()))
-    shares = counts / [len(listed["ids"]) for listed in lists]
-    best = [np.delete(shares, at, axis=1).sum(axis=1).argmax() for at in range(len(lists))]
-    assert [counts[row, at] for at, row in enumerate(best)] == [23, 92, 53, 70, 49, 41]
 
 
 def test_what_characters_say():
@@ -256,19 +258,14 @@ def test_token_text_is_safe():
 def test_the_report_says_candidate_and_gives_the_recall():
     section = r50k().sections["glitch"]
     assert "candidates" in section.findings[0]
-    assert "70 of 75 for Llama 3" in section.notes[0]
+    assert "88 of 156" in section.notes[0]
 
 
-def test_without_wordfreq_the_other_variant_runs_and_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "wordfreq", None)
-    result = run(available("r50k_base"), ["text"])
-    note = result.sections["glitch"].notes[0]
-    assert "without word lists" in note
-    assert "62 of 75 for Llama 3" in note
-    table, ids = result.tables["glitch"], published("solidgold")["ids"]
-    assert table.token_id.isin(ids).sum() == 76
-    with pytest.raises(audit.AuditError, match=r"\[words\] extra"):
-        run(["r50k_base"], ["text"], glitch={"words": True})
+def test_the_word_lists_are_no_extra_and_only_the_option_turns_them_off():
+    plain = run(available("r50k_base"), ["text"], glitch={"words": False})
+    assert "97 of 156" in plain.sections["glitch"].notes[0]
+    ids = published("solidgold")["ids"]
+    assert [one.tables["glitch"].token_id.isin(ids).sum() for one in (r50k(), plain)] == [92, 76]
 
 
 def test_a_token_that_the_corpus_uses_falls():

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import Field
-
 from audit.analyses.base import Analysis, Results, Spec, Study
-from audit.analyses.glitch import repetition, weights, words
+from audit.analyses.glitch import repetition, weights
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.evidence import Evidence, tables
 from audit.analyses.glitch.examined import Examined
@@ -33,8 +31,8 @@ class Glitch(Analysis[Sums, Examined]):
     weights: Spec | None = None
     #: Whether to ask that model to repeat the top candidates.
     confirm: bool = False
-    #: Whether the score uses wordfreq. It is an option so that runs and the cache record it.
-    words: bool = Field(default_factory=words.installed)
+    #: Whether the score is halved for a common word of any language.
+    words: bool = True
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         if self.weights is None:
@@ -49,11 +47,6 @@ class Glitch(Analysis[Sums, Examined]):
 
     def checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
         """The model, under the name of each tokenizer that is its own. Refuses unfit options."""
-        if self.words and not words.installed():
-            raise AuditError(
-                "the glitch score is set to use word lists, and wordfreq is not installed.\n"
-                "Install tokaudit's [words] extra, or set words = false under [glitch]."
-            )
         if self.weights is None:
             if self.confirm:
                 raise AuditError("--confirm needs a model to ask.\nName one with --weights.")

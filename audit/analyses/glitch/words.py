@@ -1,16 +1,11 @@
-"""Whether a token is a common word in any language, by the lists of the `[words]` extra."""
+"""Whether a token is a common word in any language, by the lists of wordfreq."""
 
-import importlib.util
 import itertools
 from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-def installed() -> bool:
-    return importlib.util.find_spec("wordfreq") is not None
 
 
 def _hashes(words: Iterable[str]) -> NDArray[np.int64]:

@@ -1,7 +1,6 @@
 """The glitch analysis as a section of the report."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,25 +12,9 @@ from audit.analyses.glitch.repetition import THRESHOLD
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
-
-class Recall(NamedTuple):
-    """How many of a published list of glitch tokens are candidates, with no corpus."""
-
-    model: str
-    listed: int
-    with_words: int
-    without_words: int
-
-
-#: The tests measure these again.
-RECALLS = {
-    "gpt2": Recall("GPT-2", 25, 23, 23),
-    "solidgold": Recall("GPT-3", 117, 92, 76),
-    "olmo2": Recall("OLMo 2", 76, 53, 48),
-    "llama3": Recall("Llama 3", 75, 70, 62),
-    "o200k": Recall("GPT-4o", 50, 49, 49),
-    "qwen2": Recall("Qwen 2.5", 46, 43, 40),
-}
+#: Of the published glitch tokens of four models that the score was not tuned on, how many there
+#: are, and how many are candidates with word lists and without. The tests measure these again.
+UNSEEN_LISTED, UNSEEN_FOUND = 156, {True: 88, False: 97}
 _MAGIKARP = (
     "Land and Bartolo (2024), Fishing for Magikarp: Automatically Detecting Under-trained Tokens "
     "in Large Language Models"
@@ -103,16 +86,12 @@ def _findings(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataF
 
 
 def _notes(found: Sequence[Evidence], summary: pd.DataFrame, use_words: bool) -> Iterator[str]:
-    recalls = ", ".join(
-        f"{r.with_words if use_words else r.without_words} of {r.listed} for {r.model}"
-        for r in RECALLS.values()
-    )
-    variant = "with wordfreq's word lists" if use_words else "without word lists (the words extra)"
+    found_of = f"{UNSEEN_FOUND[use_words]} of {UNSEEN_LISTED}"
     yield (
         "A candidate is not a proven glitch token: most are only rare, and only a model's failure "
-        f"to repeat one confirms it. The vocabulary score ran {variant}. Of published glitch "
-        f"tokens, its top {TOP_SHARE:.0%} holds {recalls}. The score was tuned on those lists, so "
-        "expect less on other models."
+        "to repeat one confirms it. On four models that the vocabulary score was not tuned on, its "
+        f"top {TOP_SHARE:.0%} holds {found_of} published glitch tokens "
+        f"({UNSEEN_FOUND[use_words] / UNSEEN_LISTED:.0%}), with wide differences between models."
     )
     low, high = summary.absent_share.min(), summary.absent_share.max()
     absent = " to ".join(dict.fromkeys([f"{low:.0%}", f"{high:.0%}"]))
@@ -210,12 +189,12 @@ def _tables(tables: Mapping[str, pd.DataFrame]) -> Iterator[Table]:
 
 def _methods(found: Sequence[Evidence], use_words: bool) -> str:
     levels = {level for evidence in found for level in evidence.rankings}
+    word_lists = ", wordfreq word lists" if use_words else ""
     sentences = {
         "vocabulary": "Each token was tested for whether its own text encodes to it. Glitch "
         f"candidates are the top {TOP_SHARE:.0%} of the vocabulary by a score of byte-trigram "
-        f"surprise, merge history{', wordfreq word lists' * use_words} and corpus count, whose "
-        "recall was measured on the lists of Land and Bartolo (2024) and Rumbelow and Watkins "
-        "(2023).",
+        f"surprise, merge history{word_lists} and corpus count, which was tuned on lists of Land "
+        "and Bartolo (2024) and Rumbelow and Watkins (2023).",
         "weights": "Tokens were also ranked by their embeddings, after Land and Bartolo (2024).",
         "model": "A candidate was confirmed if the model, asked to repeat it after two worked "
         f"examples, gave it a probability under {THRESHOLD} with each of two prompts.",
