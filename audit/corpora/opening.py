@@ -63,7 +63,7 @@ def chats_of(
     for part in _selected(list(map(_only_logs, plans_for(specs, request))), request)[0]:
         assert part.layout
         assert part.layout.log
-        yield from (c for c in chats_in(*part.layout.log, reading.document_column) if c.messages)
+        yield from (c for c in chats_in(part.layout.log, reading.document_column) if c.messages)
 
 
 def _unaligned(reading: Reading, progress: Progress) -> Request:

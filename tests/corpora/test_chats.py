@@ -68,34 +68,33 @@ def test_all_that_a_chat_holds_is_counted_or_named(tmp_path):
         "tool call": ["tide", '{"day":7,"at":"Łeba"}'],
         "tool": ["Low."],
     }
-    assert all(name in content.left for name in ("'image_url' (1)", "'name' (1)", "'model' (1)"))
+    assert content.left == f"Parts of {path} that are no text, so not counted: image_url (1)."
     assert entries(path)[2][2:5] == (str(path), 1, "messages.1.reasoning_content")
 
 
 @pytest.mark.parametrize(
-    ("record", "phrase"),
+    ("record", "key"),
     [
-        ({"prompt": "a"}, "no messages, from line 1,201, whose keys are prompt"),
-        ({"messages": [{"content": "a"}]}, "no messages, from line 1,201"),
-        ({"messages": MESSAGES, "response": "a"}, "'response' (1)"),
+        ({"conversations": [{"content": "a"}]}, "conversations"),
+        ({"messages": MESSAGES, "text": "All in one."}, "text"),
+        (
+            {"messages": MESSAGES, "draft": "Boats leave in pairs, and twelve of them at most."},
+            "draft",
+        ),
+        ({"choices": [{"delta": {"content": "a"}}]}, "choices"),
     ],
 )
-def test_an_odd_chat_record_is_named_wherever_it_comes(tmp_path, record, phrase):
+def test_text_under_an_unknown_key_stops_the_run_wherever_it_comes(tmp_path, record, key):
     path = write(tmp_path, {"x.jsonl": jsonl([*[{"messages": MESSAGES}] * 1200, record])})
-    assert phrase in read(path, [1 << 20]).left
+    assert all(phrase in refusal(path) for phrase in ("line 1,201", f"--exclude {key} "))
+    assert len(entries(path, exclude=[key])) == 3 * (1200 + (record.get("messages") == MESSAGES))
 
 
-@pytest.mark.parametrize(
-    ("record", "columns", "texts"),
-    [
-        ({"messages": MESSAGES, "text": "All in one."}, "messages", 3),
-        ({"chosen": MESSAGES, "rejected": MESSAGES[:1]}, "chosen,rejected", 4),
-    ],
-)
-def test_a_chat_with_two_readings_names_a_flag_that_works(tmp_path, record, columns, texts):
+def test_a_column_of_messages_can_be_chosen(tmp_path):
+    record = {"system": "Be brief.", "chosen": MESSAGES, "rejected": MESSAGES[:1]}
     path = write(tmp_path, {"x.jsonl": jsonl([record])})
-    assert f"--text-column {columns} for" in refusal(path)
-    assert len(entries(path, text_column=columns)) == texts
+    assert [e.text for e in entries(path, text_column="rejected")] == ["Be brief.", EN[0]]
+    assert entries(path, text_column="chosen,rejected") == entries(path)
 
 
 def test_a_tools_words_are_counted_under_any_key(tmp_path):

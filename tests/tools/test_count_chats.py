@@ -92,12 +92,12 @@ def test_a_replay_sends_the_history_again_and_prices_each_side(log):
     a, b, c, d, e = (size(text, spec="r50k_base") for text in SAID)
     path = log({"messages": [*CHAT, CHAT[1]]}, {"messages": CHAT[:2]})
     rows, warnings = run(path, "r50k_base", replay=True, prices=(Prices(2, {}), Prices(8, {})))
-    sent = 3 * (a + b) + c + d
+    sent = 4 * (a + b) + 2 * (c + d) + e + b
     assert [(row.group, row.texts, row.tokens, row.cost) for row in rows] == [
-        ("input", 3, sent, sent * 2 / 1e6),
+        ("input", 4, sent, sent * 2 / 1e6),
         ("output", 2, c + e, (c + e) * 8 / 1e6),
     ]
-    assert warnings == ["Not counted, as no answer follows: 1 last message."]
+    assert warnings == []
 
 
 def test_tools_are_sent_each_turn_and_reasoning_is_not(log, model):
@@ -137,8 +137,7 @@ def test_a_template_gets_tools_and_calls_in_the_form_that_it_takes(log, model, a
     assert found["tool definitions"] == size(json.dumps(TOOL))
     assert found["tool call"] == size("tide", '{"day": 1}' if "|" in arguments else '{"day":1}')
     assert found["reasoning"] == 0
-    assert "leaves out or rewrites texts: reasoning (1)" in warnings[1]
-    assert "'tool_call_id' (1)" in warnings[0]
+    assert "leaves out or rewrites texts: reasoning (1)" in warnings[0]
 
 
 def test_a_template_that_reads_only_parts_gets_parts(log, model):

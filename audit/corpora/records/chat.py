@@ -1,128 +1,155 @@
-"""Chat logs, as a table with a record for each text of each message."""
+"""Chat logs, as a table with a record for each text that a model read or wrote."""
 
-import json
+import re
+import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from audit.core import files
 from audit.core.display import choices, listing
+from audit.corpora.records import message as messages
+from audit.corpora.records.exchange import Exchange, Item, link_of, plain
+from audit.corpora.records.message import ASSISTANT, USER, Logged
 from audit.corpora.records.table import Layout, Record, Table, cell, folded
 
-CALL, REASONING, TOOLS = "tool call", "reasoning", "tool definitions"
-ROLES = ("role", "from", "sender", "author.role")
-# The group of what each key holds, in a message and beside the messages. Empty is the own role.
-IN_MESSAGE = dict.fromkeys(["content", "value", "parts", "text", "message", "refusal"], "")
-IN_MESSAGE |= dict.fromkeys(["reasoning_content", "reasoning", "thinking"], REASONING)
-IN_MESSAGE |= dict.fromkeys(["tool_calls", "function_call"], CALL)
-_TEXTS = ("content", "text", "message")
-IN_CALL = ("name", "arguments", "args", "parameters", "input")
-CALLS = ("tool_use", "function_call")
-_BESIDE = {"system": "system", "tools": TOOLS, "functions": TOOLS}
-# The key and the group of each type of part.
-_PARTS = dict.fromkeys(["text", "input_text", "output_text"], ("text", ""))
-_PARTS |= {"tool_result": ("content", "tool"), "thinking": ("thinking", REASONING)}
-_PARTS |= {"function_call_output": ("output", "tool")}
+_SENTENCE = re.compile(r"(?:[^\W\d_]{1,30}[,.]? ){3}|[^\x00-\u0dff]{8}")
+_SENTENCE_CHARACTERS = 40
+# What stands under these keys is about a chat, and no part of it.
+_ABOUT = re.compile(r"title|name|summary|descr|meta|error|note|comment|source|topic|categor|agent")
+_BOOKKEEPING = ("type", "event", "error")
 
 
-def role_of(message: Any) -> str:
-    names = (cell(message, key) for key in ROLES) if isinstance(message, dict) else ()
-    return next((name.strip().lower() for name in names if isinstance(name, str)), "")
+def _identity(item: Item, cells: Mapping[str, Any]) -> Any:
+    """A row's own `id` may be that of its chat, but that of a wrapped message is the message's."""
+    return (item.message.get("id") if item.path else None) or cells.get("uuid")
 
 
-def messages_in(value: Any) -> list[Any]:
-    """The messages in a list, in a cell of JSON or in one object; none if it has no role."""
-    if isinstance(value, str) and value.startswith('[{"') and value.endswith("}]"):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    found = value if isinstance(value, list) else [value]
-    is_chat = any(role_of(m) and not IN_MESSAGE.keys().isdisjoint(m) for m in found)
-    return [message for message in found if isinstance(message, dict) and is_chat]
+class Log(NamedTuple):
+    table: Table
+    #: The columns of messages, if the user has chosen some.
+    columns: Sequence[str]
+    exclude: Collection[str]
+
+    def _chosen(self, cells: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The chosen columns, and the system prompt and tools that stand beside them."""
+        outer = cell(cells, self.columns[0].rpartition(".")[0])
+        around = {**cells, **(outer if isinstance(outer, dict) else {})}
+        beside = {path: value for path, _, value in Exchange(around, ()).beside if path in around}
+        found = {column: cell(cells, column) for column in self.columns}
+        return beside | {c: value for c, value in found.items() if messages.messages_in(value)}
+
+    def _as_message(self, cells: Mapping[str, Any]) -> Item | None:
+        """The message of a record that is one, or that wraps one as agents' transcripts do."""
+        own = {folded(key): value for key, value in cells.items()}
+        wrapped = [key for key in ("message", "payload") if messages.is_message(own.get(key))]
+        if len(cells) > 1 and any(isinstance(own.get(key), list) for key in ("messages", "input")):
+            return None
+        if wrapped and self.columns in ([], wrapped):
+            return Item(wrapped[0], own[wrapped[0]], link_of(cells))
+        if not self.columns and ("role" in own or "type" in own) and messages.is_message(own):
+            return Item("", own, link_of(cells))
+        return None
+
+    def held_by(self, cells: Mapping[str, Any]) -> Item | Exchange:
+        item = self._as_message(cells)
+        return item or Exchange(self._chosen(cells) if self.columns else cells, self.exclude)
+
+    def records(self) -> Iterator[tuple[int, Mapping[str, Any], Item | Exchange]]:
+        """Each record's place, its cells and what it holds. A repeated message holds nothing."""
+        seen = set[str]()
+        for place, cells in self.table.records(self.table.columns):
+            held = self.held_by(cells)
+            # A resumed session writes its earlier lines again.
+            if isinstance(held, Item) and (id := _identity(held, cells)):
+                mark = files.sha256(ascii([id, messages.held_by(held.message)]).encode())[:24]
+                held = held._replace(message={}) if mark in seen else held
+                seen.add(mark)
+            yield place, cells, held
+
+    def kept(self, message: Logged) -> Logged:
+        return {key: value for key, value in message.items() if key not in self.exclude}
+
+    def is_evident(self, needs_messages: bool) -> bool:
+        """Whether the first records show that the table is a log."""
+        for _, cells in self.table.sample(self.table.columns):
+            held = self.held_by(cells)
+            if isinstance(held, Exchange):
+                if held.has_messages or (held.has_example and not needs_messages):
+                    return True
+            # A table of people may have the columns `role` and `text` too.
+            elif held.path or messages.role_of(held.message) in (USER, ASSISTANT):
+                return True
+        return False
 
 
-def text_keys(message: Mapping[str, Any]) -> list[str]:
-    """Those of a message's keys that hold text. Beside `content`, a `value` is something else."""
-    has_text = not message.keys().isdisjoint(_TEXTS)
-    return [key for key in message if key in IN_MESSAGE and not (key == "value" and has_text)]
+def _may_be_said(key: str, value: str) -> bool:
+    is_sentence = len(value) > _SENTENCE_CHARACTERS and bool(_SENTENCE.search(value))
+    return key in ("text", "content") or (is_sentence and not _ABOUT.search(key))
 
 
-def call_in(part: Mapping[str, Any]) -> Mapping[str, Any]:
-    keys = ("function", str(part.get("type")))
-    return next((part[key] for key in keys if isinstance(part.get(key), dict)), part)
+def _check(log: Log, place: int, cells: Mapping[str, Any], exchange: Exchange) -> None:
+    """Stop at text that a model may have read or written, under a key that we do not know."""
+    if not exchange.threads and any(cells.get(key) for key in _BOOKKEEPING):
+        return
+    for path, value in exchange.unread.items():
+        name = plain(path.rpartition(".")[2])
+        is_lost = name in ("messages", "conversations", "choices") and not exchange.threads
+        if is_lost or (isinstance(value, str) and _may_be_said(plain(path), value)):
+            key = shlex.quote(path)
+            raise log.table.error(
+                place,
+                f"{path!r} holds text, but no messages with a role and a content.\nPass "
+                f"--text-column {key} to measure that alone, or --exclude {key} for the messages.",
+            )
 
 
-def beside(cells: Any, columns: Sequence[str]) -> dict[str, Any]:
-    """A record's cells, with those of the object that holds its messages, as a `body` does."""
-    outer = columns[0].rpartition(".")[0]
-    return {**cells, **(cells[outer] if outer and isinstance(cells.get(outer), dict) else {})}
+def _texts(log: Log, held: Item | Exchange, media: Counter[str]) -> Iterator[tuple[str, str, str]]:
+    """The path, the group and the text of all that a record holds."""
+
+    def of(item: Item) -> Iterator[tuple[str, str, str]]:
+        for key, group, text in messages.texts_of(log.kept(item.message), media):
+            yield f"{item.path}.{key}".strip("."), group, text
+
+    if isinstance(held, Item):
+        yield from of(held)
+        return
+    for items, answers in held.threads:
+        for path, own, value in held.beside:
+            yield from ((path, *found) for found in messages.texts_in(own, value, media))
+        for item in (*items, *(item for answer in answers for item in answer)):
+            yield from of(item)
 
 
-def written(value: Any) -> str | None:
-    if isinstance(value, str | None):
-        return value
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+def _rows(log: Log) -> Iterator[Record]:
+    for number, (place, _, held) in enumerate(log.records()):
+        for path, group, text in _texts(log, held, Counter()):
+            yield place, {"role": group, "text": text, "path": path, "chat": number}
 
 
-def texts_in(role: str, part: Any, omitted: Counter[str]) -> Iterator[tuple[str, Any]]:
-    """The groups and values in a string, a typed part or a list of those."""
-    if isinstance(part, list):
-        yield from (text for item in part for text in texts_in(role, item, omitted))
-    elif not isinstance(part, dict) or role == TOOLS:
-        yield role, part
-    elif (kind := str(part.get("type"))) in CALLS or role == CALL:
-        yield from ((CALL, call_in(part).get(key)) for key in IN_CALL)
-    elif kind in _PARTS and _PARTS[kind][0] in part:
-        yield from texts_in(_PARTS[kind][1] or role, part[_PARTS[kind][0]], omitted)
-    elif "type" not in part and (list(part) == ["text"] or "parts" in part):
-        yield from texts_in(role, part.get("parts", part.get("text")), omitted)
-    elif "type" not in part and role == "tool":
-        yield role, part
-    else:
-        omitted[f"parts of the type {part.get('type') or next(iter(part), None)!r}"] += 1
+def _unread(held: Item | Exchange) -> Iterator[tuple[str, Any]]:
+    items = [held] if isinstance(held, Item) else [i for own in held.threads for i in own.items]
+    for message in (item.message for item in items if messages.role_of(item.message)):
+        yield from ((key, message[key]) for key in message if key not in messages.GROUPS)
+    if isinstance(held, Exchange):
+        yield from held.unread.items()
 
 
-def _held(cells: Any, columns: Sequence[str], omitted: Counter[str]) -> Iterator[tuple[Any, ...]]:
-    """The path, the group and the value of all that a record holds."""
-    used = {*_BESIDE, *columns, *(key for column in columns for key in column.split("."))}
-    for key, value in beside(cells, columns).items():
-        yield from [(key, _BESIDE[key], value)] if key in _BESIDE else ()
-        omitted.update([f"the key {key!r}"] * (key not in used and value is not None))
-    for column in columns:
-        for at, message in enumerate(messages_in(cell(cells, column))):
-            if not (role := role_of(message)):  # an item of a tool's, known by its type
-                yield f"{column}.{at}", "", message
-            keys = text_keys(message)
-            for key, value in message.items() if role else ():
-                if key in keys:
-                    yield f"{column}.{at}.{key}", IN_MESSAGE[key] or role, value
-                elif key not in (*ROLES, "author") and value is not None:
-                    omitted[f"the key {key!r}"] += 1
-
-
-def _records(table: Table, columns: Sequence[str], omitted: Counter[str]) -> Iterator[Record]:
-    firsts: dict[str, str] = {}
-    for number, (place, cells) in enumerate(table.records(table.columns)):
-        cells = {"": {folded(key): cells[key] for key in cells}} if columns == [""] else cells
-        if not any(messages_in(cell(cells, column)) for column in columns):
-            first = firsts.setdefault(keys := choices(cells), f"{table.unit} {place:,}")
-            omitted[f"records with no messages, from {first}, whose keys are {keys}"] += 1
-        seen: dict[tuple[str, str], str] = {}
-        for path, role, value in _held(cells, columns, omitted):
-            for group, text in texts_in(role, value, omitted):
-                text = written(text)
-                # Some logs hold a message's text under two of its keys.
-                if text and seen.setdefault((path.rpartition(".")[0], text), path) == path:
-                    yield (
-                        place,
-                        {"role": group, "text": text, "path": path.strip("."), "chat": number},
-                    )
-
-
-def layout(table: Table, columns: Sequence[str]) -> Layout:
-    """It reads the log once, for its roles. With the column `""`, each record is a message."""
-    omitted = Counter[str]()
-    roles = list({cells["role"]: None for _, cells in _records(table, columns, omitted)})
-    counted = listing([f"{what} ({count:,})" for what, count in sorted(omitted.items())], 12)
-    left = table.left + (f"Not read in {table.origin}: {counted}.",) * bool(omitted)
-    texts = table._replace(records=lambda _: _records(table, columns, Counter()), left=left)
-    return Layout(texts, {"": "text"}, ["role"], document="chat", roles=roles, log=(table, columns))
+def layout(log: Log) -> Layout:
+    """It reads the log once: for its roles, and so that no text is found missing later."""
+    roles, media, unread = dict[str, None](), Counter[str](), set[str]()
+    for place, cells, held in log.records():
+        roles |= {group: None for _, group, _ in _texts(log, held, media)}
+        if isinstance(held, Exchange):
+            _check(log, place, cells, held)
+        for key, value in _unread(held):
+            if key not in unread and key not in log.exclude and _SENTENCE.search(str(value)[:2000]):
+                unread.add(key)
+    origin, left = log.table.origin, list(log.table.left)
+    if media:
+        counted = listing([f"{kind[:60]} ({count:,})" for kind, count in sorted(media.items())], 12)
+        left.append(f"Parts of {origin} that are no text, so not counted: {counted}.")
+    if unread:
+        left.append(f"Keys of {origin} that are no part of its chats: {choices(sorted(unread))}.")
+    texts = log.table._replace(records=lambda _: _rows(log), left=tuple(left))
+    return Layout(texts, {"": "text"}, ["role"], document="chat", roles=list(roles), log=log)

@@ -9,7 +9,7 @@ from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
 from audit.corpora.options import Reading, each_of
-from audit.corpora.records import chat, json, xml
+from audit.corpora.records import chat, json, message, xml
 from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, item_by_item
 
 #: The headings that say what a column is for, the likeliest first.
@@ -148,22 +148,17 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
     return texts[0]
 
 
-def _chat(table: Table, paths: list[str]) -> Layout | None:
-    """The columns of messages are those stated, or else the one that holds some."""
-    speakers = table.values([column for column in table.columns if folded(column) == "role"])
-    said = {str(role).lower() for own in speakers.values() for role in own}
-    if said & {"user", "assistant"} and not paths and not _headed(table, "language"):
-        return chat.layout(table, [""])
-    objects = (column.rpartition(".")[0] for column in table.columns if column.endswith(".role"))
-    values = table.values(paths or [*table.columns[:_MOST_COLUMNS], *objects])
-    columns = [column for column, own in values.items() if own and chat.messages_in(own[0])]
-    if paths or not columns:
-        return chat.layout(table, paths) if columns and columns == paths else None
-    if texts := [column for column in _headed(table, "text", columns) if values.get(column)]:
-        raise _two_readings(table, [texts[0], columns[0]], f"{columns[0]} for the messages")
-    if columns[1:]:
-        raise _two_readings(table, columns, f"{','.join(columns)} for all the messages")
-    return chat.layout(table, columns)
+def _chat(table: Table, paths: list[str], reading: Reading) -> Layout | None:
+    """A table whose rows name their language is one of translations, whatever their roles."""
+    stated = table.values(paths).values()
+    if not all(own and message.messages_in(own[0]) for own in stated):
+        return None
+    if "role" in map(folded, table.columns) and _headed(table, "language") and not paths:
+        return None
+    log = chat.Log(table, paths, reading.exclude)
+    named = filter(None, map(_language_of, table.columns[:_MOST_COLUMNS]))
+    spoken = [name for name in named if languages.is_well_known(name) and name not in _DOUBTFUL]
+    return chat.layout(log) if paths or log.is_evident(needs_messages=len(spoken) > 1) else None
 
 
 def _check_unread(layout: Layout) -> None:
@@ -189,8 +184,8 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     paths = list[str]()
     for asked in each_of(reading.text_column):
         paths += [asked] if asked in table.columns else map(str.strip, asked.split(","))
-    if messages := _chat(table, paths := list(dict.fromkeys(filter(None, paths)))):
-        return messages
+    if log := _chat(table, paths := list(dict.fromkeys(filter(None, paths))), reading):
+        return log
     starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
     likely = {*paths, *starts} or {c for c in table.columns if is_header(reading, [c, c])}
     crossed = table.values([column for column in table.columns if column in likely])

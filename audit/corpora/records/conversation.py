@@ -1,23 +1,18 @@
 """A chat log as whole conversations, with each message in the shape that chat templates take."""
 
-import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from audit.core.errors import AuditError
 from audit.core.tokenizer import well_formed
-from audit.corpora.records import chat
-from audit.corpora.records.chat import CALL, TOOLS
-from audit.corpora.records.table import ABSENT, Table, cell, folded
+from audit.corpora.records import message as logged
+from audit.corpora.records.chat import Log
+from audit.corpora.records.exchange import Exchange, Item, link_of
+from audit.corpora.records.message import ASSISTANT, CALL, SYSTEM, TOOL, TOOLS, Logged, parsed
+from audit.corpora.records.table import ABSENT, cell, folded
 
-ASSISTANT = "assistant"
-_SPEAKERS = dict.fromkeys(["gpt", "chatgpt", "model", "bot", "ai", "chatbot"], ASSISTANT)
-_SPEAKERS |= dict.fromkeys(["human", "prompter"], "user")
-_SPEAKERS |= dict.fromkeys(["observation", "function", "function_response"], "tool")
-# ShareGPT gives a call a speaker of its own, and writes it as JSON.
-_CALLERS = ("function_call", "tool_call")
-_RESULTS = ("tool_result", "function_call_output")
+_ROOT = -1
 _CHATS = ("conversation", "chat", "session", "thread", "dialogue", "dialog", "conv")
 _CHAT_IDS = [kind + ending for ending in ("_id", "id", "") for kind in _CHATS]
 
@@ -39,18 +34,14 @@ class Chat(NamedTuple):
     #: As templates take them, and as they were logged.
     tools: Sequence[Any] = ()
     tool_texts: Sequence[tuple[str, str]] = ()
+    #: The messages before this one were only sent: they are history, or another branch has them.
+    first_new: int = 0
+    #: False for the second answer to one request.
+    is_sent: bool = True
 
     @property
     def texts(self) -> list[tuple[str, str]]:
         return [*self.tool_texts, *(text for message in self.messages for text in message.texts)]
-
-
-def parsed(value: Any) -> Any:
-    """The object or list that a string of JSON holds; any other value as it is."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return found if isinstance(found := json.loads(value), dict | list) else value
-    return value
 
 
 def _listed(value: Any) -> list[Any]:
@@ -58,92 +49,166 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _texts(group: str, value: Any) -> list[tuple[str, str]]:
-    found = ((own, chat.written(text)) for own, text in chat.texts_in(group, value, Counter()))
-    return [(own, well_formed(text)) for own, text in found if text]
+    return [(own, well_formed(text)) for own, text in logged.texts_in(group, value, Counter())]
 
 
-def _call(part: Mapping[str, Any]) -> dict[str, Any]:
-    call = chat.call_in(part)
-    arguments: Any = next((call[k] for k in chat.IN_CALL[1:] if call.get(k) is not None), {})
+def _call(part: Logged) -> dict[str, Any]:
+    call = logged.call_in(part)
+    arguments: Any = next((call[k] for k in logged.ARGUMENT_KEYS if call.get(k) is not None), {})
     id = {"id": id} if (id := part.get("call_id") or part.get("id")) else {}
     return id | {"type": "function", "function": {"name": call.get("name"), "arguments": arguments}}
 
 
-def _messages(logged: Mapping[str, Any]) -> Iterator[Message]:
+def _messages(item: Logged) -> Iterator[Message]:
     """One message, after any results of tools that were logged as its parts."""
-    speaker = chat.role_of(logged)
-    role = ASSISTANT if speaker in ("", *_CALLERS) else _SPEAKERS.get(speaker, speaker)
-    keys = chat.text_keys(logged)
-    others = {k: v for k, v in logged.items() if k not in (*keys, *chat.ROLES, "author")}
-    message, results = Message(role, [], [], others if speaker else {}), 0
-    held = [(chat.IN_MESSAGE[key], logged[key]) for key in keys] if speaker else [("", logged)]
-    for group, value in held:
-        if speaker in _CALLERS or group == CALL:
+    speaker, held = logged.role_of(item), logged.held_by(item)
+    taken = {*(key for key, _, _ in held), *logged.ROLE_KEYS, "author"}
+    others = {key: value for key, value in item.items() if key not in taken and speaker}
+    message, results = Message(logged.speaker_of(item), [], [], others), 0
+    for _, group, value in held:
+        if speaker in logged.CALLERS or group == CALL:
             group, value = CALL, parsed(value)
-        earlier = list(message.texts)  # some logs hold a text under two keys
+        earlier = set(message.texts)  # some logs hold a text under two keys
         for part in _listed(value):
-            kind = part.get("type") if isinstance(part, dict) else None
-            texts = _texts(group or role, part)
-            if kind in _RESULTS:
+            texts = _texts(group or message.role, part)
+            if logged.is_result(part):
                 results += 1
                 id = part.get("tool_use_id") or part.get("call_id")
-                yield Message("tool", texts, [], {"tool_call_id": id})
+                yield Message(TOOL, texts, [], {"tool_call_id": id})
                 continue
             message.texts.extend(text for text in texts if text not in earlier)
-            if isinstance(part, dict) and (group == CALL or kind in chat.CALLS):
+            if logged.is_call(part) or (group == CALL and isinstance(part, dict)):
                 message.calls.append(_call(part))
     if message.texts or (speaker and not results):
         yield message
 
 
-def _conversation(logged: Iterable[Mapping[str, Any]]) -> list[Message]:
+def _joined(items: Iterable[Logged]) -> list[Message]:
+    """The messages of one turn. An answer may be logged in pieces."""
     found: list[Message] = []
-    for item in logged:
-        for message in _messages(item):
-            # A call that is logged as an item of its own is part of the answer before it.
-            if not chat.role_of(item) and found and found[-1].role == message.role == ASSISTANT:
-                found[-1].texts.extend(message.texts)
-                found[-1].calls.extend(message.calls)
-            else:
-                found.append(message)
+    for message in (message for item in items for message in _messages(item)):
+        if found and found[-1].role == message.role == ASSISTANT:
+            found[-1].texts.extend(message.texts)
+            found[-1].calls.extend(message.calls)
+        else:
+            found.append(message)
     return found
 
 
-def _tool(tool: Any) -> Any:
-    """Anthropic's definition of a tool, in the shape of everyone else's."""
-    if not isinstance(tool, dict) or "input_schema" not in tool:
-        return tool
-    renamed = {"parameters" if key == "input_schema" else key: tool[key] for key in tool}
-    return {"type": "function", "function": renamed}
+def _is_results(item: Logged) -> bool:
+    return any(map(logged.is_result, _listed(item.get("content"))))
 
 
-def _by_message(table: Table, id_column: str | None) -> Iterator[Chat]:
+def _turns(items: Sequence[Item]) -> list[int]:
+    """For each item, the first of its turn. An answer may be logged as several items."""
+    found, answers = list[int](), dict[str, int]()
+    for at, (path, message, link) in enumerate(items):
+        found.append(at)
+        if not message or logged.speaker_of(message) != ASSISTANT:
+            continue
+        before = items[at - 1].message
+        has_roles = logged.role_of(message) and logged.role_of(before)
+        if at and not link and not has_roles and logged.speaker_of(before) == ASSISTANT:
+            found[at] = found[at - 1]
+        elif path and message.get("id"):
+            found[at] = answers.setdefault(str(message["id"]), at)
+    return found
+
+
+def _parents(items: Sequence[Item], turns: list[int]) -> dict[int, int]:
+    """The turn that each turn follows. Without links, that is the one before it."""
+    places: dict[str, int] = {}
+    for item, turn in zip(items, turns, strict=True):
+        if item.link:
+            places.setdefault(item.link[0], turn)
+    parents, previous = dict[int, int](), _ROOT
+    # The results of parallel calls are logged as siblings, but were sent one after another.
+    callers, last_results = dict[int, int](), dict[int, int]()
+    for at in dict.fromkeys(turns):
+        _, message, link = items[at]
+        parent = places.get(link[1], _ROOT) if link else previous
+        caller = callers.get(parent, parent)
+        if parent in callers or _is_results(message):
+            parent = last_results.get(caller, parent)
+        if _is_results(message):
+            callers[at], last_results[caller] = caller, at
+        parents[at], previous = parent, at
+    return parents
+
+
+def _branches(items: Sequence[Item], place: str) -> Iterator[tuple[list[Message], int]]:
+    """Each path from a first message to a last one, and how much of it an earlier path had."""
+    firsts, pieces, children = _turns(items), defaultdict(list), defaultdict(list)
+    for first, item in zip(firsts, items, strict=True):
+        pieces[first].append(item.message)
+    turns = {at: _joined(own) for at, own in pieces.items()}
+    for at, parent in _parents(items, firsts).items():
+        children[parent].append(at)
+    path, shared, reached = list[Message](), 0, 0
+    waiting = [(at, 0) for at in reversed(children[_ROOT])]
+    while waiting:
+        at, depth = waiting.pop()
+        reached += 1
+        if turns[at]:
+            if depth < len(path):
+                yield path, shared
+                path, shared = path[:depth], depth
+            path += turns[at]
+        waiting += [(child, depth + len(turns[at])) for child in reversed(children[at])]
+    if reached < len(turns):
+        raise AuditError(f"{place}: some messages are their own ancestors.\nMend their parents.")
+    yield path, shared
+
+
+def _tool(tool: Any, key: str) -> Any:
+    """A tool's definition in the shape of OpenAI's chats."""
+    if isinstance(tool, dict) and "input_schema" in tool:
+        tool = {"parameters" if key == "input_schema" else key: tool[key] for key in tool}
+        return {"type": "function", "function": tool}
+    return {"type": "function", "function": tool} if key.endswith("functions") else tool
+
+
+def _of_exchange(log: Log, exchange: Exchange, place: str) -> Iterator[Chat]:
+    prompts = [value for _, group, value in exchange.beside if group == SYSTEM]
+    system = _joined({"role": SYSTEM, "content": value} for value in prompts)
+    given = [(path, value) for path, group, value in exchange.beside if group == TOOLS]
+    tools = [_tool(tool, path) for path, value in given for tool in _listed(parsed(value))]
+    texts = [t for _, group, own in exchange.beside if group != SYSTEM for t in _texts(group, own)]
+    for items, answers in exchange.threads:
+        kept = [item._replace(message=log.kept(item.message)) for item in items]
+        for path, shared in _branches(kept, place):
+            chat = Chat(place, system + path, tools, texts, shared and len(system) + shared)
+            # The earlier answers in a request are history, which other requests have paid for.
+            is_open = not path or path[-1].role != ASSISTANT
+            if answers or (exchange.is_request and is_open):
+                chat = chat._replace(first_new=len(chat.messages))
+            for number, answer in enumerate(answers):
+                said = _joined(log.kept(item.message) for item in answer)
+                yield chat._replace(messages=chat.messages + said, is_sent=not number)
+            if not answers:
+                yield chat
+
+
+def chats_in(log: Log, id_column: str | None) -> Iterator[Chat]:
     """Where each record is a message, a column tells the chats apart, or the file is one chat."""
+    table, found = log.table, dict[str, tuple[str, list[Item]]]()
     columns = {folded(column): column for column in table.columns}
     column = id_column or next((columns[name] for name in _CHAT_IDS if name in columns), None)
-    found: dict[str, tuple[int, list[Any]]] = {}
-    for place, cells in table.records(table.columns):
-        if (id := cell(cells, column) if column else "") is ABSENT:
+    for place, cells, held in log.records():
+        where = f"{table.origin}, {table.unit} {place:,}"
+        if isinstance(held, Exchange):
+            yield from _of_exchange(log, held, where)
+            # A line without a message may still be the parent of one.
+            if held.threads or not (link := link_of(cells)):
+                continue
+            held = Item("", {}, link)
+        # Unique ids tell the chats apart by themselves, also where one continues another.
+        id = cell(cells, column) if column and not (held.link and "uuid" in cells) else ""
+        if id is ABSENT:
             advice = "Name the column that tells the chats apart with --document-column."
             raise table.error(place, f"this message has no {column!r}.\n{advice}")
-        message = {folded(key): value for key, value in cells.items()}
-        found.setdefault(str(id), (place, []))[1].extend(chat.messages_in(message))
-    for place, logged in found.values():
-        yield Chat(f"{table.origin}, {table.unit} {place:,}", _conversation(logged))
-
-
-def chats_in(table: Table, columns: Sequence[str], id_column: str | None) -> Iterator[Chat]:
-    """The messages of several `columns`, such as a prompt and its answer, make one chat."""
-    if columns == [""]:
-        yield from _by_message(table, id_column)
-        return
-    for place, cells in table.records(table.columns):
-        if logged := [m for column in columns for m in chat.messages_in(cell(cells, column))]:
-            beside = chat.beside(cells, columns)
-            if system := beside.get("system"):
-                logged.insert(0, {"role": "system", "content": system})
-            given = [beside.get("tools"), beside.get("functions")]
-            tools, functions = (_listed(parsed(value)) for value in given)
-            tools = [*map(_tool, tools), *({"type": "function", "function": f} for f in functions)]
-            where = f"{table.origin}, {table.unit} {place:,}"
-            yield Chat(where, _conversation(logged), tools, _texts(TOOLS, given))
+        item = held._replace(message=log.kept(held.message))
+        found.setdefault(str(id), (where, []))[1].append(item)
+    for where, items in found.values():
+        for path, shared in _branches(items, where):
+            yield Chat(where, path, first_new=shared)

@@ -9,7 +9,7 @@ from typing import Any
 from audit.core import files, limits
 from audit.core.errors import AuditError
 from audit.corpora.file import TextFile, too_long
-from audit.corpora.records.table import ROW_BYTES, Record, Table, cell, columns_in
+from audit.corpora.records.table import ABSENT, ROW_BYTES, Record, Table, cell, columns_in
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
@@ -31,13 +31,20 @@ class _Written(float):
 _DECODER = json.JSONDecoder(parse_float=_Written, parse_constant=lambda _: None)
 
 
+def _node(id: str, node: Any) -> dict[str, Any]:
+    """A message of ChatGPT's export, with its place in the tree. The root has no message."""
+    message, parent = cell(node, "message"), cell(node, "parent")
+    link = {} if parent is ABSENT else {"id": id, "parent": parent}
+    return (message if isinstance(message, dict) else {}) | link
+
+
 def _cells(where: str, value: Any, written: str) -> dict[str, Any]:
     if written.count("[") + written.count("{") > limits.JSON_DEPTH:
         files.parse_json(written, where)
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         return {"messages": value}
     if isinstance(value, dict) and isinstance(nodes := value.get("mapping"), dict):  # ChatGPT's
-        return value | {"mapping": [cell(node, "message") for node in nodes.values()]}
+        return value | {"mapping": [_node(id, node) for id, node in nodes.items()]}
     if not isinstance(value, dict | str):
         raise AuditError(f"{where} is not a JSON object.\n{_ADVICE}")
     return value if isinstance(value, dict) else {"text": value}

@@ -187,8 +187,12 @@ def opened(file: File, format: str, stated: str | None) -> TextFile:
     return text_of(file, head, stated, alone=False)
 
 
+def content_of(text: TextFile) -> str:
+    return text.whole(FILE_BYTES, "Split it, or leave it out with --exclude.")
+
+
 def read(text: TextFile, format: str) -> list[String]:
-    content = text.whole(FILE_BYTES, "Split it, or leave it out with --exclude.")
+    content = content_of(text)
     advice = "Mend it, leave it out with --exclude, or pass --unit file to measure it as it stands."
     with library_errors(f"cannot read {text.file.name} as {format}", advice):
         return list(READERS[format](content)) if content.strip() else []

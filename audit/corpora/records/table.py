@@ -115,8 +115,8 @@ class Layout(NamedTuple):
     #: Of a chat log: all its labels, none of which is a language.
     roles: Sequence[str] = ()
     unread: Sequence[str] = ()
-    #: Of a chat log: its own table, and the columns of messages.
-    log: tuple[Table, Sequence[str]] | None = None
+    #: Of a chat log: the `chat.Log` whose texts these are.
+    log: Any = None
 
     @property
     def columns(self) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,12 +112,17 @@ def are_translations(found: Mapping[Path, Place]) -> bool:
     return (has_base and len(names) > 1) or any(_format(path) in _BILINGUAL for path in found)
 
 
-def _json_object(text: TextFile) -> dict[str, object] | None:
+def _json_object(text: TextFile, language: str) -> dict[str, object] | None:
     """The content of a JSON file, if that is one object and no wrapper around records."""
-    if not next(filter(str.strip, text.pieces()), "").lstrip().startswith("{"):
+    start = list(islice(filter(None, map(str.strip, text.pieces())), 2))
+    is_jsonl = len(start) > 1 and start[0].endswith("}") and start[1].startswith("{")
+    if not start or not start[0].startswith("{") or is_jsonl:
         return None
+    if not language and text.file.stamp and text.file.stamp[0] > strings.FILE_BYTES:
+        return None
+    content = strings.content_of(text)
     try:
-        tree: dict[str, object] = files.parse_json(text.whole(strings.FILE_BYTES), "")
+        tree: dict[str, object] = files.parse_json(content, "")
     except AuditError:  # the reader of records takes it, or says what is wrong with it
         return None
     lists = [own for own in tree.values() if isinstance(own, list) and own]
@@ -186,7 +192,7 @@ def of_folder(found: Mapping[Path, Place], reading: Reading) -> Source | None:
     read = []
     for path, place in found.items():
         text = strings.opened(file := File.at(path), format := _format(path), reading.encoding)
-        if format == "JSON" and not reading.read_as and _json_object(text) is None:
+        if format == "JSON" and not reading.read_as and _json_object(text, place.language) is None:
             return None
         read.append((file, format, place, _strings(text, format, place.language)))
     has_english = any(languages.describe(p.language).code == "eng" for p in found.values())
@@ -209,7 +215,7 @@ def of_file(file: File, reading: Reading) -> Source | None:
     text = strings.opened(file, format, reading.encoding)
     if not is_asked and format not in _BILINGUAL:
         if format == "JSON":
-            tree = _json_object(text) or {}
+            tree = _json_object(text, language) or {}
             is_extension = all(map(strings.is_described, tree.values()))
             names = {s.language for s in _with_languages(list(strings.in_tree(tree)), "")}
             is_strings = bool(tree) and bool(language or is_extension or len(names) > 1)

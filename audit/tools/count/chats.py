@@ -6,10 +6,11 @@ from functools import partial
 from itertools import accumulate
 
 from audit.core.batches import in_batches
-from audit.core.display import listing, plural
+from audit.core.display import choices, listing
+from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.corpora.records.chat import REASONING
-from audit.corpora.records.conversation import ASSISTANT, Chat
+from audit.corpora.records.conversation import Chat
+from audit.corpora.records.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
 from audit.engine.job import Done
 from audit.engine.subject import Subject
 from audit.tools.count import groups
@@ -43,8 +44,6 @@ def count(
                 f"The chat template of {name} leaves out or rewrites texts: {listing(shares)}.\n"
                 f"Only what it writes is counted{f', under {TEMPLATE}' * (not replay)}."
             )
-    if unsent := sums.get("unsent", {}).get("messages"):
-        warnings.append(f"Not counted, as no answer follows: {plural(unsent, 'last message')}.")
     return groups.rows(subjects, found, sorted(found) if replay else None), warnings
 
 
@@ -65,9 +64,23 @@ def _as_seen(
 
 
 def _turns(chat: Chat) -> list[int]:
-    """Where each answer is. A chat with none is one request, whose answer is not logged."""
-    answers = [at for at, message in enumerate(chat.messages) if at and message.role == ASSISTANT]
-    return answers or [len(chat.messages)]
+    """Where each new answer is. Last messages that got none are a request too."""
+    roles = [message.role for message in chat.messages]
+    if ASSISTANT not in roles and (odd := set(roles) - {SYSTEM, "developer", USER, TOOL}):
+        raise AuditError(
+            f"{chat.place}: no role is known to be the model's among {choices(sorted(odd))}, so "
+            "its output cannot be told from its input.\nCall the model's role `assistant`, or "
+            "leave out --replay to count by role."
+        )
+    # A greeting that opens a chat was written by no request.
+    start = max(chat.first_new, 0 if set(roles) == {ASSISTANT} else 1)
+    turns = [at for at in range(start, len(roles)) if roles[at] == ASSISTANT]
+    return turns if roles[-1] == ASSISTANT else [*turns, len(roles)]
+
+
+def _is_sent(chat: Chat) -> bool:
+    """Whether the log has its requests. The output of a batch has only the answers."""
+    return chat.is_sent and any(message.role != ASSISTANT for message in chat.messages)
 
 
 def _billed(chats: Sequence[Chat], sizes: Iterator[int]) -> tuple[int, int]:
@@ -78,8 +91,9 @@ def _billed(chats: Sequence[Chat], sizes: Iterator[int]) -> tuple[int, int]:
         held = [[(group, next(sizes)) for group, _ in message.texts] for message in chat.messages]
         resent = (sum(size for group, size in own if group != REASONING) for own in held)
         history = list(accumulate(resent, initial=tools))
+        is_sent = _is_sent(chat)
         for turn in _turns(chat):
-            sent += history[turn]
+            sent += history[turn] if is_sent else 0
             received += sum(size for own in held[turn : turn + 1] for _, size in own)
     return sent, received
 
@@ -95,17 +109,18 @@ def _replay(
         if (name := subject.source.name) in templates:
             prompter = Prompter(subject.tokenizer, templates[name])
             unseen[name] = dict(prompter.unseen(chats))
-            sent, received = zip(*(prompter.exchange(*turn) for turn in turns), strict=True)
-            tokens[name] = sum(sent), sum(received)
+            sizes = [(chat, *prompter.exchange(chat, turn)) for chat, turn in turns]
+            sent = sum(size for chat, size, _ in sizes if _is_sent(chat))
+            tokens[name] = sent, sum(size for _, _, size in sizes)
         else:
             tokens[name] = _billed(chats, iter(counts[name]))
-    requests = len(turns), sum(turn < len(chat.messages) for chat, turn in turns)
-    sizes = _billed(chats, (len(text.encode()) for text in texts))
+    answers = sum(turn < len(chat.messages) for chat, turn in turns)
+    requests = sum(len(_turns(chat)) for chat in chats if _is_sent(chat)), answers
+    in_bytes = _billed(chats, (len(text.encode()) for text in texts))
     found = {
         group: replace(
-            whole, texts=requests[at], bytes=sizes[at], tokens={n: tokens[n][at] for n in tokens}
+            whole, texts=requests[at], bytes=in_bytes[at], tokens={n: tokens[n][at] for n in tokens}
         )
         for at, group in enumerate((INPUT, OUTPUT))
     }
-    unsent = sum(len(chat.messages[_turns(chat)[-1] + 1 :]) for chat in chats)
-    return Done({"groups": found, "unseen": unseen, "unsent": {"messages": unsent}})
+    return Done({"groups": found, "unseen": unseen})

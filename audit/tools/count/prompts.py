@@ -20,8 +20,8 @@ from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatE
 from audit.core.errors import AuditError
 from audit.core.spans import Spans
 from audit.core.tokenizer import Source, Tokenizer
-from audit.corpora.records.chat import CALL, REASONING, TOOLS
-from audit.corpora.records.conversation import ASSISTANT, Chat, Message, parsed
+from audit.corpora.records.conversation import Chat, Message
+from audit.corpora.records.message import ASSISTANT, CALL, REASONING, TOOLS, parsed
 
 TEMPLATE = "template"
 _PROBE = "\u2e2e"

@@ -1,0 +1,260 @@
+"""What one record of a chat log holds: conversations, or a request and the answers to it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from audit.corpora.records import message as messages
+from audit.corpora.records.message import ASSISTANT, SYSTEM, TOOLS, USER, Logged, parsed
+
+SCHEMA = "response format"
+# Keys are compared as `plain` spells them.
+_BESIDE = dict.fromkeys(["system", "instructions", "systeminstruction", "systemprompt"], SYSTEM)
+_BESIDE |= dict.fromkeys(["systemmessage"], SYSTEM) | dict.fromkeys(["tools", "functions"], TOOLS)
+_SCHEMAS = re.compile(r"(response|output)?format|response(json)?schema")
+_PROMPTS = re.compile(
+    r"instruction|(user)?(prompt|input|query)|usermessage|question|context|contents"
+)
+_ANSWERS = re.compile(r"\w*(response|output|completion|answer|reply|generation)(text)?")
+# Under these, a number or an object is the text of a dataset's example.
+_EXAMPLE_KEYS = ("input", "output", "answer", "completion")
+_TURN = re.compile(r"\n\n(Human|Assistant): ")
+_CHOICES = ("choices", "candidates")
+_REQUESTS = re.compile(r"model|body|request\w*|params|generationconfig|max\w*tokens")
+_THOUGHTS = ("reasoning", "reasoningcontent", "thinking")
+_PREFERENCES = re.compile(r"(chosen|rejected|(non)?preferred)(response|output|answer)?")
+_WRAPPERS = re.compile(r"body|request\w*|params|kwargs|input|text|\w*config")
+_NODE_KEYS = ("uuid", "messageid", "id")
+_PARENT_KEYS = ("parentuuid", "parentmessageuuid", "parentmessageid", "parentid", "parent")
+
+
+class Item(NamedTuple):
+    #: Its dotted path in the record.
+    path: str
+    message: Logged
+    #: Where conversations branch: its own id, and its parent's.
+    link: tuple[str, str] | None = None
+
+
+class Thread(NamedTuple):
+    """A conversation, and the answers that one request for its next message got."""
+
+    items: list[Item]
+    answers: list[list[Item]]
+
+
+@lru_cache(maxsize=4096)
+def plain(key: str) -> str:
+    return re.sub(r"[-_\s]", "", key).lower()
+
+
+def link_of(cells: Logged) -> tuple[str, str] | None:
+    keys = {plain(key): value for key, value in cells.items()}
+    node, parent = (next((k for k in own if k in keys), "") for own in (_NODE_KEYS, _PARENT_KEYS))
+    if not node or not parent:
+        return None
+    # pandas turns a column of ids with gaps into floats.
+    return str(keys[node]).removesuffix(".0"), str(keys[parent]).removesuffix(".0")
+
+
+def _said(path: str, role: str, content: Any) -> Item:
+    return Item(path, {"role": role, "content": content})
+
+
+def _with_replies(item: Item, parent: str = "") -> Iterator[Item]:
+    """OpenAssistant nests each message's replies in it."""
+    replies = item.message.get("replies") or ()
+    own = {key: value for key, value in item.message.items() if key != "replies"}
+    yield Item(item.path, own, (item.path, parent))
+    for at, reply in enumerate(messages.messages_in(replies)):
+        yield from _with_replies(Item(f"{item.path}.replies.{at}", reply), item.path)
+
+
+def _items(path: str, value: Any) -> list[Item]:
+    if plain(path).endswith("contents") and isinstance(value, list | dict):
+        # Gemini lets a prompt leave out its role.
+        listed = value if isinstance(value, list) else [value]
+        is_own = all(isinstance(own, dict) and "parts" in own for own in listed)
+        value = [own | {"role": own.get("role") or USER} for own in listed] if is_own else value
+    found = list[Item]()
+    for at, message in enumerate(messages.messages_in(value)):
+        item = Item(f"{path}.{at}", message, link_of(message))
+        found += _with_replies(item) if message.get("replies") else [item]
+    return found
+
+
+def _transcript(path: str, text: str) -> list[Item]:
+    """One answer, or a whole chat as Anthropic's preference data writes it."""
+    before, *turns = _TURN.split(text)
+    if before.strip() or not turns:
+        return [_said(path, ASSISTANT, text)]
+    roles = (USER if name == "Human" else ASSISTANT for name in turns[::2])
+    return [_said(path, role, said) for role, said in zip(roles, turns[1::2], strict=True)]
+
+
+def _texts(items: list[Item]) -> list[str]:
+    return [text for item in items for _, _, text in messages.texts_of(item.message, Counter())]
+
+
+def _is_text(value: Any) -> bool:
+    listed = value if isinstance(value, list) else [value]
+    return bool(listed) and all(isinstance(text, str) for text in listed)
+
+
+def _holds_messages(value: Any) -> bool:
+    inner = value.values() if isinstance(value, dict) else ()
+    return any(messages.messages_in(own) or _holds_messages(own) for own in inner)
+
+
+def _is_answer(name: str) -> bool:
+    return name == "result" or bool(_ANSWERS.fullmatch(name))
+
+
+def _starts_as_answer(items: list[Item]) -> bool:
+    return messages.speaker_of(items[0].message) == ASSISTANT
+
+
+class Exchange:
+    """A record's keys, sorted by what they mean to a model."""
+
+    def __init__(self, cells: Mapping[str, Any], exclude: Collection[str]) -> None:
+        #: The path, group and value of what is sent beside the messages.
+        self.beside: list[tuple[str, str, Any]] = []
+        #: The other keys that hold something.
+        self.unread: dict[str, Any] = {}
+        #: Whether it has messages, and not only strings under likely keys.
+        self.has_messages = False
+        #: Whether it was sent to an API, and is no example of a dataset.
+        self.is_request = False
+        self._names_model = False
+        self._exclude, self._history = exclude, list[Item]()
+        self._conversations: list[list[Item]] = []
+        self._answers: list[list[Item]] = []
+        self._preferences: list[list[Item]] = []
+        self._prompts: dict[str, Any] = {}
+        self._replies: dict[str, Any] = {}
+        self._sort(cells, "", False)
+        self.threads = self._threads()
+
+    @property
+    def has_example(self) -> bool:
+        """Whether its strings could hardly be anything but a prompt, an answer or both."""
+        names = {plain(path.rpartition(".")[2]) for path in self._prompts}
+        if self._names_model and names & {"prompt", "input", "contents"}:
+            return True
+        has_prompt = bool(self.beside or names & {"instruction", "prompt"})
+        return len(self._preferences) > 1 or (has_prompt and bool(self._replies))
+
+    def _sort(self, cells: Mapping[str, Any], above: str, is_answer: bool) -> None:
+        # The request goes first, since a response may repeat what it sent.
+        keys = sorted(cells, key=lambda key: _is_answer(plain(key)))
+        for key in keys:
+            is_excluded = key in self._exclude or above + key in self._exclude
+            if cells[key] not in (None, "", [], {}) and not is_excluded:
+                self._take(above + key, plain(key.rpartition(".")[2]), cells[key], is_answer)
+
+    def _take(self, path: str, name: str, value: Any, is_inside_answer: bool) -> None:
+        is_answer = is_inside_answer or _is_answer(name)
+        is_content = is_inside_answer and name in ("content", "text")
+        self.is_request |= bool(_REQUESTS.fullmatch(name))
+        if name == "model":
+            self._names_model = True
+        elif name in _BESIDE or (_SCHEMAS.fullmatch(name) and "schema" in name + str(value)):
+            self._take_beside(path, _BESIDE.get(name, SCHEMA), value, is_inside_answer)
+        elif name in _CHOICES and (answers := self._choices(path, parsed(value))):
+            self.has_messages = True
+            self._answers += answers
+        elif items := _items(path, value):
+            self.has_messages = True
+            self._list_for(name, items, is_answer).append(items)
+        elif _PREFERENCES.fullmatch(name) and isinstance(value, str):
+            self._preferences.append(_transcript(path, value))
+        elif name == "history" and isinstance(value, list) and all(map(_is_text, value)):
+            for pair in value:
+                self._history += map(_said, (path, path), (USER, ASSISTANT), pair)
+        elif (inner := self._wrapped(name, value, is_answer)) is not None:
+            self._sort(inner, f"{path}.", is_answer)
+        elif _PROMPTS.fullmatch(name) and _is_text(value) and not is_inside_answer:
+            self._prompts[path] = value
+        elif name in _THOUGHTS and isinstance(value, str):
+            self._replies = {path: {"type": "thinking", "thinking": value}} | self._replies
+        elif is_content or (_ANSWERS.fullmatch(name) and _is_text(value)):
+            self._replies[path] = value
+        elif name in _EXAMPLE_KEYS and "." not in path:
+            (self._replies if is_answer else self._prompts)[path] = messages.written(value)
+        else:
+            self.unread[path] = value
+
+    def _take_beside(self, path: str, group: str, value: Any, is_inside_answer: bool) -> None:
+        value = messages.written(value) if group == SCHEMA else value
+        earlier = [own for _, kind, own in self.beside if kind == group]
+        if value not in earlier and not (earlier and is_inside_answer):
+            self.beside.append((path, group, value))
+
+    def _wrapped(self, name: str, value: Any, is_answer: bool) -> Mapping[str, Any] | None:
+        """The object under a key such as `body`. In CSV, that is a string of JSON."""
+        is_wrapper = is_answer or bool(_WRAPPERS.fullmatch(name))
+        if isinstance(value, dict):
+            if name in _EXAMPLE_KEYS:
+                is_wrapper = not value.keys().isdisjoint((*_CHOICES, "contents", "model"))
+            return value if is_wrapper or _holds_messages(value) else None
+        inner = parsed(value) if is_wrapper and isinstance(value, str) else None
+        is_logged = isinstance(inner, dict) and Exchange(inner, ()).has_messages
+        return inner if is_logged else None
+
+    def _list_for(self, name: str, items: list[Item], is_answer: bool) -> list[list[Item]]:
+        if _PREFERENCES.fullmatch(name):
+            return self._preferences
+        follows = is_answer or (self._conversations and name not in ("messages", "input"))
+        return self._answers if follows and _starts_as_answer(items) else self._conversations
+
+    def _choices(self, path: str, choices: Any) -> list[list[Item]]:
+        found = []
+        for at, choice in enumerate(choices if isinstance(choices, list) else ()):
+            keys = ("message", "content", "text") if isinstance(choice, dict) else ()
+            said = next((choice[key] for key in keys if choice.get(key) is not None), None)
+            if isinstance(said, dict):
+                found.append([Item(f"{path}.{at}", said | {"role": said.get("role") or ASSISTANT})])
+            elif said is not None:
+                found.append([_said(f"{path}.{at}", ASSISTANT, said)])
+        return found
+
+    def _new(self, role: str, strings: dict[str, Any], known: list[list[Item]]) -> list[Item]:
+        """One message of those strings that no message holds already."""
+        if not strings:
+            return []
+        texts = [_texts(items) for items in known]
+        held = {text.strip() for own in texts for text in (*own, "".join(own))}
+        new = {k: v for k, v in strings.items() if not (isinstance(v, str) and v.strip() in held)}
+        return [_said(next(iter(new)), role, list(new.values()))] if new else []
+
+    def _distinct(self, whole: list[list[Item]]) -> list[list[Item]]:
+        """The conversations, but for those that only repeat another, or the start of a pair."""
+        if len(self._conversations) + len(whole) < 2:
+            return self._conversations
+        starts, found = list(map(_texts, whole)), dict[tuple[str, ...], list[Item]]()
+        for items in self._conversations:
+            texts = _texts(items)
+            if not any(texts == start[: len(texts)] for start in starts):
+                found.setdefault(tuple(texts), items)
+        return list(found.values())
+
+    def _threads(self) -> list[Thread]:
+        answers, preferences = self._answers, self._preferences
+        whole = [items for items in preferences if not _starts_as_answer(items)]
+        first, *others = self._distinct(whole) or [[]]
+        asked = self._history + self._new(USER, self._prompts, [first, *others, *whole])
+        is_answered = bool(first) and _starts_as_answer(first[-1:])
+        ends = [first[-1:]] if is_answered else []
+        if reply := self._new(ASSISTANT, self._replies, answers + ends + preferences):
+            answers = [*answers, reply]
+        if answers and is_answered and _texts(first[-1:]) == _texts(answers[0]):
+            first = first[:-1]  # some logs also append the answer to the request's messages
+        is_complete = is_answered and not answers and not preferences
+        prompt = asked + first if is_complete else first + asked
+        threads = [Thread(prompt + items, []) for items in preferences]
+        if answers or (prompt and not preferences):
+            threads.append(Thread(prompt, answers))
+        return threads + [Thread(items, []) for items in others]

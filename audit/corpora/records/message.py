@@ -1,0 +1,178 @@
+"""One message of a chat log, as any service writes it: its role, and the texts that it holds."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from audit.corpora.records.table import cell
+
+Logged = Mapping[str, Any]
+
+CALL, REASONING, TOOL, TOOLS = "tool call", "reasoning", "tool", "tool definitions"
+ASSISTANT, USER, SYSTEM = "assistant", "user", "system"
+ROLE_KEYS = ("role", "from", "sender", "author.role")
+#: The group of what each key of a message holds. Empty is the message's own role.
+GROUPS = dict.fromkeys(["content", "value", "parts", "text", "message", "refusal"], "")
+GROUPS |= dict.fromkeys(["audio", "attachments"], "")
+GROUPS |= dict.fromkeys(["reasoning_content", "reasoning", "thinking"], REASONING)
+GROUPS |= dict.fromkeys(["tool_calls", "toolCalls", "function_call"], CALL)
+ARGUMENT_KEYS = ("arguments", "args", "parameters", "input", "action", "code")
+
+# ShareGPT gives a call a speaker of its own, and writes it as JSON.
+CALLERS = ("function_call", "tool_call")
+_SPEAKERS = dict.fromkeys(["gpt", "chatgpt", "model", "bot", "ai", "chatbot", *CALLERS], ASSISTANT)
+_SPEAKERS |= dict.fromkeys(["human", "prompter"], USER)
+_SPEAKERS |= dict.fromkeys(["observation", "function", "function_response", "ipython"], TOOL)
+# Gemini and Bedrock tell a part's kind by its key, and the others by its `type`.
+_CALL_KEYS = ("functionCall", "function_call", "toolUse", "executableCode", "executable_code")
+_RESULT_KEYS = (
+    "functionResponse",
+    "function_response",
+    "toolResult",
+    "codeExecutionResult",
+    "code_execution_result",
+)
+_CALL_TYPE = re.compile(r"\w*(tool_use|_call)")
+_RESULT_TYPE = re.compile(r"\w*(tool_result|_call_output)")
+_REASONING_TYPE = re.compile(r"thinking|thoughts|reasoning\w*")
+_MEDIA_TYPE = re.compile(r"image|audio|video|file|screenshot|document")
+_TEXT_KEYS = {
+    "text",
+    "content",
+    "parts",
+    "thinking",
+    "thoughts",
+    "summary",
+    "refusal",
+    "transcript",
+}
+_TEXT_KEYS |= {"output", "result", "stdout", "stderr", "extracted_content"}
+_TEXT_KEYS |= {"user_profile", "user_instructions"}
+
+
+def role_of(message: Any) -> str:
+    if not isinstance(message, dict):
+        return ""
+    names = (cell(message, key) for key in ROLE_KEYS)
+    return next((name.strip().lower() for name in names if isinstance(name, str)), "")
+
+
+def speaker_of(message: Logged) -> str:
+    """Its role, by the name that chat templates know."""
+    if role := role_of(message):
+        return _SPEAKERS.get(role, role)
+    return TOOL if is_result(message) else ASSISTANT
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a string of JSON holds; any other value as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def written(value: Any) -> str:
+    if isinstance(value, str | None):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def _kind(part: Logged) -> str:
+    return str(part.get("type") or part.get("content_type") or "")
+
+
+def _under(part: Logged, keys: tuple[str, ...]) -> Logged | None:
+    return next((part[key] for key in keys if isinstance(part.get(key), dict)), None)
+
+
+def is_call(part: Any) -> bool:
+    return isinstance(part, dict) and bool(
+        _CALL_TYPE.fullmatch(_kind(part)) or _under(part, _CALL_KEYS)
+    )
+
+
+def is_result(part: Any) -> bool:
+    return isinstance(part, dict) and bool(
+        _RESULT_TYPE.fullmatch(_kind(part)) or _under(part, _RESULT_KEYS)
+    )
+
+
+def call_in(part: Logged) -> Logged:
+    return _under(part, ("function", _kind(part), *_CALL_KEYS)) or part
+
+
+def is_message(value: Any) -> bool:
+    """OpenAI's Responses also list calls, results and reasoning as items without a role."""
+    if not isinstance(value, dict):
+        return False
+    if not GROUPS.keys().isdisjoint(value) and role_of(value):
+        return True
+    is_item = _kind(value) == "reasoning" or _kind(value).endswith(("_call", "_call_output"))
+    return is_item and not value.keys().isdisjoint(("id", "summary", "output", *ARGUMENT_KEYS))
+
+
+def messages_in(value: Any) -> list[Logged]:
+    """The messages in a list, in a cell of JSON or in one object."""
+    found = parsed(value)
+    if not isinstance(found, list):
+        # Alone, an object with `from` and `text` may be a letter.
+        is_spoken = isinstance(found, dict) and ("role" in found or role_of(found) in _SPEAKERS)
+        found = [found] if is_spoken else []
+    return [item for item in found if isinstance(item, dict)] if any(map(is_message, found)) else []
+
+
+def held_by(message: Logged) -> list[tuple[str, str, Any]]:
+    """Each key that holds text, its group and its value. An item without a role is one part."""
+    if not role_of(message):
+        return [("", "", message)] if _kind(message) or _TEXT_KEYS & message.keys() else []
+    # Beside `content`, a `value` is something else.
+    has_text = not message.keys().isdisjoint(("content", "text", "message"))
+    keys = [key for key in message if key in GROUPS and not (key == "value" and has_text)]
+    return [(key, GROUPS[key], message[key]) for key in keys]
+
+
+def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> Iterator[tuple[str, str]]:
+    kind, source = _kind(part), part.get("source")
+    keys = [key for key in part if key in _TEXT_KEYS and part[key] is not None]
+    if is_call(part) or group == CALL:
+        call = call_in(part)
+        yield from ((CALL, written(call.get(key))) for key in ("name", *ARGUMENT_KEYS))
+        yield from texts_in(TOOL, call.get("output"), media)
+    elif result := _under(part, _RESULT_KEYS):
+        yield TOOL, written(result.get("response"))
+        yield from texts_in(TOOL, [result.get("output"), result.get("content")], media)
+    elif isinstance(source, dict) and source.get("type") in ("text", "content"):  # a document
+        yield from texts_in(group, [source.get("data"), source.get("content")], media)
+    elif group == TOOL and not kind and list(part) != ["text"] and "parts" not in part:
+        yield group, written(part)
+    elif keys:
+        is_thought = part.get("thought") or _REASONING_TYPE.fullmatch(kind)
+        own = TOOL if is_result(part) else REASONING if is_thought else group
+        yield from texts_in(own, [part[key] for key in keys], media)
+    elif group == TOOL and not _MEDIA_TYPE.search(kind):
+        yield group, written(part)
+    elif not is_result(part) and not _REASONING_TYPE.fullmatch(kind):
+        media[kind or next((key for key in part if part[key] is not None), "empty")] += 1
+
+
+def texts_in(group: str, value: Any, media: Counter[str]) -> Iterator[tuple[str, str]]:
+    """The groups and texts of a string, a part or a list. `media` counts the parts without text."""
+    if isinstance(value, list):
+        yield from (text for item in value for text in texts_in(group, item, media))
+    elif isinstance(value, dict) and group != TOOLS:
+        yield from (found for found in _texts_in_part(group, value, media) if found[1])
+    elif text := written(value):
+        yield group, text
+
+
+def texts_of(message: Logged, media: Counter[str]) -> Iterator[tuple[str, str, str]]:
+    """The key, group and text of all that it holds. A text under two keys is taken once."""
+    role, holders = role_of(message) or ASSISTANT, dict[str, str]()
+    for key, own, value in held_by(message):
+        for group, text in texts_in(own or role, value, media):
+            if holders.setdefault(text, key) == key:
+                yield key, group, text
