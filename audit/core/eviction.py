@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 
 from audit.core import files
@@ -37,10 +39,10 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def _size(path: Path) -> int:
-    if path.is_dir():
-        return sum(map(_size, path.iterdir()))
-    return max(path.stat().st_size, _BLOCK_BYTES)
+def _size(path: Path, status: os.stat_result) -> int:
+    if stat.S_ISDIR(status.st_mode):
+        return sum(_size(inside, inside.stat()) for inside in path.iterdir())
+    return max(status.st_size, _BLOCK_BYTES)
 
 
 def _beyond(paths: Iterable[Path], room: float) -> list[tuple[Path, float]]:
@@ -48,9 +50,10 @@ def _beyond(paths: Iterable[Path], room: float) -> list[tuple[Path, float]]:
     found = []
     for path in paths:
         with suppress(OSError):  # another process has just deleted it
-            found.append((path.stat().st_mtime, _size(path), path))
+            status = path.stat()
+            found.append((status.st_mtime, _size(path, status), path))
     beyond = []
-    for used, size, path in sorted(found, reverse=True):
+    for used, size, path in sorted(found, key=itemgetter(0), reverse=True):
         room -= size
         if room < 0:
             beyond.append((path, used))
