@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from audit.api.tokenizers import load
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
-from audit.core.tokenizer import Tokenizer, well_formed
+from audit.core.tokenizer import Tokenizer, one_or_many, well_formed
 from audit.tools.verify import verify
 from audit.tools.verify.sides import Function, Loaded, Side
 from audit.tools.verify.verdict import quoted
@@ -20,20 +20,22 @@ def assert_same_tokens(
     *,
     texts: Iterable[str] = (),
     seed: int = 0,
+    allow: Iterable[str] = (),
 ) -> None:
     """Fail, with a minimal text and the likely stage of each difference, unless both agree.
 
     Each is a SPEC or a loaded tokenizer; `port` may also be a function from a text to its ids.
     Two tokenizers must also decode alike. `texts` are tried after the built-in inputs.
+    `allow` names the causes that are accepted, such as `unicode-version`.
     """
     __tracebackhide__ = True
     other: Side = Function(port) if callable(port) else Loaded(_loaded(port))
     extra = map(well_formed, [texts] if isinstance(texts, str) else texts)
-    verdict = verify(_loaded(reference), other, extra, seed)
+    verdict = verify(_loaded(reference), other, extra, seed, allow=one_or_many(allow, "allow"))
     if verdict.passed:
         return
     lines = [verdict.summary]
-    for found in verdict.differences:
+    for found in verdict.refused:
         lines.append(f"On {quoted(found.text)}:")
         lines += [
             f"  {v.name}: {v.ids[found.window]} {v.tokens[found.window]}" for v in found.views

@@ -28,6 +28,7 @@ def verify(
     reading: Reading,
     pattern: str | None,
     seed: int,
+    allow: Sequence[str],
     progress: Progress,
 ) -> verifying.Verdict:
     """The first SPEC against the second, or the `port`, or else its own other engine."""
@@ -38,7 +39,8 @@ def verify(
         advice = "Name a second implementation with --against or --against-command."
         raise AuditError(f"{first_line(error)}.\n{advice}") from None
     entries = corpora.entries_of(corpus, reading, progress) if corpus else ()
-    verdict = verifying.verify(tokenizer, other, (entry.text for entry in entries), seed, progress)
+    texts = (entry.text for entry in entries)
+    verdict = verifying.verify(tokenizer, other, texts, seed, progress, allow)
     if corpus and verdict.passed and "the corpus" not in verdict.agreed:
         raise AuditError(f"{listing(corpus)} holds no text.\nCheck that it is the one you meant.")
     return verdict

@@ -36,7 +36,9 @@ def command(
     found = tools.compare(specs, corpus or (), how, pattern, top, terminal.Bars())
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}
-        print(json.dumps({"version": 1} | {n: f.to_dict("records") for n, f in plain.items()}))
+        same_ids = bool((found["overlap"]["relation"] == "identical").all())
+        tables = {name: table.to_dict("records") for name, table in plain.items()}
+        print(json.dumps({"version": 1, "same_ids": same_ids} | tables))
         return
     _print_vocabularies(found)
     if corpus:

@@ -28,6 +28,10 @@ def command(
             "CMD", 'A shell command that answers each line {"text": "..."} with {"ids": [...]}.'
         ),
     ] = None,
+    allow: Annotated[
+        list[str] | None,
+        option("CAUSE", "Accept a known cause, such as unicode-version. Can be repeated."),
+    ] = None,
     corpus: reading.Corpora = None,
     pattern: arguments.Pattern = None,
     seed: Annotated[int, option("N", "For the generated strings.")] = 0,
@@ -47,7 +51,9 @@ def command(
     specs = [spec] if against is None else [spec, against]
     port = None if against_command is None else Command(against_command, timeout)
     how = reading.unaligned(flags)
-    verdict = tools.verify(specs, port, corpus or (), how, pattern, seed, terminal.Bars())
+    verdict = tools.verify(
+        specs, port, corpus or (), how, pattern, seed, allow or (), terminal.Bars()
+    )
     if as_json:
         print(json.dumps(_described(verdict)))
     else:
@@ -57,12 +63,16 @@ def command(
 
 
 def _described(verdict: "Verdict") -> dict[str, Any]:
+    from audit.tools.verify.views import as_cause
+
     differences = [
         {
             "text": found.text,
             "minimal": found.minimal,
             "found_in": found.found_in,
             "stage": found.stage.name,
+            "cause": as_cause(found.stage.name),
+            "allowed": found.stage.is_among(verdict.allowed),
             "evidence": found.stage.evidence,
             "ids": [view.ids for view in found.views],
             "tokens": [[token_text(token) for token in view.tokens] for view in found.views],
@@ -75,7 +85,7 @@ def _described(verdict: "Verdict") -> dict[str, Any]:
     return {
         "version": 1,
         **{key: getattr(verdict, key) for key in kept},
-        "difference": next(iter(differences), None),
+        "difference": next((found for found in differences if not found["allowed"]), None),
         "differences": differences,
     }
 
@@ -87,7 +97,7 @@ def _print(verdict: "Verdict") -> None:
         if verdict.decoded:
             terminal.say(f"They also decode alike, on {plural(verdict.decoded, 'text')}.")
     for found in verdict.differences:
-        _print_difference(found)
+        _print_difference(found, found.stage.is_among(verdict.allowed))
     if verdict.differing:
         tried = plural(verdict.differing + sum(verdict.agreed.values()), "text")
         terminal.say(f"\nThe ids differ on {verdict.differing:,} of the {tried} tried.")
@@ -96,11 +106,20 @@ def _print(verdict: "Verdict") -> None:
     terminal.bullets(verdict.notes)
 
 
-def _print_difference(found: "Difference") -> None:
+def _print_difference(found: "Difference", is_allowed: bool) -> None:
+    from audit.tools.verify.in_use import SETTINGS
     from audit.tools.verify.verdict import quoted
+    from audit.tools.verify.views import as_cause
 
-    terminal.say(f"\nLikely stage: {found.stage.name}", style="bold")
+    heading = "Setting" if found.found_in == SETTINGS else "Likely stage"
+    terminal.say(
+        f"\n{heading}: {found.stage.name}{' (allowed)' if is_allowed else ''}", style="bold"
+    )
     terminal.say(found.stage.evidence)
+    if not is_allowed and not found.stage.is_total:
+        terminal.say(f"To accept it, pass --allow {as_cause(found.stage.name)}.")
+    if found.found_in == SETTINGS:
+        return
     shrunk = "a minimal text" if found.minimal else "a text that may not be the shortest"
     terminal.say(f"Found among {found.found_in}, and shrunk to {shrunk}: {quoted(found.text)}")
     window = found.window

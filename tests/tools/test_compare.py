@@ -39,6 +39,19 @@ def test_llama3_extends_cl100k():
     assert "27,744 only in llama3" in done.stdout
 
 
+def test_special_tokens_count(tmp_path):
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    a, same, swapped = (
+        write_ranks(tmp_path / f"{place}.tiktoken", ranks, "gpt2", {"<s>": bos, "</s>": eos})
+        for place, (bos, eos) in enumerate([(256, 257), (256, 257), (257, 256)])
+    )
+    assert json.loads(tokaudit("compare", a, same, "--json").stdout)["same_ids"] is True
+    assert json.loads(tokaudit("compare", a, same, swapped, "--json").stdout)["same_ids"] is False
+    said = " ".join(tokaudit("compare", a, swapped).stdout.split())
+    assert "differ in 2 special tokens" in said
+    assert "under the same ids" not in said
+
+
 def test_cuts_and_words_by_hand(pair):
     # abc| |ab against a|bc| |a|b; then x|y twice; then abc against a|bc.
     found = on_texts(pair, ["abc ab", "xy", "abc"])

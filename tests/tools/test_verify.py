@@ -19,6 +19,7 @@ from tests.support import (
     XLMR,
     assert_refused,
     available,
+    shared,
     tokaudit,
     tokenizer,
 )
@@ -319,3 +320,13 @@ def test_our_encoder_passes_against_tiktoken(spec):
 @pytest.mark.slow
 def test_unrelated_tokenizers_differ():
     assert not verify(tokenizer(XLMR), Loaded(tokenizer("mistral-v1"))).passed
+
+
+@pytest.mark.slow
+def test_llama_cpps_unicode_version_is_named_and_can_be_allowed():
+    file = min(shared("data/gguf").glob("*gpt-2.gguf"))
+    arguments = ("verify", *available(GPT2), "--against", file)
+    done = tokaudit(*arguments)
+    assert done.returncode == 1
+    assert "llama.cpp follows an older Unicode version" in " ".join(done.stdout.split())
+    assert tokaudit(*arguments, "--allow", "unicode-version").returncode == 0

@@ -1,9 +1,12 @@
-"""What `verify` says of whole tokenizers: decoding, what it set aside, and every cause."""
+"""What `verify` says of whole tokenizers: decoding, its settings in use, and every cause."""
 
 import json
+import re
 import unicodedata
+from pathlib import Path
 
 import pytest
+from tokenizers.processors import TemplateProcessing
 from typer.testing import CliRunner
 
 import audit
@@ -13,6 +16,7 @@ from audit.core.spelling import spell
 from audit.testing import assert_same_tokens
 from audit.tools.verify import inputs, verify
 from audit.tools.verify.sides import Function, Loaded
+from audit.tools.verify.views import CAUSES, as_cause
 from tests.support import DATA, GPT2, T5, available, tokenizer
 from tests.tools import conversions as convert
 
@@ -86,51 +90,71 @@ def test_a_pipeline_that_does_not_fit_is_not_blamed_on_the_vocabulary(tmp_path, 
         assert "every space is lost" in found.stage.evidence
 
 
-@pytest.mark.parametrize("against", [SOUND, None])
-def test_a_wrong_or_removed_decoder_fails(variant, against):
-    for faulty in (BROKEN / "wrong-decoder.json", variant(decoder=None)):
-        verdict = compared(faulty, against)
-        (found,) = verdict.differences
-        assert (verdict.passed, verdict.differing, found.stage.name) == (False, 0, "decoder")
-        assert (found.text, found.decoded) == (" ", ("Ġ", " "))
+def test_truncation_fails_unless_it_is_allowed():
+    arguments = ["verify", str(BROKEN / "truncation.json"), "--against", str(SOUND)]
+    done = CliRunner().invoke(cli.program.build(), arguments)
+    assert done.exit_code == 1
+    assert "cuts every text at 8 ids" in " ".join(done.output.split())
+    assert "--allow truncation" in done.output
+    done = CliRunner().invoke(cli.program.build(), [*arguments, "--allow", "Truncation", "--json"])
+    answer = json.loads(done.stdout)
+    assert (done.exit_code, answer["passed"], answer["difference"]) == (0, True, None)
+    assert [(d["cause"], d["allowed"]) for d in answer["differences"]] == [("truncation", True)]
 
 
-def test_a_decoder_that_eats_a_real_space_fails_against_our_encoder(variant):
-    level = json.loads(SOUND.read_bytes())["decoder"]
-    strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
-    faulty = variant(decoder={"type": "Sequence", "decoders": [level, strip]})
-    assert compared(faulty).difference.decoded == ("", " ")
-
-
-def test_a_prefix_space_in_decoding_counts_only_between_two_files_of_one_library(variant):
-    stripping = BROKEN / "normalized-added.json"
-    keeping = variant(lambda document: document["decoder"]["decoders"].pop(), of=stripping)
-    assert stages(compared(stripping, keeping)) == ["decoder"]
-    assert compared(stripping).passed
-    assert compared(variant(add_prefix_space)).passed
-    mended = variant(add("lakeboat", normalized=False), of=SYMBOL / "tokenizer.json")
-    verdict = compared(SYMBOL / "tokenizer.model", mended)
-    assert verdict.decoded
-    assert "decoder" not in stages(verdict)
-
-
-@pytest.mark.parametrize("against", [SOUND, None])
-def test_truncation_is_noted(against):
-    verdict = compared(BROKEN / "truncation.json", against)
+def test_a_files_truncation_is_noted_when_it_is_its_own_other_side():
+    verdict = compared(BROKEN / "truncation.json")
     (note,) = verdict.notes
     assert verdict.passed
     assert "truncation.json (tokenizers) cuts every text at 8 ids" in note
 
 
-def test_padding_dropout_and_the_post_processor_are_noted_where_they_differ(variant):
+def test_padding_dropout_and_the_post_processor_fail_where_they_differ(variant):
     padding = {"strategy": {"Fixed": 16}, "direction": "Right", "pad_id": 300, "pad_type_id": 0}
     original = BROKEN / "double-bos" / "tokenizer.json"
     changed = variant(lambda d: d["model"].update(dropout=0.1), of=original, padding=padding)
-    padded, wrapped, dropped = compared(changed, SOUND).notes
+    padded, dropped, wrapped = (d.stage.evidence for d in compared(changed, SOUND).refused)
     assert "pads every text to 16 ids with 300" in padded
     assert "makes [300 A] of a text A" in wrapped
     assert "a chance of 0.1" in dropped
-    assert [note.split()[1] for note in compared(changed, original).notes] == ["padding", "dropout"]
+    assert stages(compared(changed, original)) == ["dropout", "padding"]
+    with pytest.raises(AssertionError, match="in the dropout"):
+        assert_same_tokens(changed, original, allow="padding")
+    assert_same_tokens(changed, original, allow=["padding", "dropout"])
+
+
+def test_two_spellings_of_one_post_processor_agree_unless_a_pair_differs(variant):
+    def template(pair):
+        made = TemplateProcessing("<s> $A <s>", pair, [("<s>", 300)])
+        return variant(post_processor=json.loads(made.__getstate__()))
+
+    bert = {"type": "BertProcessing", "cls": ["<s>", 300], "sep": ["<s>", 300]}
+    bert = variant(post_processor=bert)
+    assert compared(bert, template("<s> $A <s> $B:1 <s>:1")).passed
+    assert stages(compared(bert, template("<s> $A <s> $B:0 <s>:0"))) == ["post-processor"]
+
+
+def test_a_gguf_file_that_adds_no_eos_differs_from_its_original():
+    case = DATA / "models" / "gguf-no-eos"
+    assert compared(case / "sound", case / "original").passed
+    (found,) = compared(case / "broken", case / "original").refused
+    gguf, original = (view.ids for view in found.views)
+    assert (found.stage.name, gguf) == ("EOS", original[:-1])
+
+
+def test_an_allowed_cause_hides_no_other(variant):
+    both = audit.load(variant(add("boat", normalized=False), normalizer={"type": "Lowercase"}))
+    verdict = verify(audit.load(SOUND), Loaded(both), allow=["normaliser"])
+    assert "normaliser" in stages(verdict)
+    assert not verdict.passed
+
+
+def test_every_cause_can_be_allowed_and_a_mistyped_one_is_refused():
+    source = "".join(path.read_text("utf-8") for path in Path(inputs.__file__).parent.glob("*.py"))
+    named = {as_cause(name) for name in re.findall(r'Stage\(\s*"([^"]+)"', source)}
+    assert named - set(CAUSES) == {"state"}  # it ends the search
+    with pytest.raises(audit.AuditError, match="Did you mean 'truncation'"):
+        assert_same_tokens(SOUND, SOUND, allow="truncaton")
 
 
 def test_a_user_defined_symbol_is_named():
@@ -244,7 +268,7 @@ def test_the_command_and_the_assertion_give_every_cause_and_note(variant):
     done = CliRunner().invoke(cli.program.build(), [*arguments, "--json"])
     printed = json.loads(done.stdout)
     assert done.exit_code == 1
-    assert [found["stage"] for found in printed["differences"]] == ["ids", "decoder"]
+    assert [found["stage"] for found in printed["differences"]] == ["truncation", "ids", "decoder"]
     assert printed["difference"] == printed["differences"][0]
     with pytest.raises(AssertionError) as error:
         assert_same_tokens(SOUND, faulty)

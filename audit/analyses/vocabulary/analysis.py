@@ -1,4 +1,4 @@
-"""Vocabularies compared on the bytes of their ordinary tokens."""
+"""Vocabularies compared on the bytes of their tokens."""
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -27,7 +27,8 @@ class Profile(Tally):
     #: The ordinary tokens, by id.
     tokens: Packed
     distinct: int
-    special: int
+    #: The id and the bytes of each special token, and of the unknown token.
+    special: tuple[tuple[int, bytes], ...]
     #: For each facet, how many distinct tokens are in each class.
     classes: dict[str, Integers]
 
@@ -58,14 +59,15 @@ class Vocabularies(Analysis[Sums, Probed]):
 def profile(tokenizer: Tokenizer) -> Profile:
     vocabulary = tokenizer.vocabulary
     distinct = list(set(vocabulary.ordinary.values()) - {b""})
-    special = {*vocabulary.special.values(), vocabulary.unknown} - {None}
-    return Profile(Packed.by_id(vocabulary), len(distinct), len(special), makeup.count(distinct))
+    apart = {id for id in (*vocabulary.special.values(), vocabulary.unknown) if id is not None}
+    special = tuple((id, tokenizer.token_bytes(id)) for id in sorted(apart))
+    return Profile(Packed.by_id(vocabulary), len(distinct), special, makeup.count(distinct))
 
 
 def tables(profiles: Mapping[str, Profile]) -> dict[str, pd.DataFrame]:
     """The tables of an audit, which `tokaudit compare` prints too."""
     sizes = pd.DataFrame(
-        [(name, len(p.tokens), p.distinct, p.special) for name, p in profiles.items()],
+        [(name, len(p.tokens), p.distinct, len(p.special)) for name, p in profiles.items()],
         columns=["tokenizer", "vocab_size", "tokens", "special_tokens"],
     )
     return {"vocabulary": sizes, "overlap": _overlap(profiles), "makeup": _makeup(profiles)}
@@ -91,11 +93,15 @@ def _overlap(profiles: Mapping[str, Profile]) -> pd.DataFrame:
         name: np.fromiter((numbers.setdefault(t, len(numbers)) for t in profile.tokens), np.int64)
         for name, profile in profiles.items()
     }
-    rows = [
-        {"tokenizer_a": a, "tokenizer_b": b} | _pair(by_id[a], by_id[b], len(numbers))
-        for a, b in combinations(by_id, 2)
-    ]
-    return table_of(rows, [*_OVERLAP, *_SHIFT, "relation"], whole=_SHIFT)
+    rows = []
+    for a, b in combinations(by_id, 2):
+        row = {"tokenizer_a": a, "tokenizer_b": b} | _pair(by_id[a], by_id[b], len(numbers))
+        differing = set(profiles[a].special) ^ set(profiles[b].special)
+        row["special_changed"] = len({token for _, token in differing})
+        if differing and row["relation"] == "identical":
+            row["relation"] = "other_special"
+        rows.append(row)
+    return table_of(rows, [*_OVERLAP, *_SHIFT, "relation", "special_changed"], whole=_SHIFT)
 
 
 def _id_of(by_id: Integers, numbers: int) -> Integers:

@@ -82,10 +82,22 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
 
 def sentence(pair: Row) -> str:
     """One row of `overlap` in words."""
+    changed = pair["special_changed"]
+    if not changed or pair["relation"] in ("other_special", "different"):
+        return _relation(pair)
+    return f"{_relation(pair)} They also differ in {plural(changed, 'special token')}."
+
+
+def _relation(pair: Row) -> str:
     a, b, shared = pair["tokenizer_a"], pair["tokenizer_b"], plural(pair["shared"], "token")
     match pair["relation"]:
         case "identical":
             return f"{a} and {b} hold the same {shared} under the same ids."
+        case "other_special":
+            return (
+                f"{a} and {b} differ in {plural(pair['special_changed'], 'special token')}, which "
+                "one lacks or numbers differently. Their ordinary tokens are the same."
+            )
         case "b_extends_a":
             return f"{b} extends {a}: all {shared} keep their ids, and it adds {pair['only_b']:,}."
         case "a_extends_b":

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from audit.bpe.encoder import OwnTokenizer
 from audit.core.display import plural
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
+from audit.tools.verify import in_use
 from audit.tools.verify.sides import Loaded, Side
 
 
@@ -33,18 +33,4 @@ def limits(ours: Loaded, other: Side) -> Iterator[str]:
                     f"{plural(len(alone), 'special token')} of {side.name}, such as {alone[0]}, "
                     "had no counterpart on the other side to be compared with."
                 )
-    yield from _set_aside(ours, other)
-
-
-def _set_aside(*sides: Side) -> Iterator[str]:
-    """The settings that would give other ids in use, and that both sides were run without."""
-    # Only the library has these settings. Our encoder has none, whatever the file says.
-    stated = [
-        (side.name, side.stated.set_aside())
-        for side in sides
-        if side.stated.document and not isinstance(side.tokenizer, OwnTokenizer)
-    ]
-    for setting in dict.fromkeys(setting for _, own in stated for setting in own):
-        effects = [(name, own.get(setting, "has none")) for name, own in stated]
-        if len(effects) == 1 or effects[0][1] != effects[1][1]:
-            yield f"The {setting} was set aside. In use, {', and '.join(map(' '.join, effects))}."
+    yield from in_use.not_compared(ours, other)

@@ -6,7 +6,7 @@ one side is adjusted to behave as the other. What still differs has another caus
 
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -74,7 +74,10 @@ def _meanings(tokenizer: Tokenizer) -> dict[int, tuple[bytes | None, bool]]:
 class Search:
     """The causes that are known of the differences between two sides."""
 
-    def __init__(self, sides: tuple[Loaded, Side], known: Iterable[Stage] = ()) -> None:
+    def __init__(
+        self, sides: tuple[Loaded, Side], allowed: Collection[str], known: Iterable[Stage] = ()
+    ) -> None:
+        self._allowed = allowed
         self.sides, self._adjusted = sides, (Adjusted(sides[0]), Adjusted(sides[1]))
         self._known: list[Stage] = []
         #: Our id for each of theirs, once they are known to number their tokens differently.
@@ -89,7 +92,7 @@ class Search:
     def matching_special(self) -> "Search":
         """The same search, with special tokens matched in the text."""
         ours, theirs = (Loaded(side.tokenizer, "all") for side in self.sides if side.tokenizer)
-        return Search((ours, theirs), self._known)
+        return Search((ours, theirs), self._allowed, self._known)
 
     def views(self, case: Case, sides: Sequence[Side] = ()) -> tuple[View, View]:
         (ours, theirs), reader = sides or self.sides, self.sides[0].tokenizer
@@ -107,7 +110,8 @@ class Search:
         pending = self._unexplained([case.text for case in differing]) if self._known else differing
         found: list[Difference] = []
         shapes: dict[str, Hashable] = {}
-        while pending and len(found) < self.sides[1].most_traced:
+        # An allowed cause must not use up the tries, or it could hide one that is not allowed.
+        while pending and self._refused(found) < self.sides[1].most_traced:
             shapes |= {case.text: self._shape(case) for case in pending if case.text not in shapes}
             fresh = [
                 case
@@ -131,6 +135,9 @@ class Search:
                 pending += self._unexplained(touched)
         self.untraced += len(pending)
         return found
+
+    def _refused(self, found: Iterable[Difference]) -> int:
+        return sum(not difference.stage.is_among(self._allowed) for difference in found)
 
     def _look_past(self, stage: Stage) -> bool:
         """Take note of a cause. The answer is whether that may change what any text shows."""

@@ -178,11 +178,17 @@ def _unicode_version(text: str, one: View, other: View) -> Iterator[Stage]:
             ends = accumulate(map(len, bpe.pieces(replaced)), initial=0)
             ids = [id for i, j in pairwise(ends) for id in bpe.encode_piece(text[i:j])]
             if [one.reader.token_bytes(id) for id in ids] == other.tokens:
-                yield Stage(
-                    "Unicode version",
+                evidence = (
                     f"The two put U+{ord(character):04X} in different classes for the split. It "
-                    "is a newer character, and tiktoken and tokenizers follow Unicode 16.0.",
+                    "is a newer character, and tiktoken and tokenizers follow Unicode 16.0."
                 )
+                tokenizers = filter(None, (one.side.tokenizer, other.side.tokenizer))
+                if any(tokenizer.source.format == "gguf" for tokenizer in tokenizers):
+                    evidence += (
+                        " llama.cpp follows an older Unicode version, which no change to the GGUF "
+                        "file can mend."
+                    )
+                yield Stage("Unicode version", evidence)
 
 
 def _split(text: str, one: View, other: View) -> Iterator[Stage]:

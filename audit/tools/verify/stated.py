@@ -1,9 +1,7 @@
-"""What a tokenizer's file states, to name a cause by and to say what a comparison left out."""
+"""What a tokenizer's file states, to name a cause by."""
 
 import json
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 from audit.adapters import tokenizer_json
 from audit.adapters.sentencepiece import SentencePiece
@@ -37,7 +35,6 @@ class Stated:
         special = self._tokenizer.vocabulary.special
         listed: list[Json] = [{"content": name, "special": True} for name in special]
         listed += self.document.get("added_tokens") or ()
-        listed += [token._asdict() for token in self._tokenizer.source.added]
         return {t["content"]: {flag: bool(t.get(flag)) for flag in FLAGS} for t in listed}
 
     @cached_property
@@ -89,29 +86,6 @@ class Stated:
         """The normalizer, pre-tokenizer or decoder, step by step."""
         return " then ".join(map(_step, steps(self.document.get(part)))) or "none"
 
-    def set_aside(self) -> dict[str, str]:
-        """What the library does with each setting that we encode without."""
-        found = {}
-        if isinstance(cut := self.document.get("truncation"), dict):
-            end = ", keeping the last" * (cut.get("direction") == "Left")
-            found["truncation"] = f"cuts every text at {cut.get('max_length')} ids{end}"
-        match self.document.get("padding"):
-            case dict({"strategy": {"Fixed": length}} as padding):
-                found["padding"] = f"pads every text to {length} ids {_padded(padding)}"
-            case dict(padding):
-                found["padding"] = f"pads a batch to its longest text {_padded(padding)}"
-        if forms := list(_wrappings(self.document.get("post_processor"))):
-            found["post-processor"] = "makes " + ", then ".join(forms)
-        if dropout := self.document.get("model", {}).get("dropout"):
-            found["dropout"] = f"skips each merge with a chance of {dropout}"
-        return found
-
-
-def _padded(padding: Json) -> str:
-    multiple = padding.get("pad_to_multiple_of")
-    how = f"with {padding.get('pad_id')} on the {str(padding.get('direction')).lower()}"
-    return how + f", up to a multiple of {multiple}" * bool(multiple)
-
 
 def _step(step: Json) -> str:
     shown = {key: json.dumps(value, ensure_ascii=False) for key, value in sorted(step.items())}
@@ -121,33 +95,3 @@ def _step(step: Json) -> str:
         if key not in _OPTIONS_OF_NO_EFFECT
     ]
     return str(step["type"]) + (f"({', '.join(options)})" if options else "")
-
-
-def _wrappings(processor: Any) -> Iterator[str]:
-    """The ids that a post-processor puts around a text A, and around a pair."""
-    match processor:
-        case {"processors": list(inner)}:
-            yield from (form for each in inner for form in _wrappings(each))
-            return
-        case {"cls": [_, first], "sep": [_, last]}:
-            between = [last] * (2 if processor.get("type") == "RobertaProcessing" else 1)
-            single, pair = [first, "A", last], [first, "A", *between, "B", last]
-        case {"single": list(one), "pair": list(two), "special_tokens": dict(named)}:
-            single, pair = ([id for item in t for id in _filled(item, named)] for t in (one, two))
-        case None | {"type": "ByteLevel"}:  # which only moves offsets
-            return
-        case _:
-            yield f"changes by {json.dumps(processor, ensure_ascii=False)[:200]}"
-            return
-    if (single, pair) != (["A"], ["A", "B"]):
-        of_one, of_two = (" ".join(map(str, form)) for form in (single, pair))
-        yield f"[{of_one}] of a text A and [{of_two}] of a pair"
-
-
-def _filled(item: Any, named: Json) -> list[Any]:
-    match item:
-        case {"SpecialToken": {"id": str(name)}} if isinstance(named.get(name), dict):
-            return list(named[name].get("ids") or [name])
-        case {"Sequence": {"id": name}} | {"SpecialToken": {"id": name}}:
-            return [name]
-    return [item]

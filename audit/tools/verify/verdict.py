@@ -1,19 +1,20 @@
 """Checking that two implementations of a tokenizer agree, token for token."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from audit.core.batches import in_batches
-from audit.core.display import in_quotes, plural
+from audit.core.display import in_quotes, listing, plural
+from audit.core.errors import choose
 from audit.core.progress import QUIET, Progress
 from audit.core.shrink import shrink
 from audit.core.tokenizer import Tokenizer
-from audit.tools.verify import inputs, merges, notes
+from audit.tools.verify import in_use, inputs, merges, notes
 from audit.tools.verify.decoding import Decoders
 from audit.tools.verify.search import Case, Difference, Search, cases, readable
 from audit.tools.verify.settings import components
 from audit.tools.verify.sides import Failed, Loaded, Side
-from audit.tools.verify.views import Stage
+from audit.tools.verify.views import CAUSES, Stage, as_cause
 
 _QUOTED_CHARACTERS, _EASILY_COUNTED = 80, 12
 _MERGES, _MATCHED = "merges in another order", "special tokens matched"
@@ -44,10 +45,17 @@ class Verdict:
     failures: int = 0
     first_failure: str | None = None
     notes: list[str] = field(default_factory=list)
+    #: The causes that the user accepts.
+    allowed: Collection[str] = ()
 
     @property
     def difference(self) -> Difference | None:
-        return next(iter(self.differences), None)
+        """The first that is not allowed."""
+        return next(iter(self.refused), None)
+
+    @property
+    def refused(self) -> list[Difference]:
+        return [found for found in self.differences if not found.stage.is_among(self.allowed)]
 
     def add(self, differences: Iterable[Difference]) -> None:
         for new in differences:
@@ -67,15 +75,21 @@ class Verdict:
     def summary(self) -> str:
         both = " and ".join(self.names)
         agreed = f"{plural(sum(self.agreed.values()), 'text')} ({plural(self.tokens, 'token')})"
-        if self.difference:
-            more = len(self.differences) - 1
-            others = f", and in {plural(more, 'other way')}" * (more > 0)
-            return f"{both} differ on {quoted(self.difference.text)}{others}."
+        if found := self.difference:
+            how = f"on {quoted(found.text)}"
+            if found.found_in == in_use.SETTINGS:
+                how = f"in use, in the {found.stage.name}"
+            if more := len(self.refused) - 1:
+                how += f", and in {plural(more, 'other way')}"
+            return f"{both} differ {how}."
         if self.failures:
             return (
                 f"Not verified: {plural(self.failures, 'text')} could not be compared. "
                 f"{self.first_failure}. {both} agree on the other {agreed}."
             )
+        if self.differences:
+            causes = listing(list(dict.fromkeys(found.stage.name for found in self.differences)))
+            return f"{both} differ only in what is allowed: {causes}. They agree on {agreed}."
         return f"{both} agree on all {agreed}."
 
 
@@ -85,14 +99,19 @@ def verify(
     corpus: Iterable[str] = (),
     seed: int = 0,
     progress: Progress = QUIET,
+    allow: Iterable[str] = (),
 ) -> Verdict:
     """Try both on each kind of input in turn, and trace what differs to its causes."""
-    ours = Loaded(tokenizer)
+    ours, allowed = Loaded(tokenizer), [as_cause(cause) for cause in allow]
+    for cause in allowed:
+        choose("cause", cause, dict.fromkeys(CAUSES))
     for side in filter(None, (tokenizer, other.tokenizer)):
         side.encode("a")  # one that cannot encode at all is bad input, not a difference
-    verdict = Verdict((ours.name, other.name), notes=[*dict.fromkeys(notes.limits(ours, other))])
+    limits = list(dict.fromkeys(notes.limits(ours, other)))
+    verdict = Verdict((ours.name, other.name), notes=limits, allowed=allowed)
+    verdict.add(in_use.differences(ours, other))
     decoders = other.tokenizer and Decoders(tokenizer, other.tokenizer)
-    plain = Search((ours, other))
+    plain = Search((ours, other), allowed)
     for kind, texts in _trials(ours, other, corpus, seed):
         if not texts:
             continue
@@ -108,10 +127,15 @@ def verify(
                     _decode(tried, kind, search, decoders, verdict)
     if other.tokenizer and not notes.matched_by_both(tokenizer, other.tokenizer):
         verdict.add(_renumbered_special(plain, other.tokenizer))
-    if plain.untraced:
+    if plain.untraced and verdict.refused:
         verdict.notes.append(
             f"Not every text that differs was traced: {plain.untraced:,} more may have these "
-            "causes, or others. Mend these, and verify again."
+            "causes, or others. Mend or allow these, and verify again."
+        )
+    elif plain.untraced:
+        verdict.notes.append(
+            f"{plural(plain.untraced, 'more text')} were not traced, as each differs in the same "
+            "way as texts whose cause is allowed."
         )
     if _MERGES in verdict.agreed and not verdict.differences:
         verdict.notes.append("The two list their merges differently, but no text tried shows it.")

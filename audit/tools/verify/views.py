@@ -1,6 +1,7 @@
 """One side's account of a text, and a cause that two such accounts show."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -9,6 +10,18 @@ from typing import NamedTuple
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
 from audit.tools.verify.sides import Adjustment, Side
+
+#: The name of each stage, as `--allow` takes it.
+CAUSES = (
+    *("truncation", "padding", "dropout", "post-processor", "bos", "eos", "pipeline", "vocabulary"),
+    *("added-token", "user-defined-symbol", "prefix-space", "special-tokens", "ids"),
+    *("unknown-token", "normaliser", "dropped-byte", "dropped-text", "whole-piece-lookup"),
+    *("unicode-version", "split-pattern", "merge-order", "segmentation", "decoder"),
+)
+
+
+def as_cause(name: str) -> str:
+    return re.sub(r"[\s_]+", "-", name.strip().lower())
 
 
 class Stage(NamedTuple):
@@ -30,6 +43,10 @@ class Stage(NamedTuple):
     @property
     def cause(self) -> tuple[str, str]:
         return self.name, self.variant
+
+    def is_among(self, allowed: Collection[str]) -> bool:
+        """A cause that ends the search hides all others, so it cannot be allowed."""
+        return as_cause(self.name) in allowed and not self.is_total
 
 
 @dataclass(frozen=True, eq=False)
