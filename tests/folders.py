@@ -3,12 +3,18 @@
 import json
 import shutil
 
+from audit.adapters import vocabulary_files
+from audit.adapters.folder import ModelFolder
 from audit.catalog import hub
-from tests.support import GPT2, available
+from audit.core import runtime
+from tests.support import GPT2, available, tokenizer
 
 BERT = "google-bert/bert-base-uncased"
 BERT_CASED = "google-bert/bert-base-cased"
 ROBERTA = "FacebookAI/roberta-base"
+BART = "facebook/bart-large-cnn"
+MODERNBERT = "answerdotai/ModernBERT-base"
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 WHISPER = "openai/whisper-tiny"
 PAIR = ("vocab.json", "merges.txt")
 TEXTS = [
@@ -34,6 +40,20 @@ def make(folder, model=None, names=(), **written):
         else:
             (folder / f"{name}.json").write_text(json.dumps(content), "utf-8")
     return folder
+
+
+def copy_of(model, folder, **settings):
+    """A model's tokenizer files, with these settings in its config."""
+    given = vocabulary_files.runtime_files(ModelFolder.of(tokenizer(model).source))
+    for name, content in runtime.with_settings(given, **settings).items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def auto_tokenizer(folder, **options):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder, **options)
 
 
 def decoder(first, *tokens):

@@ -1,4 +1,4 @@
-"""`tokenizer.json` files, encoded by Hugging Face tokenizers 0.23 or 1.x, or by us."""
+"""`tokenizer.json` files, encoded by Hugging Face tokenizers or by us."""
 
 import json
 import threading
@@ -57,23 +57,19 @@ class HuggingFace(_TokenizerJson):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        # In 0.23, whether special tokens are matched is a switch on the shared object.
+        # Whether special tokens are matched is a switch on the shared object.
         self._switch = threading.Lock()
 
     @cached_property
     def _library(self) -> Any:
         import tokenizers
 
-        document = tokenizer_json.read(self.source)
-        compiles = hasattr(tokenizers.Tokenizer, "compile")
-        if not compiles:
-            document = tokenizer_json.in_older_format(document, self.name)
+        document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
         with library_errors(
             f"tokenizers {tokenizers.__version__} cannot load {self.name}",
             "The file may be damaged: get a fresh copy.",
         ):
-            loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(document))
-            return loaded.compile() if compiles else loaded
+            return tokenizers.Tokenizer.from_str(json.dumps(document))
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         if allowed and allowed != self.vocabulary.special.keys():
@@ -82,15 +78,9 @@ class HuggingFace(_TokenizerJson):
                 'Allow "all", or use engine="own".'
             )
         texts, library = [well_formed(text) for text in texts], self._library
-        with library_errors(f"tokenizers failed with {self.name}"):
-            if hasattr(library, "encode_batch_fast"):
-                with self._switch:
-                    library.encode_special_tokens = not allowed
-                    encodings = library.encode_batch_fast(texts, add_special_tokens=False)
-            else:
-                encodings = library.encode_batch(
-                    texts, add_special_tokens=False, encode_special_tokens=not allowed
-                )
+        with library_errors(f"tokenizers failed with {self.name}"), self._switch:
+            library.encode_special_tokens = not allowed
+            encodings = library.encode_batch_fast(texts, add_special_tokens=False)
         return Encoded.from_lists([encoding.ids for encoding in encodings])
 
     def decode(self, ids: Iterable[int]) -> str:

@@ -5,12 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from audit.bpe import export, pipeline, transformers_folder
+from audit.adapters.folder import ModelFolder
+from audit.bpe import export, transformers_folder
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError, nearest
-from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, StatedToken, Tokenizer
+from audit.core.runtime import GENERATION_CONFIG, MODEL_CONFIG
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
+
+_KEPT_SETTINGS = (
+    *("model_max_length", "model_input_names", "padding_side", "truncation_side"),
+    "split_special_tokens",
+)
 
 
 class DamagedError(AuditError):
@@ -51,34 +59,13 @@ def reading(name: str) -> Iterator[None]:
         raise damaged(name, f"a field has the wrong form ({error})") from None
 
 
-def pipeline_of(
-    source: Source, added: Iterable[StatedToken], special: Mapping[str, int]
-) -> pipeline.Pipeline:
-    """The steps before the split, for a format whose own file has none."""
-    tokens = {text: StatedToken(id, text, special=True) for text, id in special.items()}
-    tokens |= {token.content: token for token in added}
-    as_given: pipeline.Added = {}
-    as_normalized: pipeline.Added = {}
-    for text, token in tokens.items():
-        if token.single_word:
-            raise AuditError(
-                f"{source.name} adds the token {text!r} with single_word, which only tokenizers "
-                "reproduces.\nGive the model's tokenizer.json."
-            )
-        found = pipeline.AddedToken(token.id, text, token.special, token.lstrip, token.rstrip)
-        if token.normalized:
-            as_normalized[pipeline.nfc(text)[0] if source.normalizer else text] = found
-        else:
-            as_given[text] = found
-    return pipeline.Pipeline(as_given, [pipeline.nfc] * bool(source.normalizer), as_normalized, [])
-
-
 class LoadedTokenizer(Tokenizer):
-    #: Reads what a new folder keeps of the present one. `build` sets it.
-    kept: Callable[[], transformers_folder.Kept] = transformers_folder.Kept
-
     def __init__(self, source: Source) -> None:
         self.name, self.source = source.name, source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the source is pickled. The rest is read from it again."""
+        return type(self), (self.source,)
 
     def _read_bpe(self) -> BpeVocabulary:
         """Raises `UnsupportedError` with the component that our encoder lacks."""
@@ -94,18 +81,9 @@ class LoadedTokenizer(Tokenizer):
                 "Use the official engine."
             ) from None
 
-    def _only_in_folder(self) -> list[str]:
-        """The added tokens that a file in the source's own format would lose."""
-        return []
-
     def _save(self, path: files.PathLike, format: str | None) -> None:
         own = self.source.format
         format = _format_for(files.user_path(path), own) if format is None else format
-        if lost := self._only_in_folder():
-            raise AuditError(
-                f"{self.name} cannot be saved as one file, which would lose the token {lost[0]!r} "
-                "of its config.\nCopy the folder."
-            )
         if format == own != "tiktoken":  # a rank file also needs its sidecar
             return export.write(path, {"": self.source.content})
         if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS, FOLDER_FORMAT]))):
@@ -116,7 +94,18 @@ class LoadedTokenizer(Tokenizer):
         return export.write(path, self._exported(export.FORMATS[format], format))
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
-        return transformers_folder.contents(self._as_tokenizer_json(), roles, self.kept())
+        folder = ModelFolder.of(self.source)
+        stated = {key: folder.settings[key] for key in _KEPT_SETTINGS if key in folder.settings}
+        adds = [role for role in ("bos", "eos") if folder.settings.get(f"add_{role}_token")]
+        kept = transformers_folder.Kept(stated | folder.named_tokens, folder.chat_templates, adds)
+        written = transformers_folder.contents(self._as_tokenizer_json(), roles, kept)
+        if not any(roles) and (generation := folder.json(GENERATION_CONFIG)):
+            written[GENERATION_CONFIG] = transformers_folder.as_json(generation)
+        return written
+
+    @property
+    def model_config(self) -> Mapping[str, Any]:
+        return ModelFolder.of(self.source).json(MODEL_CONFIG)
 
     def _as_tokenizer_json(self) -> bytes:
         if self.source.format == "huggingface":

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from audit.adapters.loaded import LoadedTokenizer, clash, damaged, pipeline_of
-from audit.bpe import dialects, patterns, split
+from audit.adapters.loaded import LoadedTokenizer, clash, damaged
+from audit.bpe import dialects, patterns, pipeline, split
 from audit.bpe.encoder import OwnTokenizer
 from audit.bpe.pipeline import Parts
 from audit.bpe.vocabulary import BpeVocabulary
@@ -70,28 +70,13 @@ def checked(
     return bpe
 
 
-def _with_steps(bpe: BpeVocabulary, source: Source) -> BpeVocabulary:
-    """Add the normaliser and the folder's tokens. As in transformers, they keep their ids."""
-    if not (source.normalizer or source.added):
-        return bpe
-    added = [t._replace(id=bpe.whole.get(t.content.encode(), t.id)) for t in source.added]
-    texts, tokens = {token.id: token.content for token in added}, list(bpe.vocabulary.tokens)
-    tokens += [None] * (max(texts, default=0) + 1 - len(tokens))
-    special, names = {}, set(texts.values())
-    for text, id in bpe.vocabulary.special.items():
-        if id not in texts and text not in names:
-            special[text] = id
-        else:
-            tokens[id] = None
-    for token in added:
-        if (held := tokens[token.id]) not in (None, token.content.encode()):
-            sharing = [(held or b"").decode(errors="backslashreplace"), token.content]
-            raise clash(source.name, [(text, token.id) for text in sharing])
-        tokens[token.id] = token.content.encode()
-    special |= {token.content: token.id for token in added if token.special}
-    vocabulary = Vocabulary(tokens, special, frozenset(t.id for t in added if not t.special))
-    steps = pipeline_of(source, added, special)
-    return dataclasses.replace(bpe, vocabulary=vocabulary, pipeline=steps)
+def _with_nfc(bpe: BpeVocabulary) -> BpeVocabulary:
+    """Special tokens are found first, and the text between them is normalized."""
+    special = {
+        text: pipeline.AddedToken(id, text, special=True, lstrip=False, rstrip=False)
+        for text, id in bpe.vocabulary.special.items()
+    }
+    return dataclasses.replace(bpe, pipeline=pipeline.Pipeline(special, [pipeline.nfc], {}, []))
 
 
 def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
@@ -130,23 +115,18 @@ def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
 
 
 class _RankFile(LoadedTokenizer):
-    def __init__(self, source: Source, read: Callable[[Source], BpeVocabulary] = parse) -> None:
-        self.name, self.source, self._read = source.name, source, read
-        self.only_cuts = not (source.normalizer or source.added)
+    _parse = staticmethod(parse)
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.only_cuts = not source.normalizer
 
     def _read_bpe(self) -> BpeVocabulary:
         if (bpe := _parsed.get(self.source.fingerprint)) is None:
-            bpe = _with_steps(self._read(self.source), self.source)
+            bpe = self._parse(self.source)
+            bpe = _with_nfc(bpe) if self.source.normalizer else bpe
             _parsed[self.source.fingerprint] = bpe
         return bpe
-
-    def _only_in_folder(self) -> list[str]:
-        if (
-            self.source.format == "tiktoken" or not self.source.added
-        ):  # a sidecar holds special ones
-            return [token.content for token in self.source.added if not token.special]
-        held = self._read(self.source).vocabulary.special
-        return [token.content for token in self.source.added if held.get(token.content) != token.id]
 
     @property
     def pattern(self) -> str | None:

@@ -13,7 +13,8 @@ from audit.bpe.normalizer import Normalizer
 from audit.bpe.pipeline import AddedToken, Pipeline
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core.errors import AuditError, library_errors
-from audit.core.tokenizer import Encoded, Vocabulary, well_formed
+from audit.core.runtime import CONFIG
+from audit.core.tokenizer import Configs, Encoded, Source, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:
@@ -126,4 +127,9 @@ def _bpe(model: Any, vocabulary: Vocabulary) -> BpeVocabulary:
     return scored.of_scores(vocabulary, pieces, fallback, Pipeline({}, [normalizer], added, []))
 
 
-official, own = SentencePiece, OwnSentencePiece
+def configs(source: Source) -> Configs:
+    """The file names its BOS and EOS. Like llama.cpp, we take it that the model gets the BOS."""
+    model = SentencePiece(source)._processor
+    ids = {"bos_token": model.bos_id(), "eos_token": model.eos_id(), "pad_token": model.pad_id()}
+    named = {role: model.id_to_piece(id) for role, id in ids.items() if id >= 0}
+    return {CONFIG: named | {"add_bos_token": "bos_token" in named}}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from audit.adapters import vocabulary_files
 from audit.adapters.folder import ModelFolder
-from audit.adapters.vocabulary_files import USUAL_NAMES, Request, among, vocabularies
+from audit.adapters.vocabulary_files import USUAL_NAMES, Request, among
 from audit.catalog import entries, hub, store
 from audit.catalog.entries import VocabularyEntry
 from audit.core import files
@@ -18,13 +18,10 @@ from audit.core.display import listing
 from audit.core.errors import AuditError, AuditWarning, UnavailableError, nearest
 from audit.core.tokenizer import Source
 
-__all__ = ["resolve", "vocabularies"]
-
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
 #: The forms of OpenAI's own names. tiktoken takes anything that starts like one.
 _OPENAI_MODEL = re.compile(
-    r"""ft:[\w.-]+(:.*)?
-    | gpt-oss(-safeguard)?-(20|120)b(:\w+)?
+    r"""gpt-oss(-safeguard)?-(20|120)b(:\w+)?
     | (gpt-\d+(\.\d+)?o?|chatgpt-4o|o\d)
       (-(mini|nano|pro|max|turbo|instruct|chat|codex|spark|instant|thinking|low|medium|high
         |preview|latest|vision|audio|realtime|search|api|transcribe|diarize|tts|deep-research
@@ -35,11 +32,16 @@ _OPENAI_MODEL = re.compile(
 #: Models whose makers publish no tokenizer, by the start of a name in lower case with hyphens.
 _UNPUBLISHED = {
     "Claude": r"anthropic|claude|sonnet|haiku|opus(?!-[a-z])",
-    "Gemini": r"(google-)?(gemini|bard)",
+    "this Gemini model": r"(google-)?(gemini|bard)",
     "PaLM": r"(google-)?(palm|(text|chat|code)-bison)",
     "Grok 3 and later": r"(x-?ai-)?grok(?!-?[12](?!\d))",
     "Amazon Nova and Titan": r"(amazon-)?(nova|titan)",
 }
+#: Google's SDK, google-genai, counts the tokens of these Gemini models with Gemma's tokenizers.
+_GEMINI = dict.fromkeys(["2-0", "2-5", "3"], "gemma3") | dict.fromkeys(["3-1", "3-5"], "gemma4")
+_GEMINI_MODEL = re.compile(
+    r"(?:google-)?gemini-(?:live-)?(\d(?:-\d)?)(?:-(?:pro|flash)(?:-[a-z0-9-]+)?)?"
+)
 #: What APIs and routers put before a model's name. Any other owner may have a copy on the hub.
 _PROVIDERS = re.compile(
     r"((anthropic|google|gemini|x-?ai|amazon|models|bedrock|vertex[-_]?ai|openrouter)[/:]"
@@ -71,7 +73,7 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
         file = path.absolute() / found
         return request.in_folder(file, ModelFolder(str(file.parent)))
     is_file_name = not isinstance(spec, str) or name.lower().endswith(_FILE_SUFFIXES)
-    if not is_file_name and (encoding := _openai_encoding(name)) in catalog:
+    if not is_file_name and (encoding := _openai_encoding(name) or _gemma(name)) in catalog:
         return _from_catalog(name, catalog[encoding])
     if path.is_dir():
         raise AuditError(f"the folder {name} {_lacks_one(inside)}")
@@ -216,9 +218,18 @@ def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -
     raise UnavailableError(f"{name} on the hub {_lacks_one(inside)}")
 
 
+def _plain_name(name: str) -> str:
+    """A model's name without its provider, in lower case with hyphens."""
+    return re.sub(r"[\s_.:]+", "-", _PROVIDERS.sub("", name.strip().lower(), count=1))
+
+
+def _gemma(name: str) -> str:
+    found = _GEMINI_MODEL.fullmatch(_plain_name(name))
+    return _GEMINI.get(found[1], "") if found else ""
+
+
 def _unpublished(name: str) -> str | None:
-    model = re.sub(r"[\s_.:]+", "-", _PROVIDERS.sub("", name.strip().lower(), count=1))
-    if "/" in model:
+    if "/" in (model := _plain_name(name)):
         return None
     fits = (key for key, start in _UNPUBLISHED.items() if re.match(f"({start})(?![a-z])", model))
     return next(fits, None)
@@ -227,6 +238,8 @@ def _unpublished(name: str) -> str | None:
 def _openai_encoding(model: str) -> str:
     from tiktoken.model import MODEL_TO_ENCODING
 
+    if model.startswith("ft:"):  # ft:BASE:OWNER:SUFFIX:ID
+        model = model.split(":")[1]
     is_model = model in MODEL_TO_ENCODING or _OPENAI_MODEL.fullmatch(model)
     return _encoding_by_prefix(model) if is_model else ""
 

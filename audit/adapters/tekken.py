@@ -1,13 +1,13 @@
 """Mistral's Tekken files: ranks and a pattern in JSON, with the special tokens numbered first."""
 
 import binascii
-from functools import partial
 
 from audit.adapters import ranks
 from audit.adapters.loaded import damaged, reading
 from audit.bpe.vocabulary import BpeVocabulary
 from audit.core import files, limits
-from audit.core.tokenizer import Source
+from audit.core.runtime import CONFIG
+from audit.core.tokenizer import Configs, Source
 
 # Files before version 7 do not name their special tokens. These are Mistral's names for them.
 _EARLY_SPECIAL_TOKENS = (
@@ -44,5 +44,14 @@ def parse(source: Source) -> BpeVocabulary:
     return ranks.checked(source.name, table, config["pattern"], special)
 
 
-official = partial(ranks.Tiktoken, read=parse)
-own = partial(ranks.OwnRanks, read=parse)
+def configs(source: Source) -> Configs:
+    named = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"}
+    return {CONFIG: named | {"add_bos_token": True}}
+
+
+class Tekken(ranks.Tiktoken):
+    _parse = staticmethod(parse)
+
+
+class OwnTekken(ranks.OwnRanks):
+    _parse = staticmethod(parse)

@@ -13,7 +13,9 @@ __all__ = ["ChatTemplate", "FailedChatError", "Message", "RefusedChatError", "en
 def encode_rendered(tokenizer: Tokenizer, texts: Sequence[str]) -> Encoded:
     """The ids of a template's texts: special tokens are matched, and nothing is added."""
     special = tokenizer.vocabulary.special
-    if tokenizer.source.format != "sentencepiece" or tokenizer.source.added or not special:
+    if (runtime := tokenizer.source.runtime) and runtime.settings["split_special_tokens"]:
+        return tokenizer.encode_batch(texts)
+    if tokenizer.source.format != "sentencepiece" or not special:
         return tokenizer.encode_batch(texts, allowed_special="all")
     # A bare SentencePiece file matches none, so the text between them is encoded on its own.
     marker = re.compile(f"({'|'.join(map(re.escape, sorted(special, key=len, reverse=True)))})")

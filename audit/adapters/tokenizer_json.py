@@ -207,7 +207,7 @@ def in_older_format(document: Json, name: str) -> Json:
 def _needs_newer(name: str, component: str) -> AuditError:
     return AuditError(
         f"{name} was saved by tokenizers 1.x and uses {component}, which 0.23 cannot express.\n"
-        "Install tokenizers 1.x, and use the official engine."
+        "transformers needs 0.23 as well. Give a file that was saved by that version."
     )
 
 

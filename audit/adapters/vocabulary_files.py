@@ -1,35 +1,42 @@
-"""Reading a vocabulary file: on its own, or as the model of its folder does."""
+"""Reading a vocabulary file: on its own, or as transformers reads its folder."""
 
 import re
-import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from audit.adapters import added_tokens, gguf, ranks, renumbering, slow_files
-from audit.adapters.classes import TokenizerClass
+from audit.adapters import bare_files, gguf, ranks
+from audit.adapters.bare_files import MERGES, RANKS, VOCAB, WORDS
 from audit.adapters.folder import ModelFolder
-from audit.adapters.formats import FORMATS
-from audit.adapters.loaded import DamagedError
-from audit.adapters.tokenizer_json import Json
+from audit.adapters.formats import FORMATS, build
+from audit.adapters.loaded import damaged
 from audit.bpe import patterns
 from audit.bpe.export import SIDECAR_SUFFIX
 from audit.catalog import entries
 from audit.catalog.entries import VocabularyEntry
-from audit.core import files
-from audit.core.errors import AuditError, AuditWarning, UnavailableError
-from audit.core.tokenizer import Source
+from audit.core import files, runtime
+from audit.core.errors import AuditError
+from audit.core.runtime import CONFIG, MODEL_CONFIG, TOKENIZER, Answer, Files, NeedsCodeError
+from audit.core.tokenizer import Runtime, Source
 
 #: What a model's folder or repository may call its tokenizer, best first.
 USUAL_NAMES = (
-    *("tokenizer.json", "tekken.json"),
-    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "tiktoken.model"),
-    *("vocab.json", "vocab.txt", "spm.model", "sentencepiece.model"),
+    *(TOKENIZER, "tekken.json"),
+    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", RANKS),
+    *(VOCAB, WORDS, "spm.model", "sentencepiece.model"),
 )
 #: A file of another name is the tokenizer if it is the only one.
 _OTHER_NAMES = re.compile(r".+\.(tiktoken|gguf)|.+vocab\.json|encoder\.json|tokenizer\.model\.v.+")
 #: A vision projector has no vocabulary, and of a model in parts only the first has.
 _NO_VOCABULARY = re.compile(r"\..*|.*mmproj.*|.*-(?!00001)\d{5}-of-\d{5}\.gguf")
+#: What transformers reads beside a vocabulary. Two classes need a file of their own.
+_CONFIGS = (
+    *(CONFIG, MODEL_CONFIG, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
+    *("entity_vocab.json", "normalizer.json"),
+)
+_TEMPLATES = "additional_chat_templates"
+#: A config may name such a file in `fast_tokenizer_files`, for some versions of transformers.
+_VERSIONED = re.compile(r"tokenizer\..+\.json")
 _GIT_LFS_POINTER = b"version https://git-lfs"
 
 
@@ -37,34 +44,47 @@ def among(names: Collection[str]) -> list[str]:
     """The vocabularies among a folder's files, best first."""
     others = [n for n in sorted(names) if _OTHER_NAMES.fullmatch(n)]
     found = [n for n in (*USUAL_NAMES, *others) if n in names and not _NO_VOCABULARY.fullmatch(n)]
-    return [n for n in found if (pair := slow_files.pair_of(n)) is None or pair[1] in names]
-
-
-def vocabularies(source: Source) -> dict[str, Source]:
-    """Each vocabulary of a tokenizer's folder by its file's name, as the model would number it.
-
-    GGUF files are left out, and so is any file whose ids in the model cannot be known.
-    """
-    folder, found = ModelFolder(source.folder), {}
-    for name in among(folder.names()):
-        if name.endswith(".gguf") or (path := folder.file(name)) is None:
-            continue
-        with warnings.catch_warnings(record=True) as doubts:
-            warnings.simplefilter("always", AuditWarning)
-            try:
-                read = Request(name, source.pattern, alone=False).in_folder(path, folder)
-            except (DamagedError, UnavailableError):
-                raise
-            except AuditError:
-                continue
-        if read.format != "sentencepiece" or not any(d.category is AuditWarning for d in doubts):
-            found[name] = replace(read, commit=source.commit)
-    return found
+    return [n for n in found if (pair := bare_files.pair_of(n)) is None or pair[1] in names]
 
 
 def of_entry(name: str, entry: VocabularyEntry, content: bytes) -> Source:
     pattern = entry.pattern and patterns.resolve(entry.pattern)
-    return Source(name, entry.format, content, pattern, entry.special, normalizer=entry.normalizer)
+    source = Source(name, entry.format, content, pattern, entry.special)
+    configs = {**FORMATS[entry.format].configs(source), **entry.configs}
+    return replace(source, normalizer=entry.normalizer, configs=configs)
+
+
+def runtime_files(folder: ModelFolder) -> dict[str, bytes]:
+    """All of a folder that transformers may read for its tokenizer."""
+    versioned = filter(_VERSIONED.fullmatch, folder.names())
+    return _configs(folder) | _contents(folder, [*USUAL_NAMES, MERGES, *versioned])
+
+
+def _configs(folder: ModelFolder) -> dict[str, bytes]:
+    templates = [f"{_TEMPLATES}/{name}" for name in folder.names(_TEMPLATES)]
+    found = _contents(folder, [*_CONFIGS, *templates])
+    for name in found:
+        if name.endswith(".json"):
+            folder.json(name)  # names the damage, if any
+    return found
+
+
+def _contents(folder: ModelFolder, names: list[str]) -> dict[str, bytes]:
+    return {name: content_of(path) for name in names if (path := folder.file(name))}
+
+
+def content_of(path: Path) -> bytes:
+    """A file without what an editor may have added: a byte order mark, or other line ends."""
+    content = files.read_bytes(path)
+    if content.startswith(files.BYTE_ORDER_MARKS):
+        content = files.decode(content, str(path)).encode()
+    if path.name.endswith((MERGES, WORDS, ".bpe")):
+        lines = [line.rstrip(b" \t") for line in content.splitlines()]
+        kept = (
+            lines if path.name.endswith(WORDS) else filter(None, lines)
+        )  # a word's line is its id
+        return b"".join(line + b"\n" for line in kept)
+    return content
 
 
 @dataclass(frozen=True)
@@ -76,43 +96,17 @@ class Request:
     alone: bool = True
 
     def file(self, path: Path, folder: ModelFolder) -> Source:
-        """A file that was named itself. `folder` counts only where the file is no whole."""
-        source = self._read(path, folder)
-        if source.format == "sentencepiece":
-            try:
-                renumbering.warn_if_renumbered(source, path.name, folder)
-            except AuditError:  # a damaged config is no fault of this file
-                renumbering.warn_if_renumbered(source, path.name, ModelFolder(None))
-        return source
-
-    def in_folder(self, path: Path, folder: ModelFolder) -> Source:
-        """A folder's vocabulary, with all that its configs add."""
-        source = self._read(path, folder)
-        if source.folder:
-            return source
-        if source.format == "huggingface":
-            source = added_tokens.merged(source, folder)
-        elif source.format == "sentencepiece":
-            source = renumbering.in_folder(source, path.name, folder)
-        elif source.format in ("tiktoken", "tekken"):
-            source = replace(source, added=tuple(folder.added_tokens))
-        return replace(source, folder=folder.location)
-
-    def _read(self, path: Path, folder: ModelFolder) -> Source:
-        name, pair = self.name, slow_files.pair_of(path.name)
+        """A file with its own ids. `folder` counts only where the file is no whole tokenizer."""
+        name, pair = self.name, bare_files.pair_of(path.name)
         if pair and (vocab := folder.file(pair[0])) and (merges := folder.file(pair[1])):
-            return self._pair(vocab, merges, folder)
-        content = gguf.metadata(path, name) or self._content(path)
+            halves = {VOCAB: self._vocabulary(vocab), MERGES: self._vocabulary(merges)}
+            return self._by_runtime(vocab, folder, _configs(folder) | halves)
+        content = gguf.metadata(path, name) or self._vocabulary(path)
         format = next((key for key, kind in FORMATS.items() if kind.recognise(content)), None)
-        if format == "tiktoken":
-            return self._ranks(Source(name, format, content), path, folder)
-        if format == "gguf" and self.pattern is not None:
-            return gguf.with_pattern(Source(name, format, content), self.pattern, self.alone)
         if format is not None:
-            return Source(name, format, content)
-        if content and slow_files.is_word_list(path.name, content):
-            text = files.decode(content, name)
-            return self._converted(*slow_files.word_piece(name, text, folder), folder)
+            return self._whole(Source(name, format, content), path, folder)
+        if content and bare_files.is_word_list(path.name, content):
+            return self._by_runtime(path, folder, _configs(folder) | {WORDS: content})
         if content.lstrip().startswith(b"{"):
             files.parse_json(files.decode(content, name), name)  # names the damage, if any
         if content and pair:
@@ -126,31 +120,77 @@ class Request:
             f"Give one of: {kinds}, a vocab.txt, a vocab.json with its merges.txt."
         )
 
-    def _content(self, path: Path) -> bytes:
-        content = files.read_bytes(path)
+    def in_folder(self, path: Path, folder: ModelFolder) -> Source:
+        """What transformers makes of a folder, whose best vocabulary file is `path`."""
+        is_rank_file = path.suffix == ".tiktoken" and folder.file(CONFIG) is not None
+        if not ((path.name in USUAL_NAMES or is_rank_file) and _configs(folder)):
+            return replace(self.file(path, folder), folder=folder.location)
+        content, given = self._vocabulary(path), runtime_files(folder)
+        if ranks.recognise(content):
+            given = _configs(folder) | {RANKS: content}
+        if is_rank_file and self.pattern is None:  # transformers does not read it under this name
+            given = _configs(folder)
+        try:
+            return self._by_runtime(path, folder, given)
+        except AuditError as error:
+            if path.name in (VOCAB, WORDS):
+                raise
+            way_out = f"{self._spec_of(path, folder)} for the ids of that file alone"
+            if ranks.recognise(content):
+                way_out = f"State its split with --pattern, or give {way_out}."
+            else:
+                build(self.file(path, folder)).encode("")  # names the damage, if any
+                way_out = f"Give {way_out}, which may not be the model's."
+            raise type(error)(f"{error}\n{way_out}") from None
+
+    def _spec_of(self, path: Path, folder: ModelFolder) -> str:
+        if place := folder.on_hub:
+            return f"{place.repository}/{place.path(path.name)}@main"
+        named = files.user_path(self.name).absolute()
+        return (Path(self.name) / path.relative_to(named)).as_posix()
+
+    def _by_runtime(self, path: Path, folder: ModelFolder, given: Files) -> Source:
+        answer = self._answer(given, folder.on_hub.repository if folder.on_hub else "")
+        asked = Runtime(answer.settings, path.name, files.checksum(path), runtime.checksum(given))
+        source = Source(self.name, "huggingface", answer.content)
+        return replace(source, folder=folder.location, runtime=asked)
+
+    def _answer(self, given: Files, repository: str) -> Answer:
+        held = given.keys() & {*USUAL_NAMES}
+        if held == {VOCAB} and not re.search(rb"(?m)^(?!#version).", given[MERGES]):
+            raise damaged(self.name, "its list of merges is empty")
+        pattern = self.pattern if held in ({VOCAB}, {RANKS}) else None
+        if pattern is not None and self.alone:
+            return bare_files.with_pattern(self.name, given, patterns.resolve(pattern))
+        try:
+            return runtime.ask(self.name, given, repository)
+        except AuditError as error:
+            if pattern is not None:
+                return bare_files.with_pattern(self.name, given, patterns.resolve(pattern))
+            if held not in ({VOCAB}, {WORDS}):
+                raise
+            if isinstance(error, NeedsCodeError):
+                split = ", or state its split with --pattern" if VOCAB in held else ""
+                raise NeedsCodeError(f"{error}\nGive the model's tokenizer.json{split}.") from None
+        return bare_files.with_evident_class(self.name, given)
+
+    def _vocabulary(self, path: Path) -> bytes:
+        content = content_of(path)
         if content.startswith(_GIT_LFS_POINTER):
             cause = f"{self.name} is a Git LFS pointer, not the vocabulary."
             raise AuditError(f"{cause}\nRun `git lfs pull`.")
-        if content.startswith(files.BYTE_ORDER_MARKS):
-            return files.decode(content, self.name).encode()
         return content
 
-    def _pair(self, vocab: Path, merges: Path, folder: ModelFolder) -> Source:
-        listed, text = (files.decode(self._content(file), str(file)) for file in (vocab, merges))
-        applies = self.pattern is not None and (self.alone or not folder.tokenizer_class.reads)
-        pattern = patterns.resolve(self.pattern or "") if applies else None
-        ids = files.parse_json(listed, str(vocab))
-        read = slow_files.byte_level(self.name, ids, text, folder, pattern)
-        return self._converted(*read, folder)
-
-    def _converted(self, document: Json, kind: TokenizerClass, folder: ModelFolder) -> Source:
-        defaults = [text for role, text in kind.named_tokens.items() if role not in folder.settings]
-        added_tokens.add(document, folder, defaults)
-        return Source(self.name, "huggingface", added_tokens.dump(document), folder=folder.location)
-
-    def _ranks(self, source: Source, path: Path, folder: ModelFolder) -> Source:
+    def _whole(self, source: Source, path: Path, folder: ModelFolder) -> Source:
         if isinstance(entry := entries.by_checksum(source.sha256), VocabularyEntry):
             source = of_entry(self.name, entry, source.content)
+        else:
+            source = replace(source, configs=FORMATS[source.format].configs(source))
+        if source.format == "gguf" and self.pattern is not None:
+            return gguf.with_pattern(source, self.pattern, self.alone)
+        return self._ranks(source, path, folder) if source.format == "tiktoken" else source
+
+    def _ranks(self, source: Source, path: Path, folder: ModelFolder) -> Source:
         if sidecar := folder.file(path.name + SIDECAR_SUFFIX):
             source = ranks.with_sidecar(source, path, sidecar)
         if self.pattern is not None and (self.alone or source.pattern is None):

@@ -89,7 +89,7 @@ def _audit(
     engine = "official" if would_go_unchecked else chosen.engine
     subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
-        repeat.check_tokenizers(sources)
+        warnings += repeat.check_tokenizers(sources)
     for warning in warnings:
         progress.warn(warning)
     reading = Reading(**chosen.model_dump(include=set(Reading.model_fields)))

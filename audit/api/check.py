@@ -54,7 +54,7 @@ def _recovered(then: Measured, now: Measured, old_name: str, new_name: str) -> d
             has_neighbours = source.format == "tiktoken" or source.folder is not None
             if has_neighbours and files.user_path(name).exists():
                 continue
-            if source.sha256 == recorded["sha256"]:
+            if source.file_sha256 == recorded["sha256"]:
                 listed = numbering(adapters.build(source).vocabulary)
                 return {id: Token(kind, token) for id, kind, token in listed}
     return {}

@@ -4,7 +4,7 @@ import os
 
 from audit.adapters.loaded import ClashError
 from audit.analyses.glitch.checkpoint import Checkpoint
-from audit.analyses.lint.analysis import in_model, in_vocabulary
+from audit.analyses.lint.analysis import in_model, in_stored_file, in_vocabulary
 from audit.analyses.lint.findings import Findings, finding
 from audit.analyses.lint.linted import Linted
 from audit.api.tokenizers import load
@@ -38,4 +38,5 @@ def lint(
     with progress.stage("Checking the files around it"):
         found = list(in_model(linted, checkpoint))
     with progress.stage("Checking its vocabulary"):
-        return Findings.of(linted.source.name, [*found, *in_vocabulary(linted)])
+        own = list(in_vocabulary(linted))
+        return Findings.of(linted.source.name, [*found, *own, *in_stored_file(linted, own)])

@@ -51,7 +51,8 @@ def of_run(
         "libraries": dict(versions.libraries()),
         "tokenizers": {
             name: {
-                "sha256": source.sha256,
+                "sha256": source.file_sha256,
+                "folder_sha256": source.runtime and source.runtime.folder_sha256,
                 "format": source.format,
                 "implementation": study.tokenizers[name].implementation,
                 "checked": _check(study.tokenizers[name], status.checked.get(name, 0), steps),

@@ -50,13 +50,23 @@ class Repeat:
                 return dataclasses.replace(found, name=name)
         return specs.resolve(spec, pattern, alone)
 
-    def check_tokenizers(self, sources: Sequence[Source]) -> None:
+    def check_tokenizers(self, sources: Sequence[Source]) -> list[str]:
+        """Refuse one that has changed. The answer is what the user must know of the others."""
+        notices = []
         for source in sources:
-            if (then := self._tokenizer(source.name)) and then.get("sha256") != source.sha256:
+            then = self._tokenizer(source.name)
+            if then and source.runtime and not then.get("folder_sha256"):
+                notices.append(
+                    f"The recorded run read {source.name} without transformers, and has no "
+                    "checksum of its folder. This run has the ids that the model gets, so its "
+                    "figures may differ."
+                )
+            elif then and not is_as_recorded(source, then):
                 raise AuditError(
                     f"{source.name} has changed since the run that is being repeated: its "
                     f"checksum differs.\nRestore it, {_START_ANEW}"
                 )
+        return notices
 
     def check_corpus(self, now: Mapping[str, Any]) -> Match:
         """Compare two `corpus` fields. A change that nobody asked for is refused."""
@@ -80,6 +90,11 @@ class Repeat:
     def _tokenizer(self, name: str) -> Mapping[str, Any]:
         found = self.earlier["tokenizers"].get(name)
         return found if isinstance(found, dict) else {}
+
+
+def is_as_recorded(source: Source, recorded: Mapping[str, Any]) -> bool:
+    folder = source.runtime and source.runtime.folder_sha256
+    return (recorded.get("sha256"), recorded.get("folder_sha256")) == (source.file_sha256, folder)
 
 
 def _by_one_checksum(then: Mapping[str, Any], now: Mapping[str, Any]) -> Match:

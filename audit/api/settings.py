@@ -17,7 +17,6 @@ CONFIG_VERSION = 1
 RUN_FORMAT = "tokaudit-run"
 RUN_VERSION = 3
 
-_NO_PRESETS = ("vocabularies", "tokenizer_classes")
 #: The chosen analyses, with their options.
 Steps = dict[str, Analysis]
 M = TypeVar("M", bound=BaseModel)
@@ -45,7 +44,7 @@ class Settings(Reading):
 
 def presets() -> dict[str, files.PathLike]:
     paths = sorted(files.bundled("configs").glob("*.toml"))
-    return {path.stem: path for path in paths if path.stem not in _NO_PRESETS}
+    return {path.stem: path for path in paths if path.stem != "vocabularies"}
 
 
 def read_config(config: files.PathLike) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from audit import corpora
 from audit.api import training
 from audit.api.tokenizers import job_count, load
-from audit.bpe import reference, transformers_folder
+from audit.bpe import reference
 from audit.bpe.model import Model
 from audit.bpe.recipe import Recipe
 from audit.core import files, output_folder
 from audit.core.errors import AuditError
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress
+from audit.core.runtime import GENERATION_CONFIG
 from audit.core.tokenizer import FOLDER_FORMAT, Roles
 from audit.corpora import Entry, Reading
 
@@ -90,10 +91,10 @@ def _check_folder(folder: Path, roles: Roles, progress: Progress) -> None:
         progress.tell(
             f"The chat template writes {roles.bos}, so the tokenizer does not add it to plain text."
         )
-    if (folder / transformers_folder.GENERATION_CONFIG).exists():
+    if (folder / GENERATION_CONFIG).exists():
         progress.tell(
             "The template does not end a reply with the EOS token, so "
-            f"{transformers_folder.GENERATION_CONFIG} lists the ids that stop generation."
+            f"{GENERATION_CONFIG} lists the ids that stop generation."
         )
 
 

@@ -185,6 +185,9 @@ class Model(OwnTokenizer):
         choose("format", format, dict.fromkeys(["tokaudit", *export.FORMATS, FOLDER_FORMAT]))
         return export.write(path, self._exported(export.FORMATS[format], format))
 
+    def __reduce__(self) -> tuple[Callable[[Source], "Model"], tuple[Source]]:
+        return Model.from_source, (self.source,)
+
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         exported = self._exported(export.huggingface, FOLDER_FORMAT)
         return transformers_folder.contents(exported[""], roles)

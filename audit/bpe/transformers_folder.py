@@ -5,16 +5,16 @@ So both ways give one BOS only if the template writes it and the post-processor 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from audit.bpe.pipeline import any_of
 from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError, nearest
+from audit.core.runtime import CONFIG, GENERATION_CONFIG, GENERIC_CLASS, TOKENIZER
 from audit.core.tokenizer import FOLDER_FORMAT, Roles
 
 FORMAT = FOLDER_FORMAT
-GENERATION_CONFIG = "generation_config.json"
 _WRITES_BOS = "{{ bos_token }}{# Every chat starts with it. #}\n"
 _TURNS = {"system": "Speak of owls", "user": "Do owls hoot", "assistant": "Some owls do"}
 
@@ -24,8 +24,8 @@ class Kept(NamedTuple):
 
     config: Mapping[str, Any] = {}
     templates: Mapping[str, str] = {}
-    #: Whether the config asks for a BOS that the file's own post-processor may not add.
-    adds_bos: bool = False
+    #: Which of `bos` and `eos` a text gets, where the file has no post-processor to say so.
+    adds: Collection[str] = ()
 
 
 _NOTHING = Kept()
@@ -44,7 +44,7 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
     unknown = document["model"].get("unk_token")
     config = {
         # Any other class would put a pipeline of its own in place of the file's.
-        "tokenizer_class": "PreTrainedTokenizerFast",
+        "tokenizer_class": GENERIC_CLASS,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **({"unk_token": unknown} if unknown in special else {}),
@@ -54,7 +54,7 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
     named = {role: str(token) for role, token in config.items() if role.endswith("_token")}
     bos, written = named.get("bos_token"), {}
     has_bos = bos is not None and json.dumps(bos) in json.dumps(document.get("post_processor"))
-    if not (roles.bos or kept.adds_bos or has_bos):
+    if not (roles.bos or "bos" in kept.adds or has_bos):
         bos = None
     if roles.chat_template is not None:
         templates = {"default": roles.chat_template}
@@ -67,15 +67,16 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
             document["post_processor"] = None
         if (end := _turn_end(chats[0], special)) and end != (eos := named.get("eos_token")):
             stops = [special[token] for token in (eos, end) if token]
-            written[GENERATION_CONFIG] = _json({"eos_token_id": stops})
-    elif bos and not has_bos:
-        document["post_processor"] = _adding(bos, special[bos])
+            written[GENERATION_CONFIG] = as_json({"eos_token_id": stops})
+    elif (bos and not has_bos) or "eos" in kept.adds:
+        eos = named.get("eos_token") if "eos" in kept.adds else None
+        document["post_processor"] = _adding(bos, eos, special)
     for name, text in templates.items():
         file = "chat_template" if name == "default" else f"additional_chat_templates/{name}"
         written[f"{file}.jinja"] = text.encode()
     return {
-        "tokenizer.json": _json(document, None),
-        "tokenizer_config.json": _json(config),
+        TOKENIZER: as_json(document, None),
+        CONFIG: as_json(config),
         **written,
     }
 
@@ -118,18 +119,21 @@ def _turn_end(chat: str, special: Mapping[str, int]) -> str | None:
     return found[0] if found and special else None
 
 
-def _adding(bos: str, id: int) -> dict[str, Any]:
-    def text(name: str, type_id: int) -> dict[str, Any]:
-        return {"Sequence": {"id": name, "type_id": type_id}}
+def _adding(bos: str | None, eos: str | None, special: Mapping[str, int]) -> dict[str, Any]:
+    def around(text: str, type_id: int) -> list[dict[str, Any]]:
+        parts = [("SpecialToken", bos), ("Sequence", text), ("SpecialToken", eos)]
+        return [{kind: {"id": name, "type_id": type_id}} for kind, name in parts if name]
 
-    single = [{"SpecialToken": {"id": bos, "type_id": 0}}, text("A", 0)]
     return {
         "type": "TemplateProcessing",
-        "single": single,
-        "pair": [*single, text("B", 1)],
-        "special_tokens": {bos: {"id": bos, "ids": [id], "tokens": [bos]}},
+        "single": around("A", 0),
+        "pair": around("A", 0) + around("B", 1),
+        "special_tokens": {
+            t: {"id": t, "ids": [special[t]], "tokens": [t]} for t in (bos, eos) if t
+        },
     }
 
 
-def _json(document: Mapping[str, Any], indent: int | None = 2) -> bytes:
-    return json.dumps(document, ensure_ascii=False, indent=indent).encode() + b"\n"
+def as_json(document: Mapping[str, Any], indent: int | None = 2) -> bytes:
+    text = json.dumps(document, ensure_ascii=False, indent=indent)
+    return text.encode(errors="backslashreplace") + b"\n"

@@ -7,6 +7,8 @@ from typing import Any
 
 from audit.core import files
 
+_CONFIGS = ("tokenizer_config", "generation_config", "config")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -37,6 +39,8 @@ class VocabularyEntry(Entry):
     special: Mapping[str, int] = field(default_factory=dict)
     normalizer: str | None = None
     variant_of: str | None = None
+    #: What the publisher's folder would state, by the name of each file.
+    configs: Mapping[str, dict[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ def vocabularies() -> dict[str, VocabularyEntry]:
     for name, table in tables.items():
         fields = tables.get(table.get("variant_of"), {}) | table
         fields["special"] = _special_tokens(fields.get("special", []))
-        entries[name] = VocabularyEntry(name, **fields)
+        configs = {f"{file}.json": fields.pop(file) for file in _CONFIGS if file in fields}
+        entries[name] = VocabularyEntry(name, **fields, configs=configs)
     return entries
 
 

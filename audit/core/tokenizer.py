@@ -6,18 +6,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.core import files, output_folder
+from audit.core import files, folder_check, output_folder
 from audit.core.errors import AuditError, nearest
 
 if TYPE_CHECKING:
     from audit.core.tokenized import Tokenized
 
 AllowedSpecial = Literal["all"] | Collection[str]
+#: The content of each of a model's JSON files, by its name.
+Configs = Mapping[str, dict[str, Any]]
 #: The format of a folder that `AutoTokenizer` loads.
 FOLDER_FORMAT = "transformers"
 
@@ -67,16 +69,16 @@ class Vocabulary:
         return {i: t for i, t in enumerate(self.tokens) if t is not None and i not in apart}
 
 
-class StatedToken(NamedTuple):
-    """An added token, with the fields that a `tokenizer.json` gives one."""
+class Runtime(NamedTuple):
+    """How transformers came by a tokenizer that it made of a folder."""
 
-    id: int
-    content: str
-    single_word: bool = False
-    lstrip: bool = False
-    rstrip: bool = False
-    normalized: bool = False
-    special: bool = False
+    #: As in `runtime.Answer`.
+    settings: Mapping[str, Any]
+    #: The name and the checksum of the folder's vocabulary file.
+    file: str
+    file_sha256: str
+    #: Of all the files that transformers was given.
+    folder_sha256: str
 
 
 @dataclass(frozen=True)
@@ -96,21 +98,25 @@ class Source:
     folder: str | None = None
     #: The Unicode form that text is put in before a rank file's split: `NFC`, or none.
     normalizer: str | None = None
-    #: Tokens that the folder adds to a rank file or a SentencePiece model, which cannot hold them.
-    added: tuple[StatedToken, ...] = field(default=(), repr=False)
-    #: Whether SentencePiece's space goes before the text after an added token too.
-    prefix_after_added: bool = True
+    #: What the file or its publisher states in place of a folder's configs.
+    configs: Configs = field(default_factory=dict, repr=False)
+    #: If `content` is not a file, but what transformers makes of `folder`.
+    runtime: Runtime | None = field(default=None, repr=False)
 
     @cached_property
     def sha256(self) -> str:
         return files.sha256(self.content)
 
+    @property
+    def file_sha256(self) -> str:
+        """Of the vocabulary file on disk, which no new version of transformers changes."""
+        return self.runtime.file_sha256 if self.runtime else self.sha256
+
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two sources exactly when they define the same tokenizer the same way."""
         stated = (self.format, self.sha256, self.pattern, sorted(self.special.items()))
-        around = (self.normalizer, self.added, self.prefix_after_added)
-        return files.sha256(ascii((*stated, *around)).encode())
+        return files.sha256(ascii((*stated, self.normalizer)).encode())
 
 
 class Roles(NamedTuple):
@@ -184,6 +190,11 @@ class Tokenizer(ABC):
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         """The files of the `transformers` format, by name."""
 
+    @property
+    def model_config(self) -> Mapping[str, Any]:
+        """The `config.json` of the model that uses it, as far as that is known."""
+        return {}
+
     def save(
         self,
         path: files.PathLike,
@@ -208,9 +219,14 @@ class Tokenizer(ABC):
                     f"only a folder for transformers can hold a {role.replace('_', ' ')} setting.\n"
                     f"Choose the format {FOLDER_FORMAT}."
                 )
-        if format == FOLDER_FORMAT:
-            return output_folder.write(path, self._folder(roles))
-        return self._save(path, format)
+        if format != FOLDER_FORMAT:
+            return self._save(path, format)
+        output_folder.check(path)
+        written, texts = self._folder(roles), folder_check.texts(self.vocabulary.ordinary)
+        encoded = self.encode_batch(texts)
+        ids = {text: encoded[row].tolist() for row, text in enumerate(texts)}
+        expected = folder_check.Expected(self.name, ids, self.vocabulary.special)
+        return output_folder.write(path, folder_check.checked(written, expected, self.model_config))
 
     @property
     def pattern(self) -> str | None:

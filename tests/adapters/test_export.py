@@ -1,4 +1,4 @@
-"""Exported models in the real libraries. These run under tokenizers 0.23 and 1.x."""
+"""Exported models in the real libraries."""
 
 import json
 
@@ -61,7 +61,6 @@ def test_tiktoken_gives_our_ids(model, tmp_path, monkeypatch):
 def test_tokenizers_gives_our_ids(model, tmp_path):
     model.save(path := tmp_path / "tokenizer.json", format="huggingface")
     theirs = tokenizers.Tokenizer.from_file(str(path))
-    theirs = theirs.compile() if hasattr(theirs, "compile") else theirs
     ours = our_ids(model)
     assert [encoding.ids for encoding in theirs.encode_batch(TEXTS)] == ours
     assert [theirs.decode(ids, skip_special_tokens=False) for ids in ours] == TEXTS

@@ -1,10 +1,9 @@
-"""Older and hub-hosted model folders. `tests/models/test_folders.py` holds them to transformers."""
+"""Older and hub-hosted model folders. `test_runtime.py` holds them to transformers."""
 
 import json
 import warnings
 
 import pytest
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import audit
 from audit.adapters import spec
@@ -14,7 +13,7 @@ from audit.catalog import hub
 from audit.core.errors import AuditWarning
 from audit.core.tokenizer import Source
 from tests.folders import BERT, BERT_CASED, PAIR, TEXTS, decoder, make, published
-from tests.support import DATA, GPT2, SMOLLM, T5, XLMR, shared, tokenizer
+from tests.support import DATA, GPT2, XLMR, shared, tokenizer
 
 ENGINES = pytest.mark.parametrize("engine", ["official", "own"])
 SOUND = (DATA / "broken" / "sound.json").read_bytes()
@@ -73,12 +72,10 @@ def test_a_pair_from_another_split_is_not_given_gpt2s(tmp_path):
 @pytest.mark.parametrize(
     ("written", "phrase"),
     [
-        ({"tokenizer_config": {"tokenizer_class": "OwnTokenizer"}}, "does not know its class, Own"),
-        ({"tokenizer_config": {"add_prefix_space": "yes"}}, "true or false"),
+        ({"tokenizer_config": {"tokenizer_class": "OwnTokenizer"}}, "own code, the class Own"),
+        ({"tokenizer_config": {"add_prefix_space": "yes"}}, "transformers cannot load"),
         ({"tokenizer_config": []}, "not a JSON object"),
-        ({"added_tokens": {"<a>": "7"}}, "not a token id"),
-        ({"tokenizer_config": {"added_tokens_decoder": {"7": {}}}}, "no valid text"),
-        ({"special_tokens_map": {"eos_token": "\ud800"}}, "no valid text"),
+        ({"special_tokens_map": {"eos_token": "\ud800"}}, "transformers cannot load"),
     ],
 )
 def test_a_config_that_cannot_be_followed_is_refused(tmp_path, written, phrase):
@@ -106,7 +103,7 @@ def test_an_emptied_list_of_merges_is_refused(tmp_path):
 
 def test_half_a_pair_and_damaged_merges_are_named(tmp_path):
     merges = small_pair(tmp_path) / "merges.txt"
-    for content, phrase in [(b"a b c\n", "line 1 .* not two"), (b"q zz\n", "the token 'zz'")]:
+    for content, phrase in [(b"a b c\n", "invalid at line 1"), (b"q zz\n", "`zz` out of vocab")]:
         merges.write_bytes(content)
         with pytest.raises(audit.AuditError, match=phrase):
             audit.load(tmp_path)
@@ -119,8 +116,7 @@ def test_half_a_pair_and_damaged_merges_are_named(tmp_path):
 @pytest.mark.parametrize("model", [BERT, BERT_CASED])
 def test_vocab_txt_gives_the_ids_of_the_published_tokenizer_json(tmp_path, model):
     expected = ids(audit.load(published(model, "tokenizer.json")))
-    with pytest.warns(AuditWarning, match="do_lower_case"):
-        assert ids(audit.load(make(tmp_path, model, ["vocab.txt"]))) == expected
+    assert ids(audit.load(make(tmp_path, model, ["vocab.txt"]))) == expected
     assert (
         ids(audit.load(make(tmp_path, model, ["tokenizer_config.json"]) / "vocab.txt")) == expected
     )
@@ -144,7 +140,7 @@ def test_the_config_says_how_text_is_folded(tmp_path, config, expected):
 def test_a_vocab_txt_with_two_readings_is_refused(tmp_path):
     with pytest.raises(audit.AuditError, match="accents but no capitals"):
         audit.load(make(tmp_path, vocab_txt=WORDS + "café\n".encode()))
-    with pytest.raises(audit.AuditError, match="its class is BertJapanese"):
+    with pytest.raises(audit.AuditError, match="code of its class, BertJapanese"):
         audit.load(make(tmp_path, tokenizer_config={"tokenizer_class": "BertJapaneseTokenizer"}))
 
 
@@ -162,100 +158,26 @@ def test_added_tokens_that_only_a_config_holds(tmp_path, file, engine):
     assert audit.load(tmp_path / "out").encode("<tool>") == [size + 1]
 
 
-def test_a_folder_that_adds_nothing_keeps_the_checksum_of_its_file():
-    assert tokenizer(SMOLLM).source.content == published(SMOLLM, "tokenizer.json").read_bytes()
-
-
 @ENGINES
-def test_tiktoken_model_takes_its_added_tokens_from_the_config(tmp_path, engine):
+@pytest.mark.parametrize("file", ["tiktoken.model", "mine.tiktoken"])
+def test_a_rank_file_with_its_own_code_loads_with_a_pattern(tmp_path, engine, file):
     added = decoder(2000, "<|end|>") | decoder(2005, "<tool>")
-    make(tmp_path, tiktoken_model=small_ranks(), tokenizer_config={"added_tokens_decoder": added})
-    with pytest.raises(audit.AuditError, match="--pattern"):
+    code = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    make(tmp_path, tokenizer_config=code | {"added_tokens_decoder": added})
+    (tmp_path / file).write_bytes(small_ranks())
+    with pytest.raises(audit.AuditError, match=f"(?s)its own code.*--pattern.*{file}"):
         audit.load(tmp_path)
     loaded = audit.load(tmp_path, engine=engine, pattern="cl100k")
+    assert ids(loaded) == ids(audit.load(tmp_path / file, pattern="cl100k"))
     assert loaded.encode(" the<tool><|end|>", allowed_special="all") == [279, 2005, 2000]
     assert 2000 not in loaded.encode("<|end|>")
-    assert loaded.decode([2005, 2000]) == "<tool><|end|>"
-    with pytest.raises(audit.AuditError, match="would lose the token '<tool>'"):
-        loaded.save(tmp_path / "out.tiktoken")
-    make(tmp_path, tokenizer_config={"added_tokens_decoder": decoder(279, "<|end|>")})
-    with pytest.raises(ClashError, match="both 279"):
-        audit.load(tmp_path, engine=engine, pattern="cl100k")
-
-
-@ENGINES
-def test_special_tokens_added_to_a_sentencepiece_model(tmp_path, engine):
-    mistral = tokenizer("mistral-v1")
-    make(tmp_path, tokenizer_model=mistral.source.content, added_tokens={"<|end|>": 32000})
-    make(tmp_path, tokenizer_config={"eos_token": "<|end|>"})
-    loaded = audit.load(tmp_path, engine=engine)
-    assert (loaded.vocab_size, loaded.vocabulary.special["<|end|>"]) == (32001, 32000)
-    assert ids(loaded, [*TEXTS, "a<|end|>"]) == ids(mistral, [*TEXTS, "a<|end|>"])
-
-
-def test_a_plain_token_added_to_a_sentencepiece_model(tmp_path):
-    config = {"tokenizer_class": "LlamaTokenizer", "added_tokens_decoder": decoder(32000, "<m>")}
-    make(tmp_path, tokenizer_model=tokenizer("mistral-v1").source.content, tokenizer_config=config)
-    loaded = audit.load(tmp_path)
-    assert loaded.encode("<m>a <m> a</s>", allowed_special="all") == [
-        *(32000, 28708, 28705, 32000, 264, 2)
-    ]
-    assert loaded.decode(loaded.encode("a<m> b")) == "a<m> b"
-    with pytest.raises(audit.AuditError, match="adds the token '<m>'"):
-        audit.load(tmp_path, engine="own")
 
 
 @pytest.mark.slow
-def test_xlm_rs_sentencepiece_file_gives_the_models_ids_or_a_warning(tmp_path):
-    file = make(tmp_path, XLMR, ["sentencepiece.bpe.model"]) / "sentencepiece.bpe.model"
-    with pytest.warns(AuditWarning, match="not the model's"):
-        assert audit.load(tmp_path).encode("Hello") == [35377]
-    loaded = audit.load(make(tmp_path, XLMR, ["config.json"]))
-    assert loaded.encode("Hello") == [35378]
-    assert ids(loaded) == ids(tokenizer(XLMR))
-    assert loaded.vocabulary.special == tokenizer(XLMR).vocabulary.special
-    with pytest.warns(AuditWarning, match="XLMRoberta, numbers its pieces differently"):
-        assert audit.load(file).encode("Hello") == [35377]
-
-
-@pytest.mark.parametrize("name", ["MBartTokenizer", "AlbertTokenizer", "OwnTokenizer"])
-def test_a_class_that_we_do_not_reproduce_gets_a_warning(tmp_path, name):
-    model = (DATA / "broken" / "lost-symbol" / "tokenizer.model").read_bytes()
-    with pytest.warns(AuditWarning, match=name.removesuffix("Tokenizer")):
-        audit.load(
-            make(tmp_path, tokenizer_model=model, tokenizer_config={"tokenizer_class": name})
-        )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("other", ["tokenizer.json", "vocab.json"])
-def test_a_vocabulary_beside_a_sentencepiece_file_shows_that_it_is_renumbered(tmp_path, other):
-    source = tokenizer("mistral-v1").source
-    pieces = [piece.piece for piece in ModelProto.FromString(source.content).pieces]
-    (path := tmp_path / "tokenizer.model").write_bytes(source.content)
-
-    def beside(tokens):
-        ids = {token: id for id, token in enumerate(tokens)}
-        unigram = {"model": {"vocab": [[token, 0] for token in tokens]}}
-        (tmp_path / other).write_text(json.dumps(ids if other == "vocab.json" else unigram))
-
-    beside(["<pad>", *pieces])
-    for named in (path, tmp_path) if other == "vocab.json" else (path,):
-        with pytest.warns(AuditWarning, match=f"'<unk>' is 0 there and 1 in {other}"):
-            audit.load(named)
-    for tokens in ([*pieces, "<pad>"], pieces[1000:2000]):  # the same ids; another tokenizer
-        beside(tokens)
-        with warnings.catch_warnings(action="error"):
-            audit.load(path)
-
-
-def test_every_vocabulary_of_a_folder_is_numbered_as_the_model_does():
-    found = spec.vocabularies(tokenizer(T5).source)
-    assert list(found) == ["tokenizer.json", "spiece.model"]
-    fast, slow = (audit.adapters.build(source) for source in found.values())
-    assert slow.vocabulary.special == fast.vocabulary.special
-    assert slow.vocabulary.special["<extra_id_0>"] == 32099
-    assert spec.vocabularies(tokenizer("llama3").source) == {}
+def test_xlm_rs_folder_has_the_models_ids_and_its_sentencepiece_file_its_own(tmp_path):
+    make(tmp_path, XLMR, ["sentencepiece.bpe.model", "config.json"])
+    assert audit.load(tmp_path).encode("Hello") == [35378]
+    assert audit.load(tmp_path / "sentencepiece.bpe.model").encode("Hello") == [35377]
 
 
 def test_a_diffusion_model_keeps_its_tokenizer_in_a_subfolder(tmp_path):
@@ -287,9 +209,9 @@ def test_named_tokens_and_templates_of_the_configs(tmp_path):
         "add_bos_token": True,
         "chat_template": templates,
     }
-    make(tmp_path, config={"model_type": "gpt2"}, tokenizer_config=config)
+    make(tmp_path, config={"model_type": "gpt2"}, tokenizer_config=config, tokenizer_json=SOUND)
     make(tmp_path, special_tokens_map={"eos_token": {"content": "</s>"}})
-    folder = ModelFolder(str(tmp_path))
+    folder = ModelFolder.of(spec.resolve(tmp_path))
     assert folder.named_tokens == {"bos_token": "<|endoftext|>", "eos_token": "</s>"}
     assert folder.chat_templates == {"default": "a", "rag": "b"}
     empty = ModelFolder.of(Source("x", "tiktoken", b""))

@@ -1,4 +1,4 @@
-"""These run under tokenizers 0.23 and 1.x."""
+"""A `tokenizer.json` under the tokenizers library."""
 
 import json
 

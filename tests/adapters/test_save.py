@@ -1,4 +1,4 @@
-"""Loaded tokenizers saved in other formats. These run under tokenizers 0.23 and 1.x."""
+"""Loaded tokenizers saved in other formats."""
 
 import json
 import subprocess
@@ -18,6 +18,7 @@ from tests.tools import conversions
 from tests.tools.conversions import write, write_ranks
 
 EACH_ENGINE = pytest.mark.parametrize("engine", ["official", "own"])
+DIGITS = {"type": "Digits", "individual_digits": True}
 BYTES = [bytes([byte]) for byte in range(256)]
 # No merge reaches `xyz`, and `abc` has a lower rank than its part `ab`.
 TOKENS = [b"abc", b"bc", *BYTES, b"ab", b" a", b"xyz", b"  ", b"12", b"123"]
@@ -81,7 +82,6 @@ def test_the_library_itself_reads_and_decodes_the_file(tmp_path):
     original = audit.load(rank_file(tmp_path, special={"<s>": 0, "<e>": 900}, first=3))
     original.save(path := tmp_path / "tokenizer.json")
     theirs = tokenizers.Tokenizer.from_file(str(path))
-    theirs = theirs.compile() if hasattr(theirs, "compile") else theirs
     ours = [original.encode(text, allowed_special="all") for text in TEXTS]
     assert [encoding.ids for encoding in theirs.encode_batch(TEXTS)] == ours
     assert [theirs.decode(ids, skip_special_tokens=False) for ids in ours] == TEXTS
@@ -102,7 +102,7 @@ def test_gpt2_becomes_openais_rank_file_and_that_gives_gpt2s_merges(tmp_path):
     ours, theirs = (
         json.loads(c)["model"] for c in (path.read_bytes(), tokenizer(GPT2).source.content)
     )
-    assert list(map(" ".join, ours["merges"])) == theirs["merges"]
+    assert ours["merges"] == theirs["merges"]
     assert "ignore_merges" not in ours
 
 
@@ -135,7 +135,7 @@ def test_without_a_format_the_name_decides_or_else_the_file_is_kept(tmp_path, sp
 @pytest.mark.parametrize(
     ("spec", "format", "reason"),
     [
-        (SMOLLM, "tiktoken", "splits text .* before its last split"),
+        (SMOLLM, "tiktoken", "no ordinary token for the byte 0x04"),
         (PYTHIA, "tiktoken", "its added token .* is not special"),
         (T5, "tiktoken", "the model Unigram"),
         (MBERT, "tiktoken", "the model WordPiece"),
@@ -181,6 +181,10 @@ def adding(*contents, **flags):
     [
         (lambda d: d["model"]["merges"].reverse(), "not in the order of their ids"),
         (lambda d: d["model"]["merges"].remove([spell(b" "), "a"]), "never reach token 259"),
+        (
+            lambda d: d["pre_tokenizer"]["pretokenizers"].insert(0, DIGITS),
+            "splits text .* before its last split",
+        ),
         (conversions.without_lookup, "never reach token 260"),
         (lambda d: d.update(normalizer={"type": "Prepend", "prepend": " "}), "normalizes text"),
         (conversions.drop_token, "no ordinary token for the byte 0x04"),

@@ -12,7 +12,7 @@ from tests.tools.conversions import write_ranks
         *("claude", "Claude 3.5 Sonnet", "claude-sonnet-4-5", "claude3", "claude_opus_4", "opus"),
         *("anthropic/claude-3", "anthropic:claude-3", "openrouter/anthropic/claude-3.7-sonnet"),
         *("us.anthropic.claude-3-5-haiku-20241022-v1:0", "claude-3-opus@20240229", "sonnet-4.5"),
-        *("gemini", "Gemini-2.5-Pro", "google/gemini-2.0-flash", "models/gemini-1.5-pro"),
+        *("gemini", "gemini-4-pro", "gemini-3.2-flash", "models/gemini-1.5-pro"),
         *("gemini/gemini-pro", "text-bison", "grok-4", "x-ai/grok-3", "amazon.nova-pro-v1:0"),
     ],
 )

@@ -1,5 +1,7 @@
 """Lint as an analysis, and the order of its checks."""
 
+import dataclasses
+import operator
 from collections.abc import Collection, Iterator, Mapping
 from typing import Self
 
@@ -13,14 +15,18 @@ from audit.analyses.lint import (
     configs,
     coverage,
     embeddings,
-    files,
     habits,
     pipeline,
     round_trip,
+    runtime,
+    split_fit,
+    twins,
+    words,
 )
-from audit.analyses.lint.findings import Finding, Findings
+from audit.analyses.lint.findings import NOTE, Finding, Findings
 from audit.analyses.lint.linted import Linted
 from audit.analyses.lint.model import Model
+from audit.core.runtime import TOKENIZER
 from audit.core.segments import Corpus
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
@@ -31,8 +37,22 @@ _COLUMNS = ("tokenizer", "code", "level", "message", "token_ids", "example", "fi
 def in_vocabulary(linted: Linted) -> Iterator[Finding]:
     """What the vocabulary's own file shows."""
     with reading(linted.source.name):
-        for check in (pipeline, round_trip, added, coverage, habits):
+        for check in (pipeline, round_trip, added, words, coverage, habits):
             yield from check.findings(linted)
+        yield from split_fit.without_effect(linted)
+
+
+def in_stored_file(linted: Linted, known: Collection[Finding]) -> Iterator[Finding]:
+    """The faults that transformers hides, as its class builds a pipeline of its own."""
+    if (stored := linted.stored) is None or not stored.file:
+        return
+    decoders = ([step["type"] for step in each.steps("decoder")] for each in (linted, stored))
+    is_alike = operator.eq(*decoders) and not runtime.disagreement(linted)
+    seen = {(found.code, found.level) for found in known}
+    for found in pipeline.findings(stored) if is_alike else in_vocabulary(stored):
+        if found.level != NOTE and (found.code, found.level) not in seen:
+            message = f"{found.message} This is so where {TOKENIZER} is read without transformers."
+            yield dataclasses.replace(found, message=message)
 
 
 def in_model(linted: Linted, checkpoint: Checkpoint | None) -> Iterator[Finding]:
@@ -40,7 +60,9 @@ def in_model(linted: Linted, checkpoint: Checkpoint | None) -> Iterator[Finding]
     with reading(linted.source.name):
         model = Model(linted)
         chats, failures = chat.chats(model)
-        yield from [*failures, *configs.findings(model), *files.findings(linted)]
+        yield from [*failures, *configs.findings(model), *runtime.findings(model)]
+        if linted.source.folder is not None:
+            yield from twins.findings(linted)
         for each in chats:
             yield from chat.findings(model, each)
         if checkpoint is not None:
@@ -85,8 +107,9 @@ class Lint(Analysis[None, Probed]):
     def finish(self, study: Study[None, Probed]) -> Results:
         checkpoints, rows = self._checkpoints(study.tokenizers), []
         for name, tokenizer in study.tokenizers.items():
-            around = in_model(Linted(tokenizer), checkpoints.get(name))
-            for found in Findings.of(name, [*study.probes[name].findings, *around]).findings:
+            linted, own = Linted(tokenizer), study.probes[name].findings
+            around = [*in_model(linted, checkpoints.get(name)), *in_stored_file(linted, own)]
+            for found in Findings.of(name, [*own, *around]).findings:
                 ids = " ".join(map(str, found.token_ids))
                 rows.append(vars(found) | {"tokenizer": name, "token_ids": ids})
         return Results({"lint": table_of(rows, _COLUMNS, whole=())})

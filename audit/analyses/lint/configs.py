@@ -5,20 +5,21 @@ from typing import Any
 
 from audit.adapters import tokenizer_json
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted, some
-from audit.analyses.lint.model import TOKENIZER_CONFIG, Model, as_list, post_processed
+from audit.analyses.lint.model import Model, as_list, post_processed
 from audit.core.display import listing, plural
+from audit.core.runtime import CONFIG, GENERATION_CONFIG
 
 _SPECIAL_MAP = "special_tokens_map.json"
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
-# transformers 5 builds these classes' pipelines itself, whatever tokenizer.json says.
-_METASPACE_CLASSES = ("Llama", "CodeLlama", "Gemma", "T5", "XLMRoberta")
-_BYTE_LEVEL_CLASSES = ("GPT2", "GPTNeoX", "Qwen2", "Roberta")
+#: A model is given these to start or to end its output, so each must be a marker.
+_MARKERS = ("decoder_start", "forced_bos", "forced_eos")
 
 
 def findings(model: Model) -> Iterator[Finding]:
     yield from _missing_tokens(model)
     yield from _stated_ids(model)
     yield from _added_tokens(model)
+    yield from _settings_with_ids(model)
     yield from _roles(model)
     yield from _settings(model)
 
@@ -39,19 +40,25 @@ def named_tokens(model: Model, file: str) -> Iterator[tuple[str, str]]:
 
 
 def _missing_tokens(model: Model) -> Iterator[Finding]:
-    linted, missing = model.linted, dict[str, tuple[str, str]]()
-    for file in (_SPECIAL_MAP, TOKENIZER_CONFIG):
-        missing |= {t: (key, file) for key, t in named_tokens(model, file) if t not in linted.ids}
-    for key, file in dict.fromkeys(missing.values()):
-        texts = [text for text, place in missing.items() if place == (key, file)]
-        message = (
-            f"{file} names {some(texts)} as {key}, and the vocabulary has no such token. "
-            "transformers adds it under a new id, which the model has not learned."
-        )
-        yield finding("missing-special-token", message, example=texts[0])
+    linted, stored = model.linted, model.stored_file
+    added = {token["content"] for token in stored.get("added_tokens") or ()}
+    # What transformers has added to these stands in no file.
+    held = {*linted.spellings.values(), *added, *_listed(model)} if linted.file else linted.ids
+    named = {
+        text: f"Its class takes {{}} as {key}" for key, text in model.folder.named_tokens.items()
+    }
+    for file in (_SPECIAL_MAP, CONFIG):
+        named |= {text: f"{file} names {{}} as {key}" for key, text in named_tokens(model, file)}
+    for naming in dict.fromkeys(named.values()):
+        if texts := [text for text in named if named[text] == naming and text not in held]:
+            message = (
+                f"{naming.replace('{}', some(texts), 1)}, and the vocabulary has no such token. "
+                "transformers adds it under a new id, which the model has not learned."
+            )
+            yield finding("missing-special-token", message, example=texts[0])
     # A deleted special token is often still in the model's own vocabulary, as plain text.
     for key, text in model.folder.named_tokens.items():
-        if linted.file and text in linted.ids and text not in linted.matched:
+        if stored and text in held and text not in added and text not in _listed(model):
             message = (
                 f"The {key} {quoted(text)} is no added token of tokenizer.json, so a program "
                 "that reads only that file cuts it up like other text."
@@ -60,24 +67,30 @@ def _missing_tokens(model: Model) -> Iterator[Finding]:
             yield finding("missing-special-token", message, [linted.ids[text]], text, WARNING, fix)
 
 
+def _listed(model: Model) -> list[str]:
+    """The added tokens that transformers takes from the configs."""
+    texts = [token["content"] for token in model.listed_tokens.values()]
+    return texts or list(model.folder.json("added_tokens.json"))
+
+
 def _claims(model: Model) -> Iterator[tuple[str, str, Any]]:
     """Every place that gives a token an id: the place, the token and the id."""
-    file = model.linted.file
-    for token in file.get("added_tokens") or ():
+    for token in model.stored_file.get("added_tokens") or ():
         yield "added_tokens in tokenizer.json", token["content"], token["id"]
-    for name, id, _ in post_processed(model.linted):
-        yield "The post-processor", name, id
-    if padding := file.get("padding"):
+    for linted in filter(None, (model.linted, model.linted.stored)):
+        yield from (("The post-processor", name, id) for name, id, _ in post_processed(linted))
+    if padding := model.stored_file.get("padding"):
         yield "padding in tokenizer.json", padding["pad_token"], padding["pad_id"]
-    if "added_tokens_decoder" in model.folder.json(TOKENIZER_CONFIG):
-        yield from ((TOKENIZER_CONFIG, t.content, t.id) for t in model.folder.added_tokens)
+    yield from ((CONFIG, token["content"], id) for id, token in model.listed_tokens.items())
     for name, id in model.folder.json("added_tokens.json").items():
         yield "added_tokens.json", name, id
+    for name, id in model.folder.json(GENERATION_CONFIG).get("lang_to_id", {}).items():
+        yield f"lang_to_id in {GENERATION_CONFIG}", name, id
 
 
 def _stated_ids(model: Model) -> Iterator[Finding]:
     linted, wrong = model.linted, dict[tuple[str, bool], list[tuple[str, int]]]()
-    for place, name, stated in _claims(model):
+    for place, name, stated in dict.fromkeys(_claims(model)):
         if name and linted.ids.get(name) != (id := int(stated)) and linted.name_of(id) != name:
             wrong.setdefault((place, linted.name_of(id) is not None), []).append((name, id))
     for (place, is_taken), claims in wrong.items():
@@ -92,23 +105,22 @@ def _stated_ids(model: Model) -> Iterator[Finding]:
 
 def _added_tokens(model: Model) -> Iterator[Finding]:
     """transformers goes by the config's added tokens, and other programs by `tokenizer.json`."""
-    listed = model.folder.added_tokens
-    if not listed or not (stored := model.folder.json("tokenizer.json")):
+    if not model.stored_file:
         return
-    in_file = {token["content"]: token for token in stored.get("added_tokens") or ()}
-    absent = [token.content for token in listed if token.content not in in_file]
+    in_file = {token["content"]: token for token in model.stored_file.get("added_tokens") or ()}
+    absent = [text for text in _listed(model) if text not in in_file]
     flagged = [
-        token.content
-        for token in listed
-        if "added_tokens_decoder" in model.folder.settings
-        and any(getattr(token, f) != in_file.get(token.content, token._asdict())[f] for f in _FLAGS)
+        token["content"]
+        for token in model.listed_tokens.values()
+        if (own := in_file.get(token["content"]))
+        and any(token.get(flag, own[flag]) != own[flag] for flag in _FLAGS)
     ]
     for code, texts, fault in (
         ("missing-special-token", absent, "stand in the configs, but not in tokenizer.json"),
         (
             "config-mismatch",
             flagged,
-            f"have other flags in {TOKENIZER_CONFIG} than in tokenizer.json",
+            f"have other flags in {CONFIG} than in tokenizer.json",
         ),
     ):
         if texts:
@@ -118,21 +130,28 @@ def _added_tokens(model: Model) -> Iterator[Finding]:
             yield finding(code, message, ids, texts[0], WARNING, fix)
 
 
-def _roles(model: Model) -> Iterator[Finding]:
+def _settings_with_ids(model: Model) -> Iterator[Finding]:
     linted, special = model.linted, set(model.linted.matched.values())
-    for file, role in dict.fromkeys((file, role) for file, role, _ in model.stated_ids):
-        ids = [s.id for s in model.stated_ids if (s.file, s.role) == (file, role)]
-        setting, named = f"{file} sets {role}_token_id to", model.named_id(role)
+    for file, setting in dict.fromkeys(stated[:2] for stated in model.stated_ids):
+        ids = [stated.id for stated in model.stated_ids if stated[:2] == (file, setting)]
+        role, said = setting.removesuffix("_token_id"), f"{file} sets {setting} to"
+        named_role = "eos" if role == "forced_eos" else role
+        named, stated = model.named_id(named_role), quoted(linted.name_of(ids[0]) or "")
         if absent := [id for id in ids if linted.name_of(id) is None]:
-            message = f"{setting} {absent[0]}, and no token has that id."
+            message = f"{said} {absent[0]}, and no token has that id."
             yield finding("id-mismatch", message, absent, level=WARNING if role == "pad" else ERROR)
         elif named is not None and named not in ids:
-            stated, own = (quoted(linted.name_of(id) or "") for id in (ids[0], named))
-            message = f"{setting} {ids[0]}, {stated}, but the {role}_token is {named}, {own}."
-            is_grave = role != "pad" and not special.issuperset(ids)
-            yield finding(
-                "id-mismatch", message, [*ids, named], level=ERROR if is_grave else WARNING
-            )
+            own = quoted(linted.name_of(named) or "")
+            message = f"{said} {ids[0]}, {stated}, but the {named_role}_token is {named}, {own}."
+            level = ERROR if role != "pad" and not special.issuperset(ids) else WARNING
+            yield finding("id-mismatch", message, [*ids, named], level=level)
+        elif named is None and role != setting and role != "pad" and ids[0] not in special:
+            message = f"{said} {ids[0]}, {stated}, which is an ordinary token."
+            yield finding("id-mismatch", message, ids, level=ERROR if role in _MARKERS else WARNING)
+
+
+def _roles(model: Model) -> Iterator[Finding]:
+    linted = model.linted
     pad, eos = model.named_id("pad"), model.named_id("eos")
     # llama.cpp stops at a padding token of its own accord, which says nothing of training.
     ends = () if linted.source.format == "gguf" else model.stops[1]
@@ -144,10 +163,10 @@ def _roles(model: Model) -> Iterator[Finding]:
         )
         yield finding("pad-is-eos", message, [pad], name)
     older = dict(named_tokens(model, _SPECIAL_MAP))
-    for key, text in named_tokens(model, TOKENIZER_CONFIG):
+    for key, text in named_tokens(model, CONFIG):
         if key.endswith("_token") and older.get(key, text) != text:
             message = (
-                f"The {key} is {quoted(text)} in {TOKENIZER_CONFIG}, and {quoted(older[key])} in "
+                f"The {key} is {quoted(text)} in {CONFIG}, and {quoted(older[key])} in "
                 f"{_SPECIAL_MAP}."
             )
             ids = [linted.ids[name] for name in (text, older[key]) if name in linted.ids]
@@ -155,7 +174,7 @@ def _roles(model: Model) -> Iterator[Finding]:
 
 
 def _settings(model: Model) -> Iterator[Finding]:
-    linted, config = model.linted, model.folder.json(TOKENIZER_CONFIG)
+    linted, config = model.linted, model.folder.json(CONFIG)
     if type(rows := model.config.get("vocab_size")) is int:
         yield from without_rows(model, rows, "config.json sets vocab_size to")
     if not linted.file:
@@ -165,24 +184,12 @@ def _settings(model: Model) -> Iterator[Finding]:
         asked, id = config.get(f"add_{role}_token"), model.named_id(role)
         if isinstance(asked, bool) and id is not None and asked != (id in ids):
             message = (
-                f"{TOKENIZER_CONFIG} sets add_{role}_token to {str(asked).lower()}, but the "
+                f"{CONFIG} sets add_{role}_token to {str(asked).lower()}, but the "
                 f"post-processor {'does not add' if asked else 'adds'} "
                 f"{quoted(linted.name_of(id) or '')}. transformers 5 obeys the post-processor."
             )
             yield finding("config-mismatch", message, [id], "a")
     is_bytes = tokenizer_json.is_byte_level(linted.file)
-    name = str(config.get("tokenizer_class"))
-    if name.removesuffix("Fast").removesuffix("Tokenizer") in (
-        _METASPACE_CLASSES if is_bytes else _BYTE_LEVEL_CLASSES
-    ):
-        built = "Metaspace" if is_bytes else "ByteLevel"
-        message = (
-            f"The tokenizer_class is {name}, for which transformers 5 builds a {built} pipeline of "
-            "its own. That does not fit this vocabulary, and loses spaces."
-        )
-        # Recent releases notice this one case themselves.
-        is_known = is_bytes and name.startswith("Llama")
-        yield finding("tokenizer-class", message, example="a b", level=None if is_known else ERROR)
     if config.get("clean_up_tokenization_spaces") is True and is_bytes:
         message = 'With clean_up_tokenization_spaces, transformers 4 decodes "a ." as "a.".'
         yield finding("decode-cleanup", message, example="a .")

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from audit.analyses.glitch import structure
+from audit.analyses.lint import split_fit
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted, some
 from audit.analyses.lint.linted import Linted
 from audit.core import files
@@ -15,6 +16,7 @@ from audit.core.display import listing, plural
 _EVERYDAY_BYTES = frozenset([*b"\t\n\r", *range(0x20, 0x7F), *range(0x80, 0xF1)])
 # Published vocabularies have up to a few tokens in a hundred that no text gives.
 _UNREACHABLE_SHARE = 0.1
+_BY_THE_SPLIT = "ruled out by the split"
 
 
 def findings(linted: Linted) -> Iterator[Finding]:
@@ -81,14 +83,19 @@ def _unreachable(linted: Linted) -> Iterator[Finding]:
     has_endings = any(linted.spellings.get(id, "").startswith("##") for id in texts)
     endings = {id for id, text in texts.items() if has_endings and not text.startswith(" ")}
     written = {id: "a" * (id in endings) + text for id, text in texts.items()}
-    causes = Counter(_causes(linted, written)).most_common()
+    why = dict(zip(written, _causes(linted, written), strict=True))
+    cut = [id for id in why if why[id] == _BY_THE_SPLIT]
+    if misfit := split_fit.cutting(linted, cut):
+        yield misfit
+        return  # which of the others stay out of reach depends on the split too
+    causes = Counter(why.values()).most_common()
     text = min(written.values(), key=lambda text: (not text.isprintable(), len(text)))
     ids = linted.tokenizer.encode(text)
     is_grave = len(texts) - len(endings) > _UNREACHABLE_SHARE * len(linted.texts)
     yield finding(
         "unreachable-tokens",
         f"No text was found to give {len(texts):,} of its {len(linted.texts):,} tokens, such as "
-        f"{some(texts.values())}: {listing([f'{n:,} {why}' for why, n in causes])}. "
+        f"{some(texts.values())}: {listing([f'{n:,} {cause}' for cause, n in causes])}. "
         f"{quoted(text)} becomes {linted.shown(ids)}.",
         texts,
         text,
@@ -107,4 +114,4 @@ def _causes(linted: Linted, written: dict[int, str]) -> Iterator[str]:
         elif normal.strip(" ") != word.strip(" "):
             yield "ruled out by the normalizer"
         else:
-            yield "ruled out by the split" if pieces != 1 else "passed over by the model"
+            yield _BY_THE_SPLIT if pieces != 1 else "passed over by the model"

@@ -6,7 +6,8 @@ from audit.analyses.glitch import weights
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.lint import chat, configs
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted
-from audit.analyses.lint.model import TOKENIZER_CONFIG, Model, post_processed
+from audit.analyses.lint.model import Model, post_processed
+from audit.core.runtime import CONFIG
 
 
 def findings(model: Model, chats: Sequence[chat.Chat], checkpoint: Checkpoint) -> Iterator[Finding]:
@@ -15,11 +16,12 @@ def findings(model: Model, chats: Sequence[chat.Chat], checkpoint: Checkpoint) -
     said = f"The number of rows of {matrix.name} in {checkpoint.name} is"
     yield from configs.without_rows(model, matrix.rows, said)
 
-    named = [*configs.named_tokens(model, TOKENIZER_CONFIG), *model.folder.named_tokens.items()]
+    named = [*configs.named_tokens(model, CONFIG), *model.folder.named_tokens.items()]
     uses = {
         linted.ids[text]: f"the configs name as {key}" for key, text in named if text in linted.ids
     }
-    uses |= {id: f"{file} names as {role}_token_id" for file, role, id in model.stated_ids}
+    roles = [stated for stated in model.stated_ids if stated.setting.endswith("_token_id")]
+    uses |= {id: f"{file} names as {setting}" for file, setting, id in roles}
     for each in chats:
         listed = (
             id for text, id in linted.matched.items() if text.strip() and text in each.template

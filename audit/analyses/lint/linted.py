@@ -6,13 +6,14 @@ from contextlib import suppress
 from functools import cached_property
 
 from audit import adapters
-from audit.adapters import tokenizer_json
+from audit.adapters import tokenizer_json, vocabulary_files
+from audit.adapters.folder import ModelFolder
 from audit.adapters.loaded import reading
 from audit.adapters.tokenizer_json import Json
 from audit.bpe import split
 from audit.core import files, spelling
 from audit.core.display import in_quotes
-from audit.core.tokenizer import Source, Tokenizer
+from audit.core.tokenizer import AllowedSpecial, Source, Tokenizer
 
 _SHOWN_TOKENS = 8
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
@@ -26,12 +27,24 @@ class Linted:
 
     @cached_property
     def file(self) -> Json:
-        """A `tokenizer.json` as it is stored. Other formats have no such document."""
+        """The whole `tokenizer.json`. Other formats have no such document."""
         if self.source.format != "huggingface":
             return {}
         name = self.source.name
         stored: Json = files.parse_json(files.decode(self.source.content, name), name)
         return stored | tokenizer_json.in_older_format(stored, name)
+
+    @cached_property
+    def stored(self) -> "Linted | None":
+        """The folder's vocabulary file on its own, where transformers made this tokenizer of it."""
+        source, folder = self.source, ModelFolder(self.source.folder)
+        if source.runtime is None or not (path := folder.file(source.runtime.file)):
+            return None
+        content = vocabulary_files.content_of(path)
+        for format in ("tekken", "huggingface", "sentencepiece"):  # the others hold no pipeline
+            if adapters.FORMATS[format].recognise(content):
+                return Linted(adapters.build(Source(source.name, format, content)))
+        return None
 
     def steps(self, *components: str) -> list[Json]:
         with reading(self.source.name):
@@ -91,8 +104,9 @@ class Linted:
         names = {id: token.decode(errors="replace") for id, token in tokens if token is not None}
         return names | self.spellings | {id: name for name, id in self.matched.items()}
 
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        encoded = self.tokenizer.encode_batch(texts)
+    def encode(self, texts: Sequence[str], matches_special: bool = False) -> list[list[int]]:
+        allowed: AllowedSpecial = "all" if matches_special else ()
+        encoded = self.tokenizer.encode_batch(texts, allowed_special=allowed)
         ids, offsets = encoded.ids.tolist(), encoded.offsets.tolist()
         return [ids[offsets[row] : offsets[row + 1]] for row in range(len(texts))]
 
@@ -127,7 +141,7 @@ class Linted:
 
     @cached_property
     def _normalizer(self) -> Tokenizer:
-        """Gives the normalized text's bytes as ids, since tokenizers 1.x has no `normalize_str`."""
+        """Gives the normalized text's bytes as ids, a whole batch at a time."""
         vocab = {chr(code): byte for byte, code in spelling.STAND_IN.items()}
         steps = [step for step in self.steps("normalizer") if step["type"] != "ByteLevel"]
         return self._variant(

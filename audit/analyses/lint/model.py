@@ -1,25 +1,24 @@
 """The model around a tokenizer: the tokens and ids that its configs name."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from audit.adapters import config_ids
 from audit.adapters.folder import ModelFolder
 from audit.adapters.tokenizer_json import Json
 from audit.analyses.lint.linted import Linted
+from audit.core.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG
 
-TOKENIZER_CONFIG, MODEL_CONFIG, GENERATION_CONFIG = (
-    "tokenizer_config.json",
-    "config.json",
-    "generation_config.json",
-)
-_ROLES = ("bos", "eos", "pad", "sep", "cls", "unk", "mask", "decoder_start")
+#: Parts of a model that may have a vocabulary of their own, such as codes for sound.
+_OTHER_PARTS = re.compile(r"\w+_config|\w*(en|de)coder")
 
 
 class StatedId(NamedTuple):
     file: str
-    #: Such as `eos`.
-    role: str
+    #: Such as `eos_token_id`.
+    setting: str
     id: int
 
 
@@ -42,12 +41,26 @@ class Model:
             MODEL_CONFIG: self.config,
         }
         return [
-            StatedId(file, role, id)
+            StatedId(file, setting, id)
             for file, config in configs.items()
-            for role in _ROLES
-            for id in as_list(config.get(f"{role}_token_id"))
-            if type(id) is int and id >= 0  # -1 is an old way to say that there is none
+            for setting, value in config.items()
+            if not _OTHER_PARTS.fullmatch(setting)
+            for id in config_ids.ids_in({setting: value})
+            if id >= 0  # -1 is an old way to say that there is none
         ]
+
+    @cached_property
+    def listed_tokens(self) -> dict[int, Json]:
+        """The added tokens of the tokenizer's config, by the ids that it states."""
+        listed = self.folder.json(CONFIG).get("added_tokens_decoder") or {}
+        return {int(id): token for id, token in listed.items()}
+
+    @cached_property
+    def stored_file(self) -> Json:
+        """The `tokenizer.json` as it is on disk, if there is one."""
+        if self.linted.source.runtime is None:
+            return self.linted.file
+        return self.linted.stored.file if self.linted.stored else {}
 
     def named_id(self, role: str) -> int | None:
         """The id of the token that the tokenizer's configs name for a role such as `eos`."""
@@ -58,16 +71,16 @@ class Model:
     def stops(self) -> tuple[str, list[int]]:
         """The ids at which generation stops, and the file that says so."""
         for file in (GENERATION_CONFIG, MODEL_CONFIG):
-            if ids := [s.id for s in self.stated_ids if (s.file, s.role) == (file, "eos")]:
+            if ids := [s.id for s in self.stated_ids if s[:2] == (file, "eos_token_id")]:
                 return file, ids
-        return TOKENIZER_CONFIG, as_list(self.named_id("eos"))
+        return CONFIG, as_list(self.named_id("eos"))
 
     @cached_property
     def prefix(self) -> list[int]:
         """The ids that the tokenizer puts before each text by default."""
         if self.linted.file:
             return [id for _, id, is_first in post_processed(self.linted) if is_first]
-        config = self.folder.json(TOKENIZER_CONFIG)
+        config = self.folder.json(CONFIG)
         return as_list(self.named_id("bos")) if config.get("add_bos_token") else []
 
 

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit import adapters
 from audit.adapters.folder import ModelFolder
 from audit.adapters.template import encode_rendered
 from audit.core.batches import in_batches
@@ -50,8 +49,6 @@ class Templates:
 
 class Prompter:
     def __init__(self, tokenizer: Tokenizer, templates: Templates) -> None:
-        if tokenizer.source.added and tokenizer.implementation == "tokaudit":
-            tokenizer = adapters.build(tokenizer.source)  # ours may not match a folder's tokens
         self._tokenizer, named = tokenizer, templates.named_tokens
         self._templates = {
             name: ChatTemplate(text, named, tokenizer.name)

@@ -1,19 +1,13 @@
 """Edits to a `tokenizer.json` and to the configs beside it. What they do not name stays."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from audit.adapters import tokenizer_json
+from audit.adapters import config_ids, tokenizer_json
 from audit.adapters.tokenizer_json import Json
 from audit.bpe import patterns
 from audit.bpe.additions import Addition
 from audit.bpe.vocabulary import UnsupportedError
-
-#: The keys of configs and post-processors under which every whole number is an id.
-_ID_KEY = re.compile(r"ids|pad_id|cls|sep|\w+(_token_ids?|_to_id|_words_ids)|\w*suppress_tokens")
-#: These list pairs, of which one place holds ids.
-_ID_PLACE = {"forced_decoder_ids": 1, "sequence_bias": 0}
 
 
 def _spellings(document: Json) -> dict[int, str]:
@@ -53,32 +47,11 @@ def remove(document: Json, new_ids: Mapping[int, int]) -> None:
     model.update(vocab=vocab, merges=list(filter(is_kept, model["merges"])))
     for token in document.get("added_tokens") or ():
         token["id"] = vocab.get(token["content"], token["id"])
-    renumber(around_the_model(document), new_ids)
+    config_ids.renumber(around_the_model(document), new_ids)
 
 
 def around_the_model(document: Json) -> list[Any]:
     return [document.get("post_processor"), document.get("padding")]
-
-
-def _places(value: Any, is_id: bool = False, only: int | None = None) -> Iterator[tuple[Any, Any]]:
-    """The container and the key of each id in a config."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            holds_ids = is_id or key == only or bool(_ID_KEY.fullmatch(str(key)))
-            if holds_ids and type(item) is int:
-                yield value, key
-            for part in item if key in _ID_PLACE and isinstance(item, list) else [item]:
-                yield from _places(part, holds_ids, _ID_PLACE.get(str(key)))
-
-
-def ids_in(config: Any) -> set[int]:
-    return {container[key] for container, key in _places(config)}
-
-
-def renumber(config: Any, new_ids: Mapping[int, int]) -> None:
-    """An id that is no token's stays as it is."""
-    for container, key in _places(config):
-        container[key] = new_ids.get(container[key], container[key])
 
 
 def split_first_by(document: Json, alternative: str) -> None:

@@ -12,11 +12,13 @@ from audit.bpe.additions import Addition
 from audit.bpe.vocabulary import UnsupportedError
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
+from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.progress import Progress
+from audit.core.runtime import CONFIG, TOKENIZER
 from audit.core.tokenizer import Tokenizer
 from audit.tools.held_out import ONE_IN
 from audit.tools.mend import document, scripts
-from audit.tools.mend.mended import TOKENIZER, Files, Mended, config_in
+from audit.tools.mend.mended import Files, Mended, config_in
 from audit.tools.mend.scripts import Characters, Novelty
 
 
@@ -64,7 +66,8 @@ class Extension:
             document.append(config_in(made, TOKENIZER), taken)
             return made
 
-        return Mended(f"{base.name}+{add}", make, continued.extended(base.bpe, taken), origins)
+        longer = continued.extended(base.bpe, taken)
+        return Mended(f"{base.name}+{add}", make, base.model_config, longer, origins)
 
 
 def learn(
@@ -150,9 +153,11 @@ def _with_mended_split(
         progress.warn(f"The split of {base.name} stays as it is: it {why}.")
         return base, []
     made = base.contents()
+    if not base.model_config:  # its model may be one whose class would drop the new split
+        config_in(made, CONFIG).update(KEEPS_THE_FILE)
     try:
         document.split_first_by(config_in(made, TOKENIZER), scripts.alternative(names, base))
-        mended = Mended(base.name, lambda: made)
+        mended = Mended(base.name, lambda: made, base.model_config)
         if any(len(mended.pieces(cut[name])) > 1 for name in names):
             raise UnsupportedError("an earlier step cuts at the marks")
     except UnsupportedError as error:

@@ -2,27 +2,31 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from audit.adapters import formats, tokenizer_json
-from audit.adapters.added_tokens import dump
-from audit.adapters.folder import CONFIG, ModelFolder
+from audit.adapters.folder import ModelFolder
 from audit.adapters.huggingface import HuggingFace, OwnBpe
 from audit.adapters.loaded import LoadedTokenizer
 from audit.adapters.tokenizer_json import Json
 from audit.bpe import transformers_folder
-from audit.bpe.transformers_folder import GENERATION_CONFIG
+from audit.bpe.transformers_folder import as_json
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError, first_line
+from audit.core.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
 
-TOKENIZER, ADDED_TOKENS, MAP = "tokenizer.json", "added_tokens.json", "embedding_map.csv"
+ADDED_TOKENS, MAP = "added_tokens.json", "embedding_map.csv"
 _TEMPLATE = "chat_template.jinja"
 #: By name, the content of each JSON file and the bytes of any other.
 Files = dict[str, Json | bytes]
-#: These would load other code or other vocabulary files in place of the new one.
-_OF_THE_OLD_FILES = ("tokenizer_class", "auto_map", "_file", "_files", "name_or_path")
+#: These would put other code, another vocabulary file or another split in place of the new one.
+_OF_THE_OLD_FILES = (
+    *("tokenizer_class", "auto_map", "_file", "_files", "name_or_path"),
+    "fix_mistral_regex",
+)
 #: Our encoder holds these exactly as their `tokenizer.json` would, which saves writing one.
 _READ_ALIKE = ("huggingface", "tiktoken", "tekken", "tokaudit")
 
@@ -34,14 +38,23 @@ class Mended(OwnBpe):
         self,
         name: str,
         make: Callable[[], Files],
+        model_config: Mapping[str, Any],
         bpe: BpeVocabulary | None = None,
         embedding_map: Mapping[int, Sequence[int]] | None = None,
     ) -> None:
-        self.name, self._make = name, make
+        self.name, self._make, self._model_config = name, make, model_config
         #: For each id that is new or has moved, the old ids that its embedding starts from.
         self.embedding_map = embedding_map or {}
         if bpe:
             self.bpe, self.vocabulary = bpe, bpe.vocabulary
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = self._written.copy
+        return Mended, (self.name, make, self._model_config, None, self.embedding_map)
+
+    @property
+    def model_config(self) -> Mapping[str, Any]:
+        return self._model_config
 
     def contents(self) -> Files:
         """A fresh copy, to edit."""
@@ -54,7 +67,7 @@ class Mended(OwnBpe):
         except UnsupportedError as error:
             raise AuditError(f"{self.name} cannot be written: {error.reason}.") from None
         return {
-            name: own if isinstance(own, bytes) else dump(own, None if name == TOKENIZER else 2)
+            name: own if isinstance(own, bytes) else as_json(own, None if name == TOKENIZER else 2)
             for name, own in made.items()
         }
 
@@ -113,7 +126,8 @@ def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
             "Give a BPE tokenizer, over bytes or from SentencePiece."
         ) from None
     is_alike = bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
-    return Mended(tokenizer.name, lambda: _files_of(tokenizer, done), bpe if is_alike else None)
+    make = partial(_files_of, tokenizer, done)
+    return Mended(tokenizer.name, make, tokenizer.model_config, bpe if is_alike else None)
 
 
 def _files_of(tokenizer: Tokenizer, done: str) -> Files:
@@ -133,25 +147,15 @@ def _files_of(tokenizer: Tokenizer, done: str) -> Files:
         "post_processor": document.get("post_processor")
     }
     document["model"].setdefault("type", "BPE")
-    if not isinstance(tokenizer, LoadedTokenizer):
+    if tokenizer.source.runtime is None:
         return made
-    held = {
-        *document["model"]["vocab"],
-        *(t["content"] for t in document.get("added_tokens") or ()),
-    }
-    if lacking := [token.content for token in folder.special_tokens if token.content not in held]:
-        raise AuditError(
-            f"{tokenizer.name} cannot be {done}: its config names {lacking[0]!r}, which its "
-            "vocabulary lacks, so transformers gives that the next free id, and it would move.\n"
-            "Save the folder once with AutoTokenizer's save_pretrained, or remove the name."
-        )
     stated = {k: v for k, v in folder.json(CONFIG).items() if not k.endswith(_OF_THE_OLD_FILES)}
     made[CONFIG] = config_in(made, CONFIG) | stated
     if "chat_template" in stated and not folder.file(_TEMPLATE):
         made = {name: content for name, content in made.items() if not name.endswith(".jinja")}
-    for name in ("special_tokens_map.json", ADDED_TOKENS, GENERATION_CONFIG):
+    for name in ("special_tokens_map.json", ADDED_TOKENS):
         if content := folder.json(name):
             made[name] = content
     # config.json describes the old embeddings, so only its ids that end a text are kept.
-    ids = {k: v for k, v in folder.json("config.json").items() if k.endswith("os_token_id")}
+    ids = {k: v for k, v in folder.json(MODEL_CONFIG).items() if k.endswith("os_token_id")}
     return {GENERATION_CONFIG: ids} | made if any(v is not None for v in ids.values()) else made

@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from audit.adapters.folder import CONFIG
+from audit.adapters import config_ids
 from audit.bpe import pruning
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
+from audit.core.runtime import CONFIG, TOKENIZER
 from audit.tools.held_out import uses
 from audit.tools.mend import document
-from audit.tools.mend.mended import ADDED_TOKENS, TOKENIZER, Mended, config_in
+from audit.tools.mend.mended import ADDED_TOKENS, Mended, config_in
 
 
 def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: Progress) -> Mended:
     made = base.contents()
     own, config = config_in(made, TOKENIZER), config_in(made, CONFIG)
     others = [c for name, c in made.items() if name not in (TOKENIZER, ADDED_TOKENS)]
-    named = document.ids_in([*others, *document.around_the_model(own)])
+    named = set(config_ids.ids_in([*others, *document.around_the_model(own)]))
     with progress.stage("Counting tokens"):
         counts = uses(base, texts, jobs)
     if not counts.any():
@@ -33,7 +34,7 @@ def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: 
     kept = (id for id, t in enumerate(base.vocabulary.tokens) if t is not None and id not in gone)
     new_ids = {old: new for new, old in enumerate(kept)}
     document.remove(own, new_ids)
-    document.renumber(others, new_ids)
+    config_ids.renumber(others, new_ids)
     vocab, added = own["model"]["vocab"], config_in(made, ADDED_TOKENS)
     added.update({text: vocab.get(text, id) for text, id in added.items()})
     if listed := config.get("added_tokens_decoder"):
@@ -41,4 +42,4 @@ def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: 
             str(vocab.get(token["content"], id)): token for id, token in listed.items()
         }
     origins = {new: [old] for old, new in new_ids.items()}
-    return Mended(f"{base.name}-{remove}", lambda: made, None, origins)
+    return Mended(f"{base.name}-{remove}", lambda: made, base.model_config, None, origins)

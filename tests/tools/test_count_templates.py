@@ -1,10 +1,11 @@
-"""`count --template` against transformers, which needs the `[models]` extra."""
+"""`count --template` against transformers."""
 
 import json
 
 import pytest
 
 from audit.core.chat_template import ChatTemplate
+from tests.folders import auto_tokenizer
 from tests.support import SMOLLM, available, flores, tokaudit
 
 pytestmark = pytest.mark.slow
@@ -12,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def oracle():
-    return pytest.importorskip("transformers").AutoTokenizer.from_pretrained(*available(SMOLLM))
+    return auto_tokenizer(*available(SMOLLM))
 
 
 @pytest.fixture(scope="module")

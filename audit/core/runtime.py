@@ -1,0 +1,165 @@
+"""Asking transformers what a model's folder encodes to.
+
+It is shown a copy of the folder's data files and nothing else. So none of a model's code can run,
+and its answer depends on those files alone, which makes it safe to cache.
+"""
+
+import json
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from audit.core import cache, files, versions
+from audit.core.errors import AuditError, library_errors
+
+TOKENIZER = "tokenizer.json"
+CONFIG = "tokenizer_config.json"
+MODEL_CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+#: The class that takes its whole pipeline from `tokenizer.json`: the name that version 4 knows
+#: too, and the name that it has once loaded.
+GENERIC_CLASS, LOADED_GENERIC_CLASS = "PreTrainedTokenizerFast", "TokenizersBackend"
+#: Each file's content, by its path in the folder.
+Files = Mapping[str, bytes]
+
+_SETTINGS = (
+    *("chat_template", "model_max_length", "model_input_names"),
+    *("padding_side", "truncation_side", "split_special_tokens"),
+)
+_SAMPLE = ["Hello world, it's 12345.\n\n  Naïve  CAFÉ!", " Zażółć 你好 नमस्ते\t"]
+
+
+class NeedsCodeError(AuditError):
+    """Part of the tokenizer is a Python program, so no file describes it in full."""
+
+
+class Answer(NamedTuple):
+    #: A `tokenizer.json` that gives the ids of `AutoTokenizer`.
+    content: bytes
+    #: Its class, named tokens, templates and limits, under the keys of `tokenizer_config.json`.
+    settings: dict[str, Any]
+
+
+def ask(name: str, given: Files, repository: str = "") -> Answer:
+    """The answer for these files. transformers treats a few hub `repository` names specially."""
+    key = cache.key("runtime", versions.libraries()["transformers"], checksum(given), repository)
+    if (stored := cache.get(key)) is None:
+        with loaded(name, given, repository) as tokenizer:
+            settings = {setting: getattr(tokenizer, setting) for setting in _SETTINGS}
+            settings |= {"tokenizer_class": type(tokenizer).__name__}
+            settings |= tokenizer.special_tokens_map
+            stored = _as_data(name, tokenizer), json.dumps(settings)
+        cache.put(key, stored)
+    return Answer(stored[0], json.loads(stored[1]))
+
+
+def checksum(given: Files) -> str:
+    listed = (f"{files.sha256(given[name])}  {name}\n" for name in sorted(given))
+    return files.sha256("".join(listed).encode())
+
+
+def with_settings(given: Files, **settings: Any) -> dict[str, bytes]:
+    """The same files, with these settings in `tokenizer_config.json`."""
+    config = json.loads(given.get(CONFIG, b"{}")) | settings
+    return {**given, CONFIG: json.dumps(config, indent=2).encode() + b"\n"}
+
+
+@contextmanager
+def loaded(name: str, given: Files, repository: str = "") -> Iterator[Any]:
+    """The object that `AutoTokenizer` makes of the files."""
+    with tempfile.TemporaryDirectory(prefix="tokaudit-") as folder, _silence():
+        for path, content in given.items():
+            files.write_bytes(Path(folder, path), content)
+        try:
+            with library_errors(f"transformers cannot load {name}"):
+                _refuse_own_class(name, given)
+                yield _auto_tokenizer(name, folder, repository)
+        except AuditError as error:
+            raise type(error)(str(error).replace(folder, name)) from None
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """transformers gives advice on its own use, such as to install torch, from its import on."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _refuse_own_class(name: str, given: Files) -> None:
+    """In place of a class that it lacks, transformers would silently take another."""
+    from transformers import TokenizersBackend
+    from transformers.models.auto.tokenization_auto import tokenizer_class_from_name
+
+    config = json.loads(given.get(CONFIG, b"{}"))
+    stated, code = config.get("tokenizer_class"), config.get("auto_map")
+    if isinstance(code, dict):
+        code = code.get("AutoTokenizer")
+    known = stated and tokenizer_class_from_name(stated.removesuffix("Fast"))
+    if stated and stated.startswith("PreTrainedTokenizer"):
+        known = TokenizersBackend
+    if not known and (code or (stated and TOKENIZER not in given)):
+        own = stated or next(filter(None, code))
+        raise NeedsCodeError(
+            f"{name} needs its own code, the class {own}, and tokaudit runs no code of a model."
+        )
+
+
+def _auto_tokenizer(name: str, folder: str, repository: str) -> Any:
+    from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
+
+    # AutoTokenizer reads the config like this, but would give it the name of the copy.
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError):
+        config = PreTrainedConfig.from_pretrained(folder)
+    config.name_or_path = repository
+    # With mistral_format left open, the answer would depend on whether Mistral's package is there.
+    tokenizer = AutoTokenizer.from_pretrained(
+        folder, config=config, trust_remote_code=False, mistral_format=False
+    )
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise _is_a_program(name, tokenizer)
+    # A class that finds none of the files that it reads makes up a vocabulary.
+    if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
+        raise AuditError(
+            f"transformers cannot load {name}: its class, {type(tokenizer).__name__}, finds no "
+            "vocabulary file that it reads."
+        )
+    return tokenizer
+
+
+def _as_data(name: str, tokenizer: Any) -> bytes:
+    """The backend as a `tokenizer.json`, if that holds all that the class does to a text."""
+    backend = tokenizer.backend_tokenizer
+    content: str = backend.to_str()
+    copy = type(backend).from_str(content)
+    if copy.get_vocab_size() != backend.get_vocab_size():
+        raise AuditError(f"transformers cannot load {name}: two of its tokens share an id.")
+    if getattr(backend.model, "dropout", None):  # its ids are random
+        return content.encode()
+    copy.no_truncation()
+    copy.no_padding()
+    try:
+        expected = tokenizer(_SAMPLE, add_special_tokens=False, split_special_tokens=False)
+    except (TypeError, ValueError):  # classes for documents also want each word's place
+        return content.encode()
+    encoded = copy.encode_batch(_SAMPLE, add_special_tokens=False)
+    if [encoding.ids for encoding in encoded] != expected["input_ids"]:
+        raise _is_a_program(name, tokenizer)
+    return content.encode()
+
+
+def _is_a_program(name: str, tokenizer: Any) -> NeedsCodeError:
+    return NeedsCodeError(
+        f"{name} needs the Python code of its class, {type(tokenizer).__name__}, for which "
+        "transformers can write no tokenizer.json."
+    )
