@@ -150,7 +150,7 @@ def test_version_1_is_still_compared(recorded, copy, texts):
         run(config=recorded)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_version_has_a_fixture_that_matches(version):
     available("r50k_base")
     assert MATCHES in run(config=DATA / f"run-v{version}.json")[1].told

@@ -117,7 +117,7 @@ def test_an_audit_says_that_a_model_was_trained_on_its_text():
 
     both, polish = (audit.train(own, merges=200) for own in (texts(), texts()["pl"]))
     assert said(both, texts()) == ["trained was trained on this corpus"]
-    assert said(polish, texts()) == ["trained was trained on pl"]
+    assert said(polish, texts()) == ["trained was trained on the Polish text here"]
     assert said(both, texts("devtest")) == []
 
 
@@ -173,3 +173,16 @@ def test_bad_input_writes_nothing(here, flags, message):
     assert sorted(path.name for path in here.rglob("*")) == [
         *("en.txt", "en.txt", "pl.txt", "pl.txt", "test", "text")
     ]
+
+
+def test_the_default_split_serves_hindi():
+    def costs(**options):
+        codes = ("eng_Latn", "hin_Deva")
+        model = audit.train(
+            {code: flores(code, "dev") for code in codes}, vocab_size=8000, **options
+        )
+        return [len(model.encode_batch(flores(code)).ids) for code in codes]
+
+    (english, hindi), (old_english, old_hindi) = costs(), costs(split="gpt2")
+    assert (hindi / english, old_hindi / old_english) == pytest.approx((1.11, 2.40), abs=0.005)
+    assert english / old_english == pytest.approx(1.06, abs=0.005)

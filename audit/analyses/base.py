@@ -20,6 +20,9 @@ from audit.core.tokenizer import Tokenizer
 from audit.corpora.options import Reading
 
 _HELD_OUT_ONE_IN = 5
+#: A table's last column, which the audit turns into `file` and `line`. Each cell is the `digest` of
+#: a segment in the row's language, or a word to look for.
+PLACE = "place"
 
 #: The types of what `collect` and `probe` give, each a `Tally`.
 Collected = TypeVar("Collected", default=Any)
@@ -73,8 +76,22 @@ class Study(Generic[Collected, Probed]):
     aligned_sample: Sequence[Sampled] = ()
     #: The words of a command line that read the same corpus, in any of its languages.
     corpus_flags: Sequence[str] = ()
+    #: Whether the user asked for examples, and whether the corpus is known to be public.
+    examples: bool = False
+    is_public: bool = False
     jobs: int = 1
     progress: Progress = QUIET
+
+    @property
+    def may_quote(self) -> bool:
+        """Whether the results may hold the corpus's text, or tokens learned from it."""
+        return self.examples or self.is_public
+
+    def withheld(self, frame: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+        """The table with these columns empty, unless the corpus may be quoted."""
+        if self.may_quote:
+            return frame
+        return frame.assign(**{name: pd.array([None] * len(frame), "string") for name in columns})
 
     @property
     def noun(self) -> str:

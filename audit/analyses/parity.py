@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from audit import adapters
-from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.analyses.base import PLACE, Analysis, Results, Row, Study, table_of
 from audit.bpe.encoder import OwnTokenizer
 from audit.core.errors import AuditError, first_line
-from audit.core.segments import Batch
+from audit.core.segments import Batch, digest
 from audit.core.tally import Tally, Top, total
 from audit.core.tokenizer import Tokenizer
 
@@ -29,7 +29,8 @@ class Comparison(Tally):
     unchecked: int = 0
     library: Top = Top(1)
     reason: Top = Top(1)
-    #: The segment's number, then each engine's name, ids and tokens around the first difference.
+    #: The segment's number and digest, then each engine's name, and its ids and tokens around
+    #: the first difference.
     first_mismatch: Top = Top(1)
 
 
@@ -66,7 +67,8 @@ def _compare_text(batch: Batch, other: Tokenizer, index: int) -> Comparison:
         (engine.implementation, tuple(row), tuple(map(engine.token_bytes, row)))
         for engine, row in ((batch.tokenizer, ids[near]), (other, again[near]))
     )
-    mismatch = Top.of(1, [(int(batch.segments.numbers[index]), *sides)])
+    number, text = int(batch.segments.numbers[index]), batch.segments.texts[index]
+    mismatch = Top.of(1, [(number, digest(text), *sides)])
     return Comparison(texts=1, tokens=len(ids), mismatches=1, first_mismatch=mismatch)
 
 
@@ -92,7 +94,8 @@ class Parity(Analysis[Comparison]):
 
     def finish(self, study: Study[Comparison]) -> Results:
         rows = [_row(name, by_language) for name, by_language in study.tallies.items()]
-        return Results({"parity": table_of(rows, _COLUMNS, whole=[*_COUNTS, "first_segment"])})
+        frame = table_of(rows, [*_COLUMNS, PLACE], whole=[*_COUNTS, "first_segment"])
+        return Results({"parity": frame})
 
 
 def _row(name: str, by_language: Mapping[str, Comparison]) -> Row:
@@ -102,6 +105,6 @@ def _row(name: str, by_language: Mapping[str, Comparison]) -> Row:
     row |= {column: top.items[0][0] for column, top in named.items() if top.items}
     for language, part in by_language.items():
         if part.mismatches:
-            number = part.first_mismatch.items[0][0]
-            return row | {"first_language": language, "first_segment": number + 1}
+            number, place, *_ = part.first_mismatch.items[0]
+            return row | {"first_language": language, "first_segment": number + 1, PLACE: place}
     return row if whole.texts else row | {"mismatches": None}

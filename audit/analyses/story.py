@@ -18,6 +18,7 @@ _TEXT_BYTES, _LONGEST = 100_000, 24
 # Characters can be read in any script, and o200k's split keeps marks with their letters.
 _RECIPE = Recipe(300, min_frequency=2, base="chars", split="o200k", max_token_length=_LONGEST)
 _WORD = regex.compile(r" ?[\p{L}\p{M}]{2,}")
+_SPELLED = ("left", "left_hex", "right", "right_hex", "token", "token_hex")
 
 
 class Word(NamedTuple):
@@ -48,7 +49,7 @@ class Story(Analysis):
         counts = Counter(piece for text in texts for piece in model.bpe.pieces(text))
         pieces = [Word(text, n, len(model.bpe.encode_piece(text))) for text, n in counts.items()]
         return StoryResults(
-            {"story": _merge_table(model)},
+            {"story": study.withheld(_merge_table(model), _SPELLED)},
             model,
             language=study.corpus.describe(sample[0].language).name,
             characters=sum(map(len, texts)),

@@ -8,7 +8,7 @@ from typing import Any
 from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Study
-from audit.api import record
+from audit.api import privacy, record
 from audit.api import settings as configuration
 from audit.api.finishing import Finishing
 from audit.api.repeat import Repeat
@@ -19,7 +19,7 @@ from audit.bpe import warming
 from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, choose, first_line
 from audit.core.files import PathLike
-from audit.core.progress import QUIET, Progress
+from audit.core.progress import QUIET, Noting, Progress
 from audit.core.segments import Corpus, Size
 from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading, each_of
@@ -27,6 +27,7 @@ from audit.engine import schedule
 from audit.engine.job import Counter, Done, Status
 from audit.engine.subject import ENGINES, DisagreementError, Subject
 from audit.engine.survey import Sampling, Survey
+from audit.report import paths
 
 Named = PathLike | Tokenizer
 Corpora = PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]
@@ -94,11 +95,14 @@ def _audit(
         progress.warn(warning)
     reading = Reading(**chosen.model_dump(include=set(Reading.model_fields)))
     steps = {name: analysis.prepared(reading, progress) for name, analysis in steps.items()}
+    spec = chosen.corpus if corpus is None else corpus
+    each: list[Any] = list(spec) if isinstance(spec, list | tuple) else [spec]
+    is_public = privacy.is_public(each)
     with progress.stage("Opening the corpus"):
         opened = corpora.open_corpus(
-            chosen.corpus if corpus is None else corpus,
+            spec,
             reading,
-            progress,
+            Noting(progress, may_quote=chosen.examples or is_public),
             any(analysis.needs_reference for analysis in steps.values()),
         )
     warnings += opened.account.left  # opening the corpus has printed them
@@ -109,6 +113,7 @@ def _audit(
     def begin(surveyed: Survey) -> Finishing:
         study = _study(loaded, opened, surveyed, workers.jobs, progress)
         study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
+        study = dataclasses.replace(study, examples=chosen.examples, is_public=is_public)
         return Finishing(steps, study, surveyed, chosen.model_dump_json(exclude={"analyses"}))
 
     samplings = _samplings(chosen, steps, opened)
@@ -132,14 +137,19 @@ def _audit(
         match = repeat.check_corpus(described["corpus"])
         described["repeats"] = repeat.recorded(match)
 
-    sections = finishing.sections(done)
+    has_files = not is_public and chosen.corpus != record.IN_MEMORY
+    texts = privacy.entries_again(each, reading, opened.reference) if has_files else ()
+    sections = privacy.with_places(finishing.sections(done), texts)
+    names = privacy.short_names(described, repeat.earlier["tokenizers"] if repeat else ())
+    for name, own in described["tokenizers"].items():
+        own["shown_as"] = paths.shortener(names)(name)
     # Said last, so that no progress scrolls it away, and first on the page.
     if match and match.is_whole:
         progress.tell(match.statement)
     elif match:
         progress.warn(match.statement)
         warnings.insert(0, match.statement)
-    return Result(sections, described, warnings, study.languages)
+    return Result(sections, described, warnings, study.languages, short_names=names)
 
 
 def _spec(corpus: Corpora) -> str | list[str]:

@@ -101,7 +101,7 @@ def extend(
     longer = mending.in_full(final, add)
     measured = longer if final is tried else tried.at(len(tried.new))
     with progress.stage("Measuring on the held-out text"):
-        found = _measured(base, measured, text, divided, jobs, progress)
+        found = _measured(base, measured, text, divided, jobs)
         found = summary.of_extension(found, final, all_text(), protected, how.protect, jobs)
     longer.save(output, FOLDER_FORMAT)
     return found
@@ -127,7 +127,7 @@ def prune(
     if not text.held_out:
         shorter = pruned(_entries(text.sources, text.reading))
     with progress.stage("Measuring on the held-out text"):
-        found = _measured(base, measured, text, divided, jobs, progress)
+        found = _measured(base, measured, text, divided, jobs)
     shorter.save(output, FOLDER_FORMAT)
     return summary.of_pruning(found, shorter)
 
@@ -143,18 +143,11 @@ class _Once(Silent):
         self.stage = progress.stage  # type: ignore[method-assign]
 
 
-def _measured(
-    base: Mended, mended: Mended, text: Text, divided: Divided, jobs: int, progress: Progress
-) -> Summary:
+def _measured(base: Mended, mended: Mended, text: Text, divided: Divided, jobs: int) -> Summary:
     on = divided.held_out
     costs = on.costs(base, jobs), on.costs(mended, jobs)
-    trained = held_out.named_alike(divided.names, on)
-    if not trained and not divided.emptied:
-        progress.warn(
-            f"The held-out text has nothing under the name of {listing(sorted(divided.names))}, "
-            "so the figures may not be for the text that was learned from.\nName both alike, as in "
-            "-c am=PATH --held-out am=PATH."
-        )
+    # Two files of one language may have any names, so with no name in common all of it counts.
+    trained = held_out.named_alike(divided.names, on) or list(on.languages)
     return Summary(base, mended, on, divided.title(text), not text.held_out, trained, *costs)
 
 

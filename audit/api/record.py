@@ -66,6 +66,7 @@ def of_run(
             **corpus.provenance,
             "title": corpus.title,
             "measured": any(a.samples or a.defines("collect") for a in steps.values()),
+            "is_quoted": study.may_quote,
             "checksum": checksum,
             "checksum_without_documents": survey.checksum_text(
                 status.surveyed.checksum_without_documents
@@ -87,7 +88,7 @@ def of_run(
             "read": {
                 "taken": list(corpus.account.taken),
                 "left": list(corpus.account.left),
-                "first_segments": dict(corpus.account.first_segments),
+                "first_segments": dict(corpus.account.first_segments) if study.may_quote else {},
             },
         },
         "shards": {"computed": status.computed, "reused": status.reused},

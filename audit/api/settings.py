@@ -33,6 +33,8 @@ class Settings(Reading):
     pattern: str | None = None
     #: Whether a tokenizer that cannot be fetched is left out. Presets set it.
     skip_unavailable: bool = False
+    #: Whether the report may quote the user's own text.
+    examples: bool = False
     #: How much text the analyses that train may sample.
     sample_bytes: int = Field(5_000_000, ge=1)
 

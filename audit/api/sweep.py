@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from audit.api import held_out, mend_command, training
+from audit.api import held_out, mend_command, privacy, training
 from audit.api.held_out import Divided, Text
 from audit.api.mend_command import FromBase
 from audit.api.result import Result
@@ -19,7 +19,7 @@ from audit.core.display import listing, plural
 from audit.core.errors import AuditError
 from audit.core.progress import Noting, Progress
 from audit.core.version import __version__
-from audit.report import folder
+from audit.report import folder, paths
 from audit.tools.held_out import HeldOut
 from audit.tools.sweep.measure import Candidate, measure
 from audit.tools.sweep.sections import Sweep, sections
@@ -39,6 +39,7 @@ class Commands(NamedTuple):
 
     own: Sequence[str]
     making: Callable[[int], Sequence[str]]
+    output: Path
 
 
 class _Trained(NamedTuple):
@@ -68,11 +69,14 @@ def run(
     sizes: Sequence[int],
     how: FromNothing | FromBase,
     commands: Commands,
+    examples: bool,
     jobs: int,
     progress: Progress,
 ) -> tuple[Sweep, Result]:
     """Train once to the last of `sizes`, which ascend, and measure each."""
-    record = Noting(progress)
+    steer = [how.steer] if isinstance(how, FromNothing) and how.steer else []
+    specs = [*text.sources, *text.held_out, *steer]
+    record = Noting(progress, may_quote=examples or privacy.is_public(specs))
     if isinstance(how, FromBase):
         trained = _extend(text, sizes, how, jobs, record)
     else:
@@ -88,8 +92,9 @@ def run(
     known = _trained_languages(trained.divided.names, measured_on, record)
     sweep = Sweep(measured, measured_on, sizes, trained.base, known, where)
     described = _described(sweep, trained.divided, commands, record.told, bool(text.held_out))
-    parts = sections(sweep)
-    return sweep, Result(parts, described, record.warnings, measured_on.languages, "sweep.html")
+    parts, languages = sections(sweep), measured_on.languages
+    names = paths.short_names([*paths.existing(commands.own), str(commands.output)])
+    return sweep, Result(parts, described, record.warnings, languages, "sweep.html", names)
 
 
 def _train(

@@ -41,7 +41,9 @@ def parse(content: bytes, name: str) -> tuple[Recipe, Learned]:
     try:
         if version not in range(1, VERSION + 1):
             raise ValueError("it states no known version")
-        options = {"split": "gpt2", "cut_special_tokens": False} | dict(document["options"])
+        options = dict(document["options"])
+        options.setdefault("split", "gpt2")
+        options.setdefault("cut_special_tokens", False)
         options["special_tokens"] = tuple(options.get("special_tokens", ()))
         recipe = Recipe(**options)
         alphabet = BYTE_ALPHABET if recipe.over_bytes else _alphabet(document["alphabet"])

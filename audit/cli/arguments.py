@@ -38,6 +38,9 @@ Scheduler = Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler'
 Tokenizers = Annotated[
     list[str] | None, option("SPEC", "A tokenizer; repeat for more.", "-t", "--tokenizer")
 ]
+Examples = Annotated[
+    bool, typer.Option("--examples", help="Let the report quote your own text, as examples.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -42,6 +42,7 @@ def command(
     gold: Annotated[
         str | None, option("PATH", "For morphology: words with their morphemes, or sigmorphon2022.")
     ] = None,
+    examples: arguments.Examples = False,
     shard_bytes: Annotated[int | None, option("N", "How much text one task takes.")] = None,
     *,
     flags: reading.Flags,
@@ -65,6 +66,7 @@ def command(
         config=config,
         engine=engine,
         pattern=pattern,
+        examples=examples or None,
         fertility=given(
             price=for_all,
             prices=by_spec or None,

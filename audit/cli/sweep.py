@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from audit.tools.sweep.sections import Sweep
 
 #: The parameters that the command for one size does without.
-_OF_THE_SWEEP = ("sizes", "base", "output")
+_OF_THE_SWEEP = ("sizes", "base", "output", "examples")
 _OF_MEASURING = ("measure_on", "measure_split")
 
 
@@ -38,6 +38,7 @@ def command(
     mend_split: mending.MendSplit = False,
     measure_on: held_out.Corpora = None,
     measure_split: held_out.Split = None,
+    examples: arguments.Examples = False,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,
     *,
@@ -81,10 +82,13 @@ def command(
         return ["tokaudit", "extend", base, *shared, "--add", str(size), "-o", f"extended-{size}"]
 
     text = held_out.text(paths, corpora, flags, measure_on, measure_split)
-    commands = sweep.Commands(["tokaudit", "sweep", *_given(context, ())], making)
+    own = ["tokaudit", "sweep", *_given(context, ())]
+    if isinstance(how, sweep.FromNothing) and "--split" not in shape.given:
+        own += ["--split", how.recipe.split]  # so that it repeats whatever the default becomes
+    commands = sweep.Commands(own, making, output)
     sweep.check_folder(output)
     progress = terminal.Bars()
-    swept, result = sweep.run(text, wanted, how, commands, job_count(jobs), progress)
+    swept, result = sweep.run(text, wanted, how, commands, examples, job_count(jobs), progress)
     with progress.stage("Writing the report"):
         page = result.write(output)
     _show(swept)

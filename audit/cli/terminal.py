@@ -85,6 +85,9 @@ class Bars(Progress):
     def tell(self, message: str) -> None:
         err.print(visible(message, keep="\n"), style="dim", soft_wrap=True)
 
+    def quote(self, message: str) -> None:
+        self.tell(message)
+
     def warn(self, message: str) -> None:
         complain("warning", message)
 

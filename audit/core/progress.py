@@ -19,6 +19,9 @@ class Progress:
     def tell(self, message: str) -> None:
         """Say something that is no warning, such as what was read."""
 
+    def quote(self, message: str) -> None:
+        """Show some of the user's text, which no other message may hold."""
+
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=2)
 
@@ -27,11 +30,17 @@ QUIET = Progress()
 
 
 class Noting(Progress):
-    """Passes everything on, and keeps what is said."""
+    """Passes everything on, and keeps what is said. Quotes are dropped unless `may_quote`."""
 
-    def __init__(self, listener: Progress) -> None:
+    def __init__(self, listener: Progress, may_quote: bool = True) -> None:
         self._listener, self.told, self.warnings = listener, list[str](), list[str]()
+        self._may_quote = may_quote
         vars(self).update(stage=listener.stage)
+
+    def quote(self, message: str) -> None:
+        if self._may_quote:
+            self.told.append(message.strip())
+            self._listener.quote(message)
 
     def tell(self, message: str) -> None:
         self.told.append(message.strip())

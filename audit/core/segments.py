@@ -1,5 +1,6 @@
 """What flows from a corpus through the engine to an analysis."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -63,6 +64,11 @@ class Segments:
 def utf8(segments: Segments) -> list[bytes]:
     """For `Segments.derived`."""
     return list(map(str.encode, segments.texts))
+
+
+def digest(text: str) -> bytes:
+    """What a tally keeps of a segment, so that its file and line can be found."""
+    return hashlib.blake2b(text.encode(), digest_size=8).digest()
 
 
 class Size(Tally):

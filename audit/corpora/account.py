@@ -98,7 +98,7 @@ def told(parts: Sequence[Part], selection: Selection, request: Request, more: Ac
         request.progress.tell(sentence)
     for name, text in first.items():
         title = selection.describe(name).name
-        request.progress.tell(f"  {name}{f' ({title})' * (title != name)}: “{visible(text)}”")
+        request.progress.quote(f"  {name}{f' ({title})' * (title != name)}: “{visible(text)}”")
     for warning in left:
         request.progress.warn(warning)
     unit = "cell" if any(p.layout for p in parts) else "file" * all(p.member.whole for p in parts)

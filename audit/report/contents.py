@@ -13,7 +13,7 @@ from audit import playground
 from audit.core import files, memory
 from audit.core.display import plural, visible
 from audit.core.errors import AuditWarning
-from audit.report import csvs, grid, methods, page, paper
+from audit.report import csvs, grid, methods, page, paper, paths
 from audit.report.charts import drawing as charts
 from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN, check_writable, publish
 from audit.report.report import Report
@@ -32,12 +32,13 @@ def write(report: Report, folder: files.PathLike) -> Path:
     """
     check_writable(folder)
     path = files.user_path(folder)
+    run, report = report.run, paths.without_paths(report)
     figures = [chart for section in report.sections.values() for chart in section.charts]
     made = _without_page(report)
     to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
     drawings = charts.cached(figures, report.palette)
     is_undrawn = bool(figures) and not drawings
-    publish(_whole(report, made, drawings, [_UNDRAWN] * is_undrawn), path, to_come)
+    publish(_whole(report, run, made, drawings, [_UNDRAWN] * is_undrawn), path, to_come)
     if is_undrawn:
         try:
             drawings, failures = charts.draw(figures, report.palette)
@@ -45,7 +46,7 @@ def write(report: Report, folder: files.PathLike) -> Path:
                 f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
                 for cause, count in Counter(failures.values()).items()
             ]
-            publish(_whole(report, made, drawings, notices), path)
+            publish(_whole(report, run, made, drawings, notices), path)
         except MemoryError:
             notices = [f"The report has all its tables, but no charts: {memory.message()}"]
         for notice in notices:
@@ -84,11 +85,12 @@ def _without_page(report: Report) -> dict[str, bytes]:
 
 def _whole(
     report: Report,
+    run: Mapping[str, object],
     others: Mapping[str, bytes],
     drawings: Mapping[str, charts.Drawing],
     notices: Sequence[str],
 ) -> dict[str, bytes]:
-    """The files of `_without_page`, with the drawings, `run.json` and the page."""
+    """The files of `_without_page`, with the drawings, `run` as `run.json`, and the page."""
     report = dataclasses.replace(report, warnings=[*report.warnings, *notices])
     made = dict(others)
     for name, drawing in drawings.items():
@@ -97,7 +99,7 @@ def _whole(
     tables = [Path(name).stem for name in others if name.endswith(".tex")]
     drawn = [c for s in report.sections.values() for c in s.charts if c.name in drawings]
     made[f"{PAPER}/all.tex"] = paper.document(methods.paragraph(report), tables, drawn).encode()
-    run = {**report.run, "files": sorted([*made, PAGE, RUN])}
+    run = {**run, "files": sorted([*made, PAGE, RUN])}
     made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
     made[PAGE] = page.render(report, drawings, made).encode()
     return made

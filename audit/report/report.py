@@ -23,6 +23,8 @@ class Report:
     languages: Mapping[str, Language] = field(default_factory=dict)
     #: The page, among `assets/`.
     template: str = "page.html"
+    #: What stands for each of the user's paths in every file but `run.json`.
+    short_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:

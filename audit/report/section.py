@@ -111,6 +111,8 @@ class Example:
     title: str
     rows: Sequence[Shown]
     caption: str = ""
+    #: If so, it is shown only where the corpus may be quoted.
+    is_from_corpus: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,6 +220,13 @@ def _without_language(table: Table, study: Study) -> Table:
     return replace(table, shown={k: v for k, v in table.shown.items() if k != "language_name"})
 
 
+def _without_withheld(table: Table) -> Table:
+    """The page does not show a column of text that is all empty."""
+    texts: pd.DataFrame = table.frame.select_dtypes("string")
+    empty = {name for name, column in texts.items() if len(column) and column.isna().all()}
+    return replace(table, shown={k: v for k, v in table.shown.items() if k not in empty})
+
+
 def section_of(name: str, results: Results, study: Study, options: Analysis) -> Section:
     """An analysis's section, less its empty charts and examples. Every table gets its CSV."""
     module = importlib.import_module(f"audit.report.sections.{name}")
@@ -227,4 +236,7 @@ def section_of(name: str, results: Results, study: Study, options: Analysis) -> 
     tables = [_without_language(table, study) for table in (*made.tables, *others)]
     charts = [chart for chart in made.charts if len(chart.data)]
     examples = [example for example in made.examples if example.rows]
+    if not study.may_quote:
+        examples = [example for example in examples if not example.is_from_corpus]
+        tables = list(map(_without_withheld, tables))
     return replace(made, tables=tables, charts=charts, examples=examples)

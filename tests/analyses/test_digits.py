@@ -197,7 +197,7 @@ def test_normalisers_and_word_marks_do_not_move_cuts():
 
 
 def test_lost_numbers_are_counted_and_shown():
-    result = run(available(T5), ["none", "12 or ၁၂၃ or 345"])
+    result = run(available(T5), ["none", "12 or ၁၂၃ or 345"], examples=True)
     lost = row(result.tables["digit_corpus"], digits="other")
     assert (lost.numbers, lost.unscored) == (1, 1)
     assert pd.isna(lost.tokens_per_digit)

@@ -187,7 +187,8 @@ def test_summaries_compare_tokenizers_on_the_same_languages():
         assert (summary[name] < summary[f"{name}_high"]).all()
     made = contents._without_page(result)
     assert b"over 1\\% of their text: Amharic" in made["paper/fertility_summary.tex"]
-    assert "| Amharic | †" in made["paper/premium_by_language.md"].decode()
+    assert "multilingual" not in made["paper/fertility_compression.md"].decode().partition("\n")[2]
+    assert "| Amharic | † |" in made["paper/premium_by_language.md"].decode()
 
 
 def test_a_lost_reference_language_gives_no_premium():
@@ -272,7 +273,7 @@ def test_groups_segments_and_costliest(toy, tmp_path):
     corpus = {"eng": ["a", "aa"], "pol": ["xx", "x yyy"], "ces": ["xxxx", "xxxxx"]}
     options = {"groups": str(tmp_path / "groups.csv"), "per_segment": True}
     with pytest.warns(UserWarning, match="Klingon"):
-        found = tables([toy], corpus, fertility=options)
+        found = tables([toy], corpus, fertility=options, examples=True)
     slavic = found["fertility_groups"].set_index("group").loc["slavic"]
     assert (slavic.median_premium, slavic.worst_language) == (pytest.approx(8 / 3), "ces")
     assert found["fertility_groups"].group_name.tolist() == ["Latin", "slavic", "other"]

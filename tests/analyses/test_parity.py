@@ -45,7 +45,7 @@ def disputed(tmp_path, monkeypatch):
 @pytest.mark.parametrize("shard_bytes", [1, 10_000])
 def test_a_mismatch_is_counted_and_the_first_is_named(disputed, shard_bytes):
     corpus = {"eng": ["ab", "x", "y"], "pol": ["ab", "xab\n", "ab\n"]}
-    result = run([disputed], corpus, shard_bytes=shard_bytes, engine="official")
+    result = run([disputed], corpus, shard_bytes=shard_bytes, engine="official", examples=True)
     (row,) = result.tables["parity"].to_dict("records")
     assert (row["texts"], row["mismatches"]) == (6, 2)
     assert (row["first_language"], row["first_segment"]) == ("pol", 2)
@@ -68,7 +68,8 @@ def test_a_mismatch_still_writes_the_report_and_exits_1(disputed, tmp_path):
         cli.program.build(), list(map(str, arguments)), catch_exceptions=False
     )
     assert done.exit_code == 1
-    assert pd.read_csv(tmp_path / "out" / "parity.csv").mismatches.item() == 1
+    (row,) = pd.read_csv(tmp_path / "out" / "parity.csv").to_dict("records")
+    assert (row["mismatches"], row["file"], row["line"]) == (1, "c.jsonl", 1)
 
 
 def test_what_has_no_second_engine_is_listed_with_a_reason():

@@ -95,7 +95,7 @@ def test_a_source_folder_has_groups_a_total_and_its_largest_kind_first(toys, tmp
 def test_what_was_left_out_is_a_warning_once_and_is_recorded(toys, tmp_path):
     (tmp_path / "a.csv").write_text("en,pl,ts\none,jeden,2024-01-02\ntwo,,2024-01-03\nsix,sto,\n")
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
-        result = run(toys[0], tmp_path / "a.csv")
+        result = run(toys[0], tmp_path / "a.csv", examples=True)
     read = result.run["corpus"]["read"]
     assert "ts" in " ".join(read["left"])
     assert read["first_segments"] == {"en": "one", "pl": "jeden"}

@@ -19,7 +19,9 @@ def tell(texts, tokenizers=None, others=(), reference=True):
     sample = own + [Sampled("pol", number, text) for number, text in enumerate(others)]
     corpus = Corpus("test", lambda _: iter(()), lambda name: Language(name.title()))
     tokenizers = tokenizers or {"bytes": audit.train("", merges=0)}
-    study = Study(tokenizers, corpus, {}, {}, {}, {}, sample, own if reference else ())
+    study = Study(
+        tokenizers, corpus, {}, {}, {}, {}, sample, own if reference else (), examples=True
+    )
     return section_of("story", Story().finish(study), study, Story())
 
 
@@ -109,7 +111,9 @@ def test_the_first_merge_on_real_text_is_its_commonest_pair():
 
 def test_an_audit_writes_the_story(tmp_path):
     corpus = {"eng": LOW, "pol": ["żaba żaba żaba"]}
-    result = audit.run(tokenizers=available("r50k_base"), corpus=corpus, analyses=["story"], jobs=1)
+    result = audit.run(
+        tokenizers=available("r50k_base"), corpus=corpus, analyses=["story"], jobs=1, examples=True
+    )
     assert result.tables["story"]["token"].tolist() == [" l", " lo", " low", " lowe", " lower"]
     result.write(tmp_path / "report")
     assert "“lower” comes together" in (tmp_path / "report" / "index.html").read_text("utf-8")

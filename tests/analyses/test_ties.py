@@ -11,7 +11,13 @@ TINY = audit.train("ab", merges=1)
 
 def run(texts, sample_bytes=None, **options):
     return audit.run(
-        [TINY], {"eng": texts}, ["ties"], jobs=1, sample_bytes=sample_bytes, ties=options
+        [TINY],
+        {"eng": texts},
+        ["ties"],
+        examples=True,
+        jobs=1,
+        sample_bytes=sample_bytes,
+        ties=options,
     )
 
 

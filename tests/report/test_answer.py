@@ -221,7 +221,7 @@ def test_a_card_gives_the_cause_and_a_remedy_that_runs(tmp_path, monkeypatch):
     (tmp_path / "my text").mkdir()
     for name, lines in translations("amh_Ethi", "tam_Taml").items():
         (tmp_path / "my text" / f"{name}.txt").write_text("\n".join(lines), "utf-8")
-    result = run(available("llama3"), "my text")
+    result = audit.run(available("llama3"), "my text", ["fertility"], examples=True, jobs=1)
     cards = {card.name: card.subject for card in result.sections["fertility"].answer.cards}
     rows = result.tables["fertility"].set_index("language_name")
     amharic, tamil = cards["Amharic"], cards["Tamil"]

@@ -112,7 +112,7 @@ def test_every_link_leads_somewhere(page, report):
 def test_a_page_mailed_alone_still_gives_its_files(browser, report, tmp_path):
     shutil.copy(report, tmp_path)
     with visit(browser, tmp_path / "index.html") as seen:
-        for name in ("fertility.csv", "paper/dots.pdf", "run.json", "playground.html"):
+        for name in ("fertility.csv", "paper/dots.pdf", "playground.html"):
             with seen.page.expect_download() as saved:
                 seen.page.click(f"a[download][href='{name}']")
             assert saved.value.path().read_bytes() == (report.parent / name).read_bytes()

@@ -118,6 +118,7 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
     )
     done = run(
         "tokaudit sweep -c text -c 'code=my src' --sizes 2000,3000 --special-token '<b>' -o out"
+        " --aligned"
     )
     rows = table("sweep").set_index(["size", "language"])
     # A line that was trained on would be a token or two, and these are one for each character.
@@ -127,7 +128,7 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
     page, command = (here / "out/index.html").read_text("utf-8"), next_step(here)["command"]
     assert command in done.stdout
     assert command.startswith(
-        "tokaudit train -c text -c 'code=my src' --special-token '<b>' --vocab-size"
+        "tokaudit train -c text -c 'code=my src' --special-token '<b>' --aligned --vocab-size"
     )
     assert "<b>" not in page
     assert "<h1>Vocabulary sweep</h1>" in page

@@ -35,7 +35,7 @@ class Digits(Analysis[corpus.CorpusNumbers, probes.Probed]):
             "digits": tables.summary(probed),
             "digit_one_token": tables.one_token(probed),
             "digit_corpus": tables.in_corpus(collected),
-            "digit_unscored": tables.unscored(study.tallies),
+            "digit_unscored": study.withheld(tables.unscored(study.tallies), ["examples"]),
             "digit_causes": causes,
             "digit_lengths": tables.lengths(probed, collected),
             "digit_contexts": tables.contexts(probed),

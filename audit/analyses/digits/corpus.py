@@ -3,7 +3,7 @@
 import numpy as np
 
 from audit.analyses.digits.cuts import SHAPE_BITS, UNSCORED, ByLength, Cuts, Found, keyed, within
-from audit.core.segments import Batch, Segments
+from audit.core.segments import Batch, Segments, digest
 from audit.core.spans import Integers, select
 from audit.core.tally import Sums, Tally, Top
 
@@ -17,7 +17,7 @@ class CorpusNumbers(Tally):
     digits: dict[str, ByLength]
     #: The `REMEMBERED` numbers, `keyed` by value and shape.
     remembered: Sums = Sums.count([])
-    #: The first unscored numbers, each as (segment number, text).
+    #: The first unscored numbers, each as (segment number, text, the segment's digest).
     unscored: Top = Top(_UNSCORED_KEPT)
 
 
@@ -42,11 +42,12 @@ def collect(batch: Batch) -> CorpusNumbers:
     # A 1 in front tells 007 from 7.
     values = np.add.reduceat(digits.values * 10**powers, starts) + 10 ** (powers[starts] + 1)
     remembered = scored & in_ascii & (lengths > 1) & (lengths <= REMEMBERED)
-    segment = batch.segments.numbers[holders][np.searchsorted(digits.offsets, starts, "right") - 1]
-    unscored = (
-        (int(segment[i]), text[place : place + min(lengths[i], _SHOWN_CHARACTERS)])
-        for i, place in zip(np.flatnonzero(~scored), digits.places[starts[~scored]], strict=True)
-    )
+    rows = holders[np.searchsorted(digits.offsets, starts, "right") - 1]
+    digests = {row: digest(batch.segments.texts[row]) for row in np.unique(rows[~scored])}
+    unscored = []
+    for i, place in zip(np.flatnonzero(~scored), digits.places[starts[~scored]], strict=True):
+        number = text[place : place + min(lengths[i], _SHOWN_CHARACTERS)]
+        unscored.append((int(batch.segments.numbers[rows[i]]), number, digests[rows[i]]))
     kinds = {"ASCII": in_ascii, "other": ~in_ascii}
     return CorpusNumbers(
         {kind: cuts[chosen].by_length() for kind, chosen in kinds.items() if chosen.any()},

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Row
+from audit.analyses.base import PLACE, Row
 from audit.analyses.digits import probes
 from audit.analyses.digits.corpus import CorpusNumbers, disagreements
 from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
@@ -175,6 +175,8 @@ def unscored(tallies: Mapping[str, Mapping[str, CorpusNumbers]]) -> pd.DataFrame
         for language, tally in by_language.items():
             if items := tally.unscored.items:
                 measures = _measures(total(tally.digits.values()).counts)
-                shown = ", ".join(f"{text} (segment {number + 1})" for number, text in items)
-                rows.append((name, language, measures["numbers"], measures["unscored"], shown))
-    return pd.DataFrame(rows, columns=["tokenizer", "language", "numbers", "unscored", "examples"])
+                shown = ", ".join(f"{text} (segment {number + 1})" for number, text, _ in items)
+                counts = measures["numbers"], measures["unscored"]
+                rows.append((name, language, *counts, shown, items[0][-1]))
+    columns = ["tokenizer", "language", "numbers", "unscored", "examples", PLACE]
+    return pd.DataFrame(rows, columns=columns)

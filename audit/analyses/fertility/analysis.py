@@ -29,7 +29,7 @@ class Costs(Results):
     #: The languages that the summary is without, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
-    #: For each model that was trained here on this very text: the language, or `this corpus`.
+    #: For each model that was trained here on this very text: on which part, as a phrase.
     trained_on: Mapping[str, str]
 
     @property

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from audit.analyses.fertility import loss, round_trip
 from audit.analyses.words import Words, words_of
-from audit.core.segments import Batch, Segments, utf8
+from audit.core.segments import Batch, Segments, digest, utf8
 from audit.core.spans import Integers, Spelling, offsets, select
 from audit.core.tally import Sums, Tally, Top, mixed
 from audit.core.tokenizer import Encoded, Tokenizer
@@ -48,7 +48,7 @@ class Counts(Tally):
     blocks: Sums
     #: How often each id occurs.
     used: Sums
-    #: Each is (-cost, segment number, tokens, baseline, ids).
+    #: Each is (-cost, segment number, tokens, baseline, ids, digest).
     costliest_segments: Top
     #: Each is (-tokens, word, ids).
     costliest_words: Top
@@ -116,7 +116,9 @@ def _costliest_segments(batch: Batch, rows: Integers, baseline: Integers) -> Top
     figures = np.column_stack([-costs, numbers, tokens, baseline])
     costliest = np.lexsort((numbers, -costs))[:COSTLIEST]
     shown = {i: tuple(batch.tokens[rows[i]][:SHOWN_TOKENS].tolist()) for i in costliest}
-    return Top.of(COSTLIEST, ((*figures[i].tolist(), ids) for i, ids in shown.items()))
+    texts = batch.segments.texts
+    items = ((*figures[i].tolist(), ids, digest(texts[rows[i]])) for i, ids in shown.items())
+    return Top.of(COSTLIEST, items)
 
 
 def _excerpt(segments: Segments) -> tuple[tuple[bool, int], str]:

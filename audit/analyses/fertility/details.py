@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from audit.analyses.base import Study, table_of
+from audit.analyses.base import PLACE, Study, table_of
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
 from audit.bpe.model import Model
@@ -45,7 +45,8 @@ def trained_on(study: Study[Counts]) -> dict[str, str]:
         if not isinstance(model, Model):
             continue
         used = {language: counts.used for language, counts in study.tallies[name].items()}
-        parts = {"this corpus": total(used.values())} | used
+        parts = {"this corpus": total(used.values())}
+        parts |= {f"the {study.languages[key].name} text here": own for key, own in used.items()}
         if trained := [part for part, own in parts.items() if _is_training_text(model, own)]:
             found[name] = trained[0]
     return found
@@ -67,16 +68,18 @@ def costliest(study: Study[Counts]) -> pd.DataFrame:
         is_paired = study.reference_of(language) not in (None, language)
         for name, tally in measured(study, language).items():
             spell = study.tokenizers[name].token_bytes
-            for _, number, tokens, baseline, ids in tally.costliest_segments.items:
+            for _, number, tokens, baseline, ids, digest in tally.costliest_segments.items:
                 text = token_text(b"".join(map(spell, ids))) + "…" * (len(ids) < tokens)
                 paired = baseline if is_paired else None
-                rows.append((name, language, "segment", number + 1, text, tokens, paired))
+                rows.append((name, language, "segment", number + 1, text, tokens, paired, digest))
             # One word can be here twice, cut in two ways. Its costlier form comes first.
             words = {word: cost for cost, word, _ in reversed(tally.costliest_words.items)}
             for cost, word in sorted((cost, word) for word, cost in words.items()):
-                rows.append((name, language, "word", None, token_text(word.encode()), -cost, None))
+                text = token_text(word.encode())
+                rows.append((name, language, "word", None, text, -cost, None, word))
     columns = ["tokenizer", "language", "kind", "segment", "text", "tokens", "reference_tokens"]
-    return table_of(rows, columns, whole=["segment", "reference_tokens"])
+    frame = table_of(rows, [*columns, PLACE], whole=["segment", "reference_tokens"])
+    return study.withheld(frame, ["text"])
 
 
 def per_segment(study: Study[Counts]) -> pd.DataFrame:

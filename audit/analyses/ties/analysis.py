@@ -84,9 +84,11 @@ class Ties(Analysis):
                     examples += harm.token_examples(whole_a, whole_b) + text_examples
         by_rule = _ties_between([(model, 0, len(model.merges)) for model in whole])
         by_rule = by_rule.drop(columns="first_merge").rename(columns={"last_merge": "merges"})
+        rivals = table_of([row for row in pairs if "rivals" in row], _RIVALS, _INTEGERS)
+        examples = examples if study.may_quote else []
         tables = {
             "ties": table_of(pairs, _PAIRS, _INTEGERS),
-            "ties_rivals": table_of([row for row in pairs if "rivals" in row], _RIVALS, _INTEGERS),
+            "ties_rivals": study.withheld(rivals, ["left_a", "right_a", "left_b", "right_b"]),
             "ties_by_rule": by_rule,
             "ties_along_run": _along_run(longer),
             "ties_by_size": table_of(by_size, _PAIRS, _INTEGERS),

@@ -44,6 +44,8 @@ _COLUMNS = {
     "count": Column("One token, of 10,000", ",d"),
     "years": Column("Years that are one token"),
     "examples": Column("For example"),
+    "file": Column("First in"),
+    "line": Column("Line", "d"),
 }
 
 
@@ -214,7 +216,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
         table(
             "digit_unscored",
             "Numbers that cannot be scored",
-            "tokenizer language numbers unscored examples",
+            "tokenizer language numbers unscored examples file line",
             "Their digits are not in the tokens: they became an unknown token, or were rewritten.",
             needs="unscored",
         ),
@@ -232,10 +234,14 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
     ]
 
 
+def _example(title: str, rows: list[Shown]) -> Example:
+    return Example(title, rows, is_from_corpus=False)
+
+
 def section(results: Policies, study: Study, options: Digits) -> Section:
     frames, probed = results.tables, study.probes
     examples = [
-        Example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
+        _example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
         for text in probes.EXAMPLES
     ]
     trained = [Shown(digits, tokens) for digits, tokens in results.trained.items()]
@@ -251,7 +257,7 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
         scorecard={"Numbers": policies},
         charts=_charts(study, frames),
         tables=_tables(frames),
-        examples=[*examples, Example("One text, trained with each way of splitting", trained)],
+        examples=[*examples, _example("One text, trained with each way of splitting", trained)],
         notes=list(_notes(frames)),
         methods=f"Number policies were found by encoding every integer below "
         f"{probes.EXHAUSTIVE:,} and {probes.SAMPLES_PER_LENGTH} seeded integers of each length "

@@ -145,7 +145,7 @@ def _families(glitch: pd.DataFrame) -> Example:
             tokens = list(map(bytes.fromhex, family.token_hex[-_RELATIVES:]))
             rows.append(Shown(str(name), tokens, f"best rank {family['rank'].min():,}"))
     caption = "Each row is candidates that start or end one another, not a text."
-    return Example("Families of candidates", rows, caption)
+    return Example("Families of candidates", rows, caption, is_from_corpus=False)
 
 
 def _charts(glitch: pd.DataFrame, rarity: pd.DataFrame) -> Iterator[Chart]:

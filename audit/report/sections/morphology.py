@@ -40,6 +40,7 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
     source = "the user's gold segmentations"
     if results.citation:
         source = "the SIGMORPHON 2022 word-level data (Batsuren et al., 2022)"
+    may_quote = study.examples or options.gold == "sigmorphon2022"
     return Section(
         "Morphology",
         "Do a tokenizer's cuts fall between morphemes? Cutting everywhere finds every boundary, so "
@@ -72,7 +73,7 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
             ),
             Table("morphology_pairs", results.tables["morphology_pairs"], "F1, head to head"),
         ],
-        examples=list(_examples(results, study)),
+        examples=list(_examples(results, study)) if may_quote else [],
         notes=list(_notes(frame)),
         methods=f"Morpheme boundaries were scored on {source}, for the words that their morphemes "
         "spell, each encoded after a space. Precision, recall and F1 pool the byte offsets inside "
@@ -127,4 +128,4 @@ def _examples(results: Morphemes, study: Study) -> Iterator[Example]:
         for at, word in enumerate(results.examples[language]):
             gold = Shown("Morphemes", (" " + word.morphemes).encode().split(CUT.encode()), "")
             rows = [Shown(name, own[language].shown[at]) for name, own in study.probes.items()]
-            yield Example(f"“{word.text}” ({language})", [gold, *rows])
+            yield Example(f"“{word.text}” ({language})", [gold, *rows], is_from_corpus=False)

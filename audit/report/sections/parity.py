@@ -14,6 +14,8 @@ _SHOWN = {
     "tokens": Column("Tokens", ",d"),
     "mismatches": Column("Texts that differ", ",d"),
     "reason": Column("Not checked, because"),
+    "file": Column("First in"),
+    "line": Column("Line", "d"),
 }
 
 
@@ -28,7 +30,7 @@ def section(results: Results, study: Study[Comparison], options: Parity) -> Sect
                 f"Our encoder and {row['library']} disagree on {row['mismatches']:,} of "
                 f"{plural(row['texts'], 'text')} under {name}, first in {where}."
             )
-            _, *sides = study.tallies[name][language].first_mismatch.items[0]
+            _, _, *sides = study.tallies[name][language].first_mismatch.items[0]
             shown = [Shown(engine, tokens, f"ids {list(ids)}") for engine, ids, tokens in sides]
             examples.append(Example(f"{name}: where {where} first differs", shown))
     advice = "`tokaudit verify SPEC -c CORPUS` shrinks the text and names the stage at fault."

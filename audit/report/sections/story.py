@@ -50,7 +50,7 @@ def section(results: Results, study: Study, options: Story) -> Section:
         max(words, key=lambda word: (-word.frequency, len(word.text))),
     ]
     return _story(
-        _findings(model, results.tokens, source),
+        _findings(model, results.tokens, source, study.may_quote),
         charts=[chart_of("story", title, "lines", merges, axes, log_y=True)],
         tables=[table],
         examples=[
@@ -72,14 +72,14 @@ def section(results: Results, study: Study, options: Story) -> Section:
     )
 
 
-def _findings(model: Model, tokens: int, source: str) -> list[str]:
+def _findings(model: Model, tokens: int, source: str, may_quote: bool) -> list[str]:
     merges, first = model.merges, model.merges[0]
     left, right = (
         "a space" if s == b" " else _quoted(s.decode()) for s in (first.left, first.right)
     )
+    pair = f"{left} and {right}, a pair" if may_quote else "a pair"
     return [
-        f"In {source}, the first merge joins {left} and {right}, a pair that occurs "
-        f"{first.count:,} times.",
+        f"In {source}, the first merge joins {pair} that occurs {first.count:,} times.",
         f"After {plural(len(merges), 'merge')} the vocabulary has grown from "
         f"{plural(len(model.learned.alphabet), 'character')} to {model.vocab_size:,} tokens, and "
         f"the text takes {plural(tokens, 'token')}.",

@@ -90,8 +90,12 @@ def of_folder(path: Path, run: Mapping[str, Any], for_ids: bool) -> Measured:
                 f"the baseline {path} has nothing to regress against.\n"
                 f"Make it with at least one of the analyses {', '.join(OF_BASELINE)}."
             )
-        return _measured(run, {name: _read_csv(folder / f"{name}.csv") for name in _tables(chosen)})
-    except (KeyError, TypeError, ValueError, csv.Error) as error:
+        tables = {name: _read_csv(folder / f"{name}.csv") for name in _tables(chosen)}
+        specs = {own.get("shown_as", spec): spec for spec, own in run["tokenizers"].items()}
+        for row in (row for rows in tables.values() for row in rows):
+            row["tokenizer"] = specs[row["tokenizer"]]
+        return _measured(run, tables)
+    except (AttributeError, KeyError, TypeError, ValueError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise AuditError(
             f"the baseline {path} is damaged: {cause}.\nMake it again with `tokaudit audit`."
@@ -102,7 +106,7 @@ def _tables(analyses: Collection[str]) -> list[str]:
     return [*analyses, *["ids_summary"] * ("ids" in analyses)]
 
 
-def _read_csv(path: Path) -> Rows:
+def _read_csv(path: Path) -> list[dict[str, str]]:
     """Every cell as text, as one language is called `nan`."""
     text = files.decode(files.read_bytes(path), str(path))
     reader = csv.DictReader(io.StringIO(text, newline=""), strict=True)

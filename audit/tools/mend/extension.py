@@ -114,8 +114,8 @@ def learn(
         found = learned([*protected.seen, *protected.unseen], len(changed))
         progress.warn(
             f"{len(changed):,} of {plural(len(protected.unseen), 'protected text')} that the "
-            f"training had not seen changed, such as {changed[0][:60]!r}. It was repeated with "
-            "those protected too.\nAbout that share of new text may change. Protect more text."
+            "training had not seen changed, so it was repeated with those protected too.\n"
+            "About that share of new text may change. Protect more text."
         )
     every = [*protected.seen, *protected.unseen]
     if changed := _changed(base, found.at(len(found.new)), every, jobs):

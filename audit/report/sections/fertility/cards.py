@@ -125,7 +125,7 @@ def of(
             cuts.append(
                 Cut(
                     name,
-                    list(map(study.tokenizers[name].token_bytes, ids)),
+                    list(map(study.tokenizers[name].token_bytes, ids)) if study.may_quote else [],
                     _figure(row, language == study.corpus.reference),
                     int(row["tokens"]),
                     None if row["lossy"] else int(row["rank"]),

@@ -101,7 +101,7 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
         tallies = {language: measured(study, language)[name] for language in others}
         found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
         if found:
-            _, number, count, baseline, ids, language = min(found)
+            _, number, count, baseline, ids, _, language = min(found)
             is_paired = study.reference_of(language) not in (None, language)
             against = f"{baseline:,} in {names[str(study.corpus.reference)]}" if is_paired else ""
             note = f"{plural(count, 'token')} for {against or plural(baseline, 'character')}"

@@ -62,6 +62,15 @@ _OVERALL_COLUMNS = {
     "wins_a": Column("A wins", ",d"),
     "wins_b": Column("B wins", ",d"),
 }
+_COSTLIEST_COLUMNS = {
+    "tokenizer": Column("Tokenizer"),
+    "language": Column("In"),
+    "kind": Column("Kind"),
+    "tokens": Column("Tokens", ",d"),
+    "segment": Column("Segment", ",d"),
+    "file": Column("File"),
+    "line": Column("Line", "d"),
+}
 _CITATIONS = (
     "Petrov, La Malfa, Torr and Bibi (2023), Language Model Tokenizers Introduce Unfairness "
     "Between Languages",
@@ -155,7 +164,6 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
         ),
         table("fertility_choice", "The figures of the answer"),
         table("fertility_pairs", "Tokenizers head to head in each language"),
-        table("fertility_costliest", "The costliest segments and words"),
     ]
     if len(study.languages) == 1:
         about_languages = ("language_name", "script", "premium", "_factor", "split_floor")
@@ -164,6 +172,9 @@ def _tables(results: Costs, study: Study, options: Fertility) -> list[Table]:
         }
         only = replace(tables[2], title="Each tokenizer", shown=plain, caption="")
         tables = [only, *(Table(t.name, t.frame, "") for t in tables if t is not tables[2])]
+    costliest, title = results.tables["fertility_costliest"], "The costliest segments and words"
+    shown = {} if study.may_quote else _COSTLIEST_COLUMNS
+    tables.append(Table("fertility_costliest", costliest, title, shown))
     if options.per_segment:
         tables.append(table("fertility_segments", "Every segment"))
     return tables

@@ -4,9 +4,10 @@ import pandas as pd
 
 from audit.analyses.base import Row, Study
 from audit.analyses.featured import labels
+from audit.core.display import listing
 from audit.report.section import Column, Table
 
-_LOST = "A figure with † is too low: the tokenizer loses over 1% of that text."
+_LOST = "† The tokenizer loses over 1% of that text, so it has no figure."
 _COMPRESSION = {
     "tokenizer": Column("Tokenizer"),
     "tokens": Column("Tokens", ",d"),
@@ -15,18 +16,17 @@ _COMPRESSION = {
     "gini_per_byte": Column("Gini per byte", ".4f"),
     "gini_per_segment": Column("Gini per segment", ".4f"),
     "split_character_rate": Column("Characters split", ".1%"),
-    "languages_lost": Column("Lost", ",d"),
 }
 
 
 def compression(frame: pd.DataFrame, noun: str) -> Table:
     caption = ""
-    if frame.languages_lost.any():
-        caption = f"Lost counts the {noun}s of which a tokenizer drops over 1%. Where it is not 0, "
-        caption += "the tokenizer looks better than it is."
+    kept = [row for row, lost in enumerate(frame.languages_lost) if not lost]
+    if lossy := list(frame.tokenizer[frame.languages_lost > 0]):
+        caption = f"Not listed, for losing over 1% of some {noun}: {listing(lossy, 8)}."
     shown = {name: column for name, column in _COMPRESSION.items() if frame[name].notna().any()}
     title = f"Compression, over every {noun}"
-    return Table("fertility_compression", frame, title, shown, caption, for_paper=True)
+    return Table("fertility_compression", frame, title, shown, caption, kept, for_paper=True)
 
 
 def by_language(study: Study, frame: pd.DataFrame) -> list[Table]:
@@ -35,7 +35,9 @@ def by_language(study: Study, frame: pd.DataFrame) -> list[Table]:
 
     def table(column: str, title: str, caption: str, format: str, first: str = "") -> Table:
         def cell(row: Row) -> str | None:
-            mark = "†" if row["lossy"] else first * (row["rank"] == 1)
+            if row["lossy"]:
+                return "†"
+            mark = first if row["rank"] == 1 else ""
             return None if pd.isna(row[column]) else f"{mark}{row[column]:{format}}"
 
         rows = frame.assign(rank=frame["rank"].fillna(0)).to_dict("records")
