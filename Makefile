@@ -41,4 +41,4 @@ bench: test-data
 # Needs uv. The lock holds versions for every platform and for Python 3.11 and up.
 lock:
 	uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate \
-		--extra cluster --extra code --extra words --extra dev --quiet -o requirements-dev.lock
+		--extra cluster --extra code --extra dev --quiet -o requirements-dev.lock

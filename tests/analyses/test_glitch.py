@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+import tomllib
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -262,6 +263,8 @@ def test_the_report_says_candidate_and_gives_the_recall():
 
 
 def test_the_word_lists_are_no_extra_and_only_the_option_turns_them_off():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert any(requirement.startswith("wordfreq") for requirement in project["dependencies"])
     plain = run(available("r50k_base"), ["text"], glitch={"words": False})
     assert "97 of 156" in plain.sections["glitch"].notes[0]
     ids = published("solidgold")["ids"]

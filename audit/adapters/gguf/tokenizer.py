@@ -23,9 +23,6 @@ _NOT_BPE: dict[str, type[WordPiece | Unigram]] = {"bert": WordPiece, "t5": Unigr
 
 
 class _Gguf(LoadedTokenizer):
-    def __reduce__(self) -> tuple[type["_Gguf"], tuple[Source]]:
-        return type(self), (self.source,)
-
     @cached_property
     def _model(self) -> model.Model:
         return model.read(self.source)
