@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from audit.core.errors import AuditError, choose
-from benchmarks import audits, encode, first_use, growth, train
+from benchmarks import audits, encode, first_use, growth, reading, train
 from benchmarks.bench import Bench, machine, markdown, measure
 
 #: Each takes a `Bench` and returns Markdown.
@@ -16,6 +16,7 @@ BENCHMARKS = {
     "extend": train.extend,
     "parity": train.parity,
     "growth": growth.run,
+    "reading": reading.run,
     "first-use": first_use.run,
     "audits": audits.against_tiktoken,
     "count": audits.count,

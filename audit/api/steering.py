@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from audit import corpora
 from audit.core import limits
-from audit.core.display import choices, listing
+from audit.core.display import listing
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.core.segments import Language
@@ -44,13 +44,8 @@ def from_corpus(steering: Steering, names: Iterable[str]) -> dict[str, list[str]
     found = {}
     for name in names:
         fits = languages.matching(name, steering.described)
-        if len(fits) > 1:
-            raise AuditError(
-                f"{name} fits several languages of {steering.title}: {choices(fits)}.\n"
-                f"Give its training text one of these names, as in -c {fits[0]}=PATH."
-            )
         if fits:
-            found[name] = steering.texts[fits[0]]
+            found[name] = steering.texts[languages.most_usual(fits, steering.described)]
         elif languages.is_well_known(name):
             raise AuditError(
                 f"{steering.title} has no text in {name} to steer by.\n"

@@ -72,12 +72,12 @@ class _Command(TyperCommand):
         """Of an option that takes one value, the library keeps the last without a word."""
         values, _, given = self.make_parser(ctx).parse_args(args.copy())
         for option, times in Counter(given).items():
-            if times > 1 and not option.multiple and isinstance(last := values[option.name], str):
-                warnings.warn(
-                    f"{option.opts[0]} is given {times} times, and `{ctx.info_name}` takes one. "
-                    f"Only the last is used: {last}.",
-                    AuditWarning,
-                    stacklevel=1,
+            takes_one = not option.multiple and isinstance(values[option.name], str)
+            # A script may give a default place for the output, and its caller another.
+            if times > 1 and takes_one and "-o" not in option.opts:
+                raise AuditError(
+                    f"{option.opts[0]} is given {times} times, and `{ctx.info_name}` takes one.\n"
+                    "Give it once."
                 )
         return super().parse_args(ctx, args)
 

@@ -47,9 +47,6 @@ def _left(parts: Sequence[Part]) -> Iterator[str]:
         if layout:
             yield from layout.table.left
             unread[choices(column or "(unnamed)" for column in layout.unread)].append(origin)
-            first = [describe(str(f[1])[:60]).code for f in islice(layout.found(), 2 * layout.wide)]
-            if first and all(first) and first == [describe(n).code for n in layout.texts][:2]:
-                yield f"The first row of {origin} is measured, though it looks like a header."
             for name in layout.texts if layout.wide else ():
                 if (title := describe(name).name) != name and not is_well_known(name):
                     yield f"The column {name!r} is taken for {title}. --text-column chooses others."

@@ -87,6 +87,9 @@ def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part
 
 
 def _table(member: Member, table: Table, source: Source, reading: Reading) -> Part:
+    if table.group:
+        notes = member._replace(name=table.group, extra=True)
+        return Part(notes, table.origin, Layout(table, {table.group: "text"}))
     layout = columns.layout_of(table, member.name, reading, source.one_each)
     if layout.wide and table.format == json.FORMAT:  # a language may come after the sample
         table = table._replace(columns=columns_in(table.records(())))

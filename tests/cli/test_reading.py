@@ -146,11 +146,11 @@ def test_train_on_a_cluster_equals_training_here_on_blank_lines_too(folder, monk
     assert (there[0].left, there[0].right, there[0].count) == (b" ", b" ", 9)
 
 
-def test_an_option_that_takes_one_value_says_which_of_several_it_used(folder):
+def test_an_option_that_takes_one_value_refuses_several(folder):
     for name in "ab":
         (folder / f"{name}.txt").write_text("The harbour opens at six.\n")
     twice = tokaudit("compare", "t", "t", "--top", 1, "--top", 2, cwd=folder)
-    said = "--top is given 2 times, and `compare` takes one. Only the last is used: 2."
-    assert said in twice.stderr
+    said = "--top is given 2 times, and `compare` takes one."
+    assert (twice.returncode, said in twice.stderr) == (2, True)
     both = tokaudit("count", "-t", "t", "-c", "a.txt", "-c", "b.txt", cwd=folder)
     assert (both.returncode, "warning" in both.stderr) == (0, False)

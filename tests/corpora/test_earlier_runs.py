@@ -3,6 +3,8 @@
 Commit ffc16b5 wrote `runs/version-1`, and commit 41c4fef wrote the other runs.
 """
 
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -13,9 +15,11 @@ EARLIER = DATA / "read-earlier"
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (EARLIER / "runs").iterdir()))
-def test_it_gives_the_same_figures(monkeypatch, name):
+def test_it_gives_the_same_figures(tmp_path, monkeypatch, name):
     available("r50k_base")
-    monkeypatch.chdir(EARLIER)
+    monkeypatch.chdir(shutil.copytree(EARLIER, tmp_path / "copy"))
+    # Kept in this repository, the file would stop `tokaudit count .`.
+    (tmp_path / "copy/repository/old.js").write_bytes("// żółć\n".encode("cp1250"))
     now = audit.run(config=f"runs/{name}/run.json", jobs=1)
     assert now.run["repeats"]["text_matches"]
     then = pd.read_csv(f"runs/{name}/fertility.csv")

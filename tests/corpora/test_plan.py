@@ -103,6 +103,19 @@ def test_a_column_of_sentences_is_not_passed_over(tmp_path):
     assert list(read(path, exclude=["source"], reference="pl").texts) == ["pl", "de"]
 
 
+def test_text_under_a_late_key_is_not_passed_over(tmp_path):
+    path = write(
+        tmp_path, {"x.jsonl": jsonl([*[{"text": EN[0]}] * 1200, {"text": "a", "b": EN[1]}])}
+    )
+    assert all(phrase in refusal(path) for phrase in ("line 1,201", "--exclude b"))
+    assert len(entries(path, exclude=["b"])) == 1201
+
+
+def test_a_second_header_is_no_text(tmp_path):
+    rows = [{"en": "English", "pl": "Polish"}, *PAIRS]
+    assert read(write(tmp_path, {"x.csv": delimited(rows)})).texts == BOTH
+
+
 def test_files_given_one_by_one_are_aligned_if_they_match(tmp_path):
     write(tmp_path, {"a.txt": lines(EN), "b.txt": lines(PL), "c.txt": "a\n", "d.py": "b\n"})
     a, b, c, d = sorted(tmp_path.iterdir())

@@ -36,8 +36,8 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         *rows[1:],
     ]
     content = read(write(tmp_path, {"x.XLSX": workbook(Notes=[["Draft"]], Texts=titled)}))
-    assert content.texts == BOTH
-    assert all(phrase in content.left for phrase in ("1 row", "Segment, ts", "(unnamed)", "Notes"))
+    assert (content.texts, content.corpus.extras) == (BOTH | {"Notes": ["Draft"]}, {"Notes"})
+    assert all(phrase in content.left for phrase in ("1 row", "Segment, ts", "(unnamed)"))
     numbers = workbook(A=[["text"], ["A year"], [2026], [1.5], ["Two words"]])
     assert read(write(tmp_path, {"x.xlsx": numbers})).texts["x"][1:3] == ["2026", "1.5"]
 

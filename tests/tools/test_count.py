@@ -49,7 +49,7 @@ def test_this_repository_equals_a_direct_tiktoken_loop():
     paths = (ROOT / name for name in listed.stdout.split("\0"))
     contents = [path.read_bytes() for path in paths if path.is_file()]
     texts = [content.decode() for content in contents if content and b"\0" not in content]
-    found = rows(".", "-t", "cl100k_base", cwd=ROOT)
+    found = rows(".", "--unit", "file", "-t", "cl100k_base", cwd=ROOT)  # notebooks too
     assert [sum(row[key] for row in found) for key in ("texts", "bytes", "tokens")] == [
         len(texts),
         len("".join(texts).encode()),

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from audit.core.display import choices
@@ -10,7 +10,15 @@ from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
 from audit.corpora.options import Reading, each_of
 from audit.corpora.records import chat, json, message, xml
-from audit.corpora.records.table import SAMPLE_RECORDS, Layout, Table, folded, item_by_item
+from audit.corpora.records.table import (
+    SAMPLE_RECORDS,
+    Layout,
+    Record,
+    Table,
+    cell,
+    folded,
+    item_by_item,
+)
 
 #: The headings that say what a column is for, the likeliest first.
 _HEADINGS = {
@@ -178,6 +186,39 @@ def _check_unread(layout: Layout) -> None:
             )
 
 
+def _without_second_header(layout: Layout) -> Layout:
+    """Below `en,pl` may stand `English,Polish`."""
+    table, columns = layout.table, layout.texts
+    place, cells = next(iter(table.records(layout.columns)), (0, {}))
+    below = [languages.describe(str(cell(cells, c))[:60]).code for c in columns.values()]
+    if len(below) < 2 or not all(below) or below != [languages.describe(n).code for n in columns]:
+        return layout
+    second = f"A second header, and so not read: {table.unit} {place:,} of {table.origin}."
+    rest = table._replace(
+        records=lambda wanted: islice(table.records(wanted), 1, None), left=(*table.left, second)
+    )
+    return layout._replace(table=rest)
+
+
+def _watched(table: Table, exclude: Sequence[str]) -> Table:
+    """The columns of JSON are those of its first records. A later one may bring more text."""
+    known = {column.partition(".")[0] for column in (*table.columns, *exclude)}
+
+    def records(columns: Sequence[str]) -> Iterator[Record]:
+        for place, cells in table.records(columns):
+            for key in cells.keys() - known:
+                is_known = folded(key) in map(folded, table.columns) or _ABOUT_TEXTS.search(key)
+                if not is_known and prose.is_prose([cells[key]], _SENTENCE_WORDS):
+                    raise table.error(
+                        place,
+                        f"this record has text under {key!r}, which earlier ones lack.\nName each "
+                        f"key to measure in --text-column, or pass --exclude {shlex.quote(key)}.",
+                    )
+            yield place, cells
+
+    return table._replace(records=records)
+
+
 def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> Layout:
     """`name` is the language of a table that names none. With `one_language`, it always is."""
     table = table._replace(columns=[c for c in table.columns if c not in reading.exclude])
@@ -212,4 +253,6 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     layout = layout._replace(language=language, strict=not paths, unread=unread)
     if not paths:
         _check_unread(layout)
-    return layout
+    if not paths and not layout.wide and table.format == json.FORMAT:
+        layout = layout._replace(table=_watched(table, reading.exclude))
+    return _without_second_header(layout) if layout.wide and not reading.aligned else layout

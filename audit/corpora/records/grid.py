@@ -10,7 +10,7 @@ from itertools import islice
 from typing import IO, Any
 
 from audit.core import limits
-from audit.core.display import choices, plural
+from audit.core.display import plural
 from audit.core.errors import AuditError, choose, library_errors
 from audit.corpora import prose
 from audit.corpora.file import File
@@ -96,7 +96,24 @@ def _sizes(stored: IO[bytes]) -> Iterator[int]:
         yield from (_CELL_BYTES * _cells_spanned(sheet) for sheet in sheets)
 
 
-def _sheets(file: File, is_header: IsHeader) -> dict[str, Table]:
+def _as_notes(sheet: Any, origin: str) -> Table:
+    """A sheet that is no table: each cell with words is a text."""
+
+    def records(_columns: Sequence[str]) -> Iterator[Record]:
+        for place, cells in _sheet_rows(sheet):
+            yield from ((place, {"text": text}) for text in cells if prose.is_text([text]))
+
+    return Table(origin, "the cells of a sheet", "row", ["text"], records, group=sheet.name)
+
+
+def _as_table(sheet: Any, origin: str, is_header: IsHeader) -> Table:
+    head = [trimmed(cells) for _, cells in islice(_sheet_rows(sheet), HEAD_ROWS)]
+    _, place = find_header(head, is_header)
+    skipped = sum(map(bool, head[:place]))
+    return table(origin, "a sheet", "row", skipped, partial(_sheet_rows, sheet, place))
+
+
+def _sheets(file: File) -> dict[str, Any]:
     from python_calamine import CalamineWorkbook
 
     damage = library_errors(f"cannot read {file.name} as a spreadsheet", "Save it as CSV.")
@@ -105,36 +122,30 @@ def _sheets(file: File, is_header: IsHeader) -> dict[str, Table]:
             limit = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB, the limit for a spreadsheet"
             raise AuditError(f"{file.name} unpacks to over {limit}.\nSave it as CSV.")
         stored.seek(0)
-        book, tables = CalamineWorkbook.from_filelike(stored), {}
-        for sheet in (s for s in map(book.get_sheet_by_name, book.sheet_names) if s.start):
-            head = [trimmed(cells) for _, cells in islice(_sheet_rows(sheet), HEAD_ROWS)]
-            _, place = find_header(head, is_header)
-            rows, skipped = partial(_sheet_rows, sheet, place), sum(map(bool, head[:place]))
-            origin = f"{file.name} [{sheet.name}]"
-            tables[sheet.name] = table(origin, "a sheet", "row", skipped, rows)
-    return tables
+        book = CalamineWorkbook.from_filelike(stored)
+        return {s.name: s for s in map(book.get_sheet_by_name, book.sheet_names) if s.start}
 
 
 def workbook(file: File, reading: Reading, is_header: IsHeader) -> list[Table]:
-    """The sheets that are stated, or else all that hold text."""
-    sheets = _sheets(file, is_header)
+    """The sheets that are stated, or else all."""
+    sheets = _sheets(file)
+    tables = {n: _as_table(sheet, f"{file.name} [{n}]", is_header) for n, sheet in sheets.items()}
     if stated := each_of(reading.sheet):
-        return [choose("sheet", name, sheets) for name in dict.fromkeys(stated)]
-    sheets = {name: sheet for name, sheet in sheets.items() if name not in reading.exclude}
-    headed = [name for name, sheet in sheets.items() if is_header(sheet.columns)]
-    if not headed:
-        return list(sheets.values())
-    others = [name for name in sheets if name not in headed]
-    for name in others:
-        columns = sheets[name].values(sheets[name].columns).values()
-        if any(map(prose.is_prose, columns)):
+        return [choose("sheet", name, tables) for name in dict.fromkeys(stated)]
+    tables = {name: own for name, own in tables.items() if name not in reading.exclude}
+    headed = [name for name, own in tables.items() if is_header(own.columns)]
+    found = []
+    for name, own in tables.items():
+        if name in headed or not headed:
+            found.append(own)
+        elif reading.text_column:
+            continue  # it has none of the columns that were asked for
+        elif sum(map(prose.is_prose, own.values(own.columns).values())) > 1:
             raise AuditError(
-                f"{sheets[name].origin} holds text under no heading that we know.\n"
+                f"{own.origin} has columns of text under no heading that we know.\n"
                 f"Give it a header like that of {headed[0]!r}, or leave it out with --exclude "
                 f"{shlex.quote(name)}."
             )
-    first, *rest = (sheets[name] for name in headed)
-    if others:
-        unread = f"Sheets of {file.name} without text: {choices(others)}."
-        first = first._replace(left=(*first.left, unread))
-    return [first, *rest]
+        elif (notes := _as_notes(sheets[name], own.origin)).sample(()):
+            found.append(notes)
+    return found

@@ -56,6 +56,8 @@ _TEXT_KEYS |= {"user_profile", "user_instructions"}
 def role_of(message: Any) -> str:
     if not isinstance(message, dict):
         return ""
+    if isinstance(role := message.get("role"), str):
+        return role.strip().lower()
     names = (cell(message, key) for key in ROLE_KEYS)
     return next((name.strip().lower() for name in names if isinstance(name, str)), "")
 

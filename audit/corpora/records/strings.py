@@ -33,6 +33,8 @@ _ABOUT_MESSAGE = {"description", "placeholders", "context", "developer_comment",
 _TOO_DEEP = f"it nests more than {limits.JSON_DEPTH} levels deep"
 _NO_STRING = re.compile(r"true|false|null|~|[-+]?[\d.]+")
 _DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)|Content-Type:[^"]*charset=([\w-]+)""")
+# Up to 50 lines, of which one that ends in a backslash goes on in the next.
+_PROPERTIES_BLOCK = re.compile(r"(?s)(?:(?:[^\\\n]++|\\.)*+\n){1,50}")
 # polib ends a line at each of these, so noncharacters stand in for them while it reads.
 _SEPARATORS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(chr(0xFDD0 + at) for at in range(len(_SEPARATORS)))
@@ -128,7 +130,9 @@ def _entries(resource: Any) -> Iterator[String]:
 
 
 def _properties(text: str) -> Iterator[String]:
-    return _entries(_parsed("properties", re.sub(r"\r\n?", "\n", text)))
+    # The library copies the rest of its input at each key, so it gets a few entries at a time.
+    for block in _PROPERTIES_BLOCK.finditer(re.sub(r"\r\n?", "\n", text) + "\n\n"):
+        yield from _entries(_parsed("properties", block[0]))
 
 
 def _android(text: str) -> Iterator[String]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -37,6 +38,8 @@ class Table(NamedTuple):
     records: Callable[[Sequence[str]], Iterator[Record]]
     #: Warnings of what the file holds beside the records.
     left: tuple[str, ...] = ()
+    #: Of notes beside a workbook's tables: the name of their group, which translates nothing.
+    group: str = ""
 
     def sample(self, columns: Sequence[str]) -> list[Record]:
         """The first records, few enough to hold."""
@@ -53,6 +56,7 @@ class Table(NamedTuple):
         return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
 
 
+@lru_cache(maxsize=4096)
 def folded(heading: str) -> str:
     return re.sub(r"[-_\s]+", "_", heading.strip()).casefold()
 

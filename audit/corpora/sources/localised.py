@@ -136,10 +136,12 @@ def _with_languages(found: list[String], own: str) -> list[String]:
     if not found or any(len(string.key) < 2 for string in found):
         return found
     for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        if not all(_language(string.key[end]) for string in found):
+            continue
         names = {name: _language(name) for name in {string.key[end] for string in found}}
         codes = {languages.describe(name).code for name in names.values()}
         is_own = codes == {languages.describe(own).code}
-        if all(names.values()) and (is_own or (not own and len(names) > 1)):
+        if is_own or (not own and len(names) > 1):
             return [s._replace(key=s.key[rest], language=names[s.key[end]]) for s in found]
     return found
 
