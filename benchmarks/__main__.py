@@ -17,6 +17,7 @@ BENCHMARKS = {
     "parity": train.parity,
     "growth": growth.run,
     "reading": reading.run,
+    "translations": reading.translations,
     "first-use": first_use.run,
     "audits": audits.against_tiktoken,
     "count": audits.count,

@@ -1,7 +1,8 @@
-"""The readers of corpora: what ten times the input costs, and how soon too much is refused."""
+"""The readers of corpora: how their time grows, and how well they tell translations."""
 
 import gc
 import json
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from audit.core import memory
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.corpora import chats_of, entries_of
+from audit.corpora.arrange.translations import look_like_translations
 from audit.corpora.records import strings
 from benchmarks.bench import Bench, markdown
 
@@ -114,6 +116,24 @@ def _refusal(path: Path) -> float:
         _seconds(path)
         return float("inf")
     return time.process_time() - began
+
+
+def translations(bench: Bench) -> str:
+    """The check's constants were chosen on FLORES dev, so this measures on devtest."""
+    paths = sorted((bench.flores / "devtest").iterdir())
+    texts = {path.stem: path.read_text("utf-8").split("\n")[:-1] for path in paths}
+    english, choose, rows = texts.pop("eng_Latn"), random.Random(0).randrange, []
+    for size in (3, 5, 10, 20, 50, 1000):
+        true, false = [], []
+        for own in list(texts.values()) * 3:
+            start = choose(len(english) - size + 1)
+            other = (start + choose(1, len(english))) % len(english)
+            for verdicts, at in ((true, start), (false, other)):
+                pairs = zip(english[start : start + size], (own * 2)[at:], strict=False)
+                verdicts.append(look_like_translations(pairs))
+        rows.append([f"{size:,}", *(f"{statistics.mean(own):.1%}" for own in (true, false))])
+    headings = ["Lines", "Translations with a premium", "Unrelated texts with a premium"]
+    return markdown(headings, rows)
 
 
 def run(bench: Bench) -> str:

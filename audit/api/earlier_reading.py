@@ -38,7 +38,11 @@ def restated(run: Mapping[str, Any]) -> dict[str, Any]:
     settings["aligned"] = bool(run["corpus"].get("reference"))
     settings["exclude"] = [name for warning in left for name in _left_out(warning)]
     ways = [sentence for sentence in taken if sentence.startswith("Read ")]
-    if run["version"] == 1 or any(w.startswith("Read without their line breaks") for w in left):
+    has_whole_files = any("(--unit file, not line)" in way for way in ways)
+    # Where the unread files were too many to name, --unit line reads only the data.
+    is_cut = any(re.match(r"In the corpus's folder.* and [\d,]+ more\.", w) for w in left)
+    was_source = any(warning.startswith("Read without their line breaks") for warning in left)
+    if run["version"] == 1 or was_source or (is_cut and not has_whole_files):
         settings["unit"] = settings.get("unit") or "line"
     elif ways and all("(--unit file, not line)" in way for way in ways):
         settings["unit"] = "file"

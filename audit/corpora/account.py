@@ -22,10 +22,10 @@ def _how(layout: Layout | None) -> str:
         return "a text on each line, without its line end (--unit line, not file)"
     if layout.roles:
         return f"a chat log, by role ({choices(layout.roles)})"
-    used = {"texts": choices(layout.texts.values()), "languages": choices(layout.language)}
-    used |= {"ids": layout.id, "documents": layout.document}
     if layout.table.unit in ("string", "cell"):
         return layout.table.format
+    used = {"texts": choices(layout.texts.values()), "languages": choices(layout.language)}
+    used |= {"ids": layout.id, "documents": layout.document}
     return "; ".join([layout.table.format, *(f"{k} from {v}" for k, v in used.items() if v)])
 
 

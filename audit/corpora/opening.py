@@ -121,7 +121,7 @@ def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, 
     """A small table's rows, by heading in lower case, with each cell stripped."""
     file, reading = File.at(files.user_path(path)), Reading(text_column=required[0])
     read = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
-    tables = [table for table in read if not table.group] if isinstance(read, list) else []
+    tables = [table for table in read if not table.is_extra] if isinstance(read, list) else []
     found = [list(map(folded, filter(None, table.columns))) for table in tables] or [[]]
     if any(headings.count(name) != 1 for headings in found for name in required):
         raise AuditError(

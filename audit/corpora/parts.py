@@ -87,9 +87,9 @@ def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part
 
 
 def _table(member: Member, table: Table, source: Source, reading: Reading) -> Part:
-    if table.group:
-        notes = member._replace(name=table.group, extra=True)
-        return Part(notes, table.origin, Layout(table, {table.group: "text"}))
+    member = member._replace(name=table.name or member.name)
+    if table.is_extra:
+        return Part(member._replace(extra=True), table.origin, Layout(table, {table.name: "text"}))
     layout = columns.layout_of(table, member.name, reading, source.one_each)
     if layout.wide and table.format == json.FORMAT:  # a language may come after the sample
         table = table._replace(columns=columns_in(table.records(())))
@@ -130,10 +130,13 @@ def _is_wordless(part: Part, request: Request) -> bool:
         return False
     suffix = split_name(part.origin)[1]
     is_source = part.member.name == suffix and suffix in formats.CODE
-    if is_source or (request.for_total and suffix in formats.TEXT):
+    is_counted = suffix in formats.TEXT or (part.member.extra and suffix != ".ids")
+    if is_source or (request.for_total and is_counted):
         return False
-    head = (piece[:200] for piece in islice(part.plain.pieces(), 100) if piece.strip())
-    return not prose.is_text(list(head))
+    head = [piece[:200] for piece in islice(part.plain.pieces(), 100) if piece.strip()]
+    if part.member.extra:
+        return bool(head) and not any(prose.is_text([line]) for line in head)
+    return not prose.is_text(head)
 
 
 def parts_of(source: Source, request: Request, alone: bool) -> tuple[list[Part], list[str]]:

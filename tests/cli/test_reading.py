@@ -121,7 +121,7 @@ def test_checks_flags_lie_over_its_file_and_it_tells_once_what_it_read(folder):
     assert run("check", "--jobs", 1).exit_code == 1
     done = tokaudit("check", "--reference", "pl")
     assert "max_premium of de: 0.500" in done.stdout
-    assert done.stderr.count("cd cd cd c") == 1
+    assert done.stderr.count("Read a.csv") == 1
 
 
 def test_audit_takes_a_price_for_each_tokenizer(folder):

@@ -1,6 +1,7 @@
 """One plan for every command: all the text that was given is read, or the run stops."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -72,10 +73,18 @@ def test_a_file_with_a_million_spaces_is_counted(tmp_path):
 
 def test_a_total_has_every_split_and_all_that_lies_beside_them(tmp_path):
     beside = {"README.md": "# Boats\n", "notes/a.txt": "one\n", "run.log": "It ran well\n"}
+    beside["a.srt"] = "1\n00:00:01,000 --> 00:00:02,000\nAhoy\n"
     saved = laid_out("{1}/{0}.txt", ["train", "test"]) | beside
     found = entries(write(tmp_path, saved), for_total=True)
     assert sorted(entry.text for entry in found) == sorted(saved.values())
     assert read(tmp_path, split="train,test").texts["pl"] == PL
+
+
+@pytest.mark.parametrize("name", ["a.py", "a.elm", "Makefile", "script"])
+def test_a_source_file_keeps_its_line_ends_under_every_command(tmp_path, name):
+    path = write(tmp_path, {name: "#!/bin/sh\nif x:\n    y\n"})
+    assert [entry.text for entry in entries(path)] == [path.read_text()]
+    assert list(read(path).texts.values()) == [[path.read_text()]]
 
 
 def test_a_notebook_in_a_repository_is_its_cells(tmp_path):
@@ -145,7 +154,10 @@ def test_every_command_reads_each_corpus_and_takes_a_name(folder, name):  # noqa
     (folder / "budget.toml").write_text("[budgets]\nno_lossy_language = true")
     done = run(name, *ARGUMENTS[name], "-c", "a.txt", "-c", "b.txt", "-c", "code=c.py")
     assert done.exit_code == 0
-    assert all(group in done.stderr for group in ("  a:", "  b:", "  code:"))
+    assert all(
+        re.search(read, done.stderr)
+        for read in (r"a\.txt and b\.txt|a \(1\), b", r"c\.py|code \(1")
+    )
 
 
 def test_an_audit_of_several_corpora_repeats(folder):  # noqa: F811

@@ -84,7 +84,7 @@ def both(path, saved):
 UNIT_2 = '<unit id="{}"><segment><source>{}</source><target>{}</target></segment></unit>'
 LAYOUTS = {
     "flat": both("{}.json", flat),
-    "nested": both("{}/app.json", lambda n: dumped({"a": {"b": dict(keyed(n))}, "n": 3})),
+    "nested": both("{}/nav.json", lambda n: dumped({"a": {"b": dict(keyed(n))}, "n": 3})),
     "deep": both("public/locales/{}/app.json", flat),
     "list": both("messages.{}.json", lambda name: dumped({"rules": BOTH[name]})),
     "extension": both(
@@ -224,11 +224,24 @@ def test_the_codes_and_suggestions_of_xliff_are_no_text(tmp_path):
 
 
 def test_a_lone_file_is_strings_by_its_name_or_on_request(tmp_path):
-    write(tmp_path, {"pl/app.json": flat("pl"), "a.json": flat("en"), "b.json": flat("pl")})
-    assert read(tmp_path / "pl/app.json").texts == {"pl": PL[::-1]}
+    write(tmp_path, {"i18n/pl/nav.json": flat("pl"), "a.json": flat("en"), "b.json": flat("pl")})
+    assert read(tmp_path / "i18n/pl/nav.json").texts == {"pl": PL[::-1]}
     assert "--read-as strings" in refusal(tmp_path / "a.json")
     named = [f"en={tmp_path}/a.json", f"pl={tmp_path}/b.json"]
     assert paired(read(named, read_as="strings")) == dict(zip(EN, PL, strict=True))
+
+
+@pytest.mark.parametrize("name", ["ml/config.yml", "lint-ts.yml"])
+def test_a_chance_code_does_not_make_a_lone_file_strings(tmp_path, name):
+    assert read(write(tmp_path, {name: yaml("en")})).texts == {".yml": [yaml("en")]}
+
+
+def test_empty_obscure_and_regional_files_may_stand_among_the_others(tmp_path):
+    others = {"de.json": "{}", "fr.json": "", "bzd.json": flat("pl")}
+    assert set(read(write(tmp_path / "a", LAYOUTS["flat"] | others)).texts) == {"en", "pl", "bzd"}
+    others = {"messages_en.properties": "", "messages_en_GB.properties": "open=Harbour"}
+    content = read(write(tmp_path / "b", LAYOUTS["java"] | others))
+    assert (content.corpus.reference, set(content.texts)) == ("en", {"en", "en_GB", "pl"})
 
 
 def test_records_under_a_languages_name_are_still_a_table(tmp_path):

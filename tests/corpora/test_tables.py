@@ -243,7 +243,7 @@ def test_json_numbers_stay_as_written(tmp_path):
         ("x.csv", "", ["no text"]),
         ("x.csv", "en,pl\na,żółć\n".encode("cp1250"), ["line 2", "--encoding"]),
         ("x.jsonl", '{"text": "a"}\n{"text": \n', ["line 2", "not valid JSON"]),
-        ("x.jsonl", '{"text": "a"}\n{"text": ["b"]}\n', ["line 2", "list"]),
+        ("x.jsonl", '{"text": "a"}\n{"text": {}}\n', ["line 2", "dict"]),
         ("x.jsonl", '{"text": "a"}\n[1]\n', ["line 2", "not a JSON object"]),
         ("x.jsonl", '{"text": ' + "[" * 9999 + "]" * 9999 + "}", ["line 1", "100 levels"]),
         ("x.json", '{"a": {"0": "a"}, "b": {"0": "b"}}', ["a.0 and b.0", "records"]),

@@ -49,6 +49,17 @@ def test_every_sheet_is_read_unless_some_are_named(tmp_path):
     assert read(path, sheet=["A", "C"]).texts == {name: t[::2] for name, t in BOTH.items()}
 
 
+def test_a_sheet_for_each_language_is_aligned_by_key(tmp_path):
+    rows = {name: list(zip("abc", texts, strict=True)) for name, texts in BOTH.items()}
+    sheets = {"en": [("key", "text"), *rows["en"]], "pl": [("key", "text"), *rows["pl"][::-1]]}
+    assert read(write(tmp_path, {"x.xlsx": workbook(**sheets)})).everything == read(BOTH).everything
+
+
+def test_a_sheet_of_one_text_column_stands_beside_the_translations(tmp_path):
+    content = read(write(tmp_path, {"x.xlsx": workbook(A=SHEET, B=[["text"], ["More words"]])}))
+    assert (content.corpus.extras, content.texts) == ({"x"}, BOTH | {"x": ["More words"]})
+
+
 def test_a_sheet_of_text_without_a_known_header_stops_the_run(tmp_path):
     path = write(tmp_path, {"x.xlsx": workbook(A=SHEET, **{"To do": SHEET[1:]})})
     assert "--exclude 'To do'" in refusal(path)

@@ -9,7 +9,6 @@ from audit.core.errors import AuditError
 from audit.core.segments import Account, Corpus, Shard
 from audit.corpora import account
 from audit.corpora.arrange import alignment, shards
-from audit.corpora.arrange.tables import OR_UNALIGNED, UnalignedError
 from audit.corpora.file import COMPRESSED, File, is_blank
 from audit.corpora.parts import Part, chosen, described, no_text, surveyed
 from audit.corpora.plan import Plan
@@ -24,18 +23,24 @@ class Arranged(NamedTuple):
     selection: Selection
 
 
-def _check_alike(parts: Sequence[Part]) -> None:
-    wide = [part for part in parts if part.layout and part.layout.wide]
-    if wide and (other := next((part for part in parts if part not in wide), None)):
-        raise UnalignedError(
-            f"{wide[0].origin} has a column for each language and {other.origin} has not, so they "
-            f"cannot be aligned.\nGive one, {OR_UNALIGNED}"
-        )
+def _with_extras_apart(parts: Sequence[Part]) -> list[Part]:
+    """What lies beside translations gets one name, which is none of theirs.
 
-
-def _kept_apart(part: Part) -> Part:
-    has_names = part.is_labelled or list(part.names) != [part.member.name]
-    return part._replace(is_renamed=True) if part.member.extra and has_names else part
+    Rows that hold each language cannot be aligned with any other kind of file.
+    """
+    main = [part for part in parts if not part.member.extra]
+    if not main or any(part.layout and part.layout.log for part in main):
+        return list(parts)
+    main = [part for part in main if part.layout and part.layout.wide] or main
+    aligned, taken = set(map(id, main)), {name for part in main for name in part.names}
+    found = []
+    for part in parts:
+        if id(part) not in aligned:
+            name = part.member.name + " (other)" if part.member.name in taken else part.member.name
+            member = part.member._replace(name=name, extra=True)
+            part = part._replace(member=member, is_renamed=True)
+        found.append(part)
+    return found
 
 
 def _why_unaligned(source: Source, main: Sequence[Part]) -> str:
@@ -51,42 +56,55 @@ def _size(part: Part) -> int | None:
     return sum(map(shards.size_of, content)) if isinstance(content, list) else None
 
 
+def _alignment(
+    main: Sequence[Part], selection: Selection, source: Source, is_joint: bool
+) -> alignment.Alignment | None:
+    """Lines are aligned if there is a reference. Records may also be numbered without one."""
+    layouts = [part.layout for part in main if part.layout]
+    if selection.reference and not layouts:
+        return alignment.by_line(main, selection, selection.reference)
+    if source.unaligned or any(layout.log for layout in layouts):
+        return None
+    is_numbered = selection.reference or any(layout.id or layout.document for layout in layouts)
+    if is_numbered and (is_joint or any(layout.wide for layout in layouts)):
+        return alignment.by_record(main, selection)
+    return None
+
+
+def _are_paired(parts: Sequence[Part]) -> bool:
+    """Whether the user has said which texts go together, by more than the numbers of lines."""
+    return all(
+        isinstance(part.plain, list) or (part.layout and (part.layout.wide or part.layout.id))
+        for part in parts
+    )
+
+
 def arranged(plan: Plan) -> Arranged:
     request, source, parts, left = plan
-    reading, main = request.reading, [part for part in parts if not part.member.extra]
+    reading = request.reading
+    if not reading.unaligned:
+        parts = _with_extras_apart(parts)
+    main = [part for part in parts if not part.member.extra]
     if all(is_blank(found[1]) for part in parts for found in part.found()):
         raise no_text(request.title, *left)
     why_not = "" if reading.unaligned else _why_unaligned(source, main)
     can_align = bool(main) and not reading.unaligned and not why_not
-    if not reading.unaligned and not source.unaligned:
-        _check_alike(main)
-    if can_align:  # a table beside the translations must not add to their languages
-        parts = list(map(_kept_apart, parts))
     parts, names = surveyed(parts, can_align or request.among_others or bool(reading.languages))
     selection = source.selected or select(names, request, can_align, described([source], parts))
     parts = chosen(parts, selection.names)
     main = [part for part in parts if not part.member.extra]
-    extras = {part.member.name for part in parts} - {part.member.name for part in main}
-    reference, found = selection.reference, None
+    extras = {name for part in parts if part.member.extra for name in part.names}
+    extras -= {name for part in main for name in part.names}
+    reference, doubted = selection.reference, []
     if reference in extras:
         raise AuditError(f"{reference!r} translates nothing here.\nChoose another --reference.")
-    layouts = [part.layout for part in main if part.layout]
-    is_joint = any(layout.wide for layout in layouts) or (can_align and len(names) > 1)
-    is_joint &= not source.unaligned
-    if reference and not layouts:
-        found = alignment.by_line(main, selection, reference)
-    elif is_joint and (reference or any(layout.id or layout.document for layout in layouts)):
-        ours = selection._replace(names=[name for name in selection.names if name not in extras])
-        if not (found := alignment.by_record(main, ours)):
-            why_not, reference = "No id occurs in two languages", None
-            selection = select(names, request, False, selection.languages)
-    doubted = []
+    ours = selection._replace(names=[name for name in selection.names if name not in extras])
+    found = _alignment(main, ours, source, can_align and len(names) > 1)
+    if reference and not found and len(names) > 1:
+        why_not, reference = "No id occurs in two languages", None
+        selection = select(names, request, False, selection.languages)
     if found and reference and not (source.is_parallel or reading.aligned):
-        are_paired = all(
-            isinstance(part.plain, list) or (part.layout and (part.layout.wide or part.layout.id))
-            for part in main
-        )
-        checked = alignment.without_unrelated(found, reference, are_paired)
+        checked = alignment.without_unrelated(found, reference, _are_paired(main))
         doubted, found = sorted(checked.extras - found.extras), checked
         if doubted and len(found.tracks) == 1:
             found, reference = None, None

@@ -27,7 +27,7 @@ _disk_errors = partial(library_errors, "cannot align the table in a temporary fi
 
 
 class UnalignedError(AuditError):
-    """Texts that were taken for translations differ in number."""
+    """Texts that were taken for translations do not match."""
 
 
 class Spool:
@@ -69,7 +69,7 @@ class Spool:
             if self.by_id and not id and not is_blank(text):
                 if selection.describe(language).code or language == selection.reference:
                     cause = "this text has no 'id', so it cannot be aligned"
-                    raise AuditError(f"{where} {place:,}: {cause}.\nFill it in, {OR_UNALIGNED}")
+                    raise UnalignedError(f"{where} {place:,}: {cause}.\nFill it in, {OR_UNALIGNED}")
                 self.extras.add(language)
             if language in self.extras or (self.by_id and not id):
                 continue
@@ -86,7 +86,7 @@ class Spool:
             row = (language, number, f"{where} {place:,}", text)
             if not self._run("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?)", row).rowcount:
                 query = "SELECT place FROM texts WHERE language = ? AND number = ?"
-                raise AuditError(
+                raise UnalignedError(
                     f"{row[2]}: {language!r} has the id {id[:60]!r} twice (see "
                     f"{self._run(query, row[:2]).fetchone()[0]}).\nRemove the duplicate, name "
                     f"another column with --id-column, {OR_UNALIGNED}"

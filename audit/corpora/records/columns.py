@@ -20,11 +20,12 @@ from audit.corpora.records.table import (
     item_by_item,
 )
 
+_LISTS = ("texts", "sentences", "segments", "paragraphs")
 #: The headings that say what a column is for, the likeliest first.
 _HEADINGS = {
-    "text": ("text", "sentence", "segment", "content", "body", "raw_content", "message"),
+    "text": ("text", "sentence", "segment", "content", "body", "raw_content", "message", *_LISTS),
     "language": ("language", "lang", "language_code", "lang_code", "language_id", "locale"),
-    "id": ("id", "segment_id", "sentence_id", "sent_id", "seg_id", "text_id"),
+    "id": ("id", "segment_id", "sentence_id", "sent_id", "seg_id", "text_id", "key"),
     "document": ("document", "document_id", "doc_id", "docid", "doc"),
 }
 # FLORES+ spreads a language's name over these.
@@ -230,7 +231,9 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
     likely = {*paths, *starts} or {c for c in table.columns if is_header(reading, [c, c])}
     crossed = table.values([column for column in table.columns if column in likely])
-    if lists := [column for column, own in crossed.items() if own and isinstance(own[0], list)]:
+    if lists := [
+        column for column, own in crossed.items() if any(isinstance(v, list) for v in own)
+    ]:
         return layout_of(item_by_item(table, lists), name, reading, one_language)
     columns = [_stated(table, "text", path) for path in paths]
     stated = {role: getattr(reading, f"{role}_column") for role in ("language", "id", "document")}

@@ -30,7 +30,9 @@ _MARKUP = _suffixes("html htm xhtml xml svg yaml yml toml ipynb")
 _PROGRAMS = _suffixes(
     "asm bash bat c cc cjs clj cmake cpp cs css cu cxx dart el erl ex exs f90 fs go groovy h hh "
     "hpp hs java jl js jsx kt kts lisp lua m mjs mk ml nim php pl pm proto ps1 py pyi pyx r rb rs "
-    "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh cfg conf gd ini"
+    "scala scm scss sh sol sql svelte swift tex tf ts tsx vb vue zig zsh cfg conf gd ini "
+    "astro awk bzl cljc cljs cmd cts cuh elm erb fish fsx glsl gradle graphql hcl hlsl hrl hx hxx "
+    "jinja less mli mm mts nix psm1 purs qmd rake rkt rmd sass vhdl wgsl"
 )
 CODE = MARKDOWN | _MARKUP | _PROGRAMS
 #: Files with these suffixes are text even if they hold a zero byte, as UTF-16 does.
@@ -67,6 +69,11 @@ def xml_root(file: File) -> str:
         start = content.read(START_BYTES)
     head = re.sub(r"(?s)<!--.*?-->", "", start.decode(files.encoding_of(start), "replace"))
     return found[1] if (found := re.search(r"<(\w+)", head)) else ""
+
+
+def is_script(file: File) -> bool:
+    with file.opened() as content:
+        return content.read(2) == b"#!"
 
 
 def text_of(file: File, head: bytes, stated: str | None, alone: bool) -> TextFile:

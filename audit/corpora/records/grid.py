@@ -14,6 +14,7 @@ from audit.core.display import plural
 from audit.core.errors import AuditError, choose, library_errors
 from audit.corpora import prose
 from audit.corpora.file import File
+from audit.corpora.languages import describe, is_well_known
 from audit.corpora.options import Reading, each_of
 from audit.corpora.records.table import Record, Table
 
@@ -103,7 +104,9 @@ def _as_notes(sheet: Any, origin: str) -> Table:
         for place, cells in _sheet_rows(sheet):
             yield from ((place, {"text": text}) for text in cells if prose.is_text([text]))
 
-    return Table(origin, "the cells of a sheet", "row", ["text"], records, group=sheet.name)
+    return Table(
+        origin, "the cells of a sheet", "row", ["text"], records, name=sheet.name, is_extra=True
+    )
 
 
 def _as_table(sheet: Any, origin: str, is_header: IsHeader) -> Table:
@@ -134,10 +137,12 @@ def workbook(file: File, reading: Reading, is_header: IsHeader) -> list[Table]:
         return [choose("sheet", name, tables) for name in dict.fromkeys(stated)]
     tables = {name: own for name, own in tables.items() if name not in reading.exclude}
     headed = [name for name, own in tables.items() if is_header(own.columns)]
+    # Sheets named `HR` and `IT` are no languages, unless English stands beside them.
+    by_language = any(describe(name).code == "eng" for name in tables)
     found = []
     for name, own in tables.items():
         if name in headed or not headed:
-            found.append(own)
+            found.append(own._replace(name=name) if by_language and is_well_known(name) else own)
         elif reading.text_column:
             continue  # it has none of the columns that were asked for
         elif sum(map(prose.is_prose, own.values(own.columns).values())) > 1:

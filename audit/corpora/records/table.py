@@ -38,8 +38,9 @@ class Table(NamedTuple):
     records: Callable[[Sequence[str]], Iterator[Record]]
     #: Warnings of what the file holds beside the records.
     left: tuple[str, ...] = ()
-    #: Of notes beside a workbook's tables: the name of their group, which translates nothing.
-    group: str = ""
+    #: Of a sheet: its name if that is its group's, and whether it holds notes beside the tables.
+    name: str = ""
+    is_extra: bool = False
 
     def sample(self, columns: Sequence[str]) -> list[Record]:
         """The first records, few enough to hold."""

@@ -65,15 +65,22 @@ def _two_readings(found: str, as_lines: str) -> AuditError:
     return AuditError(f"{found}.\n{advice}")
 
 
+def _is_index(path: Path) -> bool:
+    return names.stem_of(path) in ("index", "__init__")
+
+
 def _strings(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
     """A program's translated strings, unless they lie in its repository."""
-    found = localised.places(under, top) if localised.may_apply(reading) else {}
     is_asked = reading.unit == "line" or reading.read_as == localised.STRINGS
+    may_hold = set(filter(localised.format_of, under))
+    programs = [path for path in code if path not in may_hold and not _is_index(path)]
+    if not localised.may_apply(reading) or (len(programs) >= len(may_hold) and not is_asked):
+        return None
+    found = localised.places(by_path(may_hold), top)
     if not found or not (is_asked or len(found) == len(under) or localised.are_translations(found)):
         return None
-    # Layouts lie beside Android's strings, and an index beside a web page's.
-    others = [p for p in code if p not in found and suffix_of(p) != ".xml"]
-    others = [p for p in others if names.stem_of(p) not in ("index", "__init__")]
+    # Layouts lie beside Android's strings.
+    others = [p for p in code if p not in found and suffix_of(p) != ".xml" and not _is_index(p)]
     if not is_asked and len(others) >= len(found):
         return None
     source = localised.of_folder(found, reading)
@@ -156,7 +163,6 @@ def _with_the_rest(source: Source, paths: list[Path], folder: Path, request: Req
     contents = (member.content for member in source.members)
     used = {Path(content.name) for content in contents if isinstance(content, File)}
     used.update(source.read)
-    main = {member.name for member in source.members if not member.extra}
     members, papers, unasked = list(source.members), [], []
     for path in (path for path in paths if path not in used):
         relative = path.relative_to(folder).as_posix()
@@ -172,11 +178,8 @@ def _with_the_rest(source: Source, paths: list[Path], folder: Path, request: Req
             members.append(Member(series_of(path), File.at(path), "", False, True))
         else:
             members += _by_kind([path], True)
-    for at, member in enumerate(members):
-        if member.extra and member.name in main:
-            members[at] = member._replace(name=f"{member.name} (other files)")
-        if request.reading.unit == "file":
-            members[at] = members[at]._replace(whole=True)
+    if request.reading.unit == "file":
+        members = [member._replace(whole=True) for member in members]
     advice = "They are about the corpus. To measure one, give it as a corpus too."
     left = not_read(papers, folder, advice)
     left += not_read(unasked, folder, "--unit line reads only the data.")

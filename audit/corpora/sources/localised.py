@@ -26,6 +26,7 @@ _BILINGUAL = ("PO", "XLIFF")
 _ANDROID = re.compile(
     r"(?i)values(?:-b\+(?P<tag>[\w+]+)|-(?P<code>[a-z]{2,3})(?:-r(?P<region>[a-z]{2}))?\b)?(-.*)?"
 )
+_HOME = re.compile(r"(?i)locale|lang|i18n|l10n|translation|messages")
 _SCRIPTS = {"latin": "Latn", "cyrillic": "Cyrl"}
 
 
@@ -51,7 +52,7 @@ def _language(name: str) -> str:
     return f"{code}-{_SCRIPTS.get(variant, variant)}" if variant else code
 
 
-def _format(path: Path) -> str:
+def format_of(path: Path) -> str:
     return _FORMATS.get(split_name(path.name)[1], "")
 
 
@@ -79,25 +80,50 @@ def _by_folder(path: Path) -> Place:
     return Place("", "/".join([*folders, stem]))
 
 
+def _how_well_named(found: Mapping[Path, Place]) -> tuple[int, int]:
+    names = [place.language for place in found.values() if place.language]
+    return len(set(names)), len(names)
+
+
+def _language_of_lone(path: Path, format: str) -> str:
+    """With no other language beside it, `ml/config.yml` or `lint-ts.yml` is not in one."""
+    by_folder = _by_folder(Path(*path.parts[-3 if path.parent.name == "LC_MESSAGES" else -2 :]))
+    by_name = _by_name(Path(path.name))
+    if format not in ("JSON", "YAML") or path.suffix == ".arb":
+        return by_name.language or by_folder.language
+    if by_folder.language and _HOME.search(path.parent.parent.name):
+        return by_folder.language
+    is_apart = by_name.key == "." or path.name.startswith(f"{by_name.key}.")
+    return by_name.language if is_apart else ""
+
+
 def places(paths: Iterable[Path], top: Path) -> dict[Path, Place]:
     """The files that their paths show to be a program's strings."""
-    inside = {path: path.relative_to(top) for path in paths if _format(path)}
+    inside = {path: path.relative_to(top) for path in paths if format_of(path)}
     found: dict[Path, Place] = {}
-    for format in dict.fromkeys(map(_format, inside)):
-        own = {path: relative for path, relative in inside.items() if _format(path) == format}
+    for format in dict.fromkeys(map(format_of, inside)):
+        own = {path: relative for path, relative in inside.items() if format_of(path) == format}
         if format == "Android XML":
             own = {path: Path(top.name, own[path]) for path in own}
             found |= {p: _by_folder(own[p]) for p in own if _ANDROID.fullmatch(p.parent.name)}
             continue
         readings = [{path: read(own[path]) for path in own} for read in (_by_name, _by_folder)]
-        best = max(readings, key=lambda each: sum(bool(place.language) for place in each.values()))
+        best = max(readings, key=_how_well_named)
         keys = {place.key for place in best.values() if place.language}
         for path, place in best.items():
+            stem = split_name(path.name)[0]
+            # An obscure code such as `tok` is a language only beside well-known ones.
+            if (
+                not place.language
+                and str(own[path].parent) in keys
+                and languages.describe(stem).code
+            ):
+                place = Place(stem, str(own[path].parent))
             is_fallback = format == "properties" and place.key in keys
             if place.language or is_fallback or format in _BILINGUAL:
                 found[path] = place
     # A template such as `app.pot` holds the originals of files that lie elsewhere.
-    bilingual = [path for path in found if _format(path) in _BILINGUAL]
+    bilingual = [path for path in found if format_of(path) in _BILINGUAL]
     keys = {found[path].key for path in bilingual if found[path].language}
     for path in (path for path in bilingual if not found[path].language):
         namesakes = sorted(key for key in keys if Path(key).name == Path(found[path].key).name)
@@ -109,7 +135,7 @@ def are_translations(found: Mapping[Path, Place]) -> bool:
     """`hr.yml` and `it.yml` may be anything, unless English or a fallback stands beside them."""
     names = {place.language for place in found.values()}
     has_base = any(not name or languages.describe(name).code == "eng" for name in names)
-    return (has_base and len(names) > 1) or any(_format(path) in _BILINGUAL for path in found)
+    return (has_base and len(names) > 1) or any(format_of(path) in _BILINGUAL for path in found)
 
 
 def _json_object(text: TextFile, language: str) -> dict[str, object] | None:
@@ -190,29 +216,37 @@ def _source(read: Sequence[tuple[File, str, Place, list[String]]], fallback: str
 
 
 def of_folder(found: Mapping[Path, Place], reading: Reading) -> Source | None:
-    """`None` if the JSON files turn out to hold records."""
-    read = []
-    for path, place in found.items():
-        text = strings.opened(file := File.at(path), format := _format(path), reading.encoding)
-        if format == "JSON" and not reading.read_as and _json_object(text, place.language) is None:
-            return None
-        read.append((file, format, place, _strings(text, format, place.language)))
-    has_english = any(languages.describe(p.language).code == "eng" for p in found.values())
+    """`None` if the files turn out to hold JSON records."""
+    texts = {
+        path: strings.opened(File.at(path), format_of(path), reading.encoding) for path in found
+    }
+    objects = (_json_object(texts[p], found[p].language) for p in found if format_of(p) == "JSON")
+    if {*map(format_of, found)} == {"JSON"} and not reading.read_as and not any(objects):
+        return None
+    read = [
+        (
+            text.file,
+            format_of(path),
+            found[path],
+            _strings(text, format_of(path), found[path].language),
+        )
+        for path, text in texts.items()
+    ]
+    has_english = any(place.language == "en" and own for _, _, place, own in read)
     return _source(read, "default" if has_english else "en")
 
 
 def of_file(file: File, reading: Reading) -> Source | None:
     """`None` unless its name, its folder or its content shows that it holds a program's strings."""
     path, is_asked = Path(file.location).with_name(Path(file.name).name), reading.read_as == STRINGS
-    if not (format := _format(path)):
+    if not (format := format_of(path)):
         if is_asked:
             suffixes = ", ".join(_FORMATS)
             raise AuditError(f"{file.name} has no suffix of strings.\nGive it one of: {suffixes}.")
         return None
     root = formats.xml_root(file) if format == "Android XML" else ""
     format = "XLIFF" if root == "xliff" else format
-    near = Path(path.parent.name, path.name)
-    language = _by_name(near).language or _by_folder(near).language
+    language = _language_of_lone(path, format)
     is_android = bool(_ANDROID.fullmatch(path.parent.name))
     text = strings.opened(file, format, reading.encoding)
     if not is_asked and format not in _BILINGUAL:

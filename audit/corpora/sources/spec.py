@@ -74,6 +74,8 @@ def _from_file(file: File, request: Request) -> Source:
     reading, is_code = request.reading, names.is_code(path := Path(file.name))
     if names.suffix_of(path) == ".xml" and formats.xml_root(file) == "tmx":
         is_code = False
+    elif not names.suffix_of(path):
+        is_code = is_code or formats.is_script(file)
     if localised.may_apply(reading) and (source := localised.of_file(file, reading)):
         return source
     whole = reading.unit == "file" or (is_code and not reading.unit and not reading.read_as)
