@@ -13,7 +13,9 @@ from audit.core import files, output_folder
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
+from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.progress import Progress
+from audit.core.runtime import CONFIG
 from audit.core.segments import Entry
 from audit.core.tokenizer import FOLDER_FORMAT
 from audit.corpora import Reading, entries_of, languages, named
@@ -103,7 +105,7 @@ def extend(
     with progress.stage("Measuring on the held-out text"):
         found = _measured(base, measured, text, divided, jobs)
         found = summary.of_extension(found, final, all_text(), protected, how.protect, jobs)
-    longer.save(output, FOLDER_FORMAT)
+    _save(longer, output, progress)
     return found
 
 
@@ -128,8 +130,18 @@ def prune(
         shorter = pruned(_entries(text.sources, text.reading))
     with progress.stage("Measuring on the held-out text"):
         found = _measured(base, measured, text, divided, jobs)
-    shorter.save(output, FOLDER_FORMAT)
+    _save(shorter, output, progress)
     return summary.of_pruning(found, shorter)
+
+
+def _save(mended: Mended, output: Path, progress: Progress) -> None:
+    with progress.stage("Writing the folder, and loading it with transformers"):
+        mended.save(output, FOLDER_FORMAT)
+    if KEEPS_THE_FILE.items() <= files.read_json(output / CONFIG).items():
+        progress.tell(
+            "Copy these files beside the model's weights as they are. save_pretrained would drop "
+            f"the setting in {CONFIG} that keeps transformers from replacing their split."
+        )
 
 
 def _plain(base: Mended, entries: Iterable[Entry]) -> Iterator[str]:
