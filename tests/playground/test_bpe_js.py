@@ -56,7 +56,7 @@ def assert_same_runs(runs):
     jobs = [{"text": text, "options": opts, "probe": text[:200] + PROBE} for text, opts in runs]
     for job, answer in zip(jobs, node.run(jobs), strict=True):
         expected = node.python_model(job["text"], **job["options"])
-        recipe, learned, _ = model_file.parse(answer["file"].encode(), "bpe.js")
+        recipe, learned = model_file.parse(answer["file"].encode(), "bpe.js")
         assert (recipe, learned) == (expected.recipe, expected.learned), job
         assert answer["ids"] == expected.bpe.encode(job["probe"]), job
         assert answer["lengthBefore"] == len(expected.after(0).bpe.encode(job["text"])), job
