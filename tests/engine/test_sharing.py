@@ -88,10 +88,11 @@ def test_the_cache_can_be_inspected_and_cleared(specs, cache):
     assert any((cache / "downloads").iterdir())
 
 
-def test_a_failing_library_is_reported_with_its_segment(cache):
-    corpus = {"eng": ["a", "b", "c"], "pol": ["a", " " * 999_999 + "x", "c"]}
-    with pytest.raises(audit.AuditError, match="segment 2 of pol: tiktoken failed"):
-        audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2, engine="official")
+def test_our_encoder_takes_the_text_that_the_library_fails_on(cache):
+    # cl100k_base has a token of 128 spaces.
+    corpus = {"padding": ["a", " " * 1_280_000, "c"]}
+    result = audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2, engine="official")
+    assert result.tables["fertility"].tokens.tolist() == [10_002]
 
 
 def test_a_segment_past_the_limit_stops_the_audit(specs, cache):
