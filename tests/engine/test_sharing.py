@@ -90,9 +90,9 @@ def test_the_cache_can_be_inspected_and_cleared(specs, cache):
 
 def test_our_encoder_takes_the_text_that_the_library_fails_on(cache):
     # cl100k_base has a token of 128 spaces.
-    corpus = {"padding": ["a", " " * 1_280_000, "c"]}
+    corpus = {"padding": ["a", " " * 1_280_000 + " x", "c"]}
     result = audit.run(available("cl100k_base"), corpus, ["fertility"], jobs=2, engine="official")
-    assert result.tables["fertility"].tokens.tolist() == [10_002]
+    assert result.tables["fertility"].tokens.tolist() == [10_003]
 
 
 def test_a_segment_past_the_limit_stops_the_audit(specs, cache):
