@@ -10,6 +10,7 @@ import pytest
 import audit
 from audit.api import record
 from audit.catalog import entries, hub
+from audit.core import files
 from audit.core.progress import Progress
 from audit.core.segments import Corpus
 from tests.loopback import serving
@@ -178,6 +179,20 @@ def test_a_repeat_asks_the_hub_for_the_recorded_commit(texts, tmp_path, monkeypa
     assert again.run["signature"] == first.run["signature"]
     assert again.run["tokenizers"][GPT2]["commit"] == commit
     assert again.tables["fertility"].equals(first.tables["fertility"])
+
+
+def test_a_repeat_notices_a_changed_config_of_a_model_folder(texts, tmp_path):
+    folder = shutil.copytree(DATA / "models" / "class-drops-split" / "broken", tmp_path / "model")
+    first, _ = run([folder], texts)
+    recorded = first.run["tokenizers"][str(folder)]
+    assert recorded["sha256"] == files.checksum(folder / "tokenizer.json")
+    assert run(config=saved(first, tmp_path / "run.json"))[1].warned == []
+    del recorded["folder_sha256"]  # as the earlier releases wrote it
+    _, heard = run(config=saved(first, tmp_path / "earlier.json"))
+    assert "without transformers" in heard.warned[0]
+    (folder / "tokenizer_config.json").write_text("{}")
+    with pytest.raises(audit.AuditError, match="has changed since the run"):
+        run(config=tmp_path / "run.json")
 
 
 @pytest.mark.slow

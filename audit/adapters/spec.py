@@ -16,6 +16,7 @@ from audit.catalog.entries import VocabularyEntry
 from audit.core import files
 from audit.core.display import listing
 from audit.core.errors import AuditError, AuditWarning, UnavailableError, nearest
+from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Source
 
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
@@ -176,8 +177,11 @@ def _from_hub(request: Request, place: hub.Place) -> Source:
         path = _other_file_on_hub(request.name, place, error)
     commit = hub.commit_of(path)
     inside = path.parent.as_posix().partition(f"/snapshots/{commit}")[2].strip("/")
-    folder = ModelFolder(str(hub.Place(place.repository, inside, commit)))
+    pinned = hub.Place(place.repository, inside, commit)
+    folder = ModelFolder(str(pinned))
     source = request.file(path, folder) if is_file else request.in_folder(path, folder)
+    if not is_file and source.runtime is None:
+        hub.check_absent(pinned.hub_id, pinned.path(CONFIG))
     return dataclasses.replace(source, commit=commit)
 
 

@@ -40,6 +40,20 @@ _VERSIONED = re.compile(r"tokenizer\..+\.json")
 _GIT_LFS_POINTER = b"version https://git-lfs"
 
 
+class RefusedFolderError(AuditError):
+    """transformers fails on a folder whose vocabulary file is sound."""
+
+    #: That file with its own ids.
+    alone: Source
+
+
+def _check_whole(source: Source) -> None:
+    """Name the damage of a file, for which transformers has less plain words."""
+    tokenizer = build(source)
+    if tokenizer.vocab_size:
+        tokenizer.encode("")
+
+
 def among(names: Collection[str]) -> list[str]:
     """The vocabularies among a folder's files, best first."""
     others = [n for n in sorted(names) if _OTHER_NAMES.fullmatch(n)]
@@ -138,10 +152,15 @@ class Request:
             way_out = f"{self._spec_of(path, folder)} for the ids of that file alone"
             if ranks.recognise(content):
                 way_out = f"State its split with --pattern, or give {way_out}."
-            else:
-                build(self.file(path, folder)).encode("")  # names the damage, if any
-                way_out = f"Give {way_out}, which may not be the model's."
-            raise type(error)(f"{error}\n{way_out}") from None
+                raise type(error)(f"{error}\n{way_out}") from None
+            alone = replace(self.file(path, folder), folder=folder.location)
+            _check_whole(alone)
+            message = f"{error}\nGive {way_out}, which may not be the model's."
+            if isinstance(error, NeedsCodeError):
+                raise NeedsCodeError(message) from None
+            refusal = RefusedFolderError(message)
+            refusal.alone = alone
+            raise refusal from None
 
     def _spec_of(self, path: Path, folder: ModelFolder) -> str:
         if place := folder.on_hub:

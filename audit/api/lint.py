@@ -2,7 +2,9 @@
 
 import os
 
+from audit import adapters
 from audit.adapters.loaded import ClashError
+from audit.adapters.vocabulary_files import RefusedFolderError
 from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.lint.analysis import in_model, in_stored_file, in_vocabulary
 from audit.analyses.lint.findings import Findings, finding
@@ -29,14 +31,20 @@ def lint(
     if not isinstance(weights, str | os.PathLike | None):
         raise AuditError(f"weights are given by a hub id or a path, not by {weights!r:.60}.")
     checkpoint = None if weights is None else Checkpoint(os.fspath(weights))
+    found = []
     try:
         with progress.stage("Loading the tokenizer"):
             linted = Linted(spec if isinstance(spec, Tokenizer) else load(spec, pattern=pattern))
+    except RefusedFolderError as error:
+        message = f"{first_line(error)}. The other findings are of its vocabulary file."
+        fix = "Mend the config or the class that the message names."
+        found.append(finding("runtime-mismatch", message, fix=fix))
+        linted = Linted(adapters.build(error.alone))
     except ClashError as error:
         message = f"{first_line(error)}. Nothing else could be checked."
         return Findings(str(spec), [finding("id-clash", message, error.clashes)])
     with progress.stage("Checking the files around it"):
-        found = list(in_model(linted, checkpoint))
+        found += list(in_model(linted, checkpoint))
     with progress.stage("Checking its vocabulary"):
         own = list(in_vocabulary(linted))
         return Findings.of(linted.source.name, [*found, *own, *in_stored_file(linted, own)])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -185,3 +186,22 @@ def file_at_commit(hub_id: str, name: str) -> Path | None:
         return first_file(hub_id, [name])
     except _AbsentError:
         return None
+
+
+def check_absent(hub_id: str, name: str) -> None:
+    """Offline, a file that was never fetched looks like one that the model lacks.
+
+    Asking the hub for it leaves a note in the hub's cache, which settles that from then on.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, _, commit = hub_id.partition("@")
+    if try_to_load_from_cache(repository, name, revision=commit) is not None:
+        return
+    if not is_reachable():
+        raise UnavailableError(
+            f"cannot get {repository} from the Hugging Face hub, and its {name} was never fetched, "
+            "though that can change the ids.\nLoad it once while online, or give a file's path."
+        )
+    with suppress(_AbsentError):
+        first_file(hub_id, [name])

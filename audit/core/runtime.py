@@ -79,7 +79,10 @@ def loaded(name: str, given: Files, repository: str = "") -> Iterator[Any]:
                 _refuse_own_class(name, given)
                 yield _auto_tokenizer(name, folder, repository)
         except AuditError as error:
-            raise type(error)(str(error).replace(folder, name)) from None
+            if error.__cause__ is None:
+                raise
+            said = " ".join(str(error.__cause__).replace(folder, name).split())[:300].rstrip(".")
+            raise AuditError(f"transformers cannot load {name}: {said}.") from None
 
 
 @contextmanager

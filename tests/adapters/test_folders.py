@@ -293,3 +293,15 @@ def test_a_hub_subfolder_loads_offline_from_the_hubs_cache(tmp_path, monkeypatch
         )
     with pytest.raises(audit.AuditError, match="HF_HUB_OFFLINE"):
         audit.load("o/painter/tokenizer_2")
+
+
+def test_offline_a_hub_model_whose_config_was_never_fetched_is_refused(tmp_path, monkeypatch):
+    stored, commit = tmp_path / "models--o--m", "c0" * 20
+    make(stored / "snapshots" / commit, tokenizer_json=SOUND)
+    make(stored / "refs", main=commit.encode())
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(audit.AuditError, match=r"tokenizer_config\.json was never fetched"):
+        audit.load("o/m")
+    (make(stored / ".no_exist" / commit) / "tokenizer_config.json").touch()
+    assert audit.load("o/m").source.content == SOUND

@@ -121,7 +121,10 @@ FAULTS = [
     fault(T5, lambda f: f.file.update(pre_tokenizer=BYTE_LEVEL), "pipeline-mismatch", E, "▁"),
     fault(BERT, lambda f: f.file["model"].update(continuing_subword_prefix="@@"),
           "pipeline-mismatch", E, "@@"),
-    fault(SMOLLM, lambda f: f.config.update(tokenizer_class="T5Tokenizer"), "tokenizer-class", E),
+    fault(SMOLLM, lambda f: f.config.update(tokenizer_class="GemmaTokenizer"),
+          "tokenizer-class", E, "GemmaTokenizer"),
+    fault(SMOLLM, lambda f: f.config.update(tokenizer_class="T5Tokenizer"),
+          "runtime-mismatch", E, "transformers cannot load"),
     fault(GPT2, lambda f: f.file.update(truncation=TRUNCATION), "truncation", E, "512 ids"),
     fault(BERT, lambda f: f.file.update(padding=PADDING | {"strategy": {"Fixed": 128}}),
           "padding", E, "128 ids", [0]),
@@ -159,7 +162,7 @@ FAULTS = [
     fault(GPT2, lambda f: f.config.update(added_tokens_decoder={"50257": {"content": "<tool>"}}),
           "runtime-mismatch", W, "the configs add it", [50257], "<tool>"),
     fault(SMOLLM, lambda f: f.model.update(model_type="qwen2"),
-          "tokenizer-class", E, 'model_type "qwen2" in config.json'),
+          "tokenizer-class", W, 'model_type "qwen2" in config.json'),
     fault(GPT2, lambda f: f.add("ing"), "added-word-cuts", E, '"ing"', [278]),
     fault(GPT2, lambda f: f.drop_byte("q"), "missing-bytes", E, "0x71", example="q"),
     fault(GPT2, lambda f: f.file["model"]["merges"].remove("Ġg azed"),
@@ -224,7 +227,7 @@ def test_the_known_flaws_of_published_tokenizers():
 def test_an_untrained_marker_of_the_template(tmp_path):
     folder = Folder(SMOLLM, tmp_path)
     rows = np.random.default_rng(0).normal(size=(49152, 16)).astype("f4")
-    folder.model.update(hidden_size=16)
+    folder.model.update(hidden_size=16, num_attention_heads=2, num_key_value_heads=2)
     save_file({"model.embed_tokens.weight": rows}, tmp_path / "model.safetensors")
     assert folder.lint(weights=tmp_path).passed
     rows[1] = 0

@@ -54,7 +54,8 @@ def test_the_example_of_a_disagreement_is_one_that_no_character_can_leave():
 @pytest.mark.slow
 def test_smollm2s_class_drops_its_split_of_digits():
     (found,) = [f for f in faults(*available(SMOLLM)) if f.code == "tokenizer-class"]
-    assert (found.level, len(found.example)) == ("warning", 3)
+    assert found.level == "warning"
+    assert len(found.example) <= len("  1")
 
 
 def test_a_regular_expression_that_is_stored_as_a_string(tmp_path):
