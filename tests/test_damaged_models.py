@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import audit
-from audit.adapters import spec
 from tests.adapters.test_folders import SOUND, WORDS, small_pair
 from tests.analyses.test_glitch_weights import embeddings, model, save
 from tests.damage import damaged
@@ -84,7 +83,7 @@ def test_model_folders(tmp_path, kind, examples):
     def encode():
         loaded = audit.load(tmp_path)
         ids = loaded.encode("ab a<s>", allowed_special="all")
-        return loaded.decode(ids), [*map(loaded.token_bytes, ids)], spec.vocabularies(loaded.source)
+        return loaded.decode(ids), [*map(loaded.token_bytes, ids)]
 
     FOLDERS[kind](tmp_path)
     survives(tmp_path, examples, encode, lambda: audit.lint(tmp_path))

@@ -15,10 +15,14 @@ from audit.core.errors import AuditError, nearest
 from audit.core.runtime import GENERATION_CONFIG, MODEL_CONFIG
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
 
-_KEPT_SETTINGS = (
-    *("model_max_length", "model_input_names", "padding_side", "truncation_side"),
-    "split_special_tokens",
-)
+#: The settings that a new folder keeps, each with the value that transformers takes without it.
+_KEPT_SETTINGS = {
+    "model_max_length": int(1e30),
+    "model_input_names": ["input_ids", "attention_mask"],
+    "padding_side": "right",
+    "truncation_side": "right",
+    "split_special_tokens": False,
+}
 
 
 class DamagedError(AuditError):
@@ -95,7 +99,11 @@ class LoadedTokenizer(Tokenizer):
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         folder = ModelFolder.of(self.source)
-        stated = {key: folder.settings[key] for key in _KEPT_SETTINGS if key in folder.settings}
+        stated = {
+            key: value
+            for key, usual in _KEPT_SETTINGS.items()
+            if (value := folder.settings.get(key, usual)) != usual
+        }
         adds = [role for role in ("bos", "eos") if folder.settings.get(f"add_{role}_token")]
         kept = transformers_folder.Kept(stated | folder.named_tokens, folder.chat_templates, adds)
         written = transformers_folder.contents(self._as_tokenizer_json(), roles, kept)

@@ -74,7 +74,7 @@ def test_a_piece_that_merges_do_not_reach_is_marked():
 
 
 def test_pieces_come_from_every_split_of_a_tokenizer_json():
-    found = explain(tokenizer(SMOLLM), "in 2024")
+    found = explain(tokenizer(f"{SMOLLM}/tokenizer.json@main"), "in 2024")
     assert [piece.text for piece in found.pieces] == ["in", " ", "2", "0", "2", "4"]
 
 

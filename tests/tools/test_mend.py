@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import audit
 from audit.analyses.glitch import structure
 from audit.cli import program
+from tests.folders import auto_tokenizer
 from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, available, flores, shared, tokenizer
 
 APP = program.build()
@@ -353,5 +354,6 @@ def test_prune_renumbers_the_ids_of_a_speech_model(model, tmp_path):
 def test_a_token_that_only_the_config_names_is_not_moved(model, tmp_path):
     config = json.loads((model / "tokenizer_config.json").read_bytes()) | {"pad_token": "[PAD]"}
     (model / "tokenizer_config.json").write_text(json.dumps(config))
-    with pytest.raises(audit.AuditError, match=r"names '\[PAD\]', which its vocabulary lacks"):
-        audit.extend(model, dev("pol_Latn"), add=5).save(tmp_path / "out")
+    before = auto_tokenizer(model).pad_token_id
+    audit.extend(model, dev("pol_Latn"), add=5).save(tmp_path / "out")
+    assert auto_tokenizer(tmp_path / "out").pad_token_id == before
