@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from xopen import xopen
 
@@ -59,6 +59,31 @@ def _stamp(path: files.PathLike) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+class _Cursor(io.RawIOBase):
+    """One of several readers of an open file, each at its own position."""
+
+    def __init__(self, shared: IO[bytes]) -> None:
+        self._shared, self._position = shared, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._shared.seek(self._position)
+        self._position = self._shared.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._shared.seek(self._position)
+        content = self._shared.read(len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
+
+
 class File(NamedTuple):
     #: For messages: the path as the user would write it.
     name: str
@@ -66,13 +91,15 @@ class File(NamedTuple):
     location: str
     #: Its size and modification time when the corpus was opened; `None` on the hub.
     stamp: tuple[int, int] | None = None
+    #: The content of a pipe, in a temporary file that has no path.
+    copy: IO[bytes] | None = None
 
     @classmethod
     def at(cls, path: Path) -> "File":
         return cls(str(path), str(path.absolute()), _stamp(path))
 
     def check_unchanged(self) -> None:
-        if self.stamp and self.stamp != _stamp(self.location):
+        if self.stamp and not self.copy and self.stamp != _stamp(self.location):
             advice = "Run again once nothing is writing to it."
             raise AuditError(f"{self.name} changed while it was being read.\n{advice}")
 
@@ -83,7 +110,10 @@ class File(NamedTuple):
         with ExitStack() as stack:
             stack.callback(self.check_unchanged)
             stack.enter_context(files.os_errors("read", self.name))
-            if self.stamp:
+            stored: IO[bytes]
+            if self.copy:
+                stored = stack.enter_context(io.BufferedReader(_Cursor(self.copy)))
+            elif self.stamp:
                 stored = stack.enter_context(Path(self.location).open("rb"))
             else:
                 from huggingface_hub import HfFileSystem

@@ -1,8 +1,11 @@
 import bz2
 import gzip
+import io
 import lzma
 import os
 import shutil
+import sys
+import tempfile
 import tracemalloc
 
 import pytest
@@ -227,3 +230,11 @@ def test_a_short_file_in_a_legacy_encoding_is_never_taken_for_utf16(language, en
 def test_an_encoding_is_known_wherever_the_head_is_cut(encoding, shift):
     text = "a" * shift + "\n" + "Hello 😀 世界, 😀😀 again.\n" * 40_000
     assert text.encode(encoding).decode(files.encoding_of(text.encode(encoding), "cp1250")) == text
+
+
+def test_piped_text_has_no_name_in_the_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    piped = io.BytesIO(gzip.compress(b'{"text": "Private words"}\n' * 3000))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    assert [entry.text for entry in entries("-")] == ["Private words"] * 3000
+    assert list(tmp_path.iterdir()) == []

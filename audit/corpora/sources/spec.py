@@ -88,11 +88,14 @@ def _from_pipe(spec: str) -> File:
     if spec == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise AuditError("there is no input.\nName a file or a folder, or pipe the text in.")
     with files.os_errors("write", tempfile.gettempdir()):
-        with tempfile.NamedTemporaryFile(prefix="tokaudit-", delete=False) as copy:
-            atexit.register(Path(copy.name).unlink, missing_ok=True)
-            with sys.stdin.buffer if spec == "-" else Path(spec).open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-        return File.at(Path(copy.name))._replace(name=title_of(spec) if spec == "-" else spec)
+        # It has no name in the folder, so not even a killed run leaves the text behind.
+        copy = tempfile.TemporaryFile()  # noqa: SIM115 (it is read until the run ends)
+        atexit.register(copy.close)
+        with sys.stdin.buffer if spec == "-" else Path(spec).open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
+        copy.flush()
+    name = title_of(spec) if spec == "-" else spec
+    return File(name, str(Path(name).absolute()), (copy.tell(), 0), copy)
 
 
 def title_of(spec: object) -> str:
