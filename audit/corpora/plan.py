@@ -1,5 +1,6 @@
 """The reading plan that every command follows: the corpora's files, and how each is read."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, parts_of
+from audit.corpora.records import chat
 from audit.corpora.sources.source import Source
 from audit.corpora.sources.spec import named, open_source, title_of
 
@@ -60,6 +62,20 @@ def _by_split(spec: Spec, request: Request, alone: bool) -> list[Plan]:
     return plans
 
 
+def _each_request_once(plans: list[Plan]) -> list[Plan]:
+    """A request may be logged in several files. Each NAME=CORPUS has a total of its own."""
+    logs = defaultdict(list)
+    for part in (part for plan in plans for part in plan.parts):
+        if part.layout and part.layout.log:
+            logs[part.member.name if part.is_renamed else ""].append(part)
+    changed = {}
+    for parts in logs.values():
+        layouts = chat.without_copies([part.layout for part in parts if part.layout])
+        for part, layout in zip(parts, layouts, strict=True):
+            changed[id(part)] = part._replace(layout=layout)
+    return [plan._replace(parts=[changed.get(id(p), p) for p in plan.parts]) for plan in plans]
+
+
 def plans_for(specs: Sequence[Spec], request: Request) -> list[Plan]:
     """Those of the corpora without a NAME, in their order, and then those of the others."""
     given = [(None, spec) if isinstance(spec, Mapping) else named(spec) for spec in specs]
@@ -82,7 +98,7 @@ def plans_for(specs: Sequence[Spec], request: Request) -> list[Plan]:
     if request.reading.split and not has_splits and not request.among_others:
         cause = f"{title_of_all(plans)} has no split {request.reading.split!r}"
         raise AuditError(f"{cause}.\nLeave out --corpus-split.")
-    return plans
+    return _each_request_once(plans)
 
 
 def title_of_all(plans: Sequence[Plan]) -> str:

@@ -198,6 +198,7 @@ ASKED, CHOSEN, REJECTED = (
 )
 PAIRS = {
     "strings": {"prompt": ASK, "chosen": SAY, "rejected": LATER},
+    "numbered": {"prompt": ASK, "response_0": SAY, "response_1": LATER, "better_response_id": 0},
     "question": {"question": ASK, "chosen": SAY, "rejected": LATER},
     "messages": {"prompt": [ASKED], "chosen": [CHOSEN], "rejected": [REJECTED]},
     "whole": {
@@ -242,6 +243,15 @@ def test_a_preference_pair_is_two_chats(tmp_path, name):
         ),
         ({"instruction": ASK, "input": {"day": 1}, "output": 6}, [ASK, CALL[1], "6"]),
         ({"prompt": ASK, "completion": SAY}, [ASK, SAY]),
+        ({"contents": [ASK, part("model", {"text": SAY})]}, [ASK, SAY]),
+        (
+            {
+                "messages": [
+                    message("user", [{"type": "search_result", "title": ASK, "content": SAY}])
+                ]
+            },
+            [ASK, SAY],
+        ),
         ({"system_prompt": SYSTEM, "question": ASK, "response": SAY}, [SYSTEM, ASK, SAY]),
         (
             {"instruction": AGAIN, "output": LATER, "history": [[ASK, SAY]]},
@@ -360,3 +370,81 @@ def test_an_example_beside_its_rendered_text_has_two_readings(tmp_path):
     assert all(flag in refusal(path) for flag in ("--text-column text", "--exclude text"))
     assert [entry.text for entry in entries(path, exclude=["text"])] == [ASK, SAY]
     assert [entry.text for entry in entries(path, text_column="text")] == [record["text"]]
+
+
+@pytest.mark.parametrize(
+    ("key", "record"),
+    [
+        ("documents", {"messages": [ASKED], "documents": [{"title": "T", "text": "06:00"}]}),
+        ("sources", {"messages": [ASKED], "sources": [THINK]}),
+        ("extra", {"messages": [ASKED], "extra": {"deep": [{"snippet": THINK}]}}),
+        ("extra", {"messages": [ASKED], "extra": json.dumps({"snippet": THINK})}),
+        ("preamble", {"messages": [ASKED], "preamble": SYSTEM}),
+        ("steps", {"messages": [ASKED, CHOSEN | {"steps": [{"thought": THINK}]}]}),
+        ("steps", {"choices": [{"message": CHOSEN | {"steps": [THINK]}}]}),
+        ("steps", CHOSEN | {"steps": [THINK]}),
+        ("utterance", {"messages": [ASKED, {"speaker": "bot", "utterance": THINK}]}),
+        ("system", {"type": "user", "system": SYSTEM, "message": ASKED}),
+        ("delta", {"type": "content_block_delta", "delta": {"text": "At"}}),
+        ("attachment", {"type": "attachment", "attachment": {"content": THINK}}),
+    ],
+)
+def test_text_under_an_unknown_key_stops_the_run_at_any_depth(tmp_path, key, record):
+    path = write(tmp_path, {"x.jsonl": jsonl([{"messages": [ASKED]}, record])})
+    assert f"line 2: {key!r} holds text" in refusal(path)
+    assert {entry.text for entry in entries(path, exclude=[key])} <= {ASK, SAY}
+
+
+def test_bookkeeping_and_copies_of_counted_text_do_not_stop_it(tmp_path):
+    answer = CHOSEN | {"reasoning": THINK, "reasoning_details": [{"text": THINK}]}
+    answer |= {"annotations": [{"title": LATER}]}
+    record = {"messages": [ASKED, answer], "metadata": {"why": LATER}, "usage": {"tier": "flex"}}
+    assert said(write(tmp_path, {"x.jsonl": jsonl([record])})) == [[ASK, SAY, THINK]]
+
+
+def test_the_words_in_a_part_of_an_unknown_kind_are_counted(tmp_path):
+    parts = [
+        {"reasoningContent": {"reasoningText": {"text": THINK, "signature": "x" * 90}}},
+        {"type": "code", "code": "x = 1"},
+        {"inlineData": {"mimeType": "image/png", "data": "AAAA"}},
+    ]
+    path = write(tmp_path, {"x.jsonl": jsonl([{"messages": [message("assistant", parts)]}])})
+    assert [entry[:2] for entry in entries(path)] == [("reasoning", THINK), ("assistant", "x = 1")]
+
+
+def test_the_instructions_of_a_codex_session_are_its_system_prompt(tmp_path):
+    lines = [
+        {"type": "session_meta", "payload": {"id": "s", "base_instructions": {"text": SYSTEM}}},
+        {"type": "response_item", "payload": ASKED},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": ASK}},
+        {"type": "response_item", "payload": CHOSEN},
+    ]
+    assert said(write(tmp_path, {"x.jsonl": jsonl(lines)})) == [[SYSTEM, ASK, SAY]]
+
+
+def session(*texts):
+    """The lines of an agent's transcript. A text has the same id in every session."""
+    roles, ids = ["user", "assistant"] * len(texts), [text.encode().hex() for text in texts]
+    return jsonl(
+        {"uuid": id, "parentUuid": parent, "message": message(role, text)}
+        for text, id, parent, role in zip(texts, ids, [None, *ids], roles, strict=False)
+    )
+
+
+@pytest.mark.parametrize("names", ["abc", "cba"])
+def test_resumed_and_forked_sessions_count_each_request_once(tmp_path, names):
+    sessions = [ASK, SAY, AGAIN], [ASK, SAY, AGAIN, LATER], [ASK, SAY, SYSTEM, RESULT]
+    write(tmp_path, {f"{n}.jsonl": session(*s) for n, s in zip(names, sessions, strict=True)})
+    for specs in ([tmp_path], sorted(tmp_path.iterdir())):
+        texts = sorted(entry.text for entry in entries(*specs))
+        assert texts == sorted([ASK, SAY, AGAIN, LATER, SYSTEM, RESULT])
+    sent = tokens(ASK) + tokens(ASK, SAY, AGAIN) + tokens(ASK, SAY, SYSTEM)
+    assert billed(tmp_path) == [3, sent, 3, tokens(SAY, LATER, RESULT)]
+
+
+@pytest.mark.parametrize(("ids", "requests"), [("aa", 1), ("ab", 2), ("11", 2), ([None] * 2, 2)])
+def test_only_an_id_shows_that_two_files_hold_the_same_request(tmp_path, ids, requests):
+    for name, id in zip(("x.jsonl", "y.jsonl"), ids, strict=True):
+        response = {"id": id, "choices": [{"message": CHOSEN}]}
+        write(tmp_path, {name: jsonl([{"request": {"messages": [ASKED]}, "response": response}])})
+    assert billed(tmp_path) == [requests * n for n in (1, tokens(ASK), 1, tokens(SAY))]

@@ -102,7 +102,7 @@ def _is_results(item: Logged) -> bool:
 def _turns(items: Sequence[Item]) -> list[int]:
     """For each item, the first of its turn. An answer may be logged as several items."""
     found, answers = list[int](), dict[str, int]()
-    for at, (path, message, link) in enumerate(items):
+    for at, (path, message, link, _) in enumerate(items):
         found.append(at)
         if not message or logged.speaker_of(message) != ASSISTANT:
             continue
@@ -125,7 +125,7 @@ def _parents(items: Sequence[Item], turns: list[int]) -> dict[int, int]:
     # The results of parallel calls are logged as siblings, but were sent one after another.
     callers, last_results = dict[int, int](), dict[int, int]()
     for at in dict.fromkeys(turns):
-        _, message, link = items[at]
+        _, message, link, _ = items[at]
         parent = places.get(link[1], _ROOT) if link else previous
         caller = callers.get(parent, parent)
         if parent in callers or _is_results(message):
@@ -137,7 +137,7 @@ def _parents(items: Sequence[Item], turns: list[int]) -> dict[int, int]:
 
 
 def _branches(items: Sequence[Item], place: str) -> Iterator[tuple[list[Message], int]]:
-    """Each path from a first message to a last one, and how much of it an earlier path had."""
+    """Each path from a first message to a last one, and how much of it another path has."""
     firsts, pieces, children = _turns(items), defaultdict(list), defaultdict(list)
     for first, item in zip(firsts, items, strict=True):
         pieces[first].append(item.message)
@@ -145,19 +145,24 @@ def _branches(items: Sequence[Item], place: str) -> Iterator[tuple[list[Message]
     for at, parent in _parents(items, firsts).items():
         children[parent].append(at)
     path, shared, reached = list[Message](), 0, 0
+    new = {first for first, item in zip(firsts, items, strict=True) if not item.is_copy}
     waiting = [(at, 0) for at in reversed(children[_ROOT])]
     while waiting:
         at, depth = waiting.pop()
         reached += 1
         if turns[at]:
             if depth < len(path):
-                yield path, shared
+                if shared < len(path):
+                    yield path, shared
                 path, shared = path[:depth], depth
             path += turns[at]
+            if at not in new:
+                shared = len(path)
         waiting += [(child, depth + len(turns[at])) for child in reversed(children[at])]
     if reached < len(turns):
         raise AuditError(f"{place}: some messages are their own ancestors.\nMend their parents.")
-    yield path, shared
+    if shared < len(path) or not path:
+        yield path, shared
 
 
 def _tool(tool: Any, key: str) -> Any:

@@ -24,7 +24,9 @@ _TURN = re.compile(r"\n\n(Human|Assistant): ")
 _CHOICES = ("choices", "candidates")
 _REQUESTS = re.compile(r"model|body|request\w*|params|generationconfig|max\w*tokens")
 _THOUGHTS = ("reasoning", "reasoningcontent", "thinking")
-_PREFERENCES = re.compile(r"(chosen|rejected|(non)?preferred)(response|output|answer)?")
+_PREFERENCES = re.compile(
+    r"(chosen|rejected|(non)?preferred)(response|output|answer)?|response[ab\d]"
+)
 _WRAPPERS = re.compile(r"body|request\w*|params|kwargs|input|text|\w*config")
 _NODE_KEYS = ("uuid", "messageid", "id")
 _PARENT_KEYS = ("parentuuid", "parentmessageuuid", "parentmessageid", "parentid", "parent")
@@ -36,6 +38,8 @@ class Item(NamedTuple):
     message: Logged
     #: Where conversations branch: its own id, and its parent's.
     link: tuple[str, str] | None = None
+    #: Whether it is counted with another file, and is only history in this one.
+    is_copy: bool = False
 
 
 class Thread(NamedTuple):

@@ -38,7 +38,7 @@ _RESULT_KEYS = (
 _CALL_TYPE = re.compile(r"\w*(tool_use|_call)")
 _RESULT_TYPE = re.compile(r"\w*(tool_result|_call_output)")
 _REASONING_TYPE = re.compile(r"thinking|thoughts|reasoning\w*")
-_MEDIA_TYPE = re.compile(r"image|audio|video|file|screenshot|document")
+_MEDIA_TYPE = re.compile(r"image|audio|video|file|screenshot|document|inline")
 _TEXT_KEYS = {
     "text",
     "content",
@@ -51,6 +51,26 @@ _TEXT_KEYS = {
 }
 _TEXT_KEYS |= {"output", "result", "stdout", "stderr", "extracted_content"}
 _TEXT_KEYS |= {"user_profile", "user_instructions"}
+_SENTENCE = re.compile(r"(?:[^\W\d_]{1,30}[,.]? ){3}|[^\x00-\u0dff]{8}")
+_SENTENCE_END = re.compile(r"[^\W\d_] [^\W\d_]{1,30}[.?!]$|[。？！]$")
+_LABEL_CHARACTERS = 40
+
+
+def has_sentence(text: str) -> bool:
+    return bool(_SENTENCE.search(text))
+
+
+def sayings(key: str, value: Any) -> Iterator[str]:
+    """The strings under a key of unknown meaning, at any depth, that are no ids or labels."""
+    if isinstance(value, dict):
+        yield from (text for own in value for text in sayings(own, value[own]))
+    elif isinstance(value, list):
+        yield from (text for item in value for text in sayings(key, item))
+    elif isinstance(value, str) and value.strip():
+        is_long = len(value) > _LABEL_CHARACTERS
+        is_prose = is_long and (has_sentence(value) or ("\n" in value and " " in value))
+        if key in ("text", "content", "delta") or is_prose or _SENTENCE_END.search(value[-40:]):
+            yield value
 
 
 def role_of(message: Any) -> str:
@@ -124,7 +144,11 @@ def messages_in(value: Any) -> list[Logged]:
         # Alone, an object with `from` and `text` may be a letter.
         is_spoken = isinstance(found, dict) and ("role" in found or role_of(found) in _SPEAKERS)
         found = [found] if is_spoken else []
-    return [item for item in found if isinstance(item, dict)] if any(map(is_message, found)) else []
+    if not any(map(is_message, found)):
+        return []
+    # Gemini takes a bare string among the messages for the user's.
+    items = ({"role": USER, "content": own} if isinstance(own, str) else own for own in found)
+    return [item for item in items if isinstance(item, dict)]
 
 
 def held_by(message: Logged) -> list[tuple[str, str, Any]]:
@@ -148,7 +172,10 @@ def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> Iterator[tu
         yield TOOL, written(result.get("response"))
         yield from texts_in(TOOL, [result.get("output"), result.get("content")], media)
     elif isinstance(source, dict) and source.get("type") in ("text", "content"):  # a document
-        yield from texts_in(group, [source.get("data"), source.get("content")], media)
+        held = [part.get("title"), part.get("context"), source.get("data"), source.get("content")]
+        yield from texts_in(group, held, media)
+    elif kind == "search_result":
+        yield from texts_in(group, [part.get("title"), part.get("content")], media)
     elif group == TOOL and not kind and list(part) != ["text"] and "parts" not in part:
         yield group, written(part)
     elif keys:
@@ -157,8 +184,25 @@ def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> Iterator[tu
         yield from texts_in(own, [part[key] for key in keys], media)
     elif group == TOOL and not _MEDIA_TYPE.search(kind):
         yield group, written(part)
-    elif not is_result(part) and not _REASONING_TYPE.fullmatch(kind):
-        media[kind or next((key for key in part if part[key] is not None), "empty")] += 1
+    elif not is_result(part):
+        yield from _texts_in_other_part(group, part, media)
+
+
+def _texts_in_other_part(
+    group: str, part: Logged, media: Counter[str]
+) -> Iterator[tuple[str, str]]:
+    """A part is sent to the model whatever its kind, so any words in it are counted."""
+    kind = _kind(part) or next((key for key in part if part[key] is not None), "empty")
+    is_thought = _REASONING_TYPE.fullmatch(kind)
+    if _MEDIA_TYPE.search(kind.lower()):
+        texts = []
+    elif _kind(part) and isinstance(part.get(kind), str):  # as in {"type": "code", "code": ...}
+        texts = [part[kind]]
+    else:
+        texts = list(sayings(kind, part))
+    yield from ((REASONING if is_thought else group, text) for text in texts)
+    if not texts and not is_thought:
+        media[kind] += 1
 
 
 def texts_in(group: str, value: Any, media: Counter[str]) -> Iterator[tuple[str, str]]:
