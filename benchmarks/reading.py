@@ -131,8 +131,9 @@ def translations(bench: Bench) -> str:
             for verdicts, at in ((true, start), (false, other)):
                 pairs = zip(english[start : start + size], (own * 2)[at:], strict=False)
                 verdicts.append(look_like_translations(pairs))
-        rows.append([f"{size:,}", *(f"{statistics.mean(own):.1%}" for own in (true, false))])
-    headings = ["Lines", "Translations with a premium", "Unrelated texts with a premium"]
+        shares = [own.count(kind) / len(own) for own in (true, false) for kind in (True, None)]
+        rows.append([f"{size:,}", *(f"{share:.1%}" for share in shares)])
+    headings = ["Lines", "Translations: premium", "stopped", "Unrelated: premium", "stopped"]
     return markdown(headings, rows)
 
 

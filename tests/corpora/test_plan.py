@@ -208,6 +208,18 @@ def test_only_translations_get_a_premium(tmp_path, layout, size):
     assert read(path, [1 << 20], aligned=True).corpus.reference == "en"
 
 
+def test_lines_that_cannot_tell_stop_and_name_both_readings(tmp_path):
+    english = ["The harbour opens at six every day.", "Boats leave in pairs, twelve at most."]
+    polish = [
+        "Mój kot lubi spać na oknie w kuchni.",
+        "Jutro kupię chleb, masło i trochę sera na nasze niedzielne śniadanie.",
+    ]
+    write(tmp_path, side_by_side(english, polish)["lines"])
+    assert "--aligned if they do, or --unaligned" in refusal(tmp_path)
+    assert read(tmp_path, aligned=True).corpus.reference == "en"
+    assert read(tmp_path, unaligned=True).corpus.reference is None
+
+
 def test_one_unrelated_language_takes_no_premium_from_the_others():
     texts = {"en": flores("eng_Latn")[:30], "ja": flores("jpn_Jpan")[:30]}
     texts["pl"] = flores("pol_Latn")[30:60]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count, repeat
 from typing import NamedTuple
 
-from audit.core.display import plural
+from audit.core.display import choices, plural
+from audit.core.errors import AuditError
 from audit.core.statistics import FEWEST_BLOCKS
 from audit.corpora.arrange.shards import Blocks, Track, size_of
 from audit.corpora.arrange.tables import OR_UNALIGNED, Spool, UnalignedError
@@ -103,11 +104,18 @@ def by_record(parts: Sequence[Part], selection: Selection) -> Alignment | None:
 def without_unrelated(found: Alignment, reference: str, are_paired: bool) -> Alignment:
     """Equal numbers of lines are no proof, so the texts themselves must bear it out."""
     base = found.tracks[reference]
-    unrelated = {
-        name
+    verdicts = {
+        name: look_like_translations(zip(base.texts(), track.texts(), strict=False), are_paired)
         for name, track in found.tracks.items()
         if name != reference
-        and not look_like_translations(zip(base.texts(), track.texts(), strict=False), are_paired)
     }
+    # One evident translation shows that the corpus is meant to be parallel.
+    unsure = [name for name, verdict in verdicts.items() if verdict is None]
+    if unsure and not any(verdicts.values()):
+        raise AuditError(
+            f"the texts are too few to tell whether those of {choices(unsure)} translate those of "
+            f"{reference}.\nPass --aligned if they do, or --unaligned for no premiums."
+        )
+    unrelated = {name for name, verdict in verdicts.items() if verdict is False}
     tracks = {name: track for name, track in found.tracks.items() if name not in unrelated}
     return Alignment(tracks, found.extras | unrelated, found.blocks)

@@ -30,6 +30,9 @@ _ALPHABETIC_RATIOS, _END_OF_ALPHABETS = (-0.35, 0.4), "\u0590"
 _SHARED_NUMBER, _LOST_NUMBER, _LOST_QUESTION, _SHARED_NAME, _LOST_NAME = 2.5, -1.5, -2.0, 2.0, -0.6
 # How much of it takes the premium away: from lines, and from texts that the user has paired.
 _AGAINST_LINES, _AGAINST_PAIRS = -1.5, -6.0
+# How much of it earns lines a premium: this much for each sentence, up to a most. The first
+# sentence only sets the ratio of lengths.
+_FOR_EACH_SENTENCE, _FOR_LINES = 0.6, 3.0
 # The length of a word or a label says little about that of its translation.
 _SENTENCE_CHARACTERS = 25
 _CORRELATED = 0.55
@@ -97,8 +100,8 @@ def _line_by_line(pair: Pair) -> list[Pair]:
     return list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else [pair]
 
 
-def look_like_translations(side_by_side: Iterable[Pair], are_paired: bool = False) -> bool:
-    """False if the first pairs show that they are not. A table's rows or ids have paired them."""
+def look_like_translations(side_by_side: Iterable[Pair], are_paired: bool = False) -> bool | None:
+    """What the first pairs show, or `None` if they cannot tell. Rows or ids may pair them."""
     stripped = ((a.strip(), b.strip()) for a, b in islice(side_by_side, SAMPLE_PAIRS))
     first = next(in_batches(filter(all, stripped), lambda pair: len(pair[0]), MIB), [])
     pairs = list(dict.fromkeys(first))
@@ -112,7 +115,13 @@ def look_like_translations(side_by_side: Iterable[Pair], are_paired: bool = Fals
     sentences = [pair for pair in pairs if max(map(len, pair)) >= _SENTENCE_CHARACTERS]
     marks = sum(_evidence_of_marks(*pair) for pair in sentences)
     against = _AGAINST_PAIRS if are_paired else _AGAINST_LINES
-    if sentences and marks + _evidence_of_lengths(sentences) < against:
+    evidence = marks + _evidence_of_lengths(sentences) if sentences else 0
+    if evidence < against:
         return False
     shares_numbers = 2 * sum(bool(_numbers(a) & _numbers(b)) for a, b in pairs) > len(pairs)
-    return marks > _SHARED_NUMBER or shares_numbers or bool(most > _CORRELATED)
+    if marks > _SHARED_NUMBER or shares_numbers:
+        return True
+    if most <= _CORRELATED:
+        return False
+    needed = min(_FOR_EACH_SENTENCE * (len(sentences) - 1), _FOR_LINES)
+    return True if are_paired or evidence >= needed else None
