@@ -448,3 +448,10 @@ def test_only_an_id_shows_that_two_files_hold_the_same_request(tmp_path, ids, re
         response = {"id": id, "choices": [{"message": CHOSEN}]}
         write(tmp_path, {name: jsonl([{"request": {"messages": [ASKED]}, "response": response}])})
     assert billed(tmp_path) == [requests * n for n in (1, tokens(ASK), 1, tokens(SAY))]
+
+
+def test_a_request_that_is_logged_apart_from_its_response_counts_once(tmp_path):
+    sent = {"request_id": "r1", "body": {"messages": [ASKED]}}
+    got = {"request_id": "r1", "response": {"choices": [{"message": CHOSEN}]}}
+    write(tmp_path, {"x.jsonl": jsonl([sent, got]), "y.jsonl": jsonl([sent, got])})
+    assert billed(tmp_path) == [1, tokens(ASK), 1, tokens(SAY)]

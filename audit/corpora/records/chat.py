@@ -31,10 +31,10 @@ def _ids(held: Item | Exchange, cells: Mapping[str, Any]) -> list[Any]:
         is_own = held.path or held.message.get("type") == "message"
         return [(held.message.get("id") if is_own else None) or cells.get("uuid")]
     answers = [item for thread in held.threads for own in thread.answers for item in own]
-    if not answers:
-        return []
     # The `id` of a dataset's example is no request's.
-    names = ("requestid", "responseid", "id") if held.has_messages else ("requestid", "responseid")
+    names = ["requestid", "responseid"]
+    if answers and held.has_messages:
+        names.append("id")
     stated = [own for path, own in held.unread.items() if plain(path.rpartition(".")[2]) in names]
     return stated + [item.message.get("id") for item in answers]
 
@@ -43,7 +43,7 @@ def _mark(held: Item | Exchange, cells: Mapping[str, Any]) -> str:
     """Equal for two records of one message or request. Empty if it has no id to tell by."""
     # Numbers start again in each file.
     ids = [id for id in _ids(held, cells) if isinstance(id, str) and id and not id.isdigit()]
-    if not ids:
+    if not ids or not _items(held):
         return ""
     content = [messages.held_by(item.message) for item in _items(held)]
     return files.sha256(ascii([ids, content]).encode())[:24]
