@@ -30,6 +30,13 @@ def is_word_list(name: str, content: bytes) -> bool:
     return name.endswith(WORDS) or b"[UNK]" in content[: 1 << 16].splitlines()
 
 
+def selects_a_class(given: Files) -> bool:
+    """Whether the configs say how text is cut, which the generic class does not."""
+    stated = json.loads(given.get(CONFIG, b"{}")).get("tokenizer_class")
+    is_generic = stated in (None, GENERIC_CLASS, runtime.LOADED_GENERIC_CLASS)
+    return not is_generic or "model_type" in json.loads(given.get(MODEL_CONFIG, b"{}"))
+
+
 def with_evident_class(name: str, given: Files) -> Answer:
     """The answer under the one class that the tokens allow."""
     if VOCAB not in given:

@@ -74,6 +74,15 @@ def runtime_files(folder: ModelFolder) -> dict[str, bytes]:
     return _configs(folder) | _contents(folder, [*USUAL_NAMES, MERGES, *versioned])
 
 
+def _is_for_transformers(file: str, folder: ModelFolder) -> bool:
+    """llama.cpp runs a GGUF file, and transformers leaves a Tekken file to Mistral's library."""
+    if file.endswith(".gguf") or file == "tekken.json":
+        return False
+    if file in USUAL_NAMES:
+        return bool(_configs(folder))
+    return folder.file(CONFIG) is not None and bare_files.pair_of(file) is None
+
+
 def _configs(folder: ModelFolder) -> dict[str, bytes]:
     templates = [f"{_TEMPLATES}/{name}" for name in folder.names(_TEMPLATES)]
     found = _contents(folder, [*_CONFIGS, *templates])
@@ -136,14 +145,12 @@ class Request:
 
     def in_folder(self, path: Path, folder: ModelFolder) -> Source:
         """What transformers makes of a folder, whose best vocabulary file is `path`."""
-        is_rank_file = path.suffix == ".tiktoken" and folder.file(CONFIG) is not None
-        if not ((path.name in USUAL_NAMES or is_rank_file) and _configs(folder)):
+        if not _is_for_transformers(path.name, folder):
             return replace(self.file(path, folder), folder=folder.location)
         content, given = self._vocabulary(path), runtime_files(folder)
-        if ranks.recognise(content):
+        # transformers does not find a rank file under just any name, but can convert it for us.
+        if ranks.recognise(content) and (path.name in USUAL_NAMES or self.pattern is not None):
             given = _configs(folder) | {RANKS: content}
-        if is_rank_file and self.pattern is None:  # transformers does not read it under this name
-            given = _configs(folder)
         try:
             return self._by_runtime(path, folder, given)
         except AuditError as error:
@@ -188,9 +195,9 @@ class Request:
                 return bare_files.with_pattern(self.name, given, patterns.resolve(pattern))
             if held not in ({VOCAB}, {WORDS}):
                 raise
-            if isinstance(error, NeedsCodeError):
+            if isinstance(error, NeedsCodeError) or bare_files.selects_a_class(given):
                 split = ", or state its split with --pattern" if VOCAB in held else ""
-                raise NeedsCodeError(f"{error}\nGive the model's tokenizer.json{split}.") from None
+                raise type(error)(f"{error}\nGive the model's tokenizer.json{split}.") from None
         return bare_files.with_evident_class(self.name, given)
 
     def _vocabulary(self, path: Path) -> bytes:

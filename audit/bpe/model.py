@@ -13,6 +13,7 @@ from audit.bpe.recipe import Learned, Recipe
 from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
+from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
 
 # Keeping longer tokens once spelled would let memory grow with the square of the merges.
@@ -23,6 +24,9 @@ _OTHERS_FILES = re.compile(
     r"|(tekken|tokenizer_config|special_tokens_map|added_tokens|config)\.json",
     re.IGNORECASE,
 )
+
+#: No class of transformers knows the split of a new vocabulary, whichever model it is used with.
+_FOR_ANY_MODEL = transformers_folder.Kept(KEEPS_THE_FILE)
 
 
 def format_for(path: files.PathLike) -> str:
@@ -190,7 +194,7 @@ class Model(OwnTokenizer):
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         exported = self._exported(export.huggingface, FOLDER_FORMAT)
-        return transformers_folder.contents(exported[""], roles)
+        return transformers_folder.contents(exported[""], roles, _FOR_ANY_MODEL)
 
     def _exported(
         self, write: Callable[[BpeVocabulary], export.Files], format: str

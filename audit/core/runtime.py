@@ -7,6 +7,7 @@ and its answer depends on those files alone, which makes it safe to cache.
 import json
 import logging
 import tempfile
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -74,15 +75,17 @@ def loaded(name: str, given: Files, repository: str = "") -> Iterator[Any]:
     with tempfile.TemporaryDirectory(prefix="tokaudit-") as folder, _silence():
         for path, content in given.items():
             files.write_bytes(Path(folder, path), content)
+        stated = _stated_class(name, given)
         try:
             with library_errors(f"transformers cannot load {name}"):
-                _refuse_own_class(name, given)
                 yield _auto_tokenizer(name, folder, repository)
         except AuditError as error:
-            if error.__cause__ is None:
+            if (cause := error.__cause__) is None:
                 raise
-            said = " ".join(str(error.__cause__).replace(folder, name).split())[:300].rstrip(".")
-            raise AuditError(f"transformers cannot load {name}: {said}.") from None
+            if isinstance(cause, ImportError) or not hasattr(stated, "backend_tokenizer"):
+                raise _is_a_program(name, stated) from None
+            said = textwrap.shorten(str(cause).replace(folder, name), 300, placeholder=" [cut]")
+            raise AuditError(f"transformers cannot load {name}: {said.rstrip('.')}.") from None
 
 
 @contextmanager
@@ -97,23 +100,26 @@ def _silence() -> Iterator[None]:
         logging.disable(before)
 
 
-def _refuse_own_class(name: str, given: Files) -> None:
+def _stated_class(name: str, given: Files) -> type:
     """In place of a class that it lacks, transformers would silently take another."""
     from transformers import TokenizersBackend
     from transformers.models.auto.tokenization_auto import tokenizer_class_from_name
 
     config = json.loads(given.get(CONFIG, b"{}"))
-    stated, code = config.get("tokenizer_class"), config.get("auto_map")
+    stated, code = config.get("tokenizer_class") or "", config.get("auto_map")
+    if not isinstance(stated, str):
+        raise AuditError(f"tokenizer_class in {CONFIG} of {name} is not the name of a class.")
     if isinstance(code, dict):
         code = code.get("AutoTokenizer")
-    known = stated and tokenizer_class_from_name(stated.removesuffix("Fast"))
-    if stated and stated.startswith("PreTrainedTokenizer"):
+    known: type | None = tokenizer_class_from_name(stated.removesuffix("Fast")) if stated else None
+    if stated.startswith("PreTrainedTokenizer"):
         known = TokenizersBackend
     if not known and (code or (stated and TOKENIZER not in given)):
-        own = stated or next(filter(None, code))
+        own = f"the class {stated}" if stated else "by auto_map"
         raise NeedsCodeError(
-            f"{name} needs its own code, the class {own}, and tokaudit runs no code of a model."
+            f"{name} needs its own code, {own}, and tokaudit runs no code of a model."
         )
+    return known or TokenizersBackend
 
 
 def _auto_tokenizer(name: str, folder: str, repository: str) -> Any:
@@ -130,7 +136,7 @@ def _auto_tokenizer(name: str, folder: str, repository: str) -> Any:
         folder, config=config, trust_remote_code=False, mistral_format=False
     )
     if not hasattr(tokenizer, "backend_tokenizer"):
-        raise _is_a_program(name, tokenizer)
+        raise _is_a_program(name, type(tokenizer))
     # A class that finds none of the files that it reads makes up a vocabulary.
     if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
         raise AuditError(
@@ -157,12 +163,12 @@ def _as_data(name: str, tokenizer: Any) -> bytes:
         return content.encode()
     encoded = copy.encode_batch(_SAMPLE, add_special_tokens=False)
     if [encoding.ids for encoding in encoded] != expected["input_ids"]:
-        raise _is_a_program(name, tokenizer)
+        raise _is_a_program(name, type(tokenizer))
     return content.encode()
 
 
-def _is_a_program(name: str, tokenizer: Any) -> NeedsCodeError:
+def _is_a_program(name: str, kind: type) -> NeedsCodeError:
     return NeedsCodeError(
-        f"{name} needs the Python code of its class, {type(tokenizer).__name__}, for which "
+        f"{name} needs the Python code of its class, {kind.__name__}, for which "
         "transformers can write no tokenizer.json."
     )

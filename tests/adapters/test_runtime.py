@@ -170,6 +170,35 @@ def test_a_class_that_gives_no_tokenizer_json_is_refused(tmp_path, stated, phras
     assert_refused(tokaudit("encode", tmp_path, "a"), phrase, "spiece.model")
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"tokenizer_class": "BertJapaneseTokenizer", "word_tokenizer_type": "mecab"},
+        {"tokenizer_class": "RoFormerTokenizer"},
+        {"tokenizer_class": "PhobertTokenizer"},
+    ],
+)
+@pytest.mark.parametrize("named", ["", "vocab.txt"])
+def test_no_class_is_guessed_in_place_of_one_that_is_stated(tmp_path, config, named):
+    make(tmp_path, vocab_txt=b"[UNK]\n[CLS]\n[SEP]\nthe\nboat\n", tokenizer_config=config)
+    with pytest.raises(audit.AuditError, match=f"code of its class, {config['tokenizer_class']}"):
+        audit.load(tmp_path / named)
+
+
+def test_a_vocabulary_under_a_name_that_transformers_does_not_read_is_refused(tmp_path):
+    shutil.copy(DATA / "broken/lost-symbol/tokenizer.model", tmp_path / "tokenizer.model.v1")
+    assert audit.load(tmp_path).encode("a boat")
+    make(tmp_path, tokenizer_config={"tokenizer_class": "LlamaTokenizer"})
+    with pytest.raises(audit.AuditError, match=r"transformers cannot load.*\n.*model\.v1 for"):
+        audit.load(tmp_path)
+
+
+def test_a_tekken_folder_needs_no_package_of_mistrals(tmp_path):
+    tekken = tokenizer("tekken")
+    make(tmp_path, tekken_json=tekken.source.content, config={"model_type": "mistral"})
+    assert spec.resolve(tmp_path).fingerprint == tekken.source.fingerprint
+
+
 def test_the_names_that_transformers_treats_specially_keep_their_effect(tmp_path, monkeypatch):
     broken = DATA / "models" / "class-drops-split" / "broken"
     for name in ("allenai/dolma2-tokenizer", "allenai/other"):

@@ -106,6 +106,34 @@ def test_every_stale_id_is_named(tmp_path, stale):
     assert next(iter(stale)) in found.message
 
 
+def test_an_ordinary_token_among_the_ids_that_end_a_reply(tmp_path):
+    stale = {"eos_token_id": [330, 70], "lang_to_id": None}
+    (found,) = faults(
+        changed("trim-stale-start", tmp_path, "generation_config.json", lambda d: d.update(stale))
+    )
+    assert (found.code, found.token_ids) == ("id-mismatch", (70,))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_ordinary"),
+    [("。", True), ("€", True), ("3.14", True), ("नमस्ते", True), ("PAD", False), ("en_XX", False)],
+)
+def test_which_special_tokens_are_ordinary_text(tmp_path, text, is_ordinary):
+    document = json.loads(SOUND.read_bytes())
+    document["added_tokens"].append(document["added_tokens"][0] | {"id": 301, "content": text})
+    codes = [found.code for found in faults(make(tmp_path, tokenizer=document))]
+    assert ("word-is-special" in codes) == is_ordinary
+
+
+@pytest.mark.parametrize("marker", ["[SEP]", "<|sep|>"])
+def test_a_split_at_a_marker_is_not_taken_for_a_regular_expression(tmp_path, marker):
+    def at_marker(document):
+        steps = document["pre_tokenizer"]["pretokenizers"]
+        steps.insert(0, steps[0] | {"pattern": {"String": marker}})
+
+    assert faults(changed("mistral-regex", tmp_path, "tokenizer.json", at_marker)) == []
+
+
 def test_the_ids_of_another_part_of_the_model_are_left_alone(tmp_path):
     audio = {"audio_config": {"pad_token_id": 2048}}
     assert (

@@ -17,6 +17,7 @@ from audit.testing import assert_same_tokens
 from audit.tools.verify import inputs, verify
 from audit.tools.verify.sides import Function, Loaded
 from audit.tools.verify.views import CAUSES, as_cause
+from tests.folders import make
 from tests.support import DATA, GPT2, T5, available, tokenizer
 from tests.tools import conversions as convert
 
@@ -142,9 +143,27 @@ def test_a_gguf_file_that_adds_no_eos_differs_from_its_original():
     assert (found.stage.name, gguf) == ("EOS", original[:-1])
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"eos_token": "<s>"}, "EOS"),
+        ({"bos_token": "</s>"}, "BOS"),
+        ({"model_max_length": 8}, "truncation"),
+        ({"padding_side": "left"}, "padding"),
+    ],
+)
+def test_two_folders_that_differ_only_in_a_config(tmp_path, setting, cause):
+    original = DATA / "models" / "gguf-no-eos" / "original"
+    config = json.loads((original / "tokenizer_config.json").read_bytes()) | setting
+    file = (original / "tokenizer.json").read_bytes()
+    assert stages(
+        compared(original, make(tmp_path, tokenizer_json=file, tokenizer_config=config))
+    ) == [cause]
+
+
 def test_an_allowed_cause_hides_no_other(variant):
     both = audit.load(variant(add("boat", normalized=False), normalizer={"type": "Lowercase"}))
-    verdict = verify(audit.load(SOUND), Loaded(both), allow=["normaliser"])
+    verdict = verify(audit.load(SOUND), Loaded(both), allow=["normalizer"])
     assert "normaliser" in stages(verdict)
     assert not verdict.passed
 

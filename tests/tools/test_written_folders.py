@@ -129,6 +129,17 @@ def test_protected_text_keeps_the_ids_that_transformers_gives_it(tmp_path):
     assert after.special_tokens_map == before.special_tokens_map
 
 
+def test_a_trained_split_holds_beside_a_qwen_config(tmp_path):
+    hindi = flores("hin_Deva")[:50]
+    (model := audit.train(hindi, merges=100)).save(tmp_path, "transformers")
+    theirs = auto_tokenizer(make(tmp_path, config={"model_type": "qwen2"}))
+    assert theirs(hindi)["input_ids"] == [model.encode(line) for line in hindi]
+    # Saving it again drops the setting, and lint must say so.
+    theirs.save_pretrained(tmp_path)
+    found = {(found.code, found.level): found for found in audit.lint(tmp_path).findings}
+    assert "trust_remote_code" in found["tokenizer-class", "error"].fix
+
+
 def test_a_gguf_files_bos_and_eos_are_kept(tmp_path):
     case = DATA / "models" / "gguf-no-eos"
     audit.load(case / "sound").save(tmp_path, "transformers")

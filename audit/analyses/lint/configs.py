@@ -84,7 +84,7 @@ def _claims(model: Model) -> Iterator[tuple[str, str, Any]]:
     yield from ((CONFIG, token["content"], id) for id, token in model.listed_tokens.items())
     for name, id in model.folder.json("added_tokens.json").items():
         yield "added_tokens.json", name, id
-    for name, id in model.folder.json(GENERATION_CONFIG).get("lang_to_id", {}).items():
+    for name, id in (model.folder.json(GENERATION_CONFIG).get("lang_to_id") or {}).items():
         yield f"lang_to_id in {GENERATION_CONFIG}", name, id
 
 
@@ -137,6 +137,7 @@ def _settings_with_ids(model: Model) -> Iterator[Finding]:
         role, said = setting.removesuffix("_token_id"), f"{file} sets {setting} to"
         named_role = "eos" if role == "forced_eos" else role
         named, stated = model.named_id(named_role), quoted(linted.name_of(ids[0]) or "")
+        markers = {*special, named}
         if absent := [id for id in ids if linted.name_of(id) is None]:
             message = f"{said} {absent[0]}, and no token has that id."
             yield finding("id-mismatch", message, absent, level=WARNING if role == "pad" else ERROR)
@@ -145,9 +146,11 @@ def _settings_with_ids(model: Model) -> Iterator[Finding]:
             message = f"{said} {ids[0]}, {stated}, but the {named_role}_token is {named}, {own}."
             level = ERROR if role != "pad" and not special.issuperset(ids) else WARNING
             yield finding("id-mismatch", message, [*ids, named], level=level)
-        elif named is None and role != setting and role != "pad" and ids[0] not in special:
-            message = f"{said} {ids[0]}, {stated}, which is an ordinary token."
-            yield finding("id-mismatch", message, ids, level=ERROR if role in _MARKERS else WARNING)
+        elif role not in (setting, "pad") and (plain := [i for i in ids if i not in markers]):
+            stated = quoted(linted.name_of(plain[0]) or "")
+            message = f"{said} {plain[0]}, {stated}, which is an ordinary token."
+            level = ERROR if role in _MARKERS else WARNING
+            yield finding("id-mismatch", message, plain, level=level)
 
 
 def _roles(model: Model) -> Iterator[Finding]:

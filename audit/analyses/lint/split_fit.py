@@ -10,7 +10,7 @@ from audit.core.display import listing
 
 _CODE = "split-mismatch"
 _KNOWN = ("gpt2", "llama3", "o200k", "tekken")
-_REGEX_SYNTAX = re.compile(r"\\[pPsSdDwW]|\[.+\]|\(\?|\w\|")
+_REGEX_SYNTAX = re.compile(r"\\[pP]\{|\\[sSdDwW]|\][+*{]|\(\?")
 _SENTENCE = "one two three"
 _TWO_WORDS = re.compile(r"\w \w")
 #: With no split, this many tokens that start a word and none that joins two cannot be chance.

@@ -12,6 +12,7 @@ from audit.adapters.folder import ModelFolder
 from audit.adapters.loaded import DamagedError
 from audit.analyses.lint.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.analyses.lint.linted import Linted
+from audit.analyses.lint.words import is_word
 from audit.core import hard_cases
 from audit.core.display import plural
 from audit.core.errors import AuditError, UnavailableError, first_line
@@ -89,7 +90,7 @@ def shift_of(ours: Linted, other: Linted) -> int:
 
 
 def disagreement(ours: Linted, other: Linted) -> Disagreement | None:
-    words = [text.strip() for text in other.texts.values() if text.strip().isalpha()]
+    words = [text.strip() for text in other.texts.values() if is_word(text.strip())]
     starts = range(0, len(words), _WORDS_IN_A_TEXT)
     everyday = [" ".join(words[at : at + _WORDS_IN_A_TEXT]) for at in starts]
     everyday += [text.title() for text in everyday if text.isascii()][:1]  # for uncased models

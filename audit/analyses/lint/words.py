@@ -9,7 +9,7 @@ from audit.analyses.lint.linted import Linted
 
 #: An added word that breaks this share of the tokens changes most texts.
 _GRAVE_SHARE = 0.002
-_BETWEEN_WORDS = re.compile(r"[\s'’-]")
+_BETWEEN_WORDS = re.compile(r"[\s'’.-]")
 
 
 def findings(linted: Linted) -> Iterator[Finding]:
@@ -17,13 +17,19 @@ def findings(linted: Linted) -> Iterator[Finding]:
     yield from _added(linted)
 
 
+def is_word(text: str) -> bool:
+    """Letters and their marks, which `str.isalpha` does not count."""
+    return text.isalpha() or (bool(text) and all(unicodedata.category(c)[0] in "LM" for c in text))
+
+
 def _is_ordinary(text: str) -> bool:
     """Words, white space or one sign. A marker has brackets, or capitals only, as in PAD."""
-    letters = _BETWEEN_WORDS.sub("", text)
-    if len(letters) <= 1:
-        return text.isspace() or text.isalnum() or (text.isascii() and text.isprintable())
-    is_words = all(unicodedata.category(letter)[0] in "LM" for letter in letters)
-    return (is_words and not letters.isupper()) or letters.isdecimal()
+    if len(text) == 1:
+        kind = unicodedata.category(text)
+        is_sign = kind[0] == "P" or kind == "Sc" or (text.isascii() and text.isprintable())
+        return is_sign or text.isalnum() or text.isspace()
+    bare = _BETWEEN_WORDS.sub("", text)
+    return text.isspace() or bare.isdecimal() or (is_word(bare) and not bare.isupper())
 
 
 def _special(linted: Linted) -> Iterator[Finding]:

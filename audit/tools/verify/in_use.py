@@ -1,8 +1,8 @@
 """Settings that texts are compared without, and that give other ids in use."""
 
 import json
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from audit.adapters.folder import ModelFolder
 from audit.adapters.tokenizer_json import Json
@@ -13,7 +13,8 @@ from audit.tools.verify.sides import Side
 from audit.tools.verify.views import Stage, View
 
 SETTINGS = "the settings"
-_TEXT, _NONE = "a", "has none"
+_TEXT, _NONE, _NOTHING = "a", "has none", "adds none"
+_NO_LIMIT = 1e20  # to transformers
 _A, _B = TOKEN_ID, TOKEN_ID + 1
 
 
@@ -36,7 +37,7 @@ def differences(ours: Side, other: Side) -> Iterator[Difference]:
         assert side.tokenizer
         before, after, _ = wrapping or Wrapping([], [])
         views.append(View(side, [*before, *side.tokenizer.encode(_TEXT), *after], side.tokenizer))
-    for cause, (a, b) in _effects(ours, other).items():
+    for cause, (a, b) in [*_effects(ours, other).items(), *_of_the_configs(ours, other)]:
         if a != b and a is not None and b is not None:
             stage = Stage(cause, f"In use, {ours.name} {a}, and {other.name} {b}.")
             yield Difference(_TEXT, True, SETTINGS, (views[0], views[1]), stage)
@@ -49,7 +50,7 @@ def not_compared(ours: Side, other: Side) -> Iterator[str]:
         if is_one_file and cause != "post-processor":
             effects[1] = None
         for side, effect in zip((ours, other), effects, strict=True):
-            if None in effects and effect not in (None, _NONE):
+            if None in effects and effect not in (None, _NONE, _NOTHING):
                 yield f"The {cause} was not compared. In use, {side.name} {effect}."
 
 
@@ -60,14 +61,36 @@ def _effects(*sides: Side) -> dict[str, list[str | None]]:
     found: dict[str, list[str | None]] = {}
     for cause, effect in ("truncation", _truncation), ("padding", _padding), ("dropout", _dropout):
         found[cause] = [effect(side.stated.document) if side.tokenizer else None for side in sides]
-    if all(documents):
-        return found | {"post-processor": [each and _processing(each) for each in wrappings]}
     for place, side in enumerate(sides):
         if side.tokenizer and side.tokenizer.source.runtime:  # transformers turns these two off
-            found["truncation"][place] = found["padding"][place] = _NONE
+            for effects in (found["truncation"], found["padding"]):
+                is_seen = all(documents) and effects[place] != _NONE
+                effects[place] = f"has a tokenizer.json that {effects[place]}" if is_seen else _NONE
+    if all(documents):
+        return found | {"post-processor": [each and _processing(each) for each in wrappings]}
     found["BOS"] = [each and _adds(each.before, "before") for each in wrappings]
     found["EOS"] = [each and _adds(each.after, "after") for each in wrappings]
     return found
+
+
+def _of_the_configs(*sides: Side) -> Iterator[tuple[str, list[str | None]]]:
+    """What two models' configs state: the tokens that they name, and how a text is fitted."""
+    sources = [side.tokenizer.source for side in sides if side.tokenizer]
+    if not all(source.runtime or source.format == "gguf" for source in sources):
+        return
+    configs = [ModelFolder.of(source).settings for source in sources]
+    for role in ("BOS", "EOS"):
+        names = [config.get(f"{role.lower()}_token") for config in configs]
+        yield role, [name and f"has {name} as its {role}" for name in names]
+    if all(source.runtime for source in sources):
+        yield "truncation", list(map(_asked_truncation, configs))
+        yield "padding", [f"pads on the {config['padding_side']} if asked" for config in configs]
+
+
+def _asked_truncation(config: Mapping[str, Any]) -> str:
+    if (most := config["model_max_length"]) > _NO_LIMIT:
+        return "has no model_max_length"
+    return f"cuts a text to {most} ids on the {config['truncation_side']} if asked"
 
 
 def _truncation(document: Json) -> str:
@@ -98,7 +121,7 @@ def _dropout(document: Json) -> str:
 
 
 def _adds(ids: list[int], where: str) -> str:
-    return f"adds {ids} {where} every text" if ids else _NONE
+    return f"adds {ids} {where} every text" if ids else _NOTHING
 
 
 def _processing(wrapping: Wrapping) -> str:

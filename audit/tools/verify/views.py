@@ -21,7 +21,7 @@ CAUSES = (
 
 
 def as_cause(name: str) -> str:
-    return re.sub(r"[\s_]+", "-", name.strip().lower())
+    return re.sub(r"[\s_]+", "-", name.strip().lower()).replace("normalizer", "normaliser")
 
 
 class Stage(NamedTuple):
