@@ -103,9 +103,8 @@ def content_of(path: Path) -> bytes:
         content = files.decode(content, str(path)).encode()
     if path.name.endswith((MERGES, WORDS, ".bpe")):
         lines = [line.rstrip(b" \t") for line in content.splitlines()]
-        kept = (
-            lines if path.name.endswith(WORDS) else filter(None, lines)
-        )  # a word's line is its id
+        # In a word list, even an empty line holds an id.
+        kept = lines if path.name.endswith(WORDS) else filter(None, lines)
         return b"".join(line + b"\n" for line in kept)
     return content
 

@@ -61,7 +61,7 @@ class Repeat:
                     "checksum of its folder. This run has the ids that the model gets, so its "
                     "figures may differ."
                 )
-            elif then and not is_as_recorded(source, then):
+            elif then and not _is_as_recorded(source, then):
                 raise AuditError(
                     f"{source.name} has changed since the run that is being repeated: its "
                     f"checksum differs.\nRestore it, {_START_ANEW}"
@@ -92,7 +92,7 @@ class Repeat:
         return found if isinstance(found, dict) else {}
 
 
-def is_as_recorded(source: Source, recorded: Mapping[str, Any]) -> bool:
+def _is_as_recorded(source: Source, recorded: Mapping[str, Any]) -> bool:
     folder = source.runtime and source.runtime.folder_sha256
     return (recorded.get("sha256"), recorded.get("folder_sha256")) == (source.file_sha256, folder)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from audit.adapters.gguf import model, splits
+from audit.core.runtime import CONFIG, GENERATION_CONFIG
 from audit.core.tokenizer import Source
 
 _TEMPLATE = "tokenizer.chat_template"
@@ -48,6 +49,6 @@ def configs(source: Source) -> dict[str, dict[str, Any]]:
         is_single = [template["name"] for template in templates] == ["default"]
         config["chat_template"] = templates[0]["template"] if is_single else templates
     return {
-        "tokenizer_config.json": config,
-        "generation_config.json": {"eos_token_id": sorted(file.stops)},
+        CONFIG: config,
+        GENERATION_CONFIG: {"eos_token_id": sorted(file.stops)},
     }

@@ -16,7 +16,7 @@ from audit.analyses.lint.twins import Disagreement
 from audit.core import files, runtime
 from audit.core.display import listing
 from audit.core.errors import AuditError
-from audit.core.runtime import CONFIG, GENERIC_CLASS, LOADED_GENERIC_CLASS, TOKENIZER
+from audit.core.runtime import CONFIG, GENERIC_CLASS, LOADED_GENERIC_CLASS, TOKENIZER, Files
 
 _CODE = "runtime-mismatch"
 _STEPS = {"normalizer": "normalizer", "pre_tokenizer": "pre-tokenizer"}
@@ -26,13 +26,14 @@ def findings(model: Model) -> Iterator[Finding]:
     linted = model.linted
     if (asked := linted.source.runtime) is None:
         return
-    for name in vocabulary_files.runtime_files(model.folder):
+    given = vocabulary_files.runtime_files(model.folder)
+    for name in given:
         path = model.folder.file(name)
         if path and name.endswith(".json") and _is_marked(files.read_bytes(path)):
             message = f"{name} starts with a byte order mark, so transformers cannot read it."
             yield finding(_CODE, message, fix="Save it as UTF-8 with no byte order mark.")
     if linted.stored and (found := disagreement(linted)):
-        code, cause, fix = _cause(model, linted.stored, found)
+        code, cause, fix = _cause(model, given, linted.stored, found)
         ours, stored = found.ids
         message = (
             f"transformers gives {ours[:12]} for {quoted(found.text)}, and {asked.file} alone "
@@ -56,7 +57,9 @@ def disagreement(linted: Linted) -> Disagreement | None:
     return twins.disagreement(linted, stored)
 
 
-def _cause(model: Model, stored: Linted, found: Disagreement) -> tuple[str, str, str | None]:
+def _cause(
+    model: Model, given: Files, stored: Linted, found: Disagreement
+) -> tuple[str, str, str | None]:
     """The finding's code, the cause in words, and the fix if it is not the code's usual one."""
     linted, config = model.linted, model.folder.json(CONFIG)
     for name, id in linted.matched.items():
@@ -66,7 +69,7 @@ def _cause(model: Model, stored: Linted, found: Disagreement) -> tuple[str, str,
             fix = "Load the folder with transformers, and save it again."
             return _CODE, f"The cause is the token {quoted(name)}: the configs {how}.", fix
     for key, value in config.items():
-        if isinstance(value, bool) and _agrees_with(model, found, **{key: not value}):
+        if isinstance(value, bool) and _agrees_with(model, given, found, **{key: not value}):
             setting = f'"{key}": {json.dumps(value)}'
             return _CODE, f"The cause is {setting} in {CONFIG}.", None
     loaded = model.folder.settings["tokenizer_class"]
@@ -82,7 +85,7 @@ def _cause(model: Model, stored: Linted, found: Disagreement) -> tuple[str, str,
         f"The cause is {origin}: the class {loaded} puts its own {listing(replaced or ['model'])} "
         "in place of the file's."
     )
-    if _agrees_with(model, found, tokenizer_class=GENERIC_CLASS):
+    if _agrees_with(model, given, found, tokenizer_class=GENERIC_CLASS):
         return "tokenizer-class", cause, None
     fix = (
         f'If the file is right, set "trust_remote_code": true in {CONFIG}. There it runs no code, '
@@ -91,10 +94,10 @@ def _cause(model: Model, stored: Linted, found: Disagreement) -> tuple[str, str,
     return "tokenizer-class", cause, fix
 
 
-def _agrees_with(model: Model, found: Disagreement, **settings: object) -> bool:
+def _agrees_with(model: Model, given: Files, found: Disagreement, **settings: object) -> bool:
     """Whether transformers gives the file's ids once the config has these settings."""
     source = model.linted.source
-    changed = runtime.with_settings(vocabulary_files.runtime_files(model.folder), **settings)
+    changed = runtime.with_settings(given, **settings)
     with suppress(AuditError):
         answer = runtime.ask(source.name, changed)
         other = Linted(adapters.build(replace(source, content=answer.content)))

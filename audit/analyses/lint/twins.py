@@ -60,7 +60,7 @@ def findings(linted: Linted) -> Iterator[Finding]:
 
 
 def _compared(ours: Linted, other: Linted, both: str) -> Iterator[Finding]:
-    shift = shift_of(ours, other)
+    shift = _shift(ours, other)
     apart = {*ours.matched.values(), *(id + shift for id in other.matched.values())}
     mine = ours.vocabulary.ordinary
     theirs = {id + shift: token for id, token in other.vocabulary.ordinary.items()}
@@ -81,7 +81,7 @@ def _compared(ours: Linted, other: Linted, both: str) -> Iterator[Finding]:
         yield finding(_CODE, message, a + b, found.text, found.level)
 
 
-def shift_of(ours: Linted, other: Linted) -> int:
+def _shift(ours: Linted, other: Linted) -> int:
     """Models such as XLM-R put tokens of their own before the pieces of a SentencePiece file."""
     if other.source.format != "sentencepiece" or not other.texts:
         return 0
@@ -102,8 +102,9 @@ def disagreement(ours: Linted, other: Linted) -> Disagreement | None:
     # SentencePiece matches no special token, and a pair or a word list holds none.
     if other.source.format != "sentencepiece" and other.source.runtime is None:
         trials += [(WARNING, _in_context(shared[:_MARKED_TOKENS]), True)]
+    shift = _shift(ours, other)
     for level, texts, matches in trials:
-        differ = partial(_differ, ours, other, shift_of(ours, other), matches)
+        differ = partial(_differ, ours, other, shift, matches)
         differs = differ(texts, in_words=level == ERROR)
         if differing := list(compress(texts, differs)):
             # Shrunk freely, a word would end as one of SentencePiece's own habits with spaces.

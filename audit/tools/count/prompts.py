@@ -17,6 +17,7 @@ from audit.adapters.template import encode_rendered
 from audit.core.batches import in_batches
 from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError
+from audit.core.runtime import GENERATION_CONFIG
 from audit.core.spans import Spans
 from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.records.conversation import Chat, Message
@@ -43,7 +44,7 @@ class Templates:
                 f"{source.name} has no {lack}.\nGive -t the folder, hub id or GGUF file of a "
                 "chat model, or leave out --template."
             )
-        stops = folder.json("generation_config.json").get("eos_token_id")
+        stops = folder.json(GENERATION_CONFIG).get("eos_token_id")
         return cls(found, folder.named_tokens, stops if isinstance(stops, list) else [stops])
 
 
