@@ -7,21 +7,28 @@ from audit.core.errors import AuditError
 from audit.core.version import __version__
 
 if TYPE_CHECKING:
-    from audit.api.audits import run
-    from audit.api.lint import lint
-    from audit.api.mending import extend, prune
-    from audit.api.tokenizers import load, train
+    from audit.adapters.load import load
+    from audit.audits.run import run
+    from audit.building.mending import extend, prune
+    from audit.building.train import train
+    from audit.linting.lint import lint
 
 __all__ = ["AuditError", "__version__", "extend", "lint", "load", "prune", "run", "train"]
 # Each loads on first use: `--help` does not wait for numpy, nor `load` for pandas.
-_MODULES = {"load": "tokenizers", "train": "tokenizers", "run": "audits", "lint": "lint"}
-_MODULES |= {"extend": "mending", "prune": "mending"}
+_MODULES = {
+    "load": "adapters.load",
+    "train": "building.train",
+    "run": "audits.run",
+    "lint": "linting.lint",
+    "extend": "building.mending",
+    "prune": "building.mending",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'audit' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"audit.api.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"audit.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

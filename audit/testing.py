@@ -3,13 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 
-from audit.api.tokenizers import load
+from audit.adapters.load import load
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
 from audit.core.tokenizer import Tokenizer, one_or_many, well_formed
-from audit.tools.verify import verify
-from audit.tools.verify.sides import Function, Loaded, Side
-from audit.tools.verify.verdict import quoted
+from audit.verifying.sides import Function, Loaded, Side
+from audit.verifying.verdict import quoted, verify
 
 __all__ = ["assert_same_tokens"]
 

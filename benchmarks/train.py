@@ -1,6 +1,7 @@
 """Training on two cores: from nothing, on from Llama 3, and parity-aware."""
 
-from audit.bpe import patterns, ties
+from audit.bpe.split import patterns
+from audit.bpe.train import ties
 from audit.core.errors import AuditError
 from benchmarks.bench import Bench, markdown
 from benchmarks.worker import ADDED_TOKENS, BALANCERS, VOCAB_SIZE

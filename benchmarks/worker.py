@@ -109,8 +109,8 @@ def gigabpe_trainer(cores: int, pattern: str, ties: str) -> Train:
 
 
 def tokaudit_balancer(cores: int) -> Balance:
-    from audit.bpe import trainer
-    from audit.bpe.recipe import Recipe
+    from audit.bpe.train import trainer
+    from audit.bpe.train.recipe import Recipe
     from audit.core.spelling import spell
 
     def train(texts: list[Iterable[str]], steer: list[Iterable[str]], merges: int) -> Any:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import audit
-from audit.api import settings as configuration
+from audit.audits import settings as configuration
 from audit.core import limits
 from tests.damage import damaged
 from tests.support import DATA

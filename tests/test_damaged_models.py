@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import audit
 from tests.adapters.test_folders import SOUND, WORDS, small_pair
-from tests.analyses.test_glitch_weights import embeddings, model, save
+from tests.counting.test_count_chats import CALLING, PROMPT, TOOL, TURNS, counted
 from tests.damage import damaged
 from tests.folders import decoder, make
 from tests.llama_cpp import Kind, written
 from tests.support import DATA
-from tests.tools.test_count_chats import CALLING, PROMPT, TOOL, TURNS, counted
+from tests.vocabulary.test_glitch_weights import embeddings, model, save
 
 PIECES = (DATA / "broken" / "lost-symbol" / "tokenizer.model").read_bytes()
 SIZE = audit.load(DATA / "broken" / "sound.json").vocab_size

@@ -10,8 +10,8 @@ from unittest import mock
 
 import pytest
 
-from audit.api import sweep
-from audit.bpe import export
+from audit.bpe.export import formats
+from audit.building import sweep
 from audit.catalog import entries, store
 from audit.core import files, output_folder
 from audit.report import folder as report
@@ -41,7 +41,7 @@ def a_folder(root, version):
 
 
 def a_file_and_its_sidecar(root, version):
-    export.write(root / ("long" * 20), {"": version.encode(), ".json": version.encode()})
+    formats.write(root / ("long" * 20), {"": version.encode(), ".json": version.encode()})
 
 
 def a_sweep(root, version):

@@ -7,7 +7,7 @@ import numpy as np
 import tiktoken
 import tokenizers
 
-from audit.bpe import unicode
+from audit.bpe.split import unicode
 
 EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, unicode.CODE_POINTS)]))
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 
 from audit.adapters.loaded import reading
-from audit.bpe import patterns, split
+from audit.bpe.split import patterns, splitter
 from audit.core import files, runtime, spelling
 from audit.core.errors import AuditError
 from audit.core.runtime import CONFIG, GENERIC_CLASS, MODEL_CONFIG, Answer, Files
@@ -90,7 +90,7 @@ def _fits_gpt2(merges: str) -> bool:
     lines = [line for line in merges.splitlines() if not line.startswith("#version")]
     tokens = (spelling.unspell(line.replace(" ", "")) or b"" for line in lines)
     texts = (token.decode(errors="ignore") for token in tokens)
-    cut = (len(split.pieces(patterns.NAMED["gpt2"], text)) > 1 for text in texts if text.strip())
+    cut = (len(splitter.pieces(patterns.NAMED["gpt2"], text)) > 1 for text in texts if text.strip())
     # 'r, 'v and 'l may be made on the way to a whole contraction.
     return sum(cut) <= 3 + _STRAY_SHARE * len(lines)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from audit.adapters import json_bpe, tokenizer_json
 from audit.adapters.loaded import LoadedTokenizer, reading
-from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode.encoder import OwnTokenizer
+from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.core.errors import AuditError, library_errors
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 

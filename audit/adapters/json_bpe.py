@@ -6,12 +6,13 @@ from dataclasses import replace
 from audit.adapters import json_steps, tokenizer_json
 from audit.adapters.loaded import damaged
 from audit.adapters.tokenizer_json import Json
-from audit.bpe import characters, patterns, pipeline
-from audit.bpe.characters import Fallback
-from audit.bpe.pipeline import Added, AddedToken, Cut, Pipeline
-from audit.bpe.reference import MergeList
-from audit.bpe.steps import Replace, Split
-from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode import pipeline
+from audit.bpe.encode.characters import Fallback
+from audit.bpe.encode.pipeline import Added, AddedToken, Cut, Pipeline
+from audit.bpe.encode.reference import MergeList
+from audit.bpe.encode.steps import Replace, Split
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.split import patterns
 from audit.core import limits, spelling
 from audit.core.tokenizer import Tokenizer
 
@@ -103,9 +104,9 @@ def _over_characters(bpe: BpeVocabulary, model: Json, steps: Pipeline) -> BpeVoc
         t.replace(mark, " "): id for t, id in model["vocab"].items() if mark == " " or " " not in t
     }
     if " " in ids and splits[-1:] == [json_steps.at_mark(mark)]:
-        splits, pattern = splits[:-1], characters.word_pattern([])
+        splits, pattern = splits[:-1], patterns.word_pattern([])
     elif " " in ids and not model.get("ignore_merges") and not fallback.drops:
-        pattern = characters.word_pattern(ids)
+        pattern = patterns.word_pattern(ids)
     return replace(
         bpe,
         pattern=pattern,

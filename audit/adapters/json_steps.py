@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from audit.adapters.tokenizer_json import Json
-from audit.bpe import dialects, patterns, pipeline, split, steps
-from audit.bpe.dialects import Oniguruma, Tiktoken
-from audit.bpe.pipeline import AtStart, Cut
-from audit.bpe.steps import Prepend, Replace, ReplaceMatches, Split
-from audit.bpe.vocabulary import UnsupportedError
+from audit.bpe.encode import pipeline, steps
+from audit.bpe.encode.pipeline import AtStart, Cut
+from audit.bpe.encode.steps import Prepend, Replace, ReplaceMatches, Split
+from audit.bpe.encode.vocabulary import UnsupportedError
+from audit.bpe.split import dialects, patterns, splitter
+from audit.bpe.split.dialects import Oniguruma, Tiktoken
 
 # tokenizers takes ASCII's symbols, and the punctuation of Unicode 8.0, which had two more.
 _PUNCTUATION = Tiktoken(r"[[\p{P}&&\p{Age=8.0}][:punct:]\x{166D}\x{111C9}]")
@@ -21,7 +22,7 @@ def _pattern(step: Json) -> str:
         # To tokenizers, the last + of {1,3}+ repeats the group and does not make it possessive.
         repeats = "{1,3}+" in pattern
         return patterns.resolve("cl100k", "free") if repeats else patterns.RESPELLED[pattern]
-    if reason := split.refusal(pattern := Oniguruma(pattern)):
+    if reason := splitter.refusal(pattern := Oniguruma(pattern)):
         raise UnsupportedError(f"a {step['type']} pattern with {reason}")
     return pattern
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from audit.adapters.folder import ModelFolder
-from audit.bpe import export, transformers_folder
-from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.export import formats, transformers_folder
 from audit.core import files
 from audit.core.errors import AuditError, nearest
 from audit.core.runtime import GENERATION_CONFIG, MODEL_CONFIG
@@ -89,13 +89,13 @@ class LoadedTokenizer(Tokenizer):
         own = self.source.format
         format = _format_for(files.user_path(path), own) if format is None else format
         if format == own != "tiktoken":  # a rank file also needs its sidecar
-            return export.write(path, {"": self.source.content})
-        if format not in (fitting := list(dict.fromkeys([own, *export.FORMATS, FOLDER_FORMAT]))):
+            return formats.write(path, {"": self.source.content})
+        if format not in (fitting := list(dict.fromkeys([own, *formats.FORMATS, FOLDER_FORMAT]))):
             raise AuditError(
                 f"{self.name} cannot be saved in the {format} format: it is not one that tokaudit "
                 f"converts to.{nearest(str(format), fitting)}\nChoose from: {', '.join(fitting)}."
             )
-        return export.write(path, self._exported(export.FORMATS[format], format))
+        return formats.write(path, self._exported(formats.FORMATS[format], format))
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         folder = ModelFolder.of(self.source)
@@ -118,11 +118,11 @@ class LoadedTokenizer(Tokenizer):
     def _as_tokenizer_json(self) -> bytes:
         if self.source.format == "huggingface":
             return self.source.content
-        return self._exported(export.huggingface, FOLDER_FORMAT)[""]
+        return self._exported(formats.huggingface, FOLDER_FORMAT)[""]
 
     def _exported(
-        self, write: Callable[[BpeVocabulary], export.Files], format: str
-    ) -> export.Files:
+        self, write: Callable[[BpeVocabulary], formats.Files], format: str
+    ) -> formats.Files:
         bpe = None
         try:
             bpe = self._read_bpe()
@@ -138,4 +138,4 @@ class LoadedTokenizer(Tokenizer):
 def _format_for(path: Path, own: str) -> str:
     """The format that the file's name asks for, or else the tokenizer's own."""
     is_json = path.suffix == ".json" and own != "tekken"
-    return export.usual_format(path) or ("huggingface" if is_json else own)
+    return formats.usual_format(path) or ("huggingface" if is_json else own)

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from audit.adapters.loaded import LoadedTokenizer, clash, damaged
-from audit.bpe import dialects, patterns, pipeline, split
-from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.pipeline import Parts
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import pipeline
+from audit.bpe.encode.encoder import OwnTokenizer
+from audit.bpe.encode.pipeline import Parts
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import dialects, patterns, splitter
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
@@ -131,7 +132,7 @@ class _RankFile(LoadedTokenizer):
     @property
     def pattern(self) -> str | None:
         pattern = dialects.Tiktoken(self.source.pattern or self.bpe.pattern)
-        return None if split.refusal(pattern) else pattern
+        return None if splitter.refusal(pattern) else pattern
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -149,7 +150,7 @@ class Tiktoken(_RankFile):
 
         ranks, pattern, special = self.bpe.whole, self.bpe.pattern, self.vocabulary.special
         special = {} if self.bpe.pipeline else special  # the pipeline finds them
-        split.check(pattern)  # the same message for a bad pattern under either engine
+        splitter.check(pattern)  # the same message for a bad pattern under either engine
         with library_errors(f"tiktoken cannot load {self.name}", "Check its pattern."):
             return tiktoken.Encoding(
                 self.name,

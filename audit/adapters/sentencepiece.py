@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from audit.adapters.loaded import LoadedTokenizer
-from audit.bpe import scored
-from audit.bpe.characters import MARK, Fallback
-from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.normalizer import Normalizer
-from audit.bpe.pipeline import AddedToken, Pipeline
-from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode import scored
+from audit.bpe.encode.characters import MARK, Fallback
+from audit.bpe.encode.encoder import OwnTokenizer
+from audit.bpe.encode.normalizer import Normalizer
+from audit.bpe.encode.pipeline import AddedToken, Pipeline
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core.errors import AuditError, library_errors
 from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Configs, Encoded, Source, Vocabulary, well_formed

@@ -4,7 +4,7 @@ import binascii
 
 from audit.adapters import ranks
 from audit.adapters.loaded import damaged, reading
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.core import files, limits
 from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Configs, Source

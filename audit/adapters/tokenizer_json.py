@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from audit.adapters.loaded import clash, damaged, reading
-from audit.bpe import patterns
+from audit.bpe.split import patterns
 from audit.core import files, limits, spelling
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Source, Vocabulary

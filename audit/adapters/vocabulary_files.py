@@ -10,8 +10,8 @@ from audit.adapters.bare_files import MERGES, RANKS, VOCAB, WORDS
 from audit.adapters.folder import ModelFolder
 from audit.adapters.formats import FORMATS, build
 from audit.adapters.loaded import damaged
-from audit.bpe import patterns
-from audit.bpe.export import SIDECAR_SUFFIX
+from audit.bpe.export.formats import SIDECAR_SUFFIX
+from audit.bpe.split import patterns
 from audit.catalog import entries
 from audit.catalog.entries import VocabularyEntry
 from audit.core import files, runtime

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from audit.analyses.base import Analysis, Results, Row, Study, split_held_out
 from audit.analyses.featured import featured, labels
-from audit.bpe import patterns, trainer
-from audit.bpe.model import Model
-from audit.bpe.recipe import BYTE_ALPHABET, Recipe
+from audit.bpe.split import patterns
+from audit.bpe.train import trainer
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.errors import AuditError
 from audit.core.segments import Corpus
 from audit.core.statistics import ratio

@@ -9,7 +9,7 @@ import numpy as np
 
 from audit import adapters
 from audit.analyses.base import PLACE, Analysis, Results, Row, Study, table_of
-from audit.bpe.encoder import OwnTokenizer
+from audit.bpe.encode.encoder import OwnTokenizer
 from audit.core.errors import AuditError, first_line
 from audit.core.segments import Batch, digest
 from audit.core.tally import Tally, Top, total

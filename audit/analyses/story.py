@@ -9,9 +9,9 @@ import pandas as pd
 import regex
 
 from audit.analyses.base import Analysis, Results, Sampled, Study, token_columns
-from audit.bpe import trainer
-from audit.bpe.model import Model
-from audit.bpe.recipe import Recipe
+from audit.bpe.train import trainer
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import Recipe
 from audit.core.tally import mixed
 
 _TEXT_BYTES, _LONGEST = 100_000, 24

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit.bpe import unicode
+from audit.bpe.split import unicode
 from audit.core.segments import Segments
 from audit.core.spans import BLANKS, Integers, byte_offsets, code_points, offsets
 

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from audit.bpe import patterns, scan, trainer
-from audit.bpe.recipe import BYTE_ALPHABET, Recipe
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import patterns, scan
+from audit.bpe.train import trainer
+from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.progress import COMPILING, Progress
 
-_KERNELS = Path(__file__).with_name("kernels")
+_KERNELS = Path(__file__).parent
 
 
 def _split() -> None:
@@ -24,7 +25,7 @@ def _split() -> None:
 
 
 def _encode() -> None:
-    from audit.bpe.compiled import CompiledEncoder
+    from audit.bpe.encode.compiled import CompiledEncoder
 
     ranks = {byte: rank for rank, byte in enumerate(BYTE_ALPHABET)}
     CompiledEncoder(BpeVocabulary.of_ranks(ranks, "a")).encode(["a"])
@@ -43,7 +44,7 @@ def _lacking(trains: bool) -> list[str]:
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     if os.environ.get("NUMBA_DISABLE_JIT") or not (chosen or os.access(_KERNELS, os.W_OK)):
         return []
-    changed = max(path.stat().st_mtime for path in _KERNELS.glob("*.py"))
+    changed = max(path.stat().st_mtime for path in _KERNELS.rglob("*.py"))
     indexes = Path(chosen or _KERNELS).rglob("*.py{}{}.nbi".format(*sys.version_info))
     cached = {path.name.split("-")[0] for path in indexes if path.stat().st_mtime >= changed}
     return [

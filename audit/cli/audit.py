@@ -48,7 +48,7 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Audit tokenizers on a corpus, and write an HTML and CSV report."""
-    from audit.api.audits import run
+    from audit.audits.run import run
     from audit.report import folder
 
     def given(**options: object) -> dict[str, object] | None:

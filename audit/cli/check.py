@@ -30,7 +30,7 @@ def command(
 
     Options take the place of the file's own settings.
     """
-    from audit.api.check import check
+    from audit.audits.budgets.check import check
 
     given = flags | {"tokenizers": tokenizers, "corpus": corpus}
     outcomes = check(file, baseline, jobs, terminal.Bars(), **given)

@@ -27,13 +27,13 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Compare vocabularies on token bytes, across formats."""
-    from audit.api import tools
+    from audit.exploring import jobs
 
     if len(specs) < 2:
         raise AuditError("compare takes two or more tokenizers.\nName another.")
     reading.refuse_without_corpus(flags, corpus)
     how = reading.unaligned(flags)
-    found = tools.compare(specs, corpus or (), how, pattern, top, terminal.Bars())
+    found = jobs.compare(specs, corpus or (), how, pattern, top, terminal.Bars())
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}
         same_ids = bool((found["overlap"]["relation"] == "identical").all())

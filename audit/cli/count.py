@@ -11,7 +11,7 @@ import typer
 from audit.cli import arguments, prices, reading, terminal
 
 if TYPE_CHECKING:
-    from audit.tools.count import Row
+    from audit.counting.groups import Row
 
 _JSON_KEYS = ("tokenizer", "group", "texts", "bytes", "tokens", "cost")
 
@@ -50,7 +50,7 @@ def command(
 
     The tokenizers are by default those with a price, or else o200k_base and llama3.
     """
-    from audit.api.counts import Prices, count_tokens
+    from audit.counting.count import Prices, count_tokens
 
     if not paths and not corpora and sys.stdin and not sys.stdin.isatty():
         paths = ["-"]

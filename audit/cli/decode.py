@@ -24,7 +24,7 @@ def command(
     pattern: arguments.Pattern = None,
 ) -> None:
     """Print the text of token ids."""
-    from audit.api.tokenizers import load
+    from audit.adapters.load import load
 
     numbers = _parse(arguments.text_from(" ".join(ids) if ids else None, file, "IDS"))
     text = load(spec, engine=engine, pattern=pattern).decode(numbers)

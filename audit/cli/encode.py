@@ -22,7 +22,7 @@ def command(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Print the token ids of a text."""
-    from audit.api.tokenizers import load
+    from audit.adapters.load import load
 
     text = arguments.text_from(text, file)
     tokenizer = load(spec, engine=engine, pattern=pattern)

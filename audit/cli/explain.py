@@ -13,7 +13,7 @@ from audit.core.display import in_quotes, plural, token_text
 
 if TYPE_CHECKING:
     from audit.core.tokenizer import Tokenizer
-    from audit.tools.explain import Explanation, Piece
+    from audit.exploring.explain import Explanation, Piece
 
 
 def command(
@@ -29,9 +29,9 @@ def command(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Show how a text is split and merged, or several tokenizers' tokens side by side."""
-    from audit.api.tokenizers import load_each
+    from audit.adapters.load import load_each
     from audit.core.tokenizer import well_formed
-    from audit.tools.explain import Explanation, explain
+    from audit.exploring.explain import Explanation, explain
 
     specs, typed = (given, None) if file or len(given) == 1 else (given[:-1], given[-1])
     tokenizers = load_each(specs, pattern=pattern)

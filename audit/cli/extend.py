@@ -23,8 +23,8 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Add tokens to a BPE tokenizer for the languages of a corpus."""
-    from audit.api import mend_command
-    from audit.api.tokenizers import job_count
+    from audit.building import mend_command
+    from audit.core.limits import job_count
 
     text = held_out.text(paths, corpora, flags, measure_on, measure_split)
     how = mend_command.FromBase(spec, pattern, arguments.listed(protect) or (), mend_split)

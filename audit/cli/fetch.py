@@ -22,7 +22,7 @@ def command(
     ] = None,
 ) -> None:
     """Download vocabularies and corpora into the cache, or import them."""
-    from audit.api import catalog
+    from audit.catalog import fetching
 
-    for line in catalog.fetch(names or (), source, terminal.Bars()):
+    for line in fetching.fetch(names or (), source, terminal.Bars()):
         terminal.say(line)

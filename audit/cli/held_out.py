@@ -6,7 +6,7 @@ from audit.cli import reading
 from audit.cli.arguments import option
 
 if TYPE_CHECKING:
-    from audit.api.held_out import Text
+    from audit.building.held_out import Text
 
 Corpora = Annotated[
     list[str] | None,
@@ -24,7 +24,7 @@ def text(
     measure_on: list[str] | None,
     measure_split: str | None,
 ) -> "Text":
-    from audit.api.held_out import Text
+    from audit.building.held_out import Text
     from audit.corpora import Reading
 
     sources = reading.sources(paths, corpora)

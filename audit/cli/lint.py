@@ -23,7 +23,7 @@ def command(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Find what is broken in a tokenizer and its model's files. Exit with 1 on an error."""
-    from audit.api.lint import lint
+    from audit.linting.lint import lint
 
     result = lint(spec, weights=weights, pattern=pattern, progress=terminal.Bars())
     if as_json:

@@ -6,9 +6,10 @@ from audit.core import files
 
 def command() -> None:
     """Show the vocabularies, corpora, analyses and presets known by name."""
-    from audit.api import catalog, settings
+    from audit.audits import settings
+    from audit.catalog import fetching
 
-    for kind, known in catalog.listed():
+    for kind, known in fetching.listed():
         rows = [(name, "yes" if is_cached else "no", title) for name, is_cached, title in known]
         terminal.table([kind, "Cached", "What it is"], rows)
         terminal.say()

@@ -10,7 +10,7 @@ from audit.cli import terminal
 from audit.cli.arguments import option
 
 if TYPE_CHECKING:
-    from audit.tools.mend.summary import Summary
+    from audit.building.summary import Summary
 
 Output = Annotated[Path, option("FOLDER", "Where the new tokenizer goes.", "-o", "--output")]
 Protect = Annotated[

@@ -20,7 +20,7 @@ def command(
     no_open: Annotated[bool, typer.Option("--no-open", help="Only write the page.")] = False,
 ) -> None:
     """Write and open a page that trains BPE in the browser."""
-    from audit import playground
+    from audit.report import playground
 
     files.check_writable(output)
     path = files.user_path(output).absolute()

@@ -21,8 +21,8 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Remove from a BPE tokenizer the tokens that a corpus needs least."""
-    from audit.api import mend_command
-    from audit.api.tokenizers import job_count
+    from audit.building import mend_command
+    from audit.core.limits import job_count
 
     text = held_out.text(paths, corpora, flags, measure_on, measure_split)
     cores, progress = job_count(jobs), terminal.Bars()

@@ -32,11 +32,11 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
-    from audit.api import tools
+    from audit.exploring import jobs
 
     sources, how, count = reading.sources(paths, corpora), reading.unaligned(flags), 0
     glitch = {"weights": weights, "confirm": confirm}
-    scan = tools.Scan(spec, sources, how, pattern, everything, terminal.Bars(), **glitch)
+    scan = jobs.Scan(spec, sources, how, pattern, everything, terminal.Bars(), **glitch)
     for entry, hit in scan:
         count, token = count + 1, token_text(hit.token)
         if as_json:

@@ -13,7 +13,7 @@ from audit.core import limits
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
-    from audit.tools.sweep.sections import Sweep
+    from audit.building.sweep_sections import Sweep
 
 #: The parameters that the command for one size does without.
 _OF_THE_SWEEP = ("sizes", "base", "output", "examples")
@@ -46,9 +46,9 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Train once, and report what each vocabulary size costs on held-out text."""
-    from audit.api import sweep
-    from audit.api.mend_command import FromBase
-    from audit.api.tokenizers import job_count
+    from audit.building import sweep
+    from audit.building.mend_command import FromBase
+    from audit.core.limits import job_count
 
     wanted = _sizes(sizes)
     how: sweep.FromNothing | FromBase

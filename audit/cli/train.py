@@ -46,8 +46,8 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Train a BPE model on files or any other corpus."""
-    from audit.api.train_command import Output, read_template, train_to_file
-    from audit.bpe.model import format_for
+    from audit.bpe.train.model import format_for
+    from audit.building.train_command import Output, read_template, train_to_file
     from audit.core.tokenizer import Roles
 
     # In `--vocab-size 8000 16000`, the second number arrives as a PATH.

@@ -10,7 +10,7 @@ from audit.cli.reading import Command
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
-    from audit.bpe.recipe import Recipe
+    from audit.bpe.train.recipe import Recipe
 
 #: The type, metavar and help of each flag.
 _FLAGS: dict[str, tuple[Any, str, str]] = {
@@ -60,7 +60,7 @@ class Shape(NamedTuple):
         special: Iterable[str] = (),
     ) -> "Recipe":
         """`special` are special tokens too, after those that --special-token lists."""
-        from audit.bpe.recipe import Recipe
+        from audit.bpe.train.recipe import Recipe
 
         options = dict(self.values)
         for flag, needed in (("steer_split", "steer"), ("steer", "balance")):

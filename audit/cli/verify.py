@@ -11,8 +11,8 @@ from audit.core.display import in_quotes, plural, token_text
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
-    from audit.tools.verify import Verdict
-    from audit.tools.verify.search import Difference
+    from audit.verifying.search import Difference
+    from audit.verifying.verdict import Verdict
 
 
 @reading.with_flags()
@@ -41,8 +41,8 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Check that two implementations encode and decode alike. Exit 1 if they do not."""
-    from audit.api import tools
-    from audit.tools.verify.command import Command
+    from audit.verifying.command import Command
+    from audit.verifying.verify import verify
 
     arguments.refuse_strays(context, "Put --against before the second tokenizer.")
     if against is not None and against_command is not None:
@@ -51,9 +51,7 @@ def command(
     specs = [spec] if against is None else [spec, against]
     port = None if against_command is None else Command(against_command, timeout)
     how = reading.unaligned(flags)
-    verdict = tools.verify(
-        specs, port, corpus or (), how, pattern, seed, allow or (), terminal.Bars()
-    )
+    verdict = verify(specs, port, corpus or (), how, pattern, seed, allow or (), terminal.Bars())
     if as_json:
         print(json.dumps(_described(verdict)))
     else:
@@ -63,7 +61,7 @@ def command(
 
 
 def _described(verdict: "Verdict") -> dict[str, Any]:
-    from audit.tools.verify.views import as_cause
+    from audit.verifying.views import as_cause
 
     differences = [
         {
@@ -107,9 +105,9 @@ def _print(verdict: "Verdict") -> None:
 
 
 def _print_difference(found: "Difference", is_allowed: bool) -> None:
-    from audit.tools.verify.in_use import SETTINGS
-    from audit.tools.verify.verdict import quoted
-    from audit.tools.verify.views import as_cause
+    from audit.verifying.in_use import SETTINGS
+    from audit.verifying.verdict import quoted
+    from audit.verifying.views import as_cause
 
     heading = "Setting" if found.found_in == SETTINGS else "Likely stage"
     terminal.say(

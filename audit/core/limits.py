@@ -1,5 +1,9 @@
 """Limits on input, set well above real use. docs/interface.md lists them for users."""
 
+import os
+
+from audit.core.errors import AuditError
+
 MIB = 1 << 20
 
 SEGMENT_BYTES = 16 * MIB
@@ -36,3 +40,13 @@ BUSY_SCHEDULER_SECONDS = 60.0
 CHART_SECONDS = 60.0
 #: A line of gold morphemes. Matching two segmentations takes quadratic time.
 GOLD_LINE_CHARACTERS = 2000
+
+
+def job_count(jobs: int | None) -> int:
+    """`jobs`, or by default every core that this process may use."""
+    if jobs is None:
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        return len(cores) if cores else os.cpu_count() or 1
+    if not isinstance(jobs, int) or jobs < 1:
+        raise AuditError(f"jobs must be a whole number of at least 1, not {jobs!r}.")
+    return jobs

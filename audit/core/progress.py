@@ -29,6 +29,11 @@ class Progress:
 QUIET = Progress()
 
 
+class Silent(Progress):
+    def warn(self, message: str) -> None:
+        """For files that are read again: the first reading has said it."""
+
+
 class Noting(Progress):
     """Passes everything on, and keeps what is said. Quotes are dropped unless `may_quote`."""
 

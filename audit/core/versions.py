@@ -25,8 +25,8 @@ _COUNTING_LIBRARIES = (
     *("regex", "icu4py", "wordfreq"),
     *_PARSERS,
 )
-_COUNTING_PACKAGES = ("core", "bpe", "adapters", "engine", "analyses")
-_REPORTING_PACKAGES = ("api", "catalog", "corpora", "report")
+_COUNTING_PACKAGES = ("core", "bpe", "adapters", "vocabulary", "linting", "engine", "analyses")
+_REPORTING_PACKAGES = ("audits", "catalog", "corpora", "report")
 _REPORTING_LIBRARIES = ("altair", "jinja2", "vl-convert-python")
 _SUFFIXES = (".py", ".txt", ".toml", ".json", ".css", ".bib")
 _ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit import adapters
-from audit.bpe import patterns
+from audit.bpe.split import patterns
 from audit.core.errors import AuditError
 from audit.core.segments import Batch, Segments
 from audit.core.tally import mixed

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 
-from audit.bpe import trainer
-from audit.bpe.recipe import Recipe
+from audit.bpe.train import trainer
+from audit.bpe.train.recipe import Recipe
 from audit.core.progress import Progress
 from audit.core.tally import Earliest
 from audit.engine.job import Done, Status

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from audit import playground
 from audit.core import files, memory
 from audit.core.display import plural, visible
 from audit.core.errors import AuditWarning
-from audit.report import csvs, grid, methods, page, paper, paths
+from audit.report import csvs, grid, methods, page, paper, paths, playground
 from audit.report.charts import drawing as charts
 from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN, check_writable, publish
 from audit.report.report import Report

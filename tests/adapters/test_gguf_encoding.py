@@ -9,10 +9,10 @@ import pytest
 
 import audit
 from audit.adapters.gguf import model, splits
+from audit.adapters.load import load_each
 from audit.analyses.parity import other_engine
-from audit.api.tokenizers import load_each
-from audit.bpe import patterns
-from audit.tools.explain import explain
+from audit.bpe.split import patterns
+from audit.exploring.explain import explain
 from tests import llama_cpp
 from tests.llama_cpp import byte_pairs, digest, probe, published
 from tests.support import assert_refused, flores, tokaudit, tokenizer

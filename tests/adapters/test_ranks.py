@@ -2,7 +2,7 @@ import pytest
 import tiktoken_ext.openai_public as openai
 
 import audit
-from audit.bpe.patterns import NAMED
+from audit.bpe.split.patterns import NAMED
 from tests.support import DATA, RANK_VOCABULARIES, encode_cases, tokenizer
 
 ENGINES = pytest.mark.parametrize("engine", ["official", "own"])

@@ -9,13 +9,13 @@ import tokenizers
 
 import audit
 from audit import adapters
-from audit.bpe import patterns
+from audit.bpe.split import patterns
 from audit.core.spelling import spell
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import mismatches, shuffled_texts
 from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, tokenizer
-from tests.tools import conversions
-from tests.tools.conversions import write, write_ranks
+from tests.verifying import conversions
+from tests.verifying.conversions import write, write_ranks
 
 EACH_ENGINE = pytest.mark.parametrize("engine", ["official", "own"])
 DIGITS = {"type": "Digits", "individual_digits": True}

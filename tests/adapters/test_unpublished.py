@@ -3,7 +3,7 @@ import pytest
 import audit
 from audit.adapters import spec
 from audit.catalog import hub
-from tests.tools.conversions import write_ranks
+from tests.verifying.conversions import write_ranks
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 import audit
 from audit import cli
 from audit.analyses import parity
-from audit.bpe import patterns
+from audit.bpe.split import patterns
 from tests.support import GPT2, T5, available, flores
-from tests.tools.conversions import write_ranks
+from tests.verifying.conversions import write_ranks
 
 RANKS = {bytes([b]): b for b in range(256)} | {b"ab": 256}
 

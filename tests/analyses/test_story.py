@@ -6,7 +6,7 @@ import pytest
 import audit
 from audit.analyses.base import Sampled, Study
 from audit.analyses.story import Story
-from audit.bpe import patterns, split
+from audit.bpe.split import patterns, splitter
 from audit.core.segments import Corpus, Language
 from audit.report.section import section_of
 from tests.support import MBERT, XLMR, available, flores, tokenizer
@@ -102,7 +102,7 @@ def test_a_large_sample_is_bounded_without_cutting_a_character():
 
 def test_the_first_merge_on_real_text_is_its_commonest_pair():
     texts = flores("hin_Deva")[:100]
-    pieces = [piece for text in texts for piece in split.pieces(patterns.NAMED["o200k"], text)]
+    pieces = [piece for text in texts for piece in splitter.pieces(patterns.NAMED["o200k"], text)]
     [(pair, count)] = Counter(p for piece in pieces for p in pairwise(piece)).most_common(1)
     section = tell(texts)
     assert section.tables[0].frame.loc[0, ["left", "right", "count"]].tolist() == [*pair, count]

@@ -3,7 +3,7 @@ import pytest
 
 import audit
 from audit.analyses.base import Sampled, split_held_out
-from audit.bpe import split
+from audit.bpe.split import splitter
 from tests.support import flores
 
 TINY = audit.train("ab", merges=1)
@@ -66,7 +66,7 @@ def test_held_out_figures_match_a_plain_count(english, merges):
     training, held_out = ([s.text for s in side] for side in split_held_out(sample))
     options = {"merges": merges, "split": "gpt2", "jobs": 1}
     a, b = (audit.train(training, ties=rule, **options) for rule in ("first-seen", "random"))
-    words = {word for text in held_out for word in split.pieces(a.pattern, text)}
+    words = {word for text in held_out for word in splitter.pieces(a.pattern, text)}
 
     def cut(model, word):
         return [model.token_bytes(id) for id in model.encode(word)]

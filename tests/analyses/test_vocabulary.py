@@ -1,9 +1,10 @@
 import pytest
 
 import audit
-from audit.analyses.vocabulary import makeup, profile, tables
+from audit.analyses.vocabulary import profile, tables
+from audit.vocabulary import makeup
 from tests.support import available, tokenizer
-from tests.tools.conversions import write_ranks
+from tests.verifying.conversions import write_ranks
 
 BYTES = [bytes([byte]) for byte in range(256)]
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from audit.bpe import encoder, learner
+from audit.bpe.encode import encoder
+from audit.bpe.train import learner
 from tests.support import shared
 from tests.unicode_tables import EVERY_CHARACTER
 

@@ -8,8 +8,8 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit.bpe import reference, ties, trainer
-from audit.bpe.recipe import Recipe
+from audit.bpe.train import reference, ties, trainer
+from audit.bpe.train.recipe import Recipe
 from audit.core import spelling
 from audit.core.errors import AuditError
 from tests.bpe.hard import cramped

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import audit
 from audit import adapters
-from audit.bpe import export, patterns
+from audit.bpe.export import formats
+from audit.bpe.split import patterns
 from audit.core.tokenizer import Source
 from tests.bpe.hard import CONTEXTS, hard_texts, in_context, mismatches, real_text, shuffled_texts
 from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, encode_cases, tokenizer
@@ -68,7 +69,7 @@ def test_punctuation_is_that_of_tokenizers():
 @cache
 def exported():
     model = audit.train(shuffled_texts(1000), merges=900, split="none")
-    return export.huggingface(model.bpe)[""]
+    return formats.huggingface(model.bpe)[""]
 
 
 def variant(model=None, **changes):

@@ -10,10 +10,10 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import audit
 from audit import adapters
-from audit.bpe import export
+from audit.bpe.export import formats
 from audit.core.tokenizer import Source
-from audit.tools.explain import explain
-from audit.tools.verify import inputs
+from audit.exploring.explain import explain
+from audit.verifying import inputs
 from tests.bpe.hard import mismatches, shuffled_texts
 from tests.bpe.test_byte_level import added, split_at
 from tests.support import encode_cases, flores, shared, tokenizer
@@ -116,7 +116,7 @@ def test_each_option_of_a_model_matches_sentencepiece(name):
 @pytest.mark.parametrize("name", EXPORTED)
 def test_a_model_gives_the_same_ids_as_a_tokenizer_json(name):
     own = adapters.build(trained(**EXPORTED[name]), "own")
-    saved = Source("saved", "huggingface", export.huggingface(own.bpe)[""])
+    saved = Source("saved", "huggingface", formats.huggingface(own.bpe)[""])
     assert mismatches(own, adapters.build(saved), TEXTS) == []
     assert_same(saved)
 
@@ -143,7 +143,7 @@ def test_other_models_are_refused_by_name(options, reason):
 
 def variant(model=None, lacking=(), **changes):
     """A `tokenizer.json` like that of Llama 2, with some parts changed."""
-    document = json.loads(export.huggingface(adapters.build(trained(**LLAMA)).bpe)[""]) | changes
+    document = json.loads(formats.huggingface(adapters.build(trained(**LLAMA)).bpe)[""]) | changes
     document["model"] |= model or {}
     vocab = document["model"]["vocab"]
     vocab |= {"\t" if token == "<0x09>" else f"<{token}>": vocab.pop(token) for token in lacking}

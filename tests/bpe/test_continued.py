@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import audit
-from audit.bpe import additions, continued, reference, words
-from audit.bpe.characters import Fallback
-from audit.bpe.compiled import CompiledEncoder
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import reference
+from audit.bpe.encode.characters import Fallback
+from audit.bpe.encode.compiled import CompiledEncoder
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.train import additions, continued, words
 from audit.core import limits
 from audit.core.errors import AuditError
 from audit.core.spelling import spell

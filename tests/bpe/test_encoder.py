@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import audit
 from audit import adapters
-from audit.bpe import compiled as tables
-from audit.bpe import patterns, scan, unicode
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import compiled as tables
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import patterns, scan, unicode
 from tests.bpe import hard
 from tests.bpe.hard import CONTEXTS, compiled, hard_texts, in_context, mismatches, shuffled_texts
 from tests.support import RANK_VOCABULARIES, encode_cases, flores, tokenizer

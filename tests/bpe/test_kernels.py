@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from audit.bpe import scan
+from audit.bpe.split import scan
 from tests.support import ROOT, tokenizer
 
 SCAN = """

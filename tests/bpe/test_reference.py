@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.bpe import reference
-from audit.bpe.model import Model
-from audit.bpe.recipe import Recipe
+from audit.bpe.train import reference
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import Recipe
 from tests.support import DATA, shared, tokenizer
 
 

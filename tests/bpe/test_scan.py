@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.bpe import dialects, patterns, scan, split, unicode
+from audit.bpe.split import dialects, patterns, scan, splitter, unicode
 from audit.core.tokenizer import well_formed
 from tests import unicode_tables
 from tests.bpe.hard import hard_texts, shuffled_texts
@@ -22,7 +22,9 @@ def assert_cut_as_regex_cuts(pattern, texts):
         for text, cuts in scan.pieces(pattern, texts)
         for start, end in itertools.pairwise(cuts.tolist())
     ]
-    expected = [[*map(str.encode, split.pieces(pattern, well_formed(t))), scan.END] for t in texts]
+    expected = [
+        [*map(str.encode, splitter.pieces(pattern, well_formed(t))), scan.END] for t in texts
+    ]
     assert found == list(itertools.chain(*expected))
 
 

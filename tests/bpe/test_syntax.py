@@ -7,8 +7,8 @@ import tiktoken
 from tokenizers import Regex, pre_tokenizers
 
 import audit
-from audit.bpe import patterns, split, translation
-from audit.bpe.dialects import Oniguruma, Tiktoken
+from audit.bpe.split import patterns, splitter, translation
+from audit.bpe.split.dialects import Oniguruma, Tiktoken
 from tests.bpe.hard import mismatches, shuffled_texts
 from tests.support import tokenizer
 from tests.unicode_tables import EVERY_CHARACTER
@@ -46,7 +46,7 @@ def by_tokenizers(pattern, texts):
 
 
 def ours(pattern, texts):
-    return [split.pieces(pattern, t, keep_gaps=isinstance(pattern, Oniguruma)) for t in texts]
+    return [splitter.pieces(pattern, t, keep_gaps=isinstance(pattern, Oniguruma)) for t in texts]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_intersections_and_posix_classes_give_tiktokens_ids(tmp_path, pattern, t
 )
 def test_what_we_cannot_translate_is_refused(dialect, pattern):
     with pytest.raises(audit.AuditError, match=r"cannot reproduce .* the syntax at"):
-        split.pieces(dialect(pattern), "a")
+        splitter.pieces(dialect(pattern), "a")
 
 
 def test_our_own_models_keep_reading_a_pattern_with_regex():
@@ -139,7 +139,7 @@ def disagreements(dialect, oracle, seeds):
     for seed in seeds:
         pattern = dialect(random_pattern(random.Random(seed)))
         # tiktoken fails on an empty match.
-        if split.refusal(pattern) or pattern in patterns.SCANNERS:
+        if splitter.refusal(pattern) or pattern in patterns.SCANNERS:
             continue
         if dialect is Tiktoken and translation.of(pattern, False).may_be_empty:
             continue

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from tiktoken import _educational
 
 import audit
-from audit.bpe import learner, patterns, reference, scan, split, ties, trainer, words
-from audit.bpe.recipe import Recipe
+from audit.bpe.split import patterns, scan, splitter
+from audit.bpe.train import learner, reference, ties, trainer, words
+from audit.bpe.train.recipe import Recipe
 from audit.core import spelling
 from audit.core.progress import Progress
 from tests.bpe.hard import cramped, shuffled_texts
@@ -123,7 +124,7 @@ def test_one_long_text_among_short_ones_keeps_its_turn():
 
 def test_words_are_counted_in_first_seen_order():
     texts = [text.encode("utf-8", "replace").decode() for text in shuffled_texts(5000)]
-    expected = Counter(word.encode() for text in texts for word in split.pieces(GPT2, text))
+    expected = Counter(word.encode() for text in texts for word in splitter.pieces(GPT2, text))
     assert list(trainer.count_words(texts, Recipe(1, split="gpt2")).items()) == list(
         expected.items()
     )

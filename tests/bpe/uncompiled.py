@@ -11,10 +11,11 @@ from dataclasses import replace
 import numba
 
 import audit
-from audit.bpe import additions, compiled, continued, learner, reference, ties, trainer
-from audit.bpe.characters import Fallback
-from audit.bpe.recipe import Recipe
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import compiled
+from audit.bpe.encode.characters import Fallback
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.train import additions, continued, learner, reference, ties, trainer
+from audit.bpe.train.recipe import Recipe
 from benchmarks.growth import ENCODING, TRAINING
 from tests.bpe.hard import shuffled_texts
 

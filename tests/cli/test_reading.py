@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 import audit
 from audit import cli
-from audit.bpe import model_file
+from audit.bpe.train import model_file
 from audit.core import batches
 from audit.corpora import Reading
-from tests.playground import node
+from tests.report.playground import node
 from tests.support import ROOT, tokaudit
-from tests.tools.conversions import write_ranks
+from tests.verifying.conversions import write_ranks
 
 COMMANDS = ["audit", "count", "train", "scan", "verify", "compare", "check"]
 
@@ -98,7 +98,7 @@ def test_train_learns_the_line_ends_of_a_source_file(folder):
 
 
 def test_train_on_a_whole_file_equals_the_playground(folder):
-    sample = ROOT / "audit/playground/sample.txt"
+    sample = ROOT / "audit/report/playground/sample.txt"
     options = [
         {"merges": 300, "base": "bytes", "split": s, "ties": "first-seen"} for s in node.SPLITS
     ]

@@ -8,8 +8,8 @@ from audit import AuditError
 from audit.corpora import chats_of
 from tests.corpora.reading import entries, refusal, write
 from tests.corpora.test_tables import as_parquet, delimited, jsonl
+from tests.counting.test_count_chats import Silent, run, size
 from tests.support import DATA
-from tests.tools.test_count_chats import Silent, run, size
 
 LOGS = DATA / "logs"
 SYSTEM, ASK, THINK = "Be brief.", "When is high water?", "The table has it."

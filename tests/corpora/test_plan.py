@@ -16,8 +16,8 @@ from tests.corpora.test_inputs import BOTH, EN, PAIRS, PL
 from tests.corpora.test_strings import totals
 from tests.corpora.test_tables import as_parquet, delimited, jsonl
 from tests.corpora.test_workbooks import SHEET, workbook
+from tests.counting.test_count_chats import run as count
 from tests.support import DATA, MBERT, T5, available, flores, tokenizer
-from tests.tools.test_count_chats import run as count
 
 
 def counted(path, spec="cl100k_base"):

@@ -4,9 +4,9 @@ import pytest
 
 import audit
 from audit.adapters import ranks
-from audit.api import counts
 from audit.core.progress import QUIET
 from audit.corpora import Reading
+from audit.counting import count as counts
 from tests.engine.runs import texts
 from tests.support import GPT2, T5, available
 

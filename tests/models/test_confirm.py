@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 import audit
-from audit.analyses.glitch import Glitch, repetition
+from audit.analyses.glitch import Glitch
 from audit.catalog import hub
 from audit.cli.program import build
-from audit.tools import scan
+from audit.exploring import scan
+from audit.vocabulary import repetition
 from tests.support import GPT2, available, shared, tokenizer
 
 pytestmark = pytest.mark.slow

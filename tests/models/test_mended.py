@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from tests.building.test_written_folders import CHAT, extended, pruned
 from tests.support import ROOT, SMOLLM, available, flores
-from tests.tools.test_written_folders import CHAT, extended, pruned
 
 pytestmark = pytest.mark.slow
 

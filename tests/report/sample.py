@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from audit.api.result import Result
 from audit.core.display import token_text
+from audit.report.result import Result
 from audit.report.section import Chart, Column, Example, Ranking, Section, Shown, Table
 
 HOSTILE = [

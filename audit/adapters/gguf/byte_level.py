@@ -6,9 +6,10 @@ from functools import partial
 from audit.adapters.gguf import normalizers, splits
 from audit.adapters.gguf.model import Model
 from audit.adapters.loaded import damaged
-from audit.bpe import reference, split
-from audit.bpe.pipeline import Added, Cut, Parts, Pipeline
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import reference
+from audit.bpe.encode.pipeline import Added, Cut, Parts, Pipeline
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import splitter
 from audit.core import spelling
 
 IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
@@ -34,7 +35,7 @@ def read(model: Model, name: str, rule: splits.Split, added: Added) -> BpeVocabu
     symbols = {byte: model.ids[token] for byte, token in spelled.items() if token in model.ids}
     tokens = model.by_text().items() if rule.ignore_merges else ()
     whole = {piece: id for token, id in tokens if (piece := spelling.unspell(token))}
-    earlier: list[Cut] = [partial(split.pieces, pattern) for pattern in rule.patterns[:-1]]
+    earlier: list[Cut] = [partial(splitter.pieces, pattern) for pattern in rule.patterns[:-1]]
     steps = Pipeline(added, normalizers.steps(model, name), {}, earlier)
     last = rule.patterns[-1]
     return BpeVocabulary(model.vocabulary, last, symbols, merges(model), whole, pipeline=steps)
@@ -48,7 +49,7 @@ def lacking(bpe: BpeVocabulary) -> bytes:
 def pieces(patterns: tuple[str, ...], text: str) -> list[str]:
     found = [text]
     for pattern in patterns:
-        found = [piece for part in found for piece in split.pieces(pattern, part)]
+        found = [piece for part in found for piece in splitter.pieces(pattern, part)]
     return found
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from audit.adapters.gguf.model import Model
-from audit.bpe.pipeline import Added, AddedToken, Parts, any_of
+from audit.bpe.encode.pipeline import Added, AddedToken, Parts, any_of
 
 # C's `isspace`, which knows only ASCII.
 _SPACES = " \t\n\v\f\r"

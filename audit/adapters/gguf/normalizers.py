@@ -6,8 +6,8 @@ from functools import partial
 from audit.adapters.gguf import splits
 from audit.adapters.gguf.model import WHITESPACE, Model
 from audit.adapters.loaded import damaged
-from audit.bpe.characters import MARK
-from audit.bpe.pipeline import AtStart, Cut
+from audit.bpe.encode.characters import MARK
+from audit.bpe.encode.pipeline import AtStart, Cut
 
 #: Unicode's white space. Python's own also takes in four control characters.
 SPACES = re.compile(r"[^\S\x1c-\x1f]+")

@@ -6,11 +6,12 @@ from functools import partial
 from audit.adapters.gguf import byte_level, normalizers, splits
 from audit.adapters.gguf.model import GEMMA_SPLITS, SENTENCEPIECE, Model
 from audit.adapters.loaded import damaged
-from audit.bpe import scored
-from audit.bpe.characters import MARK, Fallback, word_pattern
-from audit.bpe.normalizer import Normalizer
-from audit.bpe.pipeline import Added, Cut, Pipeline, prefix_space
-from audit.bpe.vocabulary import BpeVocabulary
+from audit.bpe.encode import scored
+from audit.bpe.encode.characters import MARK, Fallback
+from audit.bpe.encode.normalizer import Normalizer
+from audit.bpe.encode.pipeline import Added, Cut, Pipeline, prefix_space
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split.patterns import word_pattern
 
 _LINE_FEEDS = re.compile("(\n+)")
 

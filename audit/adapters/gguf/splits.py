@@ -8,8 +8,8 @@ from typing import NamedTuple
 import regex
 
 from audit.adapters.gguf import model
-from audit.bpe import patterns
-from audit.bpe.dialects import Tiktoken
+from audit.bpe.split import patterns
+from audit.bpe.split.dialects import Tiktoken
 from audit.core.errors import AuditError, choose, nearest
 from audit.core.tokenizer import Source
 

@@ -11,10 +11,11 @@ from audit.adapters.gguf import byte_level, header, markers, model, over_charact
 from audit.adapters.gguf.unigram import Unigram
 from audit.adapters.gguf.wordpiece import WordPiece
 from audit.adapters.loaded import LoadedTokenizer
-from audit.bpe import export, pipeline
-from audit.bpe.encoder import OwnTokenizer
-from audit.bpe.pipeline import Cut, Parts
-from audit.bpe.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode import pipeline
+from audit.bpe.encode.encoder import OwnTokenizer
+from audit.bpe.encode.pipeline import Cut, Parts
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.export import formats
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
@@ -59,7 +60,7 @@ class _Gguf(LoadedTokenizer):
                 f"{self.name} cannot be saved in the gguf format with the split that was stated."
                 "\nSave it with format='huggingface'."
             )
-        return export.write(path, {"": header.without_tensors(self.source.content)})
+        return formats.write(path, {"": header.without_tensors(self.source.content)})
 
 
 class _NotBpe(_Gguf):

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from audit.adapters.gguf import normalizers, splits
 from audit.adapters.gguf.model import Model
-from audit.bpe import dialects, split
+from audit.bpe.split import dialects, splitter
 
 _CONTROL, _MARK = r"[\p{Cc}\p{Cf}\p{Co}" "\ufffd]", r"\p{M}"
 #: Punctuation, ASCII symbols, and the ranges that BERT counts as Chinese.
@@ -17,7 +17,7 @@ _ALONE = (
 
 
 def _is(pattern: str, character: str) -> bool:
-    return bool(split.pieces(dialects.Tiktoken(pattern), character, keep_gaps=False))
+    return bool(splitter.pieces(dialects.Tiktoken(pattern), character, keep_gaps=False))
 
 
 def _normalized(lowers: bool, strips_accents: bool, character: str) -> str:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from audit.bpe import patterns, trainer
-from audit.bpe.model import Model
-from audit.bpe.recipe import Recipe
+from audit.bpe.split import patterns
+from audit.bpe.train import trainer
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import Recipe
 from audit.core.tally import mixed
 
 #: Enough for each of the 1,100 groups of two and three digits to become a token.

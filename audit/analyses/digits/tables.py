@@ -10,7 +10,7 @@ from audit.analyses.digits import probes
 from audit.analyses.digits.corpus import CorpusNumbers, disagreements
 from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
 from audit.analyses.digits.probes import YEARS, Probed
-from audit.bpe.model import Model
+from audit.bpe.train.model import Model
 from audit.core.display import token_text
 from audit.core.spans import Integers
 from audit.core.statistics import ratio

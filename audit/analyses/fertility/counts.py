@@ -143,7 +143,7 @@ def _example(batch: Batch) -> Top:
 def _count_pieces(batch: Batch, rows: Integers) -> int | None:
     if (pattern := batch.tokenizer.pattern) is None:
         return None
-    from audit.bpe import scan
+    from audit.bpe.split import scan
 
     # The split sees the text as a normaliser left it, which is what the tokens spell.
     texts = list(batch.segments.texts)

@@ -7,8 +7,8 @@ import pandas as pd
 from audit.analyses.base import PLACE, Study, table_of
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
-from audit.bpe.model import Model
-from audit.bpe.waste import times_merged
+from audit.bpe.train.model import Model
+from audit.bpe.train.waste import times_merged
 from audit.core.display import listing, token_text
 from audit.core.errors import AuditError
 from audit.core.segments import Language

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.bpe import unicode
+from audit.bpe.split import unicode
 from audit.core.segments import Segments, utf8
 from audit.core.spans import Integers, code_points, offsets
 from audit.core.tally import Sums

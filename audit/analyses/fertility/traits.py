@@ -4,11 +4,11 @@ from typing import Self
 
 from audit import adapters
 from audit.analyses.fertility.round_trip import decoder_of
-from audit.analyses.vocabulary import makeup
 from audit.core.errors import AuditError
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 from audit.corpora.languages import script_name
+from audit.vocabulary import makeup
 
 _UNTIDY = "Two  spaces,\n\ta ﬁne cafe\u0301 .\n"
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 from audit.analyses.base import Analysis, Results, Spec, Study
-from audit.analyses.glitch import repetition, weights
-from audit.analyses.glitch.checkpoint import Checkpoint
 from audit.analyses.glitch.evidence import Evidence, tables
-from audit.analyses.glitch.examined import Examined
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.core.segments import Batch, Corpus
 from audit.core.spans import Integers
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
+from audit.vocabulary import repetition, weights
+from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.examined import Examined
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Row, token_columns
-from audit.analyses.glitch import structure
-from audit.analyses.glitch.checkpoint import Checkpoint
-from audit.analyses.glitch.examined import Examined, Ranked
-from audit.analyses.glitch.repetition import THRESHOLD, Trial
 from audit.core.display import token_text
 from audit.core.spans import Integers
+from audit.vocabulary import structure
+from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.examined import Examined, Ranked
+from audit.vocabulary.repetition import THRESHOLD, Trial
 
 # A shorter token starts or ends too many others by chance.
 _FAMILY_BYTES = 5

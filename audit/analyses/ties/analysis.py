@@ -9,9 +9,9 @@ from pydantic import Field
 
 from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out, table_of
 from audit.analyses.ties import harm
-from audit.bpe import ties, trainer
-from audit.bpe.model import Model
-from audit.bpe.recipe import Recipe
+from audit.bpe.train import ties, trainer
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import Recipe
 from audit.core.errors import choose
 from audit.core.segments import Corpus
 from audit.core.statistics import ratio

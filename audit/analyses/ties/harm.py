@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.analyses.base import Row
-from audit.bpe import scan, split
-from audit.bpe.model import Model
+from audit.bpe.split import scan, splitter
+from audit.bpe.train.model import Model
 from audit.core.display import token_text
 from audit.core.spans import Integers, offsets
 from audit.core.tokenizer import Encoded
@@ -98,7 +98,7 @@ class HeldOut:
 
     def __init__(self, texts: Sequence[str], pattern: str) -> None:
         self.texts = texts
-        by_text = [split.pieces(pattern, text) for text in texts]
+        by_text = [splitter.pieces(pattern, text) for text in texts]
         pieces, self._firsts = chain(*by_text), offsets(list(map(len, by_text)))
         numbers: dict[str, int] = {}
         self._word_of = np.array([numbers.setdefault(p, len(numbers)) for p in pieces], np.int64)
@@ -118,7 +118,7 @@ class HeldOut:
 
     def _encode(self, model: Model) -> Encoded:
         """Each distinct word is merged once, and its ids are copied to where it stands."""
-        from audit.bpe.compiled import CompiledEncoder
+        from audit.bpe.encode.compiled import CompiledEncoder
 
         # The model's own encoder would keep its cache of pieces for as long as the cut is held.
         words = CompiledEncoder(model.bpe).encode_pieces(self._distinct)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study, table_of
-from audit.analyses.packed import Packed
-from audit.analyses.vocabulary import makeup, merges
+from audit.analyses.vocabulary import merges
 from audit.core.segments import Batch
 from audit.core.spans import Integers
 from audit.core.statistics import ratio
 from audit.core.tally import Sums, Tally, total
 from audit.core.tokenizer import Tokenizer
+from audit.vocabulary import makeup
+from audit.vocabulary.packed import Packed
 
 _GAP = -1
 _NO_MERGES = {"reason": "it is not a BPE that our encoder can run"}

@@ -4,7 +4,7 @@ import numpy as np
 
 from audit import adapters
 from audit.analyses.base import Row
-from audit.bpe import pruning
+from audit.bpe.train import pruning
 from audit.core.errors import AuditError
 from audit.core.spans import Integers
 from audit.core.tally import Sums, Tally

@@ -1,1 +1,1 @@
-"""The hot loops, compiled by Numba. Importing any module here imports Numba, so do it late."""
+"""What all kernels share. Importing any module here imports Numba, so do it late."""

@@ -32,8 +32,8 @@ _LINKED_OPTIONS = _OPTIONS | {"pipeline_class": LinkedCompiler}
 
 
 def _digest_of_sources() -> str:
-    here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "unicode.py", here.parent / "patterns.py"]
+    bpe = Path(__file__).parents[1]
+    sources = sorted([*bpe.glob("**/kernels/*.py"), *bpe.glob("split/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 

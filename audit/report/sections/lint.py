@@ -4,8 +4,8 @@ import pandas as pd
 
 from audit.analyses.base import Results, Study
 from audit.analyses.lint import Lint
-from audit.analyses.lint.findings import ERROR, LEVELS, WARNING
 from audit.core.display import listing, plural
+from audit.linting.findings import ERROR, LEVELS, WARNING
 from audit.report.section import Column, Section, Table
 
 _SHOWN = {

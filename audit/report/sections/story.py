@@ -4,8 +4,8 @@ from functools import partial
 
 from audit.analyses.base import Results, Study
 from audit.analyses.story import Story, StoryResults, Word
-from audit.bpe import reference
-from audit.bpe.model import Model
+from audit.bpe.encode import reference
+from audit.bpe.train.model import Model
 from audit.core.display import plural, visible
 from audit.report.section import Column, Example, Section, Shown, Table, chart_of
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study
-from audit.analyses.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
 from audit.analyses.vocabulary.merges import SHARES
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
+from audit.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
 
 TOKEVAL = "Meister (2026), TokEval: A Tokenizer Evaluation Suite"
 _LEADING_SCRIPTS = 6

@@ -1,1 +1,0 @@
-"""`load`, `train`, `run` and the tools: the one place that wires the packages below together."""

@@ -1,0 +1,113 @@
+"""`run.json`: what an audit ran on, exactly enough to cite it and to repeat it."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from audit import adapters
+from audit.analyses.base import Study
+from audit.audits.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps, encode_the_corpus
+from audit.catalog import hub
+from audit.core import files, versions
+from audit.core.segments import Corpus
+from audit.core.tokenizer import Tokenizer
+from audit.core.version import __version__
+from audit.engine import survey
+from audit.engine.job import Status
+from audit.engine.subject import CHECKED_ONE_IN
+
+#: Stands for the corpus in the settings of a run on a Python mapping.
+IN_MEMORY = "<texts given in Python>"
+
+
+def of_run(
+    chosen: Settings, steps: Steps, study: Study, status: Status, missing: Mapping[str, str]
+) -> dict[str, Any]:
+    # A repeat must audit just the tokenizers that this run had, and fail without one of them.
+    settings = chosen.model_dump(mode="json") | {
+        "tokenizers": list(study.tokenizers),
+        "skip_unavailable": False,
+        "corpus": _pinned(chosen.corpus, study.corpus),
+        **{name: analysis.model_dump(mode="json") for name, analysis in steps.items()},
+    }
+    corpus = study.corpus
+    checksum = survey.checksum_text(status.surveyed.checksum)
+    sources = {name: tokenizer.source for name, tokenizer in study.tokenizers.items()}
+    signature = {
+        "tokaudit": __version__,
+        "corpus": f"{corpus.title}@{checksum[:8]}",
+        "reference": corpus.reference or "none",
+        "tokenizers": ",".join(f"{name}@{source.sha256[:8]}" for name, source in sources.items()),
+        "engine": chosen.engine,
+        "settings": files.sha256(json.dumps(settings, sort_keys=True).encode())[:8],
+    }
+    return {
+        "format": RUN_FORMAT,
+        "version": RUN_VERSION,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "signature": "|".join(f"{key}:{value}" for key, value in signature.items()),
+        "settings": settings,
+        "libraries": dict(versions.libraries()),
+        "tokenizers": {
+            name: {
+                "sha256": source.file_sha256,
+                "folder_sha256": source.runtime and source.runtime.folder_sha256,
+                "format": source.format,
+                "implementation": study.tokenizers[name].implementation,
+                "checked": _check(study.tokenizers[name], status.checked.get(name, 0), steps),
+                "pattern": source.pattern,
+                "commit": source.commit,
+            }
+            for name, source in sources.items()
+        },
+        "missing": dict(missing),
+        "corpus": {
+            **corpus.provenance,
+            "title": corpus.title,
+            "measured": any(a.samples or a.defines("collect") for a in steps.values()),
+            "is_quoted": study.may_quote,
+            "checksum": checksum,
+            "checksum_without_documents": survey.checksum_text(
+                status.surveyed.checksum_without_documents
+            ),
+            "checksums": {
+                language: {part: survey.checksum_text(value) for part, value in own.items()}
+                for language, own in status.surveyed.checksums.items()
+            },
+            "languages": len(study.sizes),
+            "noun": study.noun,
+            **{
+                measure: sum(getattr(size, measure) for size in study.sizes.values())
+                for measure in ("segments", "bytes", "empty")
+            },
+            "reference": corpus.reference,
+            "extras": sorted(corpus.extras),
+            "citation": corpus.citation,
+            "notes": list(corpus.notes),
+            "read": {
+                "taken": list(corpus.account.taken),
+                "left": list(corpus.account.left),
+                "first_segments": dict(corpus.account.first_segments) if study.may_quote else {},
+            },
+        },
+        "shards": {"computed": status.computed, "reused": status.reused},
+    }
+
+
+def _check(tokenizer: Tokenizer, segments: int, steps: Steps) -> dict[str, Any] | None:
+    """Counts from the cache were checked by the run that made them, and are not in `segments`."""
+    library = adapters.official_engine(tokenizer)
+    if library is tokenizer or not encode_the_corpus(steps):
+        return None
+    return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
+
+
+def _pinned(spec: str | tuple[str, ...], corpus: Corpus) -> str | list[str]:
+    """A hub dataset's name with the commit that was read."""
+    if not isinstance(spec, str):
+        return list(spec)
+    if not (spec.startswith("hf:") and (commit := corpus.provenance.get("commit"))):
+        return spec
+    name, colon, config = spec.removeprefix("hf:").partition(":")
+    return f"hf:{hub.at_commit(name, commit)}{colon}{config}"

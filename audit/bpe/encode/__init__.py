@@ -1,0 +1,1 @@
+"""Our encoder: from a BPE vocabulary and a text to ids."""

@@ -1,0 +1,172 @@
+"""The fast encoder, which runs the kernels on the tables of one vocabulary."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from operator import length_hint
+
+import numpy as np
+from numpy.typing import NDArray
+
+from audit.bpe.encode import merge_table
+from audit.bpe.encode.kernels import encode, merge
+from audit.bpe.encode.kernels.encode import Workspace
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.kernels import table
+from audit.bpe.split import scan, unicode
+from audit.core.tokenizer import Encoded
+
+#: The bounds of one thread's cache of pieces: about 10 MB.
+CACHED_PIECES, CACHED_WORDS = 130_000, 1 << 20
+#: How many symbols of a very long piece are merged at a time.
+WINDOW = 1 << 12
+
+#: Some ids, and for each text that ends among them, how many come before its end.
+_Run = tuple[NDArray[np.uint32], NDArray[np.int64]]
+_FIRST_ROOM = 1 << 26
+_NO_ENDS = np.empty(0, np.int64)
+
+
+def _whole(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.PieceTable:
+    (text, cuts), hashes = pieces, pieces.hashes()
+    whole = table.new_table(len(ids), 2 * len(ids) + int(cuts[-1]) // 8)
+    # No text holds `END`, so the tokens that do are passed over.
+    impossible = cuts.searchsorted(np.flatnonzero(text[: cuts[-1]] == unicode.END), "right") - 1
+    for before, after in itertools.pairwise([-1, *impossible.tolist(), len(ids)]):
+        if (first := before + 1) < after:
+            table.add_amounts(whole, text, cuts[first : after + 1], hashes[first:], ids[first:])
+    return whole
+
+
+def _joined(done: Iterable[list[_Run]], characters: int) -> Encoded:
+    """Copy each block of ids at once, so that its memory can be reused."""
+    # One id per character is nearly always enough, and pages that stay unused cost nothing.
+    ids = np.empty(min(characters, _FIRST_ROOM), np.uint32)
+    offsets, written = [np.zeros(1, np.int64)], 0
+    for run, ends in itertools.chain.from_iterable(done):
+        if written + len(run) > len(ids):
+            ids.resize((written + len(run)) * 5 // 4, refcheck=False)
+        ids[written : written + len(run)] = run
+        offsets.append(ends + written)
+        written += len(run)
+    ids.resize(written, refcheck=False)
+    return Encoded(ids, np.concatenate(offsets))
+
+
+class CompiledEncoder:
+    """Gives the ids of `BpeVocabulary.encode`. Any number of threads may share one."""
+
+    def __init__(self, bpe: BpeVocabulary) -> None:
+        tokens = merge_table.laid_out(bpe.whole)
+        self._bpe, self._whole = bpe, _whole(*tokens)
+        if bpe.listed_merges is None:
+            self._merges = merge_table.of_ranks(*tokens)
+        else:
+            drops = bool(bpe.fallback and bpe.fallback.drops)
+            listed = bpe.listed_merges
+            self._merges = merge_table.of_list(listed, bpe.symbols, bpe.unseen_from, drops)
+        self._idle: deque[Workspace] = deque()
+
+    def __reduce__(self) -> tuple[type["CompiledEncoder"], tuple[BpeVocabulary]]:
+        # A copy of a workspace would no longer share its memory between two arrays.
+        return CompiledEncoder, (self._bpe,)
+
+    def encode(self, texts: Sequence[str], jobs: int = 1) -> Encoded:
+        merged, fallback = self._merged(texts, jobs), self._bpe.fallback
+        return fallback.spell_all(merged, self._bpe.unseen_from or 0) if fallback else merged
+
+    def encode_pieces(self, pieces: scan.Pieces, jobs: int = 1) -> Encoded:
+        """The ids of text that is cut already. Unseen characters keep their own ids."""
+        (text, cuts), step = pieces, scan.BLOCK_BYTES // 4
+        blocks = ([scan.Pieces(text, cuts[i : i + step + 1])] for i in range(0, len(cuts), step))
+        if jobs == 1:
+            return _joined(map(self._encode_blocks, blocks), len(text))
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            return _joined(pool.map(self._encode_blocks, blocks), len(text))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _merged(self, texts: Sequence[str], jobs: int) -> Encoded:
+        batches, characters = list(scan.batches(texts)), sum(map(length_hint, texts))
+        if jobs == 1 or len(batches) < 2:
+            return _joined(map(self._encode_batch, batches), characters)
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            return _joined(self._in_threads(batches, pool), characters)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _in_threads(self, batches: list[list[str]], pool: Executor) -> Iterator[list[_Run]]:
+        quick = [scan.suits_a_thread(self._bpe.pattern, batch) for batch in batches]
+        threaded = pool.map(self._encode_batch, itertools.compress(batches, quick))
+        for batch, is_quick in zip(batches, quick, strict=True):
+            yield next(threaded) if is_quick else self._encode_batch(batch)
+
+    def _encode_batch(self, batch: list[str]) -> list[_Run]:
+        return self._encode_blocks(scan.pieces(self._bpe.pattern, batch, self._bpe.keep_gaps))
+
+    def _encode_blocks(self, blocks: Iterable[scan.Pieces]) -> list[_Run]:
+        try:
+            space = self._idle.pop()
+        except IndexError:
+            space = encode.new_workspace(CACHED_PIECES, CACHED_WORDS)
+        runs = [run for block in blocks for run in self._encode_block(block, space)]
+        self._idle.append(space)
+        return runs
+
+    def _encode_block(self, pieces: scan.Pieces, space: Workspace) -> Iterator[_Run]:
+        (text, cuts), hashes = pieces, pieces.hashes()
+        output = encode.Output(
+            np.empty(int(cuts[-1] - cuts[0]) + encode.SPILL, np.uint32),
+            np.empty(len(cuts), np.int64),
+        )
+        while len(cuts) > 1:
+            block = encode.Block(text, cuts, hashes)
+            done, written, ended = encode.encode(space, self._merges, self._whole, block, output)
+            yield output.ids[:written].copy(), output.ends[:ended].copy()
+            if done + 1 < len(cuts):
+                yield self._encode_long(text, int(cuts[done]), int(cuts[done + 1])), _NO_ENDS
+            cuts, hashes = cuts[done + 1 :], hashes[done + 1 :]
+
+    def _encode_long(self, text: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint32]:
+        if (id := self._bpe.whole.get(text[start:end].tobytes())) is not None:
+            return np.array([id], np.uint32)
+        return self._merge_long(text, start, end)
+
+    def _merge_long(self, text: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint32]:
+        symbols = np.empty(end - start, np.int32)
+        symbols = symbols[: merge.spell_piece(self._merges, text, start, end, symbols)]
+        window = WINDOW
+        while (runs := self._merge_by_windows(symbols, window)) is None:
+            window *= 4
+        return np.concatenate(runs).view(np.uint32)
+
+    def _merge_by_windows(
+        self, symbols: NDArray[np.int32], window: int
+    ) -> list[NDArray[np.int32]] | None:
+        """Merge a window at a time, or give `None` if merges reach too far for this size.
+
+        A sequence of tokens is a correct encoding exactly when each adjacent pair is. So two
+        windows join if the second starts with a token that the first also found at that place.
+        """
+        chain = merge.new_chain(min(window, len(symbols)))
+        runs: list[NDArray[np.int32]] = []
+        start, shared = 0, None
+        while True:
+            part = symbols[start : start + window]
+            chain.ids[: len(part)] = part
+            count = merge.merge_alone(self._merges, chain, len(part))
+            first_size = chain.before[1] if count > 1 else len(part)
+            if shared not in (None, (chain.ids[0], first_size)):
+                return None
+            if start + window >= len(symbols):
+                return [*runs, chain.ids[:count]]
+            # The tokens near the end may yet change, so the next window starts before them.
+            kept = int(np.searchsorted(chain.before[:count], window - window // 8)) - 2
+            if kept < 1 or chain.before[kept] < window // 2:
+                return None
+            runs.append(chain.ids[:kept].copy())
+            shared = chain.ids[kept], chain.before[kept + 1] - chain.before[kept]
+            start += int(chain.before[kept])

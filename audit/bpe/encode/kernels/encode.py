@@ -1,0 +1,165 @@
+"""Encoding pieces, with a cache of those seen before.
+
+Pieces go in rounds: each is found in the cache or added to it, the new ones are merged together,
+and all ids are copied out. A record of the cache has the ids after the piece, and as its value
+`the word where they start << 32 | how many there are`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from audit.bpe.encode.kernels import merge
+from audit.bpe.encode.kernels.merge import NOTHING, SHORT, Chain, Merges
+from audit.bpe.kernels import table
+from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.machine import LANES, prefetch, store8
+from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.table import LOW_HALF, RECORDS, WORDS_USED, PieceTable
+from audit.bpe.split.unicode import END
+
+#: A piece of more bytes is left to the caller.
+LONGEST_PIECE = 1 << 12
+# A round ends at any of these: pieces, new pieces, and bytes in new pieces.
+ROUND_PIECES, ROUND_NEW, ROUND_BYTES = 2048, 64, 2048
+#: The most words that a round adds to the cache.
+ROUND_WORDS = 4 * ROUND_NEW + (ROUND_BYTES + LONGEST_PIECE) * 5 // 8
+#: Ids are copied four at a time, so `Output.ids` is this much longer than the text.
+SPILL = 4
+
+
+class Workspace(NamedTuple):
+    """What one thread encodes with."""
+
+    cache: PieceTable
+    #: The same memory as `cache.records`, as int32.
+    cached_ids: Array
+    #: When the cache has more records or words than these, it starts afresh.
+    most_records: int
+    most_words: int
+    chain: Chain
+    #: For each piece of the round, its record. The end of a text has 0.
+    records: Array
+    #: For each new piece: its number, and where it starts in `chain`.
+    new: Array
+    starts: Array
+
+
+def new_workspace(pieces: int, words: int) -> Workspace:
+    cache = table.new_table(pieces + ROUND_NEW, words + ROUND_WORDS)
+    chain = merge.new_chain(ROUND_BYTES + LONGEST_PIECE + LANES * ROUND_NEW)
+    lists = (np.empty(size, np.int64) for size in (ROUND_PIECES, ROUND_NEW, ROUND_NEW))
+    return Workspace(cache, cache.records.view(np.int32), pieces, words, chain, *lists)
+
+
+class Block(NamedTuple):
+    """Pieces as the scanner cuts them."""
+
+    text: Array
+    cuts: Array
+    hashes: Array
+
+
+class Output(NamedTuple):
+    ids: Array
+    #: For each text that ends, how many ids have been written by then.
+    ends: Array
+
+
+@inline
+def _find_all(
+    space: Workspace, whole: PieceTable, block: Block, first: int, stop: int
+) -> tuple[int, int]:
+    """Give each piece a record. Returns where the round ends, and how many records are new."""
+    cache, text, new, new_bytes = space.cache, block.text, 0, 0
+    for piece in range(first, stop):
+        table.look_ahead(cache, block.hashes, piece)
+        start, end, hash = block.cuts[piece], block.cuts[piece + 1], block.hashes[piece]
+        record = table.find(cache, text, start, end, hash)
+        if record < 0:
+            if text[start] == END:
+                record = 0
+            elif new == ROUND_NEW or new_bytes >= ROUND_BYTES or end - start > LONGEST_PIECE:
+                return piece, new
+            else:
+                record = table.add(cache, ~record, text, start, end, hash)
+                cache.records[record] = cache.fill[WORDS_USED] << 32
+                cache.fill[WORDS_USED] += end - start + 1 >> 1  # room for an id to each byte
+                prefetch(whole.slots, hash & whole.mask)
+                space.new[new] = piece
+                new, new_bytes = new + 1, new_bytes + end - start
+        space.records[piece - first] = record
+    return stop, new
+
+
+@subroutine
+def _encode_new(
+    space: Workspace, merges: Merges, whole: PieceTable, block: Block, first: int, new: int
+) -> None:
+    chain, records, free, short = space.chain, space.cache.records, 0, 0
+    for index in range(new):
+        prefetch(whole.records, whole.slots[block.hashes[space.new[index]] & whole.mask] & LOW_HALF)
+    for index in range(new):
+        piece = space.new[index]
+        start, end = block.cuts[piece], block.cuts[piece + 1]
+        token = table.find(whole, block.text, start, end, block.hashes[piece])
+        space.starts[index] = free
+        if token >= 0:
+            chain.ids[free], filled = whole.records[token], free + 1
+        else:
+            filled = merge.spell(merges, block.text, start, end, chain.ids, free)
+        after = merge.link(merges, chain, free, filled)
+        if filled - free > SHORT:
+            merge.merge_long(merges, chain, free, filled)
+        else:
+            chain.active[short] = free << 32 | filled
+            short += 1
+        free = after
+    merge.merge_short(merges, chain, short)
+    for index in range(new):
+        record, at = space.records[space.new[index] - first], space.starts[index]
+        stored, count = 2 * (records[record] >> 32), 0
+        while chain.ids[at] != NOTHING:
+            space.cached_ids[stored + count] = chain.ids[at]
+            at, count = chain.after[at], count + 1
+        records[record] += count
+
+
+@inline
+def _copy_out(
+    space: Workspace, pieces: int, output: Output, written: int, texts: int
+) -> tuple[int, int]:
+    records = space.cache.records
+    for index in range(pieces):
+        record = space.records[index]
+        if not record:
+            output.ends[texts] = written
+            texts += 1
+            continue
+        stored, end = records[record] >> 32, written + (records[record] & LOW_HALF)
+        while written < end:
+            store8(output.ids, written, records[stored])
+            store8(output.ids, written + 2, records[stored + 1])
+            written, stored = written + SPILL, stored + 2
+        written = end
+    return written, texts
+
+
+@kernel
+def encode(
+    space_: Workspace, merges_: Merges, whole_: PieceTable, block_: Block, output_: Output
+) -> tuple[int, int, int]:
+    """Encode up to the first piece that is too long. Counts the pieces, ids and texts done."""
+    space, whole, block, output = raw(space_), raw(whole_), raw(block_), raw(output_)
+    cache, pieces = space.cache, len(block_.cuts) - 1
+    done = written = texts = 0
+    while done < pieces and block.cuts[done + 1] - block.cuts[done] <= LONGEST_PIECE:
+        if cache.fill[RECORDS] > space.most_records or cache.fill[WORDS_USED] > space.most_words:
+            for slot in range(cache.mask + 1):
+                cache.slots[slot] = 0
+            cache.fill[RECORDS], cache.fill[WORDS_USED] = 0, 1
+        stop, new = _find_all(space, whole, block, done, min(done + ROUND_PIECES, pieces))
+        _encode_new(space, raw(merges_), whole, block, done, new)
+        written, texts = _copy_out(space, stop - done, output, written, texts)
+        done = stop
+    return done, written, texts

@@ -1,0 +1,260 @@
+"""Merging pieces: lowest rank first, leftmost among equals, as `reference.merge` does.
+
+Merges are in a hash table whose buckets are one cache line: four pairs as `left << 32 | right`,
+then their merges as `(rank - RANKS) << 32 | merged id`. A merge is negative, and a free place is 0.
+What a full bucket cannot take goes to the next.
+
+Each merge in a piece waits for the look-ups of the one before. So short pieces are merged side by
+side, one merge in each at a time, and their look-ups overlap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.machine import LANES, WAYS, least, multiply, pick, prefetch
+from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.table import GOLDEN, LOW_HALF
+from audit.bpe.split.scanner import decode
+
+RANKS = 1 << 24
+#: Up to this many symbols, searching all pairs for the best is faster than a heap.
+SHORT_BITS = 7
+SHORT = 1 << SHORT_BITS
+#: A bit above every id, those of unseen characters too.
+NOTHING = 1 << 30
+BUCKET = 2 * WAYS
+
+
+class Merges(NamedTuple):
+    #: The id of each byte (-1 to drop it), or of each code point.
+    symbols: Array
+    over_bytes: bool
+    buckets: Array
+    #: Picks the first word of a bucket.
+    mask: int
+
+
+def new_merges(symbols: Array, over_bytes: bool, count: int) -> Merges:
+    """An empty table with room for `count` merges."""
+    size = BUCKET << (count // 2).bit_length()
+    words = np.zeros(size + BUCKET, np.int64)
+    aligned = -words.ctypes.data // 8 % BUCKET
+    return Merges(symbols, over_bytes, words[aligned : aligned + size], size - BUCKET)
+
+
+class Chain(NamedTuple):
+    """The tokens of some pieces as linked lists, by the position of their first symbol.
+
+    Each list is a ring, closed after the piece by the id `NOTHING`.
+    """
+
+    ids: Array
+    before: Array
+    after: Array
+    #: For a token and the next, the id that they merge into, and a key that is negative if they
+    #: do: `(rank - RANKS) << SHORT_BITS | position in the piece % SHORT`.
+    merged: Array
+    keys: Array
+    #: For short pieces: those still merging, as `start << 32 | end`, and the keys out of date.
+    active: Array
+    changed: Array
+    #: For a long piece: `(rank - RANKS) << 32 | position`. Entries may be stale.
+    heap: Array
+
+
+def new_chain(symbols: int) -> Chain:
+    size = symbols + 2 * LANES
+    ids, before, after, merged, keys, changed = (np.empty(size, np.int32) for _ in range(6))
+    active, heap = np.empty(size // LANES, np.int64), np.empty(3 * size, np.int64)
+    return Chain(ids, before, after, merged, keys, active, changed, heap)
+
+
+@inline
+def _home(merges: Merges, pair: int) -> int:
+    high, low = multiply(pair, GOLDEN)
+    # Pairs at the edge of a piece all go to one bucket, so that they cost no cache miss.
+    is_inside = (pair & (NOTHING << 32 | NOTHING)) - 1 >> 63
+    return (high ^ low) >> 24 & merges.mask & is_inside
+
+
+@inline
+def _insert(merges: Merges, left: int, right: int, rank: int, id: int) -> None:
+    buckets, at = merges.buckets, _home(merges, left << 32 | right)
+    while buckets[at + BUCKET - 1]:
+        at = at + BUCKET & merges.mask
+    while buckets[at + WAYS]:
+        at += 1
+    buckets[at], buckets[at + WAYS] = left << 32 | right, (rank - RANKS) << 32 | id
+
+
+@inline
+def _pair_at(chain: Chain, at: int) -> int:
+    return int(chain.ids[at] << 32 | chain.ids[chain.after[at]])
+
+
+@inline
+def _rate(merges: Merges, chain: Chain, at: int) -> None:
+    """Look up the token at `at` and the next."""
+    pair = _pair_at(chain, at)
+    bucket = _home(merges, pair)
+    merge = pick(merges.buckets, bucket, pair)
+    while merges.buckets[bucket + BUCKET - 1] and not merge:
+        bucket = bucket + BUCKET & merges.mask
+        merge = pick(merges.buckets, bucket, pair)
+    chain.keys[at] = merge >> 32 << SHORT_BITS | chain.keys[at] & SHORT - 1
+    chain.merged[at] = merge & LOW_HALF
+
+
+@subroutine
+def link(merges: Merges, chain: Chain, start: int, end: int) -> int:
+    """Make a piece of the symbols in `ids[start:end]`, and return where the next can start."""
+    chain.ids[end], chain.after[end] = NOTHING, end
+    for lane in range(LANES):
+        chain.keys[end + lane] = 0
+    for at in range(start, end):
+        chain.before[at], chain.after[at], chain.keys[at] = at - 1, at + 1, at - start
+        _rate(merges, chain, at)
+    chain.before[start] = end
+    return (end | LANES - 1) + 1
+
+
+@inline
+def _join(chain: Chain, at: int) -> int:
+    """Merge the token at `at` with the next, and return where the one before it starts."""
+    gone = chain.after[at]
+    after = chain.after[gone]
+    chain.ids[at], chain.after[at], chain.before[after] = chain.merged[at], after, at
+    chain.keys[gone] = 0
+    return int(chain.before[at])
+
+
+@subroutine
+def merge_short(merges: Merges, chain: Chain, pieces: int) -> None:
+    """Merge the first `pieces` of `active`, of up to `SHORT` symbols each."""
+    while pieces:
+        merging = 0
+        for index in range(pieces):
+            piece = chain.active[index]
+            start, end = piece >> 32, piece & LOW_HALF
+            best, block = least(chain.keys, start), start + LANES
+            while block < end:
+                best, block = min(best, least(chain.keys, block)), block + LANES
+            if best < 0:
+                at = start + (best & SHORT - 1)
+                before = _join(chain, at)
+                prefetch(merges.buckets, _home(merges, _pair_at(chain, before)))
+                prefetch(merges.buckets, _home(merges, _pair_at(chain, at)))
+                chain.changed[2 * merging], chain.changed[2 * merging + 1] = before, at
+                chain.active[merging] = piece
+                merging += 1
+        for index in range(2 * merging):
+            _rate(merges, chain, chain.changed[index])
+        pieces = merging
+
+
+@subroutine
+def _push(chain: Chain, queued: int, at: int) -> int:
+    if chain.keys[at] >= 0:
+        return queued
+    heap, entry, index = chain.heap, chain.keys[at] >> SHORT_BITS << 32 | at, queued
+    while index and entry < heap[index - 1 >> 1]:
+        heap[index] = heap[index - 1 >> 1]
+        index = index - 1 >> 1
+    heap[index] = entry
+    return queued + 1
+
+
+@inline
+def _pop(heap: Array, remaining: int) -> int:
+    first: int = heap[0]
+    entry, index = heap[remaining], 0
+    while 2 * index + 1 < remaining:
+        child = 2 * index + 1
+        child += heap[child + 1] < heap[child]
+        if entry <= heap[child]:
+            break
+        heap[index], index = heap[child], child
+    heap[index] = entry
+    return first
+
+
+@subroutine
+def merge_long(merges: Merges, chain: Chain, start: int, end: int) -> None:
+    queued = 0
+    for at in range(start, end):
+        queued = _push(chain, queued, at)
+    while queued:
+        queued -= 1
+        entry = _pop(chain.heap, queued)
+        at = entry & LOW_HALF
+        if chain.keys[at] >> SHORT_BITS == entry >> 32:
+            for changed in (_join(chain, at), at):
+                _rate(merges, chain, changed)
+                queued = _push(chain, queued, changed)
+
+
+@subroutine
+def _merge_alone(merges: Merges, chain: Chain, size: int) -> int:
+    """Merge the `size` symbols in `ids`. Returns how many tokens are then at the start of `ids`.
+
+    `before` is left holding the position of each one's first symbol.
+    """
+    link(merges, chain, 0, size)
+    if size <= SHORT:
+        chain.active[0] = size
+        merge_short(merges, chain, 1)
+    else:
+        merge_long(merges, chain, 0, size)
+    at = count = 0
+    while at < size:
+        chain.ids[count], chain.before[count] = chain.ids[at], at
+        at, count = chain.after[at], count + 1
+    return count
+
+
+@inline
+def spell(merges: Merges, text: Array, at: int, end: int, ids: Array, size: int) -> int:
+    """Write the base symbols of a piece after the first `size` of `ids`. Returns the new size."""
+    while at < end:
+        code, at = (text[at], at + 1) if merges.over_bytes else decode(text, at)
+        ids[size] = merges.symbols[code]
+        size += merges.symbols[code] >= 0
+    return size
+
+
+@kernel
+def spell_piece(merges_: Merges, text_: Array, start: int, end: int, ids_: Array) -> int:
+    return spell(raw(merges_), raw(text_), start, end, raw(ids_), 0)
+
+
+@kernel
+def merge_alone(merges_: Merges, chain_: Chain, size: int) -> int:
+    return _merge_alone(raw(merges_), raw(chain_), size)
+
+
+@kernel
+def add_listed(merges_: Merges, rows_: Array) -> None:
+    """Add merges from rows of left id, right id, rank and merged id."""
+    merges, rows = raw(merges_), raw(rows_)
+    for row in range(0, len(rows_), 4):
+        _insert(merges, rows[row], rows[row + 1], rows[row + 2], rows[row + 3])
+
+
+@kernel
+def add_ranked(
+    merges_: Merges, chain_: Chain, text_: Array, cuts_: Array, ids_: Array, order_: Array
+) -> None:
+    """Add the merges that the tokens of a rank file imply. `order` must list them shortest first.
+
+    Until a token forms, its bytes merge just as they would alone. So only one pair can ever make
+    it: the two parts that shorter tokens leave of it. If they leave more, no merge reaches it.
+    """
+    merges, chain, text, cuts, ids = raw(merges_), raw(chain_), raw(text_), raw(cuts_), raw(ids_)
+    order = raw(order_)
+    for index in range(len(order_)):
+        token = order[index]
+        size = spell(merges, text, cuts[token], cuts[token + 1], chain.ids, 0)
+        if _merge_alone(merges, chain, size) == 2:
+            _insert(merges, chain.ids[0], chain.ids[1], ids[token], ids[token])

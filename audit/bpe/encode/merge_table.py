@@ -1,0 +1,57 @@
+"""The kernels' hash table of merges, filled from a merge list or from the ranks of a rank file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from audit.bpe.encode.kernels import merge
+from audit.bpe.encode.reference import MergeList
+from audit.bpe.kernels.table import LOW_HALF
+from audit.bpe.split import scan, unicode
+
+
+def _base_ids(
+    symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
+) -> NDArray[np.int32]:
+    if unseen_from is None:
+        return np.array([symbols.get(bytes([byte]), -1) for byte in range(256)], np.int32)
+    ids = np.arange(unseen_from, unseen_from + unicode.CODE_POINTS, dtype=np.int32)
+    if drops:
+        ids[:] = -1
+    ids[[ord(symbol.decode()) for symbol in symbols]] = list(symbols.values())
+    return ids
+
+
+def of_list(
+    listed: MergeList, symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
+) -> merge.Merges:
+    base_ids = _base_ids(symbols, unseen_from, drops)
+    table = merge.new_merges(base_ids, unseen_from is None, len(listed))
+    rows = [(*pair, *result) for pair, result in listed.items()]
+    merge.add_listed(table, np.array(rows, np.int64).ravel())
+    return table
+
+
+def laid_out(tokens: Mapping[bytes, int]) -> tuple[scan.Pieces, NDArray[np.int64]]:
+    return scan.Pieces.of(list(tokens)), np.fromiter(tokens.values(), np.int64, len(tokens))
+
+
+def of_ranks(pieces: scan.Pieces, ids: NDArray[np.int64]) -> merge.Merges:
+    """From the tokens of a rank file, as `laid_out` gives them."""
+    (text, cuts), sizes = pieces, np.diff(pieces.cuts)
+    base_ids = np.full(256, -1, np.int32)
+    base_ids[text[cuts[:-1][sizes == 1]]] = ids[sizes == 1]
+    table, chain = merge.new_merges(base_ids, True, len(ids)), merge.new_chain(int(sizes.max()))
+    order = np.argsort(sizes.astype(np.min_scalar_type(sizes.max())), kind="stable")
+    for part in np.array_split(order, int(cuts[-1]) // scan.BLOCK_BYTES + 1):
+        merge.add_ranked(table, chain, text, cuts, ids, part)
+    return table
+
+
+def implied_by(ranks: Mapping[bytes, int]) -> NDArray[np.int64]:
+    """For each token that merging can reach, in order: its left part, its right part and itself."""
+    buckets = of_ranks(*laid_out(ranks)).buckets
+    pairs, merges = buckets.reshape(-1, 2, merge.BUCKET // 2).swapaxes(0, 1)
+    ids, pairs = merges[merges != 0] & LOW_HALF, pairs[merges != 0]
+    return np.column_stack([pairs >> 32, pairs & LOW_HALF, ids])[np.argsort(ids)]

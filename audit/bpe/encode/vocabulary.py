@@ -1,0 +1,109 @@
+"""A BPE vocabulary as one value, whichever file or training run it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from audit.bpe.encode import reference
+from audit.bpe.encode.characters import Fallback
+from audit.bpe.encode.pipeline import Pipeline
+from audit.bpe.split import dialects, splitter
+from audit.core.tokenizer import Vocabulary, well_formed
+
+
+class UnsupportedError(Exception):
+    """What our encoder or a file format cannot hold. The caller words it for the user."""
+
+    def __init__(self, reason: str, remedy: str = "Train it again") -> None:
+        self.reason, self.remedy = reason, remedy
+
+
+@dataclass(frozen=True, eq=False)
+class BpeVocabulary:
+    """All that encoding and export need. The compiled encoder must match `encode`."""
+
+    #: The bytes of each id, and the special tokens. Ids may have gaps and any order.
+    vocabulary: Vocabulary
+    pattern: str
+    #: The id of each base symbol. A byte that is not here is dropped, as tokenizers does.
+    symbols: Mapping[bytes, int]
+    #: The merges as the source lists them. A rank file lists none.
+    listed_merges: reference.MergeList | None
+    #: Pieces that are taken whole, before any merging. For a rank file, these are its ranks.
+    whole: Mapping[bytes, int]
+    #: Set where base symbols are characters: an unseen one's id is this plus its code point.
+    unseen_from: int | None = None
+    #: Whether text that the pattern does not match is encoded. tiktoken drops it.
+    keep_gaps: bool = True
+    #: What is done to a text before `pattern` splits it.
+    pipeline: Pipeline | None = None
+    #: What stands for unseen characters in the end. In our own models they keep their ids.
+    fallback: Fallback | None = None
+
+    @classmethod
+    def of_ranks(
+        cls, ranks: Mapping[bytes, int], pattern: str, special: Mapping[str, int] | None = None
+    ) -> "BpeVocabulary":
+        special = special or {}
+        tokens: list[bytes | None] = [None] * (max([*ranks.values(), *special.values()]) + 1)
+        for token, id in ranks.items():
+            tokens[id] = token
+        for name, id in special.items():
+            tokens[id] = name.encode()
+        symbols = {s: ranks[s] for byte in range(256) if (s := bytes([byte])) in ranks}
+        pattern = dialects.Tiktoken(pattern)
+        return cls(Vocabulary(tokens, special), pattern, symbols, None, ranks, keep_gaps=False)
+
+    @cached_property
+    def merges(self) -> reference.MergeList:
+        """The listed merges, or those that the ranks imply, which give the same ids."""
+        if self.listed_merges is not None:
+            return self.listed_merges
+        left, right, made = self.implied.T.tolist()
+        return dict(zip(zip(left, right, strict=True), zip(made, made, strict=True), strict=True))
+
+    @cached_property
+    def implied(self) -> NDArray[np.int64]:
+        """Of a rank file: a row of left, right and merged id for each merge, in order."""
+        from audit.bpe.encode import merge_table
+
+        return merge_table.implied_by(self.whole)
+
+    @cached_property
+    def rule(self) -> reference.MergeRule:
+        if (merges := self.listed_merges) is None:
+            return reference.rule_of_ranks(self.whole)
+        return lambda left, right: merges.get((left, right))
+
+    def pieces(self, text: str) -> list[str]:
+        return splitter.pieces(self.pattern, well_formed(text), keep_gaps=self.keep_gaps)
+
+    def base_ids(self, piece: str) -> list[int]:
+        """A piece before any merge."""
+        if self.unseen_from is not None:
+            ids = [self.symbols.get(c.encode(), self.unseen_from + ord(c)) for c in piece]
+            return self.spelled(ids) if self.fallback and self.fallback.drops else ids
+        return [self.symbols[s] for s in reference.symbols_of(piece, True) if s in self.symbols]
+
+    def token(self, id: int) -> bytes:
+        """The bytes of an id that merging works with, which may be an unseen character's."""
+        if self.unseen_from is not None and id >= self.unseen_from:
+            return chr(id - self.unseen_from).encode()
+        return self.vocabulary.tokens[id] or b""
+
+    def spelled(self, ids: list[int]) -> list[int]:
+        """`ids` with the fallback in place of unseen characters."""
+        return self.fallback.spell(ids, self.unseen_from or 0) if self.fallback else ids
+
+    def encode_piece(self, piece: str) -> list[int]:
+        # tiktoken looks the whole piece up first; Llama 3 has tokens that no merge reaches.
+        if (id := self.whole.get(piece.encode())) is not None:
+            return [id]
+        return self.spelled(reference.merge(self.base_ids(piece), self.rule))
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of a text that is past the pipeline, with special tokens read as text."""
+        return [id for piece in self.pieces(text) for id in self.encode_piece(piece)]

@@ -1,0 +1,1 @@
+"""Writing a BPE vocabulary in the formats of other libraries."""

@@ -1,0 +1,146 @@
+"""SentencePiece BPE as the components of a `tokenizer.json` that gives the same ids."""
+
+from collections import defaultdict
+from itertools import accumulate, pairwise
+from typing import Any
+
+from audit.bpe.encode import reference
+from audit.bpe.encode.characters import MARK, Fallback
+from audit.bpe.encode.normalizer import Normalizer
+from audit.bpe.encode.reference import Pair
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.split import dialects
+
+Json = dict[str, Any]
+
+
+def _replace(kind: str, old: str, new: str) -> Json:
+    return {"type": "Replace", "pattern": {kind: old}, "content": new}
+
+
+def _normalizers(rules: Normalizer) -> list[Json]:
+    if rules.table:
+        # Its Precompiled applies the rules a grapheme at a time, which gives other text.
+        raise UnsupportedError(f"tokenizers does not apply its normalizer {rules.name} as it does")
+    if rules.keeps_spaces or (rules.adds_space and rules.at_end):
+        raise UnsupportedError("tokenizers has no normalizer that treats spaces as it does")
+    return [
+        *[_replace("Regex", r"\A +| +(?= )", "")] * rules.trims,
+        *[{"type": "Prepend", "prepend": MARK}] * rules.adds_space,
+        _replace("String", " ", MARK),
+        *[_replace("Regex", rf"{MARK}+\z", "")] * rules.trims,
+    ]
+
+
+def _spellings(bpe: BpeVocabulary) -> dict[int, str]:
+    vocabulary = bpe.vocabulary
+    spelled = {
+        id: f"<0x{token[0]:02X}>"
+        if id in vocabulary.byte_fallback
+        else token.decode().replace(" ", MARK)
+        for id, token in enumerate(vocabulary.tokens)
+        if token is not None
+    }
+    spelled |= {id: name for name, id in vocabulary.special.items()}
+    if len(set(spelled.values())) < len(spelled):
+        raise UnsupportedError("two of its tokens are spelled alike")
+    if short := [name for name in vocabulary.special if len(name) == 1]:
+        raise UnsupportedError(f"plain text would give its special token {short[0]!r}")
+    return spelled
+
+
+def _merge_list(bpe: BpeVocabulary) -> list[Pair]:
+    """The merges in one order. Of equal scores, that which grows the longer token comes first."""
+    if unseen := [id for pair in bpe.merges for id in pair if id >= len(bpe.vocabulary.tokens)]:
+        raise UnsupportedError(f"it merges {bpe.token(unseen[0]).decode()!r}, which is no token")
+    pairs = sorted(bpe.merges, key=lambda pair: (bpe.merges[pair][0], -len(bpe.token(pair[0]))))
+    listed = {pair: (place, bpe.merges[pair][1]) for place, pair in enumerate(pairs)}
+    tied: dict[int, list[Pair]] = defaultdict(list)
+    first_use: dict[int, int] = {}
+    for pair in pairs:
+        tied[rank := bpe.merges[pair][0]].append(pair)
+        for id in pair:
+            first_use.setdefault(id, rank)
+    for rank, group in tied.items():
+        made = sorted({bpe.merges[pair][1] for pair in group})
+        if len(made) == 1:
+            continue
+        # The order of equals shows if they compete for a token, or if one leads to a better merge.
+        soonest = min(first_use.get(id, rank + 1) for id in made)
+        if soonest > rank and {left for left, _ in group}.isdisjoint(right for _, right in group):
+            continue
+        # Llama 2 and Mistral give one score to all runs of spaces, which can be tried in full.
+        tokens = [bpe.token(id).decode() for id in made]
+        runs = (bpe.base_ids(tokens[0][0] * n) for n in range(3 * max(map(len, tokens))))
+        if (
+            soonest < rank
+            or len(set("".join(tokens))) > 1
+            or any(
+                reference.merge(run, bpe.rule)
+                != reference.merge(run, lambda a, b: listed.get((a, b)))
+                for run in runs
+            )
+        ):
+            raise UnsupportedError(
+                f"{len(made):,} of its tokens, from id {made[0]}, have one score, and no merge "
+                "list takes the leftmost of them first"
+            )
+    return pairs
+
+
+def _alternatives(texts: list[str]) -> str:
+    return "|".join(map(dialects.literal, sorted(texts, key=len, reverse=True)))
+
+
+def _splits(bpe: BpeVocabulary, symbols: list[str], spelled: dict[int, str]) -> list[Json]:
+    """Cut out the user-defined symbols, for `ignore_merges` to look up.
+
+    As added tokens they would each bring a prefix space. The lookup would also find tokens that
+    merging does not give, such as `<0x41>`, so a text that is just one of these is cut in two.
+    """
+    cuts, apart = {}, set(symbols)
+    for id, token in spelled.items():
+        piece = token.replace(MARK, " ")
+        if token not in apart and bpe.encode_piece(piece) != [id]:
+            ids = reference.merge(bpe.base_ids(piece), bpe.rule)
+            ends = accumulate(len(bpe.token(id).decode()) for id in ids)
+            # Two unknown characters in a row may have to stay one token.
+            safe = (at for at, two in zip(ends, pairwise(ids), strict=False) if min(two) in spelled)
+            cuts[token] = next(safe, 0)
+    rests = defaultdict(list)
+    for token, cut in cuts.items():
+        if token[cut:] in cuts:
+            raise UnsupportedError(f"plain text would give its token {token!r}")
+        rests[token[:cut]].append(token[cut:])
+    halves = (rf"{dialects.literal(s)}(?=(?:{_alternatives(r)})\z)" for s, r in rests.items())
+    return [
+        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+        for pattern in [_alternatives(symbols), *[rf"\A(?:{'|'.join(halves)})"] * bool(rests)]
+    ]
+
+
+def components(bpe: BpeVocabulary, fallback: Fallback) -> Json:
+    match bpe.pipeline:
+        case (first, [Normalizer() as rules], added, []) if all(t.special for t in first.values()):
+            normalizers, symbols = _normalizers(rules), [t.content for t in added.values()]
+        case _:
+            raise UnsupportedError("it prepares text in a way that we cannot write for tokenizers")
+    spelled = _spellings(bpe)
+    merges = [[spelled[left], spelled[right]] for left, right in _merge_list(bpe)]
+    splits = _splits(bpe, symbols, spelled) if symbols else []
+    decoders = [_replace("String", MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * rules.adds_space
+    return {
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits} if splits else None,
+        "decoder": {"type": "Sequence", "decoders": decoders},
+        "model": {
+            "type": "BPE",
+            "unk_token": None if fallback.unknown is None else spelled[fallback.unknown],
+            "fuse_unk": fallback.fuses,
+            "byte_fallback": bool(fallback.byte_ids),
+            "ignore_merges": bool(symbols),
+            "vocab": {token: id for id, token in spelled.items()},
+            "merges": merges,
+        },
+    }

@@ -1,0 +1,1 @@
+"""Cutting text into the pieces that merges never cross."""

@@ -1,0 +1,123 @@
+"""Cutting many texts into pieces at once: by a compiled scanner, or else by `regex`."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from operator import length_hint
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from audit.bpe.split import patterns, splitter, unicode
+from audit.core.batches import in_batches
+from audit.core.tokenizer import well_formed
+
+#: How much text a kernel takes in one call. The arrays for that much stay in the CPU's cache.
+BLOCK_BYTES = 1 << 18
+END = bytes([unicode.END])
+# Kernels read a word at a time, and so a little past the last piece.
+_MARGIN = END * 32
+
+
+class Pieces(NamedTuple):
+    """Piece `i` is `text[cuts[i]:cuts[i + 1]]`. After each text comes `END`, as a piece."""
+
+    text: NDArray[np.uint8]
+    cuts: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, pieces: Sequence[bytes]) -> "Pieces":
+        cuts = np.zeros(len(pieces) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=cuts[1:])
+        return cls(np.frombuffer(b"".join([*pieces, _MARGIN]), np.uint8), cuts)
+
+    def hashes(self) -> NDArray[np.int32]:
+        """The hash of each piece, for looking it up in a `PieceTable`."""
+        from audit.bpe.kernels import table
+
+        hashes = np.zeros(len(self.cuts) + table.AHEAD, np.int32)
+        table.hash_pieces(self.text, self.cuts, hashes)
+        return hashes
+
+
+def batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    """`texts` in order, about a block's worth at a time."""
+    # Unlike `len`, this accepts what is not text, which `pieces` then refuses with a message.
+    return in_batches(texts, length_hint, BLOCK_BYTES)
+
+
+def suits_a_thread(pattern: str, batch: Sequence[str]) -> bool:
+    """Whether a batch is split quickly. Ctrl-C cannot interrupt another thread's work."""
+    # Only the last text of a batch can be longer than a block.
+    is_quick = pattern in patterns.SCANNERS or patterns.joined_to_spaces(pattern) is not None
+    return is_quick and length_hint(batch[-1]) < 15 * BLOCK_BYTES
+
+
+def pieces(pattern: str, texts: Sequence[str], keep_gaps: bool = True) -> Iterator[Pieces]:
+    """The pieces of a batch of texts as `split.pieces` cuts them, a block at a time."""
+    if pattern in patterns.SCANNERS:
+        return _scanned(*patterns.SCANNERS[pattern], texts)
+    if (joined := patterns.joined_to_spaces(pattern)) is not None:
+        return _words(joined, texts)
+    return _matched(pattern, texts, keep_gaps)
+
+
+def count_pieces(pattern: str, texts: Sequence[str]) -> NDArray[np.int64]:
+    """How many pieces each text has. What the pattern does not match counts as a piece."""
+    ends, done = [np.array([-1])], 0
+    for batch in batches(texts):
+        for text, cuts in pieces(pattern, batch):
+            ends.append(done + np.flatnonzero(text[cuts[:-1]] == unicode.END))
+            done += len(cuts) - 1
+    return (np.diff(np.concatenate(ends)) - 1).astype(np.int64)
+
+
+@cache
+def _classes() -> NDArray[np.uint8]:
+    classes = unicode.class_table().copy()
+    classes[unicode.END_CODE] = 0
+    return classes
+
+
+def _laid_out(texts: Sequence[str]) -> tuple[NDArray[np.uint8], int]:
+    """The texts with `END` after each, and their size without the margin."""
+    try:
+        joined = END.join([*map(str.encode, texts), _MARGIN])
+    except (TypeError, UnicodeEncodeError):
+        joined = END.join([*(well_formed(text).encode() for text in texts), _MARGIN])
+    return np.frombuffer(joined, np.uint8), len(joined) - len(_MARGIN)
+
+
+def _words(joined: bytes, texts: Sequence[str]) -> Iterator[Pieces]:
+    """Cut before each space that does not follow one of `joined`."""
+    text, size = _laid_out(texts)
+    is_end, is_cut = text[: size + 1] == unicode.END, text[: size + 1] == ord(" ")
+    for byte in joined:
+        is_cut[1:] &= text[:size] != byte
+    is_cut[1:] |= is_end[1:] | is_end[:-1]
+    is_cut[0] = True
+    cuts = np.flatnonzero(is_cut).astype(np.int64, copy=False)
+    for first in range(0, len(cuts) - 1, BLOCK_BYTES // 4):
+        yield Pieces(text, cuts[first : first + BLOCK_BYTES // 4 + 1])
+
+
+def _scanned(family: int, digits: int, texts: Sequence[str]) -> Iterator[Pieces]:
+    from audit.bpe.split import scanner
+
+    (text, size), start = _laid_out(texts), 0
+    while start < size:
+        stop = size if size - start < 2 * BLOCK_BYTES else start + BLOCK_BYTES
+        cuts = np.empty(stop - start + 1, np.int64)
+        count = scanner.scan(text, _classes(), int(family), int(digits), start, stop, cuts)
+        start = int(cuts[count])
+        yield Pieces(text, cuts[: count + 1])
+
+
+def _matched(pattern: str, texts: Sequence[str], keep_gaps: bool) -> Iterator[Pieces]:
+    found = itertools.chain.from_iterable(
+        [*map(str.encode, splitter.pieces(pattern, well_formed(text), keep_gaps=keep_gaps)), END]
+        for text in texts
+    )
+    while block := list(itertools.islice(found, BLOCK_BYTES // 4)):
+        yield Pieces.of(block)

@@ -1,0 +1,121 @@
+"""Cutting text into the pieces that merges never cross, with the `regex` library."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+
+import regex
+
+from audit.bpe.split import dialects, patterns, translation, unicode
+from audit.bpe.split.syntax import UnreadableError
+from audit.core import limits
+from audit.core.errors import AuditError, first_line
+
+# An escape, a character class or a dollar sign: enough to find each anchor.
+_SYNTAX = regex.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", regex.DOTALL)
+_MULTILINE = regex.compile(r"\(\?[a-z]*m")
+
+# For each class, a character that belongs to it in every version of Unicode.
+_STAND_INS = {
+    unicode.UPPER: "\u0416",
+    unicode.LOWER: "\u0436",
+    unicode.CASELESS: "\u05d0",
+    unicode.MARK: "\u0301",
+    unicode.NUMBER: "\u0660",
+    unicode.SPACE: "\u2003",
+    unicode.OTHER: "\U000e0fff",
+}
+
+
+class _AsUnicode16(dict[int, str]):
+    """A `str.translate` table that replaces the characters which `regex` classes differently."""
+
+    def __missing__(self, code: int) -> str:
+        character, expected = chr(code), int(unicode.class_table()[code])
+        classes = unicode.CLASSES.values()
+        found = next((bit for bit, rule in classes if regex.match(rule, character)), unicode.OTHER)
+        self[code] = character if found == expected else _STAND_INS[expected]
+        return self[code]
+
+
+_as_unicode16 = cache(_AsUnicode16)
+
+
+@lru_cache(maxsize=64)
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    r"""`pattern` with tiktoken's anchors: `$` is the very end, and `\Z` lets line feeds follow."""
+    anchors = {r"\Z": r"(?=\n*+\Z)", r"\z": r"\Z"}
+    if not _MULTILINE.search(pattern):
+        anchors["$"] = r"\Z"
+    spelled = _SYNTAX.sub(lambda found: anchors.get(found[0], found[0]), pattern)
+    try:
+        return regex.compile(spelled)
+    except Exception as error:  # the parser raises several kinds on malformed patterns
+        raise AuditError(
+            f"the split pattern {pattern[:200]!r} does not compile: {first_line(error)}.\n"
+            "Mend it, or name a split such as gpt2, cl100k or o200k."
+        ) from None
+
+
+@lru_cache(maxsize=64, typed=True)
+def _translation(pattern: str) -> translation.Translation | None:
+    """`None` where `regex` itself is to read the pattern. Raises `UnreadableError`."""
+    if pattern in patterns.SCANNERS:
+        return None
+    if isinstance(pattern, dialects.Tiktoken | dialects.Oniguruma):
+        return translation.of(pattern, isinstance(pattern, dialects.Oniguruma))
+    with suppress(UnreadableError):  # a model of ours that can be exported splits as it then will
+        return None if dialects.obstacle(pattern) else translation.of(pattern, False)
+    return None
+
+
+def refusal(pattern: str) -> str | None:
+    """What we cannot read as the pattern's own engine does, if anything."""
+    try:
+        _translation(pattern)
+    except UnreadableError as error:
+        return f"the syntax at {error.args[0][:12]!r}, which regex engines may read differently"
+    return None
+
+
+def check(pattern: str) -> None:
+    """Refuse a malformed pattern."""
+    if refusal(pattern):
+        compiled(pattern)
+
+
+def spans(pattern: str, text: str) -> list[tuple[int, int]]:
+    """The start and end of each match."""
+    seconds = (
+        limits.PATTERN_SECONDS + limits.PATTERN_SECONDS_PER_MILLION_CHARACTERS * len(text) / 1e6
+    )
+    try:
+        if (translated := _translation(pattern)) is not None:
+            return [match.span() for match in translated.finditer(text, seconds)]
+        subject = text if text.isascii() else text.translate(_as_unicode16())
+        return [match.span() for match in compiled(pattern).finditer(subject, timeout=seconds)]
+    except UnreadableError:
+        check(pattern)
+        raise AuditError(
+            f"our encoder cannot reproduce the split pattern {pattern[:200]!r}: it has "
+            f"{refusal(pattern)}.\nUse the official engine, or write that part another way."
+        ) from None
+    except (TimeoutError, MemoryError):
+        raise AuditError(
+            f"the split pattern {pattern[:200]!r} did not finish in {seconds:.0f} s on a text of "
+            f"{len(text):,} characters.\nIt probably backtracks: remove nested repeats, "
+            "or make them possessive."
+        ) from None
+
+
+def pieces(pattern: str, text: str, *, keep_gaps: bool = True) -> list[str]:
+    """The pieces of `text`. What no match covers is a piece too, or is dropped as tiktoken does."""
+    found, done = [], 0
+    for start, end in spans(pattern, text):
+        if keep_gaps and start > done:
+            found.append(text[done:start])
+        if end > start:
+            found.append(text[start:end])
+        done = end
+    if keep_gaps and done < len(text):
+        found.append(text[done:])
+    return found

@@ -1,0 +1,1 @@
+"""Our trainers: from texts to merges. `reference` is the plain algorithm."""

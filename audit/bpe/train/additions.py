@@ -1,0 +1,264 @@
+"""What continued BPE adds to a vocabulary: the rules for it, its plain twin, and the result."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from audit.bpe.encode import pipeline, reference
+from audit.bpe.encode.reference import Pair
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.train.reference import count_pairs, joined
+from audit.core import limits
+from audit.core.errors import AuditError
+from audit.core.spelling import spell
+
+#: Two tokens that are merged, and the count of the pair.
+Join = tuple[bytes, bytes, int]
+
+# What stands at the edge of a token, as bits.
+_LETTER, _DIGIT, _SIGN, _SPACE = 1, 2, 4, 8
+_ANY = _LETTER | _DIGIT | _SIGN | _SPACE
+
+
+class Addition(NamedTuple):
+    """A new merge, or else a new character of a vocabulary over characters."""
+
+    token: bytes
+    #: An old id, if the token was there but no merge reached it.
+    id: int
+    pair: Pair | None
+    count: int  # type: ignore[assignment]
+
+
+def before_fallback(bpe: BpeVocabulary) -> BpeVocabulary:
+    """`bpe` with an id for every character, so that those it lacks can be learned."""
+    return replace(bpe, fallback=None) if bpe.fallback else bpe
+
+
+def _over_stand_ins(bpe: BpeVocabulary) -> bool:
+    """Whether its characters stand for bytes, as in Falcon, which splits after it spells them."""
+    return bpe.pipeline is not None and pipeline.spell_bytes in bpe.pipeline.splits
+
+
+def as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
+    return spell(token).encode() if _over_stand_ins(bpe) else token
+
+
+class Rules:
+    """Which old tokens may be joined, and which characters may become tokens."""
+
+    def __init__(
+        self,
+        bpe: BpeVocabulary,
+        allowed: Callable[[bytes], bool] | None,
+        protected_characters: Iterable[str],
+    ) -> None:
+        self.bpe, self.allowed = bpe, allowed
+        vocabulary = bpe.vocabulary
+        apart = {*vocabulary.added, *vocabulary.special.values(), vocabulary.unknown}
+        self._reserved = {vocabulary.tokens[id] for id in apart if id is not None}
+        self._first_id = len(vocabulary.tokens)
+        self._protected = set(protected_characters)
+        self._is_unsplit = bpe.fallback is not None and not _over_stand_ins(bpe)
+        self._joins_digits = self._is_unsplit and any(
+            len(token) > 1 and token.isdigit() for token in vocabulary.ordinary.values()
+        )
+
+    def may_add(self, character: bytes) -> bool:
+        fallback = self.bpe.fallback
+        if _over_stand_ins(self.bpe) or (len(character) == 1 and fallback and fallback.byte_ids):
+            return False
+        if character in self._reserved or character.decode() in self._protected:
+            return False
+        return self.allowed is None or self.allowed(character)
+
+    def edges(self, id: int) -> tuple[int, int]:
+        """A token's head and tail. It joins the next if its tail shares a bit with that head.
+
+        A SentencePiece vocabulary has no split. Its trainer keeps letters, digits and signs apart
+        and puts spaces only in front, and so do we.
+        """
+        if id >= self._first_id and not self.may_add(self.bpe.token(id)):
+            return 0, 0
+        if not self._is_unsplit:
+            return _ANY, _ANY
+        text = self.bpe.token(id).decode(errors="replace")
+        usable = _ANY if self._joins_digits else _ANY ^ _DIGIT
+        return _edges(text[0])[0] & usable, _edges(text[-1])[1]
+
+    def additions(self, used: Mapping[int, int], joins: Iterable[Join], add: int) -> list[Addition]:
+        """Number the results of `joins` until `add` are new. `used` counts the text's old ids."""
+        added: list[Addition] = []
+        tokens, next_id, size = list(self.bpe.vocabulary.tokens), self._first_id, 0
+        end, old = next_id + add, dict(zip(tokens, range(next_id), strict=True))
+        ids = {tokens[id]: id for id in used if id < next_id}
+        ranked = _Ranked(self.bpe)
+        for token, parts, count in self._in_order(used, joins) if add else ():
+            size += len(token)
+            if size > limits.SPELLED_BYTES:
+                raise AuditError(
+                    f"the new tokens would take over {limits.SPELLED_BYTES // limits.MIB} MiB, "
+                    "which is the limit.\nAdd fewer, or use text with shorter words."
+                )
+            if token in self._reserved or (parts and not (parts[0] in ids and parts[1] in ids)):
+                continue
+            id = old.get(token, next_id)
+            addition = Addition(token, id, (ids[parts[0]], ids[parts[1]]) if parts else None, count)
+            if ranked.accept(addition):
+                added.append(addition)
+                ids[token], next_id = id, next_id + (id == next_id)
+            elif ranked.reaches(addition):
+                ids[token] = id
+            if next_id == end:
+                break
+        return added
+
+    def _in_order(
+        self, used: Mapping[int, int], joins: Iterable[Join]
+    ) -> Iterator[tuple[bytes, tuple[bytes, ...], int]]:
+        """The joins, with each new character ahead of the first that saves fewer tokens.
+
+        No pair is more frequent than its characters, so they come before it.
+        """
+        unseen = {self.bpe.token(id): n for id, n in used.items() if id >= self._first_id}
+        saving = {c: n * max(len(c) - 1, 1) for c, n in unseen.items() if self.may_add(c)}
+        waiting = sorted(saving, key=lambda c: (-saving[c], c))[::-1]
+        for left, right, count in joins:
+            while waiting and saving[waiting[-1]] >= count:
+                character = waiting.pop()
+                yield character, (), unseen[character]
+            yield left + right, (left, right), count
+        yield from ((character, (), unseen[character]) for character in reversed(waiting))
+
+
+def _edges(character: str) -> tuple[int, int]:
+    category = unicodedata.category(character)
+    if character == " ":
+        return _SPACE, _ANY
+    if category == "Cf":  # joiners stand inside words and inside emoji
+        return _LETTER | _SIGN, _LETTER | _SIGN
+    if category[0] == "M":
+        return _LETTER | _SIGN, _LETTER
+    kind = _DIGIT if category[0] == "N" else _SIGN if category[0] in "PSZ" else _LETTER
+    return (_SIGN, _SIGN) if category == "Cc" else (kind, kind)
+
+
+class _Ranked:
+    """Tells the merges that an encoder would use from those that it would never get to.
+
+    When a new merge reaches an old token, the old merges of that token come to life. They rank
+    first, and can take a part away from a new merge.
+    """
+
+    def __init__(self, bpe: BpeVocabulary) -> None:
+        self._bpe, self._first_id = before_fallback(bpe), len(bpe.vocabulary.tokens)
+        self._old, self._new = bpe.listed_merges or {}, dict[Pair, tuple[int, int]]()
+        self._characters: dict[int, int] = {}
+        #: The old tokens that new merges reach, and all that is built from them.
+        self._revived: set[int] = set()
+
+    def accept(self, addition: Addition) -> bool:
+        token, id, pair, _ = addition
+        if pair is None:
+            self._characters[(self._bpe.unseen_from or 0) + ord(token.decode())] = id
+            return True
+        is_doubtful = not self._revived.isdisjoint(pair)
+        if is_doubtful and self._merged(token) != list(pair):
+            return False
+        # The merges that a rank file implies use only tokens that were reached before.
+        if self._old and (is_doubtful or id < self._first_id):
+            self._revived.add(id)
+        self._new[pair] = limits.TOKEN_ID + len(self._new), id
+        return True
+
+    def reaches(self, addition: Addition) -> bool:
+        """Whether old merges that came to life make this token already."""
+        self._revived.add(addition.id)
+        return self._merged(addition.token) == [addition.id]
+
+    def _merged(self, token: bytes) -> list[int]:
+        if self._bpe.unseen_from is None:
+            symbols = [self._bpe.symbols[bytes([byte])] for byte in token]
+        else:
+            piece = as_piece(self._bpe, token).decode()
+            symbols = [self._characters.get(id, id) for id in self._bpe.base_ids(piece)]
+        return reference.merge(symbols, lambda *pair: self._old.get(pair) or self._new.get(pair))
+
+
+def extended(
+    bpe: BpeVocabulary, additions: Sequence[Addition], add: int | None = None
+) -> BpeVocabulary:
+    """`bpe` with the additions, or with the first of them that make `add` new tokens."""
+    tokens, symbols = list(bpe.vocabulary.tokens), dict(bpe.symbols)
+    first_id, merges = len(tokens), dict(bpe.merges)
+    rank, _ = max(merges.values(), default=(-1, 0))
+    for token, id, pair, _ in additions:
+        if len(tokens) - first_id == add:
+            break
+        if id >= first_id:
+            tokens.append(token)
+        if pair is None:
+            symbols[token] = id
+        else:
+            rank += 1
+            merges[pair] = rank, id
+
+    def moved(id: int) -> int:
+        """An old merge may use a character that was no token."""
+        return symbols.get(bpe.token(id), id - first_id + len(tokens)) if id >= first_id else id
+
+    if bpe.unseen_from is not None:
+        stale = {pair: merges.pop(pair) for pair in bpe.merges if max(pair) >= first_id}
+        merges |= {(moved(left), moved(right)): merge for (left, right), merge in stale.items()}
+    new = {as_piece(bpe, t): id for id, t in enumerate(tokens[first_id:], first_id) if t}
+    return replace(
+        bpe,
+        vocabulary=replace(bpe.vocabulary, tokens=tokens),
+        symbols=symbols,
+        listed_merges=merges,
+        whole={**bpe.whole, **new} if bpe.whole else {},
+        unseen_from=None if bpe.unseen_from is None else len(tokens),
+    )
+
+
+def learn_plainly(
+    bpe: BpeVocabulary,
+    pieces: Mapping[bytes, int],
+    add: int,
+    protected: Sequence[bytes] = (),
+    allowed: Callable[[bytes], bool] | None = None,
+) -> list[Addition]:
+    """Continued BPE, slow and plain. `continued.learn` is tested against it."""
+    rules, merger = Rules(bpe, allowed, b"".join(protected).decode()), before_fallback(bpe)
+    encoded = [merger.encode_piece(piece.decode()) for piece in pieces]
+    used: Counter[int] = Counter()
+    for ids, count in zip(encoded, pieces.values(), strict=True):
+        for id in ids:
+            used[id] += count
+    meeting = bpe if bpe.fallback and bpe.fallback.drops else merger
+    kept = {
+        (bpe.token(left), bpe.token(right))
+        for piece in protected
+        for left, right in pairwise(meeting.encode_piece(piece.decode()))
+    }
+    edges = {bpe.token(id): rules.edges(id) for id in used}
+    old = set(edges)
+
+    def may_join(left: bytes, right: bytes) -> bool:
+        if not edges[left][1] & edges[right][0] or (left, right) in kept:
+            return False
+        return allowed is None or not {left, right} <= old or allowed(left + right)
+
+    def joins() -> Iterator[Join]:
+        words = [[bpe.token(id) for id in ids] for ids in encoded]
+        while pairs := count_pairs(words, pieces.values(), may_join):
+            left, right = min(pairs, key=lambda p: (-pairs[p], spell(p[0]), spell(p[1])))
+            yield left, right, pairs[left, right]
+            words = [joined(word, (left, right), left + right) for word in words]
+            edges[left + right] = edges[left][0], edges[right][1]
+            old.discard(left + right)
+
+    return rules.additions(used, joins(), add)

@@ -1,0 +1,208 @@
+"""The trainer's state: the distinct words as tokens, and where each pair of tokens occurs.
+
+The words lie in `text` in first-seen order, each filled up with `END` to a multiple of 8 bytes.
+A position is an offset into it, and has one cell. The first cell of a token names the pair that
+starts there. Its other cells are negative, and the last of those is `~start`.
+
+Pair numbers below `first_pair` are the token ids. Such a number stands for that token with a
+neighbour that is not tracked: the end of the word, or one with which it is too rare or too long.
+So `left[cell]` is always the token, and a count can be lowered without asking whose it is.
+"""
+
+from typing import NamedTuple
+
+from audit.bpe.kernels.jit import Array, inline, kernel
+from audit.bpe.kernels.machine import multiply, prefetch
+from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.table import GOLDEN
+from audit.bpe.split.scanner import decode
+
+#: The count of what is not a tracked pair. No sum of weights brings it near zero.
+UNTRACKED = -(1 << 62)
+
+# How far ahead a pass fetches from memory, and from how many pairs or slots on that pays.
+_AHEAD, _MANY = 96, 1 << 17
+
+# What `State.now` holds.
+TOKENS, PAIRS, SPARE, LISTED, QUEUED, TOP, AT_TOP, FLOOR = range(8)
+
+
+class Pairs(NamedTuple):
+    """Arrays by pair number."""
+
+    counts: Array
+    left: Array
+    right: Array
+    #: `positions[first:last]` holds, in rising order, each place where the pair is or has been.
+    first: Array
+    last: Array
+    #: A place in `text` that spells the pair.
+    spelled_at: Array
+
+
+class Tokens(NamedTuple):
+    """Arrays by token id. The last id is the boundary between words."""
+
+    #: In bytes, and in base symbols.
+    size: Array
+    length: Array
+    #: The token's number under a tie rule that compares ids.
+    order: Array
+    #: During a merge, the pair that this token forms before or after the new one; else -1.
+    before_new: Array
+    after_new: Array
+
+
+class State(NamedTuple):
+    text: Array
+    #: For each 8 positions, how often their word occurs.
+    weights: Array
+    cells: Array
+    positions: Array
+    pairs: Pairs
+    tokens: Tokens
+    #: Pair numbers that can be used again.
+    spare: Array
+    #: The queue of pairs: see `queue`.
+    heap: Array
+    now: Array
+    first_pair: int
+    #: The longest token allowed, in base symbols.
+    longest: int
+    rule: int
+    seed: int
+
+
+@inline
+def is_worth_tracking(state: State, pair: int) -> bool:
+    """Counts only fall, so a pair below the floor cannot be merged while any other is above it."""
+    pairs, length = state.pairs, state.tokens.length
+    fits = length[pairs.left[pair]] + length[pairs.right[pair]] <= state.longest
+    return bool(fits & (pairs.counts[pair] >= state.now[FLOOR]))
+
+
+@inline
+def start_pair(pairs: Pairs, pair: int, left: int, right: int, position: int) -> None:
+    pairs.counts[pair] = pairs.last[pair] = 0
+    pairs.left[pair], pairs.right[pair], pairs.spelled_at[pair] = left, right, position
+
+
+@kernel
+def mark_characters(text_: Array, start: int, stop: int, seen_: Array) -> None:
+    text, seen = raw(text_), raw(seen_)
+    for at in range(start, stop):
+        if text[at] & 0xC0 != 0x80:
+            seen[decode(text, at)[0]] = 1
+
+
+@kernel
+def place_characters(text_: Array, start: int, stop: int, ids_: Array, cells_: Array) -> None:
+    """Make each character a token, with the id that `ids` has for its code point."""
+    text, ids, cells = raw(text_), raw(ids_), raw(cells_)
+    for at in range(start, stop):
+        if text[at] & 0xC0 != 0x80:
+            code, after = decode(text, at)
+            cells[at] = ids[code]
+            for inside in range(at + 1, after):
+                cells[inside] = ~at
+
+
+@inline
+def _home(left: int, right: int, mask: int) -> int:
+    return multiply(left << 32 | right, GOLDEN)[1] >> 32 & mask
+
+
+@inline
+def _home_at(state: State, at: int, mask: int) -> int:
+    left = state.cells[at]
+    if left < 0 or left == state.first_pair - 1:
+        return 0
+    return _home(left, state.cells[at + state.tokens.size[left]], mask)
+
+
+@kernel
+def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) -> bool:
+    """Number and count the pairs in cells that hold bare tokens. False if they do not fit.
+
+    `slots` is a hash table of the pair numbers, which must stay below `limit`.
+    """
+    state, slots, mask = raw(state_), raw(slots_), len(slots_) - 1
+    cells, pairs, boundary = state.cells, state.pairs, state.first_pair - 1
+    for at in range(start, stop):
+        if mask >= _MANY and at + _AHEAD < stop:
+            prefetch(slots, _home_at(state, at + _AHEAD, mask))
+            later = slots[_home_at(state, at + _AHEAD // 2, mask)]
+            prefetch(pairs.left, later)
+            prefetch(pairs.right, later)
+            prefetch(pairs.counts, later)
+            prefetch(pairs.last, later)
+        left = cells[at]
+        if left < 0 or left == boundary:
+            continue
+        right = cells[at + state.tokens.size[left]]
+        if right == boundary:
+            continue
+        slot = _home(left, right, mask)
+        pair = slots[slot]
+        while pair and (pairs.left[pair] != left or pairs.right[pair] != right):
+            slot = slot + 1 & mask
+            pair = slots[slot]
+        if not pair:
+            pair = state.now[PAIRS]
+            if pair >= limit:
+                return False
+            slots[slot], state.now[PAIRS] = pair, pair + 1
+            start_pair(pairs, pair, left, right, at)
+        cells[at] = pair
+        pairs.counts[pair] += state.weights[at >> 3]
+        pairs.last[pair] += 1
+    return True
+
+
+@kernel
+def forget_pairs(state_: State, start: int, stop: int) -> None:
+    """Leave bare tokens in the cells."""
+    state = raw(state_)
+    for at in range(start, stop):
+        if state.cells[at] >= 0:
+            state.cells[at] = state.pairs.left[state.cells[at]]
+
+
+@kernel
+def count_positions(state_: State, start: int, stop: int) -> None:
+    """Add to `last` how many positions each pair has."""
+    state = raw(state_)
+    for at in range(start, stop):
+        if state.cells[at] >= state.first_pair:
+            state.pairs.last[state.cells[at]] += 1
+
+
+@kernel
+def plan_lists(state_: State) -> None:
+    """Turn the sizes in `last` into empty lists, and stop tracking the pairs not worth one."""
+    state = raw(state_)
+    pairs, listed = state.pairs, 0
+    for pair in range(state.first_pair, state.now[PAIRS]):
+        size = pairs.last[pair]
+        pairs.first[pair] = pairs.last[pair] = listed
+        if is_worth_tracking(state, pair):
+            listed += size
+        else:
+            pairs.counts[pair] = UNTRACKED
+    state.now[LISTED] = listed
+
+
+@kernel
+def fill_lists(state_: State, start: int, stop: int) -> None:
+    state = raw(state_)
+    pairs = state.pairs
+    for at in range(start, stop):
+        if state.now[PAIRS] >= _MANY and at + _AHEAD < stop:
+            later = max(state.cells[at + _AHEAD], 0)
+            prefetch(pairs.counts, later)
+            prefetch(pairs.last, later)
+            prefetch(state.positions, pairs.last[max(state.cells[at + _AHEAD // 2], 0)])
+        pair = state.cells[at]
+        if pair >= state.first_pair and pairs.counts[pair] > 0:
+            state.positions[pairs.last[pair]] = at
+            pairs.last[pair] += 1

@@ -1,0 +1,216 @@
+"""A trained model: base symbols and merges, which together are a tokenizer."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from audit.bpe.encode.encoder import OwnTokenizer
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.export import formats, transformers_folder
+from audit.bpe.train import model_file
+from audit.bpe.train.recipe import Learned, Recipe
+from audit.core import files, limits
+from audit.core.errors import AuditError, choose
+from audit.core.folder_check import KEEPS_THE_FILE
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
+
+# Keeping longer tokens once spelled would let memory grow with the square of the merges.
+_KEPT_TOKEN_BYTES = 256
+#: Files that other libraries read, in formats that a trained model cannot be saved in.
+_OTHERS_FILES = re.compile(
+    r"(tokenizer|spiece|sentencepiece\.bpe)\.model|.*\.gguf|(vocab|merges)\.txt"
+    r"|(tekken|tokenizer_config|special_tokens_map|added_tokens|config)\.json",
+    re.IGNORECASE,
+)
+
+#: No class of transformers knows the split of a new vocabulary, whichever model it is used with.
+_FOR_ANY_MODEL = transformers_folder.Kept(KEEPS_THE_FILE)
+
+
+def format_for(path: files.PathLike) -> str:
+    """The format that a trained model takes under this name."""
+    place = files.user_path(path)
+    if place.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        return FOLDER_FORMAT
+    is_model_vocabulary = place.name == "vocab.json" and place.with_name("merges.txt").exists()
+    if _OTHERS_FILES.fullmatch(place.name) or is_model_vocabulary:
+        raise AuditError(
+            f"other libraries expect a format in {place.name} that tokaudit does not write.\n"
+            "Name the file tokenizer.json, NAME.tiktoken or, for tokaudit's format, NAME.json."
+        )
+    return formats.usual_format(place) or "tokaudit"
+
+
+@dataclass(frozen=True, eq=False)
+class Merge:
+    """One learned merge. Its bytes are spelled out only when asked for."""
+
+    left_id: int
+    right_id: int
+    count: int
+    #: How many other pairs had the same count.
+    tied: int
+    _tokens: Sequence[bytes] = field(repr=False)
+
+    @property
+    def left(self) -> bytes:
+        return self._tokens[self.left_id]
+
+    @property
+    def right(self) -> bytes:
+        return self._tokens[self.right_id]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Merge) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return f"Merge({self.left!r}, {self.right!r}, count={self.count}, tied={self.tied})"
+
+    def _key(self) -> tuple[bytes, bytes, int, int]:
+        return (self.left, self.right, self.count, self.tied)
+
+
+class _Tokens(Sequence[bytes]):
+    """A model's tokens by id, spelled out on demand: a few merges can imply gigabytes of them."""
+
+    def __init__(self, learned: Learned, special: Sequence[str], name: str) -> None:
+        (self._alphabet, self._steps), self._name = learned, name
+        self._special = [token.encode() for token in special]
+        self._spelled = dict(enumerate(self._alphabet))
+        self._spelled.update(enumerate(self._special, len(self) - len(special)))
+
+    def __len__(self) -> int:
+        return len(self._alphabet) + len(self._steps) + len(self._special)
+
+    def __iter__(self) -> Iterator[bytes]:
+        self._check_size(sum(self._lengths), "the tokens of")
+        tokens = list(self._alphabet)
+        for step in self._steps:
+            tokens.append(tokens[step.left_id] + tokens[step.right_id])
+        return iter(tokens + self._special)
+
+    def __getitem__(self, id: int) -> bytes:  # type: ignore[override]
+        if id in self._spelled:
+            return self._spelled[id]
+        self._check_size(self._lengths[id], f"token {id} of")
+        spelled, pending = bytearray(), [id]
+        starts: dict[int, int] = {}  # a token met again is copied from where it was first spelled
+        while pending:
+            token = pending.pop()
+            if token in self._spelled:
+                spelled += self._spelled[token]
+            elif token in starts:
+                spelled += spelled[starts[token] : starts[token] + self._lengths[token]]
+            else:
+                starts[token] = len(spelled)
+                step = self._steps[token - len(self._alphabet)]
+                pending += [step.right_id, step.left_id]
+        if len(spelled) <= _KEPT_TOKEN_BYTES:
+            self._spelled[id] = bytes(spelled)
+        return bytes(spelled)
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        """The size of each token in bytes, capped just past the limit."""
+        lengths = [len(symbol) for symbol in self._alphabet]
+        for step in self._steps:
+            size = lengths[step.left_id] + lengths[step.right_id]
+            lengths.append(min(size, limits.SPELLED_BYTES + 1))
+        return lengths
+
+    def _check_size(self, size: int, what: str) -> None:
+        if size > limits.SPELLED_BYTES:
+            raise AuditError(
+                f"spelled out, {what} {self._name} would take over "
+                f"{limits.SPELLED_BYTES // limits.MIB} MiB, which is the limit.\n"
+                "Train with a longest token or a minimum frequency of 2."
+            )
+
+
+class Model(OwnTokenizer):
+    """Ids run through the base symbols, then the merges in order, then the special tokens."""
+
+    def __init__(self, recipe: Recipe, learned: Learned, name: str = "trained") -> None:
+        self.name, self.recipe, self.learned = name, recipe, learned
+        self._tokens = _Tokens(learned, recipe.special_tokens, name)
+        first_special = len(learned.alphabet) + len(learned.steps)
+        self.special = {text: id for id, text in enumerate(recipe.special_tokens, first_special)}
+
+    @classmethod
+    def from_source(cls, source: Source) -> "Model":
+        recipe, learned = model_file.parse(source.content, source.name)
+        model = cls(recipe, learned, source.name)
+        model.source = source
+        return model
+
+    @cached_property
+    def source(self) -> Source:  # type: ignore[override]
+        return Source(self.name, "tokaudit", model_file.dump(self.recipe, self.learned))
+
+    @cached_property
+    def merges(self) -> list[Merge]:
+        return [Merge(*step, self._tokens) for step in self.learned.steps]
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._tokens)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(list(self._tokens), self.special)
+
+    @cached_property
+    def bpe(self) -> BpeVocabulary:
+        alphabet, steps = self.learned
+        return BpeVocabulary(
+            Vocabulary(self._tokens, self.special),
+            self.recipe.pattern,
+            symbols={symbol: id for id, symbol in enumerate(alphabet)},
+            listed_merges={step[:2]: (i, len(alphabet) + i) for i, step in enumerate(steps)},
+            whole={},
+            unseen_from=None if self.recipe.over_bytes else self.vocab_size,
+        )
+
+    def after(self, merges: int) -> "Model":
+        """The model as it stood after its first `merges` merges."""
+        alphabet, steps = self.learned
+        return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
+
+    def _save(self, path: files.PathLike, format: str | None) -> None:
+        if format is None:
+            return self.save(path, format_for(path))
+        if format == "tokaudit":
+            return formats.write(path, {"": model_file.dump(self.recipe, self.learned)})
+        choose("format", format, dict.fromkeys(["tokaudit", *formats.FORMATS, FOLDER_FORMAT]))
+        return formats.write(path, self._exported(formats.FORMATS[format], format))
+
+    def __reduce__(self) -> tuple[Callable[[Source], "Model"], tuple[Source]]:
+        return Model.from_source, (self.source,)
+
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        exported = self._exported(formats.huggingface, FOLDER_FORMAT)
+        return transformers_folder.contents(exported[""], roles, _FOR_ANY_MODEL)
+
+    def _exported(
+        self, write: Callable[[BpeVocabulary], formats.Files], format: str
+    ) -> formats.Files:
+        try:
+            return write(self.bpe)
+        except UnsupportedError as error:
+            raise AuditError(
+                f"the {format} format cannot express this model: {error.reason}.\n"
+                f"{error.remedy}, or save it in the tokaudit format."
+            ) from None
+
+    def _token(self, id: int) -> bytes | None:
+        if (code := id - self.vocab_size) < 0:
+            return self._tokens[id]
+        if self.recipe.over_bytes or code > sys.maxunicode or 0xD800 <= code <= 0xDFFF:
+            return None
+        return chr(code).encode()

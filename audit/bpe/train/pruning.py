@@ -1,0 +1,53 @@
+"""Leaf pruning (Purason et al. 2025): remove the rarest token that no other is built from."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from audit.bpe.encode import reference
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.train.additions import as_piece
+
+
+def _merged_without(bpe: BpeVocabulary, id: int) -> list[int]:
+    """What merging makes of a token's own bytes, if it stops short of the token."""
+
+    def rule(left: int, right: int) -> tuple[int, int] | None:
+        merge = bpe.merges.get((left, right))
+        return None if merge and merge[1] == id else merge
+
+    token = bpe.token(id)
+    if bpe.unseen_from is None:
+        symbols = [bpe.symbols[s] for byte in token if (s := bytes([byte])) in bpe.symbols]
+    else:
+        symbols = bpe.base_ids(as_piece(bpe, token).decode())
+    return bpe.spelled(reference.merge(symbols, rule))
+
+
+def parts(bpe: BpeVocabulary) -> dict[int, Sequence[int]]:
+    """What each token is built from. A file may list several merges for one, and one is used."""
+    found: dict[int, Sequence[int]] = {id: pair for pair, (_, id) in bpe.merges.items()}
+    doubtful = {id for pair, (_, id) in bpe.merges.items() if found[id] is not pair}
+    # Over bytes, a token may have no merge. Over characters, that is a user-defined symbol.
+    if not bpe.fallback:
+        doubtful |= set(bpe.whole.values()) - set(bpe.symbols.values()) - found.keys()
+    return found | {id: _merged_without(bpe, id) for id in doubtful}
+
+
+def removals(bpe: BpeVocabulary, counts: Sequence[int], kept: Collection[int]) -> Iterator[int]:
+    """Every id that can go, in order. `counts` are by id, and the ids in `kept` stay."""
+    vocabulary, built, counts = bpe.vocabulary, parts(bpe), list(counts)
+    fixed = {*kept, *bpe.symbols.values(), *vocabulary.added, *vocabulary.byte_fallback}
+    loose = (built.keys() if bpe.fallback else vocabulary.ordinary.keys()) - fixed
+    loose &= vocabulary.ordinary.keys()
+    needed = Counter(part for own in built.values() for part in own)
+    leaves = [(counts[id], -id) for id in loose if not needed[id]]
+    heapq.heapify(leaves)
+    while leaves:
+        count, negated = heapq.heappop(leaves)
+        yield -negated
+        for part in built.get(-negated, ()):
+            counts[part] += count
+            needed[part] -= 1
+            if part in loose and not needed[part]:
+                heapq.heappush(leaves, (counts[part], -part))

@@ -1,0 +1,134 @@
+"""Training a model from texts, or from the counts of their words."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Real
+
+from audit.bpe.train.model import Model
+from audit.bpe.train.recipe import Learned, Recipe
+from audit.core.errors import AuditError, choose
+from audit.core.progress import QUIET, Progress
+
+#: Weights count to six decimal places, and up to this.
+_WEIGHT_UNITS = 10**6
+
+
+def train(texts: Iterable[str], recipe: Recipe, jobs: int = 1, progress: Progress = QUIET) -> Model:
+    """Learn a model from texts, each split on its own. The result does not depend on `jobs`."""
+    from audit.bpe.train import words
+    from audit.bpe.train.learner import Learner
+
+    _check_size(recipe)
+    with progress.stage("Counting words") as advance:
+        learner = Learner(words.of_texts(texts, recipe.pattern, jobs, advance), recipe)
+    return Model(recipe, learner.run(progress))
+
+
+def train_weighted(
+    texts: Mapping[str, Iterable[str]],
+    weights: Mapping[str, float],
+    recipe: Recipe,
+    jobs: int = 1,
+    progress: Progress = QUIET,
+) -> Model:
+    """Learn as if each language's text came `weight` times, or once if it has no weight.
+
+    The counts of the merges are weighted too, and rounded up.
+    """
+    from audit.bpe.train import words
+    from audit.bpe.train.learner import Learner
+
+    _check_size(recipe)
+    factors, scale = _whole_weights(dict.fromkeys(texts, 1), weights)
+    parts, total = [], 0
+    with progress.stage("Counting words") as advance:
+        for language, factor in factors.items():
+            text, counts = words.of_texts(texts[language], recipe.pattern, jobs, advance)
+            total += 8 * factor * int(counts.sum())
+            if total > words.MOST_CORPUS_BYTES:
+                raise AuditError(
+                    "these weights are too far apart for so much text.\n"
+                    "Give them fewer digits, or train on a sample."
+                )
+            parts.append(words.Words(text, counts * factor))
+    lowest = recipe.min_frequency * (scale if recipe.min_frequency > 1 else 1)
+    learner = Learner(words.joined(parts), replace(recipe, min_frequency=lowest))
+    parts.clear()
+    alphabet, steps = learner.run(progress)
+    steps = [step._replace(frequency=-(-step.frequency // scale)) for step in steps]
+    return Model(recipe, Learned(alphabet, steps))
+
+
+def _whole_weights(
+    defaults: Mapping[str, float], weights: Mapping[str, float]
+) -> tuple[dict[str, int], int]:
+    """The weights above 0 as whole numbers, and the number that stands for a weight of 1."""
+    for language, weight in weights.items():
+        choose("language", language, defaults)
+        is_number = isinstance(weight, Real) and not isinstance(weight, bool)
+        if not is_number or not (weight == 0 or 1 / _WEIGHT_UNITS <= weight <= _WEIGHT_UNITS):
+            raise AuditError(
+                f"the weight of {language} is {weight!r}.\n"
+                "Give a number from 0.000001 to 1000000, or 0 to leave the language out."
+            )
+    units = {name: round(float(w) * _WEIGHT_UNITS) for name, w in {**defaults, **weights}.items()}
+    if not any(units.values()):
+        raise AuditError("no language has a weight above 0.\nGive one some weight.")
+    common = math.gcd(_WEIGHT_UNITS, *units.values())
+    return {name: n // common for name, n in units.items() if n}, _WEIGHT_UNITS // common
+
+
+def train_parity(
+    texts: Mapping[str, Iterable[str]],
+    steer: Mapping[str, Iterable[str]] | None,
+    recipe: Recipe,
+    jobs: int = 1,
+    progress: Progress = QUIET,
+) -> Model:
+    """Give each merge to the language whose `steer` text, or else training text, costs most.
+
+    `reference.train_parity` has the tie rules, which take the place of the recipe's.
+    """
+    from audit.bpe.train import words
+    from audit.bpe.train.parity import ParityLearner
+
+    _check_size(recipe)
+    if not texts:
+        raise AuditError("there is no language to train on.\nGive the texts of each language.")
+    with progress.stage("Counting words") as advance:
+        steering = []
+        for language in texts if steer is not None else ():
+            own = (steer or {}).get(language, ())
+            steering.append(words.of_texts(own, recipe.pattern, jobs, advance))
+            if not steering[-1].weights.any():
+                raise AuditError(
+                    f"there is no steering text for {language}, so it would get no merge.\n"
+                    "Steer by the same text in every language, or leave this one out."
+                )
+        counted = (words.of_texts(own, recipe.pattern, jobs, advance) for own in texts.values())
+        learner = ParityLearner(list(counted), steering, recipe)
+    return Model(recipe, learner.run(progress))
+
+
+def _check_size(recipe: Recipe) -> None:
+    """Refuse too small a vocabulary before any text is read."""
+    if recipe.over_bytes:
+        recipe.most_merges(256)
+
+
+def count_words(texts: Iterable[str], recipe: Recipe) -> dict[bytes, int]:
+    """How often each word occurs, in the order in which the words are first seen."""
+    from audit.bpe.train import words
+
+    return words.of_texts(texts, recipe.pattern, 1, lambda _texts: None).counts()
+
+
+def train_on_counts(
+    counts: Iterable[tuple[bytes, int]], recipe: Recipe, progress: Progress = QUIET
+) -> Model:
+    """Learn from the `count_words` of a corpus, or from those of its shards one after another."""
+    from audit.bpe.train import words
+    from audit.bpe.train.learner import Learner
+
+    return Model(recipe, Learner(words.of_counts(counts), recipe).run(progress))

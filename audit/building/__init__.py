@@ -1,0 +1,1 @@
+"""Making tokenizers: train, extend, prune and sweep, measured on held-out text."""

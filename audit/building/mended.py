@@ -1,0 +1,161 @@
+"""A tokenizer that is held as the files of its folder, so that an edit of those makes another."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from audit.adapters import formats, tokenizer_json
+from audit.adapters.folder import ModelFolder
+from audit.adapters.huggingface import HuggingFace, OwnBpe
+from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.tokenizer_json import Json
+from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.export import transformers_folder
+from audit.bpe.export.transformers_folder import as_json
+from audit.core import files
+from audit.core.errors import AuditError, first_line
+from audit.core.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
+
+ADDED_TOKENS, MAP = "added_tokens.json", "embedding_map.csv"
+_TEMPLATE = "chat_template.jinja"
+#: By name, the content of each JSON file and the bytes of any other.
+Files = dict[str, Json | bytes]
+#: These would put other code, another vocabulary file or another split in place of the new one.
+_OF_THE_OLD_FILES = (
+    *("tokenizer_class", "auto_map", "_file", "_files", "name_or_path"),
+    "fix_mistral_regex",
+)
+#: Our encoder holds these exactly as their `tokenizer.json` would, which saves writing one.
+_READ_ALIKE = ("huggingface", "tiktoken", "tekken", "tokaudit")
+
+
+class Mended(OwnBpe):
+    """What `extend` and `prune` return. Its files are made only when they are needed."""
+
+    def __init__(
+        self,
+        name: str,
+        make: Callable[[], Files],
+        model_config: Mapping[str, Any],
+        bpe: BpeVocabulary | None = None,
+        embedding_map: Mapping[int, Sequence[int]] | None = None,
+    ) -> None:
+        self.name, self._make, self._model_config = name, make, model_config
+        #: For each id that is new or has moved, the old ids that its embedding starts from.
+        self.embedding_map = embedding_map or {}
+        if bpe:
+            self.bpe, self.vocabulary = bpe, bpe.vocabulary
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = self._written.copy
+        return Mended, (self.name, make, self._model_config, None, self.embedding_map)
+
+    @property
+    def model_config(self) -> Mapping[str, Any]:
+        return self._model_config
+
+    def contents(self) -> Files:
+        """A fresh copy, to edit."""
+        return {n: json.loads(c) if n.endswith(".json") else c for n, c in self._written.items()}
+
+    @cached_property
+    def _written(self) -> dict[str, bytes]:
+        try:
+            made = self._make()
+        except UnsupportedError as error:
+            raise AuditError(f"{self.name} cannot be written: {error.reason}.") from None
+        return {
+            name: own if isinstance(own, bytes) else as_json(own, None if name == TOKENIZER else 2)
+            for name, own in made.items()
+        }
+
+    @cached_property
+    def source(self) -> Source:  # type: ignore[override]
+        return Source(self.name, "huggingface", self._written[TOKENIZER])
+
+    @cached_property
+    def _library(self) -> Tokenizer:
+        return HuggingFace(self.source)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Over characters, only the file's decoder takes the added space away again."""
+        return self._library.decode(ids) if self.bpe.fallback else super().decode(ids)
+
+    def _save(self, path: files.PathLike, format: str | None) -> None:
+        if format is None and files.user_path(path).suffix not in (".json", ".tiktoken"):
+            return self.save(path, FOLDER_FORMAT)
+        return super()._save(path, format)
+
+    def _folder(self, roles: Roles) -> dict[str, bytes]:
+        written = dict(self._written)
+        if any(roles):
+            config = json.loads(written[CONFIG])
+            template = written.get(_TEMPLATE, b"").decode() or config.pop("chat_template", None)
+            templates = {"default": template} if isinstance(template, str) else {}
+            kept = transformers_folder.Kept(config, templates)
+            written.pop("special_tokens_map.json", None)  # it would overrule the roles
+            written |= transformers_folder.contents(written[TOKENIZER], roles, kept)
+        rows = (
+            f"{id},{self.token_bytes(id).hex()},{' '.join(map(str, old))}\n"
+            for id, old in self.embedding_map.items()
+        )
+        return written | {MAP: "".join(["token_id,token_hex,from_ids\n", *rows]).encode()}
+
+
+def config_in(made: Files, name: str) -> Json:
+    found = made.get(name, {})
+    assert isinstance(found, dict)
+    return found
+
+
+def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
+    """`tokenizer`, ready to be `done`: extended or pruned."""
+    if isinstance(tokenizer, Mended):
+        return tokenizer
+    try:
+        if isinstance(tokenizer, LoadedTokenizer):
+            bpe = tokenizer.bpe
+        else:
+            bpe = formats.own_engine(tokenizer).bpe
+    except AuditError as error:
+        cause = first_line(error).partition(f"{tokenizer.name}, ")[2] or "which we cannot encode"
+        raise AuditError(
+            f"{tokenizer.name}, {cause}, cannot be {done}.\n"
+            "Give a BPE tokenizer, over bytes or from SentencePiece."
+        ) from None
+    is_alike = bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
+    make = partial(_files_of, tokenizer, done)
+    return Mended(tokenizer.name, make, tokenizer.model_config, bpe if is_alike else None)
+
+
+def _files_of(tokenizer: Tokenizer, done: str) -> Files:
+    """A folder for transformers, with all that the tokenizer's present configs state."""
+    folder = ModelFolder.of(tokenizer.source)
+    try:
+        written = tokenizer._folder(Roles())
+    except AuditError as error:
+        cause = first_line(error).partition(" format: ")[2] or first_line(error)
+        raise AuditError(
+            f"{tokenizer.name} cannot be {done}, as no tokenizer.json could hold it: {cause}.\n"
+            "Give the model's own tokenizer.json, if it has one."
+        ) from None
+    made: Files = {n: json.loads(c) if n.endswith(".json") else c for n, c in written.items()}
+    document = config_in(made, TOKENIZER)
+    made[TOKENIZER] = tokenizer_json.in_older_format(document, tokenizer.name) | {
+        "post_processor": document.get("post_processor")
+    }
+    document["model"].setdefault("type", "BPE")
+    if tokenizer.source.runtime is None:
+        return made
+    stated = {k: v for k, v in folder.json(CONFIG).items() if not k.endswith(_OF_THE_OLD_FILES)}
+    made[CONFIG] = config_in(made, CONFIG) | stated
+    if "chat_template" in stated and not folder.file(_TEMPLATE):
+        made = {name: content for name, content in made.items() if not name.endswith(".jinja")}
+    for name in ("special_tokens_map.json", ADDED_TOKENS):
+        if content := folder.json(name):
+            made[name] = content
+    # config.json describes the old embeddings, so only its ids that end a text are kept.
+    ids = {k: v for k, v in folder.json(MODEL_CONFIG).items() if k.endswith("os_token_id")}
+    return {GENERATION_CONFIG: ids} | made if any(v is not None for v in ids.values()) else made

@@ -1,0 +1,126 @@
+"""Counting whole chats: as a model sees them, or as an API bills them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+
+from audit.chat.prompts import TEMPLATE, Prompter, Templates
+from audit.core.batches import in_batches
+from audit.core.display import choices, listing
+from audit.core.errors import AuditError
+from audit.core.progress import Progress
+from audit.corpora.records.conversation import Chat
+from audit.corpora.records.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
+from audit.counting import groups
+from audit.counting.groups import Row
+from audit.engine.job import Done
+from audit.engine.subject import Subject
+
+INPUT, OUTPUT = "input", "output"
+
+
+def count(
+    subjects: Sequence[Subject],
+    chats: Iterable[Chat],
+    templates: Mapping[str, Templates],
+    replay: bool,
+    jobs: int,
+    progress: Progress,
+) -> tuple[list[Row], list[str]]:
+    """The rows, with no costs, and warnings. `templates` is by tokenizer, or empty."""
+
+    def work(chat: Chat) -> int:
+        times = len(_turns(chat)) if replay and templates else 1
+        return times * sum(len(text) for _, text in chat.texts)
+
+    task = _replay if replay else _as_seen
+    tasks = (partial(task, batch, templates) for batch in in_batches(chats, work))
+    sums = groups.summed(subjects, tasks, jobs, progress)
+    found, warnings = sums.get("groups", {}), []
+    for name, unseen in sums.get("unseen", {}).items():
+        if shares := [f"{group} ({count:,})" for group, count in sorted(unseen.items())]:
+            warnings.append(
+                f"The chat template of {name} leaves out or rewrites texts: {listing(shares)}.\n"
+                f"Only what it writes is counted{f', under {TEMPLATE}' * (not replay)}."
+            )
+    return groups.rows(subjects, found, sorted(found) if replay else None), warnings
+
+
+def _as_seen(
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+) -> Done:
+    """Sizes and losses are those of the log's own texts, and tokens are the model's."""
+    texts = groups.by_group(text for chat in chats for text in chat.texts)
+    texts[TEMPLATE] = []
+    found = {group: groups.measure(own, subjects)[0] for group, own in texts.items()}
+    tokens, unseen = {}, {}
+    for subject in subjects:
+        name = subject.source.name
+        tokens[name], missing = Prompter(subject.tokenizer, templates[name]).by_group(chats)
+        unseen[name] = dict(missing)
+    seen = {g: replace(found[g], tokens={n: tokens[n][g] for n in tokens}) for g in found}
+    return Done({"groups": seen, "unseen": unseen})
+
+
+def _turns(chat: Chat) -> list[int]:
+    """Where each new answer is. Last messages that got none are a request too."""
+    roles = [message.role for message in chat.messages]
+    if ASSISTANT not in roles and (odd := set(roles) - {SYSTEM, "developer", USER, TOOL}):
+        raise AuditError(
+            f"{chat.place}: no role is known to be the model's among {choices(sorted(odd))}, so "
+            "its output cannot be told from its input.\nCall the model's role `assistant`, or "
+            "leave out --replay to count by role."
+        )
+    # A greeting that opens a chat was written by no request.
+    start = max(chat.first_new, 0 if set(roles) == {ASSISTANT} else 1)
+    turns = [at for at in range(start, len(roles)) if roles[at] == ASSISTANT]
+    return turns if roles[-1] == ASSISTANT else [*turns, len(roles)]
+
+
+def _is_sent(chat: Chat) -> bool:
+    """Whether the log has its requests. The output of a batch has only the answers."""
+    return chat.is_sent and any(message.role != ASSISTANT for message in chat.messages)
+
+
+def _billed(chats: Sequence[Chat], sizes: Iterator[int]) -> tuple[int, int]:
+    """Input and output, given the size of each of the chats' `texts` in order."""
+    sent = received = 0
+    for chat in chats:
+        tools = sum(next(sizes) for _ in chat.tool_texts)
+        held = [[(group, next(sizes)) for group, _ in message.texts] for message in chat.messages]
+        resent = (sum(size for group, size in own if group != REASONING) for own in held)
+        history = list(accumulate(resent, initial=tools))
+        is_sent = _is_sent(chat)
+        for turn in _turns(chat):
+            sent += history[turn] if is_sent else 0
+            received += sum(size for own in held[turn : turn + 1] for _, size in own)
+    return sent, received
+
+
+def _replay(
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+) -> Done:
+    texts = [text for chat in chats for _, text in chat.texts]
+    whole, counts = groups.measure(texts, subjects)
+    turns = [(chat, turn) for chat in chats for turn in _turns(chat)]
+    tokens, unseen = {}, {}
+    for subject in subjects:
+        if (name := subject.source.name) in templates:
+            prompter = Prompter(subject.tokenizer, templates[name])
+            unseen[name] = dict(prompter.unseen(chats))
+            sizes = [(chat, *prompter.exchange(chat, turn)) for chat, turn in turns]
+            sent = sum(size for chat, size, _ in sizes if _is_sent(chat))
+            tokens[name] = sent, sum(size for _, _, size in sizes)
+        else:
+            tokens[name] = _billed(chats, iter(counts[name]))
+    answers = sum(turn < len(chat.messages) for chat, turn in turns)
+    requests = sum(len(_turns(chat)) for chat in chats if _is_sent(chat)), answers
+    in_bytes = _billed(chats, (len(text.encode()) for text in texts))
+    found = {
+        group: replace(
+            whole, texts=requests[at], bytes=in_bytes[at], tokens={n: tokens[n][at] for n in tokens}
+        )
+        for at, group in enumerate((INPUT, OUTPUT))
+    }
+    return Done({"groups": found, "unseen": unseen})

@@ -1,0 +1,1 @@
+"""Looking into tokenizers: compare, explain and scan."""

@@ -1,0 +1,1 @@
+"""Faults in a tokenizer and in the files around it."""

@@ -1,1 +1,0 @@
-"""Jobs that are not an audit: verify, compare, explain, scan and check."""

@@ -1,1 +1,0 @@
-"""Making a mended tokenizer: a longer one, a shorter one, and the folder that holds it."""

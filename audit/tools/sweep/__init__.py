@@ -1,1 +1,0 @@
-"""One training, measured at several sizes. `measure` counts, and `sections` words the report."""

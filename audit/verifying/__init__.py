@@ -1,0 +1,1 @@
+"""Whether two implementations of a tokenizer give the same ids, and if not, why."""
