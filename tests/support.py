@@ -4,12 +4,16 @@ import json
 import os
 import subprocess
 import sys
+import warnings
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import audit
+from audit.cli import program
 from audit.core.errors import UnavailableError
 
 ROOT = Path(__file__).parent.parent
@@ -59,15 +63,27 @@ def encode_cases():
     return [json.loads(line) for line in (DATA / "encode.jsonl").read_bytes().splitlines()]
 
 
-def tokaudit(*arguments, env=None, **options):
-    """Run the command as a user would."""
-    return subprocess.run(
-        [sys.executable, "-m", "audit", *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
-        **options,
-    )
+def tokaudit(*arguments, process=False, cwd=".", input="", env=None, **options):
+    """Run the command as a user would. It gets a process of its own only where it needs one."""
+    words = list(map(str, arguments))
+    if process or env or options:
+        return subprocess.run(
+            [sys.executable, "-m", "audit", *words],
+            capture_output=True,
+            encoding="utf-8",
+            cwd=cwd,
+            input=input,
+            env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+            **options,
+        )
+    with chdir(cwd), CliRunner().isolation(input), warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        status = program.run(words)
+        printed = []
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+            printed.append(stream.buffer.getvalue().decode())
+    return subprocess.CompletedProcess(words, status, *printed)
 
 
 def assert_refused(done, *phrases):

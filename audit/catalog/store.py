@@ -114,7 +114,7 @@ def unpacked(archive: Path, folder: str = "") -> Path:
 
     If the cache is read-only or full, it goes to a temporary folder for as long as we run.
     """
-    key = files.sha256(f"{files.checksum(archive)}/{folder}".encode())
+    key = files.sha256(files.listing({folder: files.checksum(archive)}))
     target = files.cache_folder() / "unpacked" / key
     try:
         if not _is_sealed(target):

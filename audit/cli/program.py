@@ -103,10 +103,9 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     results = streams.guard(stop_when_lost=any(name in STREAMING for name in sys.argv[1:2]))
-    warnings.showwarning = partial(_show_warning, warnings.showwarning)
     status: int | str | None = 0
     with suppress(streams.OutputLost):
-        status = _run()
+        status = run(sys.argv[1:])
         sys.stdout.flush()
     if isinstance(results.failure, BrokenPipeError):
         status = status or BROKEN_PIPE  # the reader left on purpose, as `head` does
@@ -119,11 +118,13 @@ def main() -> None:
     sys.exit(status)
 
 
-def _run() -> int | str | None:
+def run(arguments: list[str]) -> int | str | None:
+    """Run one command, and return its exit status."""
+    warnings.showwarning = partial(_show_warning, warnings.showwarning)
     try:
         memory.fit_under_cap()
         memory.collect_seldom()
-        build()(prog_name="tokaudit")
+        build()(arguments, prog_name="tokaudit")
     except SystemExit as stop:
         return stop.code
     except BaseException as error:

@@ -3,7 +3,6 @@
 An entry is a SHA-256 and then compressed MessagePack: damage is noticed, and nothing is unpickled.
 """
 
-import hashlib
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +28,7 @@ def _path(key: str) -> Path:
 
 
 def _checksum(key: str, message: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + message).digest()
+    return bytes.fromhex(files.sha256(key.encode() + message))
 
 
 def get(key: str) -> Any:

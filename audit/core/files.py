@@ -8,7 +8,7 @@ import re
 import tempfile
 import tomllib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -61,15 +61,20 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def listing(checksums: Mapping[str, str]) -> bytes:
+    """Files' names and checksums as `sha256sum` lists them. Its `sha256` stands for them all."""
+    return os.fsencode("".join(f"{checksums[name]}  {name}\n" for name in sorted(checksums)))
+
+
 def checksum(path: Path) -> str:
-    """The SHA-256 of a file, or of all the files under a folder. Empty if there is neither."""
+    """The SHA-256 of a file, or of the `listing` of a folder. Empty if there is neither."""
     with os_errors("read", path):
         if path.is_file():
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
-        inside = sorted(filter(Path.is_file, path.rglob("*")))
-    listing = [(str(file.relative_to(path)), checksum(file)) for file in inside]
-    return sha256(ascii(listing).encode()) if inside else ""
+        found = list(filter(Path.is_file, path.rglob("*")))
+    checksums = {file.relative_to(path).as_posix(): checksum(file) for file in found}
+    return sha256(listing(checksums)) if checksums else ""
 
 
 @contextmanager

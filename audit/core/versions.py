@@ -1,6 +1,5 @@
 """What besides the input can change a number: our code, Python's Unicode tables, the libraries."""
 
-import hashlib
 import platform
 import unicodedata
 from collections.abc import Iterable
@@ -61,8 +60,6 @@ def reporting() -> dict[str, str]:
 
 
 def _checksum(folders: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for folder in folders:
-        for path in sorted(p for p in folder.rglob("*") if p.suffix in _SUFFIXES):
-            digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()[:16]
+    paths = (path for folder in folders for path in folder.rglob("*") if path.suffix in _SUFFIXES)
+    checksums = {path.relative_to(_ROOT.parent).as_posix(): files.checksum(path) for path in paths}
+    return files.sha256(files.listing(checksums))[:16]

@@ -37,7 +37,16 @@ def test_train_reads_each_line_as_a_text(tmp_path):
 
 
 def test_train_loses_nothing_from_a_pipe(tmp_path):
-    tokaudit("train", "/dev/stdin", "--merges", 1, "-o", tmp_path / "m.json", input="ab\n" * 1000)
+    tokaudit(
+        "train",
+        "/dev/stdin",
+        "--merges",
+        1,
+        "-o",
+        tmp_path / "m.json",
+        input="ab\n" * 1000,
+        process=True,
+    )
     assert audit.load(tmp_path / "m.json").merges[0].count == 1000
 
 

@@ -39,7 +39,10 @@ def page() -> str:
         policy="; ".join(policy),
         style=style,
         scripts=scripts,
-        inert={"worker.js": _read("worker.js"), "unicode16.txt": _read("../bpe/unicode16.txt")},
+        inert={
+            "worker.js": _read("worker.js"),
+            "unicode16.txt": _read("../../bpe/split/unicode16.txt"),
+        },
         sample=_read("sample.txt").rstrip("\n"),
     )
 
