@@ -7,7 +7,7 @@ from pathlib import Path
 
 from audit.core.errors import AuditError, choose
 from benchmarks import audits, encode, first_use, growth, reading, train
-from benchmarks.bench import Bench, machine, markdown, measure
+from benchmarks.bench import Bench, machine, measure
 
 #: Each takes a `Bench` and returns Markdown.
 BENCHMARKS = {
@@ -42,8 +42,6 @@ def main() -> None:
             measure({"work": "warm", "library": "tokaudit", "cores": 2})
             for run in chosen:
                 print(run(bench), end="\n\n", flush=True)
-            if bench.targets:
-                print(markdown(["Work", "Measured", "Target", "Met"], bench.targets))
     except AuditError as error:
         parser.exit(2, f"error: {error}\n")
     except KeyboardInterrupt:

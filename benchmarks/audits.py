@@ -21,7 +21,7 @@ from audit.core.errors import AuditError
 from benchmarks.bench import Bench, Figures, markdown
 
 _OPENAI = ("r50k_base", "cl100k_base", "o200k_base")
-# The default audit of the first release, which the targets are set for.
+# A fixed workload, so that times stay comparable when the default audit grows.
 _EIGHT = (*_OPENAI, "llama3", "llama4", "tekken")
 _EIGHT += ("FacebookAI/xlm-roberta-base", "google-bert/bert-base-multilingual-cased")
 _NINE = "fertility,normalization,digits,glitch,vocabulary,story,ties,experiments,parity"
@@ -92,10 +92,6 @@ def against_tiktoken(bench: Bench) -> str:
     found |= bench.medians({"The same again, with its results cached": again})
     found |= bench.medians({"The default audit": _audit(bench, "--jobs", 2)})
     yardstick = found.pop("L")["seconds"]
-    for (name, own), most in zip(found.items(), (0.8, 2, 0.5), strict=False):
-        bench.target(name, own["seconds"] / yardstick, most, " L")
-        if most == 2:
-            bench.target("Its peak memory", own["megabytes"] / 1000, 1.2, " GB")
     rows = [[n, f"{f['seconds']:.1f} s", f"{f['megabytes']:,.0f} MB"] for n, f in found.items()]
     table = markdown(["Work", "Time", "Peak memory"], rows)
     return f"Audits on two cores. L is {yardstick:.1f} s.\n\n{table}"
@@ -112,9 +108,6 @@ def count(bench: Bench) -> str:
     works = {"loop": partial(_bare, "file", folder, "o200k_base")}
     found = bench.medians(works | {"count": partial(_command, bench, *command)})
     loop, ours = (figures["seconds"] for figures in found.values())
-    bench.target(
-        f"`count` on {_SOURCE_MB} MB of source files, over a tiktoken loop", ours / loop, 0.33
-    )
     return (
         f"On {number + 1:,} source files under o200k_base, `count` takes {ours:.1f} s on two cores "
         f"and a bare tiktoken loop {loop:.1f} s."

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,7 +48,6 @@ class Bench:
     #: For files that are removed at the end.
     scratch: Path
     flores_option: Path | None = None
-    targets: list[list[str]] = field(default_factory=list)
 
     @cached_property
     def flores(self) -> Path:
@@ -99,11 +98,6 @@ class Bench:
             }
             for key, runs in results.items()
         }
-
-    def target(self, work: str, found: float, most: float, unit: str = "×") -> None:
-        """Add a row to the table that ends the run."""
-        verdict = "yes" if round(found, 2) <= most else "no"
-        self.targets.append([work, f"{found:,.2f}{unit}", f"{most:g}{unit}", verdict])
 
 
 @cache

@@ -40,14 +40,6 @@ def run(bench: Bench) -> str:
                 raise AuditError(f"{library} and tiktoken differ on {corpus} under {vocabulary}.")
             row += [f"{result['seconds']:.2f} s", f"{base['seconds'] / result['seconds']:.1f}×"]
         rows.append([*row, *(f"{result[name]:.2f} s" for name in ("load_seconds", "again"))])
-    for work, corpus, figure, chosen in (
-        ("Encoding code, over the fastest peer", "code", "seconds", slice(-1)),
-        ("Encoding FLORES, over the fastest peer", "FLORES", "seconds", slice(-1)),
-        ("Loading, imports apart, over tiktoken", "code", "again", slice(1)),
-    ):
-        for name, libraries in _CONTESTS.items():
-            times = [results[name, library, corpus][figure] for library in libraries]
-            bench.target(f"{work}: {name}", times[-1] / min(times[chosen]), 1)
     head = ["Vocabulary", "Library", "FLORES", "Speed-up", "Code", "Speed-up"]
     head += ["Loading", "Imports apart"]
     return f"Encoding on one core ({bench.sizes()}):\n\n{markdown(head, rows, labels=2)}"

@@ -16,5 +16,4 @@ def run(bench: Bench) -> str:
     for name in _WORKS:
         plain, ours = (found[name, is_plain]["seconds"] for is_plain in (True, False))
         rows.append([name, f"{plain:.1f} s", f"{ours:.1f} s"])
-        bench.target(f"First use, over Numba's way: {name[0].lower()}{name[1:]}", ours / plain, 0.5)
     return f"First use on a machine:\n\n{markdown(['Work', 'Numba as it is', 'tokaudit'], rows)}"

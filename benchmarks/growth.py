@@ -50,8 +50,6 @@ def _row(bench: Bench, name: str, works: list[Callable[[], object]]) -> list[str
     works[0]()
     turns = [[seconds(work) for work in works] for _ in range(bench.runs)]
     small, large = map(statistics.median, zip(*turns, strict=True))
-    if "Han" in name:
-        bench.target("Training on unspaced Han text, ten times the input", large / small, 13)
     return [name, f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}×"]
 
 

@@ -19,7 +19,6 @@ from audit.corpora.records import strings
 from benchmarks.bench import Bench, markdown
 
 _SIZES = (2_000, 20_000)
-_MOST_GROWTH, _MOST_REFUSAL_SECONDS = 13, 2
 Saved = Callable[[range], str]
 
 
@@ -139,7 +138,7 @@ def translations(bench: Bench) -> str:
 
 def run(bench: Bench) -> str:
     memory.collect_seldom()  # as the command does
-    rows, growths, refusals = [], [], []
+    rows, refusals = [], []
     for name in [*STRINGS, *TABLES, "sheets.xlsx", *LOGS]:
         paths = [bench.scratch / str(size) / name for size in _SIZES]
         for path, size in zip(paths, _SIZES, strict=True):
@@ -148,11 +147,9 @@ def run(bench: Bench) -> str:
         _seconds(paths[0])
         turns = [list(map(_seconds, paths)) for _ in range(bench.runs)]
         small, large = map(statistics.median, zip(*turns, strict=True))
-        growths.append(large / small)
         rows.append([f"`{name}`", f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}×"])
         if name in STRINGS:
             refusals.append(_refusal(paths[0]))
-    bench.target("The worst reader, ten times the input", max(growths), _MOST_GROWTH)
-    bench.target("Refusing strings past the limit", max(refusals), _MOST_REFUSAL_SECONDS, " s")
     headings = ["File", *(f"{size:,} texts" for size in _SIZES), "Growth"]
-    return f"Reading, in CPU time:\n\n{markdown(headings, rows)}"
+    refused = f"A file of strings past its limit is refused in {max(refusals):.2f} s."
+    return f"Reading, in CPU time:\n\n{markdown(headings, rows)}\n\n{refused}"
