@@ -1,4 +1,4 @@
-"""Limits on input, set well above real use. docs/interface.md lists them for users."""
+"""Limits on input, set well above real use. The reference lists each with its `#:` comment."""
 
 import os
 
@@ -6,40 +6,54 @@ from audit.core.errors import AuditError
 
 MIB = 1 << 20
 
+#: A segment. `count`, `train`, `scan` and `verify` take a longer file if each line fits.
 SEGMENT_BYTES = 16 * MIB
+#: A vocabulary file, a settings file, or the metadata of a GGUF file.
 VOCABULARY_FILE_BYTES = 256 * MIB
+#: An archive, unpacked. A member that points outside the archive is refused too.
 UNPACKED_ARCHIVE_BYTES = 4096 * MIB
+#: A spreadsheet, unpacked, as it is held in memory. Save a larger one as CSV.
 WORKBOOK_BYTES = 128 * MIB
+#: The files under a folder, which take about 1 KB of memory each.
 FOLDER_FILES = 200_000
+#: The levels of nesting in JSON.
 JSON_DEPTH = 100
+#: Every token id must be below this.
 TOKEN_ID = 1 << 24
+#: The sizes of one sweep.
 SWEEP_SIZES = 32
+#: The lowest cap on address space (`ulimit -v`) under which the command starts.
 LEAST_ADDRESS_SPACE_BYTES = 256 * MIB
-
-# A model stores merges as pairs of ids. Spelled out, its tokens can be quadratically larger.
+#: A model's tokens, spelled out, which can be quadratically larger than its merges. A larger model
+#: encodes and saves in our format, but cannot list or export its vocabulary.
 SPELLED_BYTES = 256 * MIB
+#: A line of gold morphemes, as matching two segmentations takes quadratic time.
+GOLD_LINE_CHARACTERS = 2000
 
-# A user's split pattern may take this long on one text.
+#: Your own split pattern on one text. tiktoken and tokenizers have their own limits.
 PATTERN_SECONDS = 2.0
+#: Added to that for each million characters of the text.
 PATTERN_SECONDS_PER_MILLION_CHARACTERS = 5.0
 
-# A chat template may take this long on one chat, and as long again for each MiB of it.
+#: A chat template's processor time (elapsed time on Windows) on one chat, and as much again for
+#: each MiB of the chat as JSON.
 TEMPLATE_SECONDS = 3.0
+#: A chat template's address space, where the system enforces such a cap. Windows does not.
 TEMPLATE_MEMORY_BYTES = 1024 * MIB
-# It may write this many characters, and so many more for each character of the chat as JSON.
+#: The characters that a chat template may write for one chat.
 TEMPLATE_CHARACTERS = 1_000_000
+#: Added to that for each character of the chat as JSON.
 TEMPLATE_GROWTH = 16
 
-# How long a server may stay silent before we give it up.
+#: Waiting for a server to connect.
 CONNECT_SECONDS = 5.0
+#: Waiting for a server to answer, or for a Dask scheduler's first answer.
 READ_SECONDS = 10.0
-# A scheduler that has answered once may be busy with other people's jobs.
+#: Waiting for a Dask scheduler during a job, as it may be busy with other people's.
 BUSY_SCHEDULER_SECONDS = 60.0
 
-# The renderer may take this long for each chart of a report.
+#: Drawing one chart. Past it, the report is written without charts.
 CHART_SECONDS = 60.0
-#: A line of gold morphemes. Matching two segmentations takes quadratic time.
-GOLD_LINE_CHARACTERS = 2000
 
 
 def job_count(jobs: int | None) -> int:
