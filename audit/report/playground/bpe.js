@@ -290,6 +290,6 @@ function makeBpe(unicodeTable) {
 }
 
 if (typeof module === "object") {
-  const table = require("node:fs").readFileSync(`${__dirname}/../bpe/unicode16.txt`, "ascii");
+  const table = require("node:fs").readFileSync(`${__dirname}/../../bpe/split/unicode16.txt`, "ascii");
   module.exports = makeBpe(table);
 }
