@@ -3,10 +3,9 @@
 import json
 import shutil
 
-from audit.adapters import vocabulary_files
+from audit.adapters import runtime, vocabulary_files
 from audit.adapters.folder import ModelFolder
 from audit.catalog import hub
-from audit.core import runtime
 from tests.support import GPT2, available, tokenizer
 
 BERT = "google-bert/bert-base-uncased"

@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from audit.bpe.export import formats
+from audit.adapters.export import formats
 from audit.building import sweep
 from audit.catalog import entries, store
 from audit.core import files, output_folder

@@ -4,11 +4,12 @@ import json
 import unicodedata
 from collections.abc import Collection
 
+from audit.adapters import runtime
 from audit.adapters.loaded import reading
+from audit.adapters.runtime import CONFIG, GENERIC_CLASS, MODEL_CONFIG, Answer, Files
 from audit.bpe.split import patterns, splitter
-from audit.core import files, runtime, spelling
+from audit.core import files, spelling
 from audit.core.errors import AuditError
-from audit.core.runtime import CONFIG, GENERIC_CLASS, MODEL_CONFIG, Answer, Files
 
 VOCAB, MERGES, WORDS, RANKS = "vocab.json", "merges.txt", "vocab.txt", "tiktoken.model"
 #: How the names of a vocabulary and its merges end. The second pair is OpenAI's.

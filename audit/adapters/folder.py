@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from audit.adapters.runtime import CONFIG
 from audit.catalog import hub
 from audit.core import files
 from audit.core.errors import AuditError
-from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Configs, Source
 
 

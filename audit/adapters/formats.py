@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from audit.adapters import gguf, huggingface, ranks, sentencepiece, tekken
+from audit.adapters import gguf, huggingface, model_file, ranks, sentencepiece, tekken
+from audit.adapters.model import Model
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.train import model_file
-from audit.bpe.train.model import Model
 from audit.core.errors import AuditError, choose
 from audit.core.tokenizer import Configs, Source, Tokenizer
 

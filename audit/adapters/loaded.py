@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from audit.adapters.export import formats, transformers_folder
 from audit.adapters.folder import ModelFolder
+from audit.adapters.runtime import GENERATION_CONFIG, MODEL_CONFIG
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.bpe.export import formats, transformers_folder
 from audit.core import files
 from audit.core.errors import AuditError, nearest
-from audit.core.runtime import GENERATION_CONFIG, MODEL_CONFIG
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
 
 #: The settings that a new folder keeps, each with the value that transformers takes without it.

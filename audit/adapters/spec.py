@@ -10,13 +10,13 @@ from pathlib import Path
 
 from audit.adapters import vocabulary_files
 from audit.adapters.folder import ModelFolder
+from audit.adapters.runtime import CONFIG
 from audit.adapters.vocabulary_files import USUAL_NAMES, Request, among
 from audit.catalog import entries, hub, store
 from audit.catalog.entries import VocabularyEntry
 from audit.core import files
 from audit.core.display import listing
 from audit.core.errors import AuditError, AuditWarning, UnavailableError, nearest
-from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Source
 
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")

@@ -4,9 +4,9 @@ import binascii
 
 from audit.adapters import ranks
 from audit.adapters.loaded import damaged, reading
+from audit.adapters.runtime import CONFIG
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.core import files, limits
-from audit.core.runtime import CONFIG
 from audit.core.tokenizer import Configs, Source
 
 # Files before version 7 do not name their special tokens. These are Mistral's names for them.

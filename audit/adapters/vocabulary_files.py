@@ -5,18 +5,18 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from audit.adapters import bare_files, gguf, ranks
+from audit.adapters import bare_files, gguf, ranks, runtime
 from audit.adapters.bare_files import MERGES, RANKS, VOCAB, WORDS
+from audit.adapters.export.formats import SIDECAR_SUFFIX
 from audit.adapters.folder import ModelFolder
 from audit.adapters.formats import FORMATS, build
 from audit.adapters.loaded import damaged
-from audit.bpe.export.formats import SIDECAR_SUFFIX
+from audit.adapters.runtime import CONFIG, MODEL_CONFIG, TOKENIZER, Answer, Files, NeedsCodeError
 from audit.bpe.split import patterns
 from audit.catalog import entries
 from audit.catalog.entries import VocabularyEntry
-from audit.core import files, runtime
+from audit.core import files
 from audit.core.errors import AuditError
-from audit.core.runtime import CONFIG, MODEL_CONFIG, TOKENIZER, Answer, Files, NeedsCodeError
 from audit.core.tokenizer import Runtime, Source
 
 #: What a model's folder or repository may call its tokenizer, best first.

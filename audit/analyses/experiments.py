@@ -8,11 +8,11 @@ import pandas as pd
 import regex
 from pydantic import Field
 
+from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Row, Study, split_held_out
 from audit.analyses.featured import featured, labels
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.errors import AuditError
 from audit.core.segments import Corpus

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pandas as pd
 import regex
 
+from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Sampled, Study, token_columns
 from audit.bpe.train import trainer
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 from audit.core.tally import mixed
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from audit.adapters.export.folder_check import KEEPS_THE_FILE
+from audit.adapters.runtime import CONFIG, TOKENIZER
 from audit.bpe.encode.vocabulary import UnsupportedError
 from audit.bpe.train import continued
 from audit.bpe.train.additions import Addition
@@ -16,9 +18,7 @@ from audit.building.scripts import Characters, Novelty
 from audit.building.unseen import ONE_IN
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
-from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.progress import Progress
-from audit.core.runtime import CONFIG, TOKENIZER
 from audit.core.tokenizer import Tokenizer
 
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.adapters.load import load
+from audit.adapters.runtime import CONFIG
 from audit.bpe.encode.pipeline import between
 from audit.building import extension, held_out, mending, shortening, summary
 from audit.building.extension import Extension, Protected
@@ -16,9 +18,7 @@ from audit.core import files, output_folder
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
-from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.progress import Progress, Silent
-from audit.core.runtime import CONFIG
 from audit.core.segments import Entry
 from audit.core.tokenizer import FOLDER_FORMAT
 from audit.corpora import Reading, entries_of, languages, named

@@ -6,16 +6,16 @@ from functools import cached_property, partial
 from typing import Any
 
 from audit.adapters import formats, tokenizer_json
+from audit.adapters.export import transformers_folder
+from audit.adapters.export.transformers_folder import as_json
 from audit.adapters.folder import ModelFolder
 from audit.adapters.huggingface import HuggingFace, OwnBpe
 from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER
 from audit.adapters.tokenizer_json import Json
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.bpe.export import transformers_folder
-from audit.bpe.export.transformers_folder import as_json
 from audit.core import files
 from audit.core.errors import AuditError, first_line
-from audit.core.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
 
 ADDED_TOKENS, MAP = "added_tokens.json", "embedding_map.csv"

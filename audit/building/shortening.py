@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from itertools import islice
 
 from audit.adapters import config_ids
+from audit.adapters.runtime import CONFIG, TOKENIZER
 from audit.bpe.train import pruning
 from audit.building import document
 from audit.building.mended import ADDED_TOKENS, Mended, config_in
 from audit.building.unseen import uses
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.core.runtime import CONFIG, TOKENIZER
 
 
 def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: Progress) -> Mended:

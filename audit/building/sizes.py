@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from audit.adapters.model import Model
+from audit.analyses import waste
 from audit.analyses.base import Row, table_of
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.train import waste
-from audit.bpe.train.model import Model
 from audit.building.unseen import Cost, HeldOut
 from audit.core.batches import in_batches
 from audit.core.progress import Progress

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import chain
 
-from audit.bpe.train.model import Model
+from audit.adapters.model import Model
 from audit.bpe.train.recipe import Recipe
 from audit.building import training
 from audit.core.display import listing

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from audit import corpora
 from audit.adapters.load import load
+from audit.adapters.model import Model
+from audit.adapters.runtime import GENERATION_CONFIG
 from audit.bpe.train import reference
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 from audit.building import training
 from audit.core import files, output_folder
@@ -18,7 +19,6 @@ from audit.core.errors import AuditError
 from audit.core.files import PathLike, user_path
 from audit.core.limits import job_count
 from audit.core.progress import Progress
-from audit.core.runtime import GENERATION_CONFIG
 from audit.core.tokenizer import FOLDER_FORMAT, Roles
 from audit.corpora import Entry, Reading
 

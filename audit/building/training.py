@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, TYPE_CHECKING
 
+from audit.adapters.model import Model
+from audit.analyses import waste
 from audit.bpe.encode.pipeline import between
-from audit.bpe.train import trainer, waste
-from audit.bpe.train.model import Model
+from audit.bpe.train import trainer
 from audit.bpe.train.recipe import Recipe
 from audit.core import files
 from audit.core.batches import in_batches

@@ -46,7 +46,7 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Train a BPE model on files or any other corpus."""
-    from audit.bpe.train.model import format_for
+    from audit.adapters.model import format_for
     from audit.building.train_command import Output, read_template, train_to_file
     from audit.core.tokenizer import Roles
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.core import files, folder_check, output_folder
+from audit.adapters.export import folder_check
+from audit.core import files, output_folder
 from audit.core.errors import AuditError, nearest
 
 if TYPE_CHECKING:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
-from audit.chat.prompts import TEMPLATE, Prompter, Templates
 from audit.core.batches import in_batches
 from audit.core.display import choices, listing
 from audit.core.errors import AuditError
@@ -14,6 +13,7 @@ from audit.corpora.records.conversation import Chat
 from audit.corpora.records.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
 from audit.counting import groups
 from audit.counting.groups import Row
+from audit.counting.prompts import TEMPLATE, Prompter, Templates
 from audit.engine.job import Done
 from audit.engine.subject import Subject
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from audit import corpora
 from audit.adapters import spec as specs
-from audit.chat.prompts import Templates
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.limits import job_count
 from audit.core.progress import Noting, Progress
 from audit.counting import chats, groups
+from audit.counting.prompts import Templates
 from audit.engine.subject import ENGINES, Subject
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.

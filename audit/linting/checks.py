@@ -5,7 +5,7 @@ import operator
 from collections.abc import Collection, Iterator
 
 from audit.adapters.loaded import reading
-from audit.core.runtime import TOKENIZER
+from audit.adapters.runtime import TOKENIZER
 from audit.linting import (
     added,
     chat,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from audit.adapters import tokenizer_json
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG
 from audit.core.display import listing, plural
-from audit.core.runtime import CONFIG, GENERATION_CONFIG
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted, some
 from audit.linting.model import Model, as_list, post_processed
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from audit.core.runtime import CONFIG
+from audit.adapters.runtime import CONFIG
 from audit.linting import chat, configs
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.linting.model import Model, post_processed

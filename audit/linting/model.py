@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from audit.adapters import config_ids
 from audit.adapters.folder import ModelFolder
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG
 from audit.adapters.tokenizer_json import Json
-from audit.core.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG
 from audit.linting.linted import Linted
 
 #: Parts of a model that may have a vocabulary of their own, such as codes for sound.

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
 
-from audit.core import hard_cases
+from audit.adapters import hard_cases
+from audit.adapters.shrink import shrink
 from audit.core.display import listing, plural
-from audit.core.shrink import shrink
 from audit.linting import coverage, pipeline
 from audit.linting.findings import WARNING, Finding, finding, quoted
 from audit.linting.linted import Linted

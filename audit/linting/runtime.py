@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from audit import adapters
-from audit.adapters import vocabulary_files
-from audit.core import files, runtime
+from audit.adapters import runtime, vocabulary_files
+from audit.adapters.runtime import CONFIG, GENERIC_CLASS, LOADED_GENERIC_CLASS, TOKENIZER, Files
+from audit.core import files
 from audit.core.display import listing
 from audit.core.errors import AuditError
-from audit.core.runtime import CONFIG, GENERIC_CLASS, LOADED_GENERIC_CLASS, TOKENIZER, Files
 from audit.linting import twins
 from audit.linting.findings import Finding, finding, quoted
 from audit.linting.linted import Linted

@@ -7,13 +7,12 @@ from itertools import compress
 from typing import NamedTuple
 
 from audit import adapters
-from audit.adapters import vocabulary_files
+from audit.adapters import hard_cases, vocabulary_files
 from audit.adapters.folder import ModelFolder
 from audit.adapters.loaded import DamagedError
-from audit.core import hard_cases
+from audit.adapters.shrink import shrink
 from audit.core.display import plural
 from audit.core.errors import AuditError, UnavailableError, first_line
-from audit.core.shrink import shrink
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.linting.linted import Linted
 from audit.linting.words import is_word

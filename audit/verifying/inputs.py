@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from audit.adapters.hard_cases import listed
 from audit.bpe.split import unicode
-from audit.core.hard_cases import listed
 from audit.core.tokenizer import Vocabulary
 
 GENERATED = 20_000

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from audit.adapters.shrink import shrink
 from audit.analyses.parity import first_difference
-from audit.core.shrink import shrink
 from audit.core.tokenizer import Tokenizer
 from audit.verifying.settings import is_apart
 from audit.verifying.sides import Adjusted, Loaded, Side

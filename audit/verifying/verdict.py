@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from audit.adapters.shrink import shrink
 from audit.core.batches import in_batches
 from audit.core.display import in_quotes, listing, plural
 from audit.core.errors import choose
 from audit.core.progress import QUIET, Progress
-from audit.core.shrink import shrink
 from audit.core.tokenizer import Tokenizer
 from audit.verifying import in_use, inputs, merges, notes
 from audit.verifying.decoding import Decoders

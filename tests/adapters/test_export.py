@@ -8,8 +8,8 @@ import tokenizers
 from tiktoken.load import load_tiktoken_bpe
 
 import audit
+from audit.adapters.model import Model
 from audit.bpe.split import patterns
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import mismatches, shuffled_texts

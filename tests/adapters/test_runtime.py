@@ -9,9 +9,8 @@ import sys
 import pytest
 
 import audit
-from audit.adapters import spec
+from audit.adapters import hard_cases, spec
 from audit.adapters.folder import ModelFolder
-from audit.core import hard_cases
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import shuffled_texts
 from tests.folders import (

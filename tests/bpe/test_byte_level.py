@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import audit
 from audit import adapters
-from audit.bpe.export import formats
+from audit.adapters.export import formats
 from audit.bpe.split import patterns
 from audit.core.tokenizer import Source
 from tests.bpe.hard import CONTEXTS, hard_texts, in_context, mismatches, real_text, shuffled_texts

@@ -10,7 +10,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import audit
 from audit import adapters
-from audit.bpe.export import formats
+from audit.adapters.export import formats
 from audit.core.tokenizer import Source
 from audit.exploring.explain import explain
 from audit.verifying import inputs

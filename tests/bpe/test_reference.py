@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
+from audit.adapters.model import Model
 from audit.bpe.train import reference
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 from tests.support import DATA, shared, tokenizer
 

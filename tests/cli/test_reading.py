@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import audit
 from audit import cli
-from audit.bpe.train import model_file
+from audit.adapters import model_file
 from audit.core import batches
 from audit.corpora import Reading
 from tests.report.playground import node

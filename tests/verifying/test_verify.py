@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
+from audit.adapters.shrink import shrink
 from audit.bpe.split import patterns
-from audit.core.shrink import shrink
 from audit.testing import assert_same_tokens
 from audit.verifying import inputs
 from audit.verifying.sides import Function, Loaded

@@ -3,7 +3,7 @@
 from typing import Any
 
 from audit.adapters.gguf import model, splits
-from audit.core.runtime import CONFIG, GENERATION_CONFIG
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG
 from audit.core.tokenizer import Source
 
 _TEMPLATE = "tokenizer.chat_template"

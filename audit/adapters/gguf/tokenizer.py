@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import cast
 
+from audit.adapters.export import formats
 from audit.adapters.gguf import byte_level, header, markers, model, over_characters, splits
 from audit.adapters.gguf.unigram import Unigram
 from audit.adapters.gguf.wordpiece import WordPiece
@@ -15,7 +16,6 @@ from audit.bpe.encode import pipeline
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.pipeline import Cut, Parts
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.bpe.export import formats
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed

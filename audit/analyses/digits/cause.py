@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from audit.adapters.model import Model
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 from audit.core.tally import mixed
 

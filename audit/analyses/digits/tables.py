@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from audit.adapters.model import Model
 from audit.analyses.base import PLACE, Row
 from audit.analyses.digits import probes
 from audit.analyses.digits.corpus import CorpusNumbers, disagreements
 from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
 from audit.analyses.digits.probes import YEARS, Probed
-from audit.bpe.train.model import Model
 from audit.core.display import token_text
 from audit.core.spans import Integers
 from audit.core.statistics import ratio

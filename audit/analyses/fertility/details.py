@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from audit.adapters.model import Model
 from audit.analyses.base import PLACE, Study, table_of
 from audit.analyses.fertility.counts import SEGMENT_COLUMNS, Counts
 from audit.analyses.fertility.measures import measured
-from audit.bpe.train.model import Model
-from audit.bpe.train.waste import times_merged
+from audit.analyses.waste import times_merged
 from audit.core.display import listing, token_text
 from audit.core.errors import AuditError
 from audit.core.segments import Language

@@ -7,10 +7,10 @@ from itertools import combinations, pairwise
 import pandas as pd
 from pydantic import Field
 
+from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out, table_of
 from audit.analyses.ties import harm
 from audit.bpe.train import ties, trainer
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 from audit.core.errors import choose
 from audit.core.segments import Corpus

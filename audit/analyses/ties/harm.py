@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.adapters.model import Model
 from audit.analyses.base import Row
 from audit.bpe.split import scan, splitter
-from audit.bpe.train.model import Model
 from audit.core.display import token_text
 from audit.core.spans import Integers, offsets
 from audit.core.tokenizer import Encoded

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 
-from audit.bpe.train.model import Model
+from audit.adapters.model import Model
 from audit.bpe.train.recipe import Learned, Recipe
 from audit.core.errors import AuditError, choose
 from audit.core.progress import QUIET, Progress

@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from audit.adapters.model import Model
 from audit.analyses.base import Results, Study
 from audit.analyses.story import Story, StoryResults, Word
 from audit.bpe.encode import reference
-from audit.bpe.train.model import Model
 from audit.core.display import plural, visible
 from audit.report.section import Column, Example, Section, Shown, Table, chart_of
 

@@ -6,8 +6,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+from audit.adapters.model import Model
 from audit.bpe.train import reference
-from audit.bpe.train.model import Model
 from audit.bpe.train.recipe import Recipe
 
 SPLITS = ["words", "gpt2", "cl100k", "o200k", "none"]

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import audit
+from audit.adapters import model_file
 from audit.bpe.split import patterns, splitter, unicode
-from audit.bpe.train import model_file, ties
+from audit.bpe.train import ties
 from audit.bpe.train.recipe import BASES
 from audit.core.tokenizer import well_formed
 from tests.report.playground import node

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from audit.core import hard_cases, runtime
+from audit.adapters import hard_cases, runtime
+from audit.adapters.runtime import MODEL_CONFIG, Files
 from audit.core.display import in_quotes
 from audit.core.errors import AuditError
-from audit.core.runtime import MODEL_CONFIG, Files
 
 #: Beside some models' `config.json`, transformers overrules the stated class, and its own class
 #: builds a pipeline in place of the file's. With this in `tokenizer_config.json`, every class

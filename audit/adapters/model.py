@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from audit.adapters import model_file
+from audit.adapters.export import formats, transformers_folder
+from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.bpe.export import formats, transformers_folder
-from audit.bpe.train import model_file
 from audit.bpe.train.recipe import Learned, Recipe
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
-from audit.core.folder_check import KEEPS_THE_FILE
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
 
 # Keeping longer tokens once spelled would let memory grow with the square of the merges.

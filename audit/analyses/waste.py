@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from audit.bpe.train.model import Model
+from audit.adapters.model import Model
 from audit.core.display import plural
 from audit.core.progress import Progress
 
