@@ -109,13 +109,15 @@ def gigabpe_trainer(cores: int, pattern: str, ties: str) -> Train:
 
 
 def tokaudit_balancer(cores: int) -> Balance:
+    from audit.adapters.model import Model
     from audit.bpe.train import trainer
     from audit.bpe.train.recipe import Recipe
     from audit.core.spelling import spell
 
     def train(texts: list[Iterable[str]], steer: list[Iterable[str]], merges: int) -> Any:
         named = ({str(i): lines for i, lines in enumerate(own)} for own in (texts, steer))
-        model = trainer.train_parity(*named, Recipe(merges=merges, split="gpt2"), cores)
+        recipe = Recipe(merges=merges, split="gpt2")
+        model = Model(recipe, trainer.train_parity(*named, recipe, cores))
         return [[spell(merge.left), spell(merge.right)] for merge in model.merges]
 
     train([[WARM_UP]], [[WARM_UP]], 1)

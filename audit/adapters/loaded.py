@@ -1,19 +1,18 @@
-"""What all tokenizers that are read from another library's file have in common."""
+"""What all tokenizers have in common, whatever their format: a source, and saving."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from audit.adapters.export import formats, transformers_folder
+from audit.adapters.export import folder_check, formats, transformers_folder
 from audit.adapters.folder import ModelFolder
 from audit.adapters.runtime import GENERATION_CONFIG, MODEL_CONFIG
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.core import files
+from audit.core import files, output_folder
 from audit.core.errors import AuditError, nearest
-from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer, well_formed
 
 #: The settings that a new folder keeps, each with the value that transformers takes without it.
 _KEPT_SETTINGS = {
@@ -64,6 +63,8 @@ def reading(name: str) -> Iterator[None]:
 
 
 class LoadedTokenizer(Tokenizer):
+    """The base of every tokenizer that users get: loaded, trained or mended."""
+
     def __init__(self, source: Source) -> None:
         self.name, self.source = source.name, source
 
@@ -85,19 +86,43 @@ class LoadedTokenizer(Tokenizer):
                 "Use the official engine."
             ) from None
 
-    def _save(self, path: files.PathLike, format: str | None) -> None:
-        own = self.source.format
-        format = _format_for(files.user_path(path), own) if format is None else format
-        if format == own != "tiktoken":  # a rank file also needs its sidecar
-            return formats.write(path, {"": self.source.content})
-        if format not in (fitting := list(dict.fromkeys([own, *formats.FORMATS, FOLDER_FORMAT]))):
+    def save(
+        self,
+        path: files.PathLike,
+        format: str | None = None,
+        *,
+        bos: str | None = None,
+        eos: str | None = None,
+        pad: str | None = None,
+        chat_template: str | None = None,
+    ) -> None:
+        roles, own = Roles(bos, eos, pad, chat_template), self.source.format
+        _check_roles(roles, format)
+        format = self._format_for(path) if format is None else format
+        if format == FOLDER_FORMAT:
+            output_folder.check(path)
+            output_folder.write(path, folder_check.checked(self._folder(roles), self))
+        elif format == own != "tiktoken":  # a rank file also needs its sidecar
+            formats.write(path, {"": self._own_file()})
+        elif format in (fitting := list(dict.fromkeys([own, *formats.FORMATS, FOLDER_FORMAT]))):
+            formats.write(path, self._exported(formats.FORMATS[format], format))
+        else:
             raise AuditError(
                 f"{self.name} cannot be saved in the {format} format: it is not one that tokaudit "
                 f"converts to.{nearest(str(format), fitting)}\nChoose from: {', '.join(fitting)}."
             )
-        return formats.write(path, self._exported(formats.FORMATS[format], format))
+
+    def _format_for(self, path: files.PathLike) -> str:
+        """The format that the file's name asks for, or else the tokenizer's own."""
+        path, own = files.user_path(path), self.source.format
+        is_json = path.suffix == ".json" and own != "tekken"
+        return formats.usual_format(path) or ("huggingface" if is_json else own)
+
+    def _own_file(self) -> bytes:
+        return self.source.content
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
+        """The files of the `transformers` format, by name."""
         folder = ModelFolder.of(self.source)
         stated = {
             key: value
@@ -135,7 +160,14 @@ class LoadedTokenizer(Tokenizer):
             ) from None
 
 
-def _format_for(path: Path, own: str) -> str:
-    """The format that the file's name asks for, or else the tokenizer's own."""
-    is_json = path.suffix == ".json" and own != "tekken"
-    return formats.usual_format(path) or ("huggingface" if is_json else own)
+def _check_roles(roles: Roles, format: str | None) -> None:
+    for role, text in roles._asdict().items():
+        if text is None:
+            continue
+        if not isinstance(text, str) or text != well_formed(text):
+            raise AuditError(f"{role} must be text, not {text!r:.60}.")
+        if format != FOLDER_FORMAT:
+            raise AuditError(
+                f"only a folder for transformers can hold a {role.replace('_', ' ')} setting.\n"
+                f"Choose the format {FOLDER_FORMAT}."
+            )

@@ -3,18 +3,20 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from audit.adapters import model_file
 from audit.adapters.export import formats, transformers_folder
 from audit.adapters.export.folder_check import KEEPS_THE_FILE
+from audit.adapters.loaded import LoadedTokenizer
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.train.recipe import Learned, Recipe
 from audit.core import files, limits
-from audit.core.errors import AuditError, choose
+from audit.core.errors import AuditError
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Vocabulary
 
 # Keeping longer tokens once spelled would let memory grow with the square of the merges.
@@ -133,7 +135,7 @@ class _Tokens(Sequence[bytes]):
             )
 
 
-class Model(OwnTokenizer):
+class Model(LoadedTokenizer, OwnTokenizer):
     """Ids run through the base symbols, then the merges in order, then the special tokens."""
 
     def __init__(self, recipe: Recipe, learned: Learned, name: str = "trained") -> None:
@@ -182,13 +184,16 @@ class Model(OwnTokenizer):
         alphabet, steps = self.learned
         return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
 
-    def _save(self, path: files.PathLike, format: str | None) -> None:
-        if format is None:
-            return self.save(path, format_for(path))
-        if format == "tokaudit":
-            return formats.write(path, {"": model_file.dump(self.recipe, self.learned)})
-        choose("format", format, dict.fromkeys(["tokaudit", *formats.FORMATS, FOLDER_FORMAT]))
-        return formats.write(path, self._exported(formats.FORMATS[format], format))
+    @property
+    def model_config(self) -> Mapping[str, Any]:
+        return {}
+
+    def _format_for(self, path: files.PathLike) -> str:
+        return format_for(path)
+
+    def _own_file(self) -> bytes:
+        """In today's version of the format, whichever it was read from."""
+        return model_file.dump(self.recipe, self.learned)
 
     def __reduce__(self) -> tuple[Callable[[Source], "Model"], tuple[Source]]:
         return Model.from_source, (self.source,)

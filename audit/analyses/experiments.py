@@ -78,7 +78,7 @@ class Experiments(Analysis):
 
     def _train(self, texts: Sequence[str], split: str) -> Model:
         recipe = Recipe(vocab_size=self.vocab_size, min_frequency=2, split=split)
-        return trainer.train(texts, recipe)
+        return Model(recipe, trainer.train(texts, recipe))
 
     def _mix_rows(self, study: Study, languages: Sequence[str]) -> Iterator[Row]:
         reference, names = languages[0], labels(study)

@@ -45,7 +45,7 @@ class Story(Analysis):
         sample = study.reference_sample or _largest_language(study.sample)
         if not (texts := _bounded(sample)):
             return Results({})
-        model = trainer.train(texts, _RECIPE)
+        model = Model(_RECIPE, trainer.train(texts, _RECIPE))
         counts = Counter(piece for text in texts for piece in model.bpe.pieces(text))
         pieces = [Word(text, n, len(model.bpe.encode_piece(text))) for text, n in counts.items()]
         return StoryResults(

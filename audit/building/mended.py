@@ -83,10 +83,9 @@ class Mended(OwnBpe):
         """Over characters, only the file's decoder takes the added space away again."""
         return self._library.decode(ids) if self.bpe.fallback else super().decode(ids)
 
-    def _save(self, path: files.PathLike, format: str | None) -> None:
-        if format is None and files.user_path(path).suffix not in (".json", ".tiktoken"):
-            return self.save(path, FOLDER_FORMAT)
-        return super()._save(path, format)
+    def _format_for(self, path: files.PathLike) -> str:
+        is_file = files.user_path(path).suffix in (".json", ".tiktoken")
+        return super()._format_for(path) if is_file else FOLDER_FORMAT
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         written = dict(self._written)
@@ -134,6 +133,7 @@ def _files_of(tokenizer: Tokenizer, done: str) -> Files:
     """A folder for transformers, with all that the tokenizer's present configs state."""
     folder = ModelFolder.of(tokenizer.source)
     try:
+        assert isinstance(tokenizer, LoadedTokenizer)
         written = tokenizer._folder(Roles())
     except AuditError as error:
         cause = first_line(error).partition(" format: ")[2] or first_line(error)

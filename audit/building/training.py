@@ -36,9 +36,9 @@ def on_texts(
 
         pool = schedule.Workers(scheduler=scheduler).pool()
         counts = words.count(in_batches(texts), recipe, pool, progress)
-        model = trainer.train_on_counts(counts, recipe, progress)
+        model = Model(recipe, trainer.train_on_counts(counts, recipe, progress))
     else:
-        model = trainer.train(texts, recipe, jobs, progress)
+        model = Model(recipe, trainer.train(texts, recipe, jobs, progress))
     waste.warn(model, 1, progress)
     return model
 
@@ -51,11 +51,11 @@ def on_languages(
     weights = {name: stated.get(name, 1) for name in texts if stated.get(name) != 0}
     plain = {name: between(recipe.special_tokens, texts[name]) for name in weights}
     if steer is None:
-        model = trainer.train_weighted(plain, weights, recipe, jobs, progress)
+        model = Model(recipe, trainer.train_weighted(plain, weights, recipe, jobs, progress))
         waste.warn(model, math.ceil(min(weights.values())), progress)
     else:
         steer = {name: between(recipe.special_tokens, own) for name, own in steer.items()}
-        model = trainer.train_parity(plain, steer, recipe, jobs, progress)
+        model = Model(recipe, trainer.train_parity(plain, steer, recipe, jobs, progress))
         waste.warn(model, 1, progress)
     return model
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.adapters.export import folder_check
-from audit.core import files, output_folder
+from audit.core import files
 from audit.core.errors import AuditError, nearest
 
 if TYPE_CHECKING:
@@ -183,19 +182,12 @@ class Tokenizer(ABC):
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         """Encode texts that may hold surrogates; `allowed` is the special tokens to match."""
 
-    @abstractmethod
-    def _save(self, path: files.PathLike, format: str | None) -> None:
-        """Write one file, in the usual format for `None`."""
-
-    @abstractmethod
-    def _folder(self, roles: Roles) -> dict[str, bytes]:
-        """The files of the `transformers` format, by name."""
-
     @property
     def model_config(self) -> Mapping[str, Any]:
         """The `config.json` of the model that uses it, as far as that is known."""
         return {}
 
+    @abstractmethod
     def save(
         self,
         path: files.PathLike,
@@ -211,23 +203,6 @@ class Tokenizer(ABC):
         `format="transformers"` writes a folder. Only that can name special tokens as `bos`, `eos`
         and `pad`, and hold the Jinja text `chat_template`.
         """
-        roles = Roles(bos, eos, pad, chat_template)
-        for role, text in roles._asdict().items():
-            if text is not None and not (isinstance(text, str) and text == well_formed(text)):
-                raise AuditError(f"{role} must be text, not {text!r:.60}.")
-            if text is not None and format != FOLDER_FORMAT:
-                raise AuditError(
-                    f"only a folder for transformers can hold a {role.replace('_', ' ')} setting.\n"
-                    f"Choose the format {FOLDER_FORMAT}."
-                )
-        if format != FOLDER_FORMAT:
-            return self._save(path, format)
-        output_folder.check(path)
-        written, texts = self._folder(roles), folder_check.texts(self.vocabulary.ordinary)
-        encoded = self.encode_batch(texts)
-        ids = {text: encoded[row].tolist() for row, text in enumerate(texts)}
-        expected = folder_check.Expected(self.name, ids, self.vocabulary.special)
-        return output_folder.write(path, folder_check.checked(written, expected, self.model_config))
 
     @property
     def pattern(self) -> str | None:

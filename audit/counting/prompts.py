@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from audit.adapters.folder import ModelFolder
 from audit.adapters.runtime import GENERATION_CONFIG
-from audit.chat.template import encode_rendered
+from audit.chat.template import ChatTemplate, FailedChatError, RefusedChatError, encode_rendered
 from audit.core.batches import in_batches
-from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError
 from audit.core.spans import Spans
 from audit.core.tokenizer import Source, Tokenizer

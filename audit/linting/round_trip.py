@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import partial
 
 from audit.adapters import hard_cases
-from audit.adapters.shrink import shrink
+from audit.adapters.hard_cases import shrink
 from audit.core.display import listing, plural
 from audit.linting import coverage, pipeline
 from audit.linting.findings import WARNING, Finding, finding, quoted

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from audit import adapters
 from audit.adapters import hard_cases, vocabulary_files
 from audit.adapters.folder import ModelFolder
+from audit.adapters.hard_cases import shrink
 from audit.adapters.loaded import DamagedError
-from audit.adapters.shrink import shrink
 from audit.core.display import plural
 from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from audit.adapters.shrink import shrink
+from audit.adapters.hard_cases import shrink
 from audit.analyses.parity import first_difference
 from audit.core.tokenizer import Tokenizer
 from audit.verifying.settings import is_apart

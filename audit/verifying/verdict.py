@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from audit.adapters.shrink import shrink
+from audit.adapters.hard_cases import shrink
 from audit.core.batches import in_batches
 from audit.core.display import in_quotes, listing, plural
 from audit.core.errors import choose

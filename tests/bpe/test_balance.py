@@ -8,6 +8,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from audit.adapters.model import Model
 from audit.bpe.train import reference, ties, trainer
 from audit.bpe.train.recipe import Recipe
 from audit.core import spelling
@@ -41,9 +42,8 @@ def test_the_published_parity_merges_and_totals(name):
     case = json.loads(shared("cases/training/parity-bpe.json").read_text())["cases"][name]
     texts = {language: flores(language, "dev")[:300] for language in case["dev_tokens_after"]}
     steer = {language: flores(language)[:100] for language in texts}
-    model = trainer.train_parity(
-        texts, steer if case["dev_set"] else None, Recipe(250, split="gpt2")
-    )
+    recipe = Recipe(250, split="gpt2")
+    model = Model(recipe, trainer.train_parity(texts, steer if case["dev_set"] else None, recipe))
     assert [[left.hex(), right.hex()] for left, right in merges(model)] == case["merges"]
     totals = {language: len(model.encode_batch(own).ids) for language, own in steer.items()}
     assert totals == case["dev_tokens_after"]
@@ -68,7 +68,7 @@ def test_parity_equals_tokenizers_on_random_corpora():
             [{"split": "gpt2"}, {"split": "gpt2"}, {"base": "chars", "split": "none"}]
         )
         recipe = Recipe(rng.choice([10, 200]), min_frequency=rng.choice([0, 1, 2]), **kind)
-        ours = merges(trainer.train_parity(texts, steer, recipe))
+        ours = merges(Model(recipe, trainer.train_parity(texts, steer, recipe)))
         assert ours == merges_of_tokenizers(texts, steer, recipe), seed
         ran_out += len(ours) < recipe.merges
     assert 20 < ran_out < 100
@@ -79,7 +79,7 @@ def test_parity_equals_tokenizers_on_six_languages():
     names = ["eng_Latn", "zho_Hans", "amh_Ethi", "tam_Taml", "rus_Cyrl", "fra_Latn"]
     texts = {name: flores(name, "dev")[: 500 if name != "amh_Ethi" else 5] for name in names}
     steer, recipe = {name: flores(name)[:60] for name in names}, Recipe(5000, split="gpt2")
-    ours = merges(trainer.train_parity(texts, steer, recipe, jobs=2))
+    ours = merges(Model(recipe, trainer.train_parity(texts, steer, recipe, jobs=2)))
     assert ours == merges_of_tokenizers(texts, steer, recipe)
 
 
@@ -89,8 +89,8 @@ def test_parity_equals_its_twin(own, options, steers):
     steer = [["ab", *texts[:1], *own[0][1:2]] for texts in own] * steers
     texts, recipe = dict(enumerate(own)), Recipe(**options)
     with cramped(3):
-        model = trainer.train_parity(texts, dict(enumerate(steer)) or None, recipe)
-    assert model.learned == reference.train_parity(own, steer, recipe)
+        learned = trainer.train_parity(texts, dict(enumerate(steer)) or None, recipe)
+    assert learned == reference.train_parity(own, steer, recipe)
 
 
 @pytest.mark.parametrize("steer", [{"en": ["a"]}, {"en": ["a"], "pl": [""]}])
@@ -109,16 +109,15 @@ def test_a_whole_weight_repeats_the_text(own, options, rule):
     texts = {"plain": ["abab"]} | {str(i): lines for i, (lines, _) in enumerate(own)}
     weights, recipe = {str(i): n for i, (_, n) in enumerate(own)}, Recipe(ties=rule, **options)
     repeated = ["abab", *(line for lines, n in own for line in lines * n)]
-    assert trainer.train_weighted(texts, weights, recipe).learned == reference.train(
-        repeated, recipe
-    )
+    assert trainer.train_weighted(texts, weights, recipe) == reference.train(repeated, recipe)
 
 
 def test_fractions_of_a_weight():
     texts, weights = {"a": ["ab"] * 5, "c": ["cd"] * 2, "e": ["ef"] * 3}, {"a": 0.3, "e": 0.001}
 
     def counts(**options):
-        model = trainer.train_weighted(texts, weights, Recipe(merges=9, **options))
+        recipe = Recipe(merges=9, **options)
+        model = Model(recipe, trainer.train_weighted(texts, weights, recipe))
         return [(merge.left, merge.count) for merge in model.merges]
 
     assert counts() == [(b"c", 2), (b"a", 2), (b"e", 1)]

@@ -38,7 +38,7 @@ options = st.fixed_dictionaries(
 
 def assert_equals_reference(texts, recipe, floor):
     with cramped(floor):
-        assert trainer.train(texts, recipe).learned == reference.train(texts, recipe)
+        assert trainer.train(texts, recipe) == reference.train(texts, recipe)
 
 
 @pytest.mark.parametrize("rule", ties.RULES)
@@ -135,13 +135,13 @@ def test_words_are_counted_in_first_seen_order():
 def test_counts_of_shards_give_the_model_of_the_whole(base):
     texts, recipe = shuffled_texts(900), Recipe(merges=500, base=base)
     shards = [trainer.count_words(texts[i : i + 300], recipe).items() for i in (0, 300, 600)]
-    model = trainer.train_on_counts(itertools.chain(*shards), recipe)
-    assert model.learned == trainer.train(texts, recipe).learned
+    learned = trainer.train_on_counts(itertools.chain(*shards), recipe)
+    assert learned == trainer.train(texts, recipe)
 
 
 def test_counts_of_petabytes_do_not_overflow():
-    model = trainer.train_on_counts([(b"aaa", 10**15), (b"ab", 10**15 + 1)], Recipe(merges=9))
-    assert [merge.count for merge in model.merges] == [2 * 10**15, 10**15 + 1, 10**15]
+    learned = trainer.train_on_counts([(b"aaa", 10**15), (b"ab", 10**15 + 1)], Recipe(merges=9))
+    assert [step.frequency for step in learned.steps] == [2 * 10**15, 10**15 + 1, 10**15]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numba
 
 import audit
+from audit.adapters.model import Model
 from audit.bpe.encode import compiled
 from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.vocabulary import BpeVocabulary
@@ -29,7 +30,7 @@ def bounds():
     for number, (rule, split) in enumerate(zip(ties.RULES, splits, strict=True)):
         base, digits = ("bytes", "chars")[number % 2], (None, "right3", "single")[number % 3]
         recipe = Recipe(merges=60, ties=rule, split=split, base=base, digits=digits)
-        model = trainer.train(texts, recipe)
+        model = Model(recipe, trainer.train(texts, recipe))
         assert model.learned == reference.train(texts, recipe)
         ranks = {token: id for id, token in model.vocabulary.ordinary.items()}
         bpe = BpeVocabulary.of_ranks(ranks, recipe.pattern) if base == "bytes" else model.bpe
@@ -39,10 +40,11 @@ def bounds():
 
     recipe, own = Recipe(merges=60), [texts[:9], texts[9:20], ["a" * 50], []]
     for steer in ([], [["ab a", text] for text in texts[:4]]):
-        model = trainer.train_parity(dict(enumerate(own)), dict(enumerate(steer)) or None, recipe)
-        assert model.learned == reference.train_parity(own, steer, recipe)
+        learned = trainer.train_parity(dict(enumerate(own)), dict(enumerate(steer)) or None, recipe)
+        assert learned == reference.train_parity(own, steer, recipe)
     for base in ("bytes", "chars"):
-        bpe = trainer.train(texts[:9], Recipe(merges=20, base=base)).bpe
+        recipe = Recipe(merges=20, base=base)
+        bpe = Model(recipe, trainer.train(texts[:9], recipe)).bpe
         bpe = replace(bpe, fallback=Fallback(unknown=0)) if base == "chars" else bpe
         pieces = continued.count_pieces(bpe, texts)
         assert continued.learn(bpe, pieces, 99) == additions.learn_plainly(bpe, pieces.counts(), 99)

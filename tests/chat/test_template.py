@@ -1,9 +1,8 @@
 import pytest
 
 from audit import AuditError
-from audit.chat.template import encode_rendered
+from audit.chat.template import ChatTemplate, RefusedChatError, encode_rendered
 from audit.core import limits
-from audit.core.chat_template import ChatTemplate, RefusedChatError
 from tests.support import tokenizer
 
 CHAT = [{"role": "user", "content": "é <b>", "name": None, "reasoning": "hm"}]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from audit.core.chat_template import ChatTemplate
+from audit.chat.template import ChatTemplate
 from tests.folders import auto_tokenizer
 from tests.support import SMOLLM, available, flores, tokaudit
 

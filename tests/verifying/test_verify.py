@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.adapters.shrink import shrink
+from audit.adapters.hard_cases import shrink
 from audit.bpe.split import patterns
 from audit.testing import assert_same_tokens
 from audit.verifying import inputs

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, GENERIC_CLASS, TOKENIZER
 from audit.bpe.encode.pipeline import any_of
-from audit.core.chat_template import ChatTemplate, FailedChatError, RefusedChatError
+from audit.chat.template import ChatTemplate, FailedChatError, RefusedChatError
 from audit.core.errors import AuditError, nearest
 from audit.core.tokenizer import FOLDER_FORMAT, Roles
 

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import cast
 
-from audit.adapters.export import formats
 from audit.adapters.gguf import byte_level, header, markers, model, over_characters, splits
 from audit.adapters.gguf.unigram import Unigram
 from audit.adapters.gguf.wordpiece import WordPiece
@@ -51,16 +50,17 @@ class _Gguf(LoadedTokenizer):
         text = super().decode(ids)
         return text.removeprefix(" ") if self._model.adds_space else text
 
-    def _save(self, path: files.PathLike, format: str | None) -> None:
+    def _format_for(self, path: files.PathLike) -> str:
         converts = files.user_path(path).suffix in (".json", ".tiktoken")
-        if converts if format is None else format != "gguf":
-            return super()._save(path, format)
+        return super()._format_for(path) if converts else "gguf"
+
+    def _own_file(self) -> bytes:
         if self.source.pattern:
             raise AuditError(
                 f"{self.name} cannot be saved in the gguf format with the split that was stated."
                 "\nSave it with format='huggingface'."
             )
-        return formats.write(path, {"": header.without_tensors(self.source.content)})
+        return header.without_tensors(self.source.content)
 
 
 class _NotBpe(_Gguf):

@@ -31,7 +31,7 @@ def training_text() -> list[str]:
 def models() -> dict[str, Model]:
     """A model for each way of splitting digits. Nothing else differs between them."""
     texts = training_text()
+    recipes = {digits: Recipe(MERGES, split="gpt2", digits=digits) for digits in patterns.DIGITS}
     return {
-        digits: trainer.train(texts, Recipe(merges=MERGES, split="gpt2", digits=digits))
-        for digits in patterns.DIGITS
+        digits: Model(recipe, trainer.train(texts, recipe)) for digits, recipe in recipes.items()
     }

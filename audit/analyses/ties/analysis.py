@@ -104,8 +104,8 @@ class Ties(Analysis):
         texts = [segment.text for segment in sample]
         if rule == _SHUFFLED:
             texts = [texts[index] for index in mixed(range(len(texts)), self.seed).argsort()]
-        model = trainer.train(texts, self._recipe(rule, merges), jobs)
-        return Model(model.recipe, model.learned, name=rule)
+        recipe = self._recipe(rule, merges)
+        return Model(recipe, trainer.train(texts, recipe, jobs), name=rule)
 
 
 def _ties_between(windows: Sequence[tuple[Model, int, int]]) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 
-from audit.adapters.model import Model
 from audit.bpe.train.recipe import Learned, Recipe
 from audit.core.errors import AuditError, choose
 from audit.core.progress import QUIET, Progress
@@ -14,7 +13,9 @@ from audit.core.progress import QUIET, Progress
 _WEIGHT_UNITS = 10**6
 
 
-def train(texts: Iterable[str], recipe: Recipe, jobs: int = 1, progress: Progress = QUIET) -> Model:
+def train(
+    texts: Iterable[str], recipe: Recipe, jobs: int = 1, progress: Progress = QUIET
+) -> Learned:
     """Learn a model from texts, each split on its own. The result does not depend on `jobs`."""
     from audit.bpe.train import words
     from audit.bpe.train.learner import Learner
@@ -22,7 +23,7 @@ def train(texts: Iterable[str], recipe: Recipe, jobs: int = 1, progress: Progres
     _check_size(recipe)
     with progress.stage("Counting words") as advance:
         learner = Learner(words.of_texts(texts, recipe.pattern, jobs, advance), recipe)
-    return Model(recipe, learner.run(progress))
+    return learner.run(progress)
 
 
 def train_weighted(
@@ -31,7 +32,7 @@ def train_weighted(
     recipe: Recipe,
     jobs: int = 1,
     progress: Progress = QUIET,
-) -> Model:
+) -> Learned:
     """Learn as if each language's text came `weight` times, or once if it has no weight.
 
     The counts of the merges are weighted too, and rounded up.
@@ -57,7 +58,7 @@ def train_weighted(
     parts.clear()
     alphabet, steps = learner.run(progress)
     steps = [step._replace(frequency=-(-step.frequency // scale)) for step in steps]
-    return Model(recipe, Learned(alphabet, steps))
+    return Learned(alphabet, steps)
 
 
 def _whole_weights(
@@ -85,7 +86,7 @@ def train_parity(
     recipe: Recipe,
     jobs: int = 1,
     progress: Progress = QUIET,
-) -> Model:
+) -> Learned:
     """Give each merge to the language whose `steer` text, or else training text, costs most.
 
     `reference.train_parity` has the tie rules, which take the place of the recipe's.
@@ -108,7 +109,7 @@ def train_parity(
                 )
         counted = (words.of_texts(own, recipe.pattern, jobs, advance) for own in texts.values())
         learner = ParityLearner(list(counted), steering, recipe)
-    return Model(recipe, learner.run(progress))
+    return learner.run(progress)
 
 
 def _check_size(recipe: Recipe) -> None:
@@ -126,9 +127,9 @@ def count_words(texts: Iterable[str], recipe: Recipe) -> dict[bytes, int]:
 
 def train_on_counts(
     counts: Iterable[tuple[bytes, int]], recipe: Recipe, progress: Progress = QUIET
-) -> Model:
+) -> Learned:
     """Learn from the `count_words` of a corpus, or from those of its shards one after another."""
     from audit.bpe.train import words
     from audit.bpe.train.learner import Learner
 
-    return Model(recipe, Learner(words.of_counts(counts), recipe).run(progress))
+    return Learner(words.of_counts(counts), recipe).run(progress)
