@@ -11,12 +11,13 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 from typing_extensions import TypeVar
 
-from audit.core import files, overlap, statistics
+from audit.core import files, statistics
 from audit.core.display import token_text
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
 from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
+from audit.corpora import unseen
 from audit.corpora.options import Reading
 
 _HELD_OUT_ONE_IN = 5
@@ -49,7 +50,7 @@ def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampl
     held_out = set(shuffled[: max(len(numbers) // _HELD_OUT_ONE_IN, len(numbers) > 1)])
     training = [segment for segment in sample if segment.number not in held_out]
     testing = [segment for segment in sample if segment.number in held_out]
-    seen = overlap.seen([s.text for s in testing], (s.text for s in training))
+    seen = unseen.seen([s.text for s in testing], (s.text for s in training))
     return training, [segment for segment in testing if segment.text not in seen]
 
 

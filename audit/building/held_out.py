@@ -11,13 +11,13 @@ from typing import NamedTuple
 from audit import corpora
 from audit.building import unseen as held_out
 from audit.building.unseen import HeldOut
-from audit.core import overlap
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress, Silent
 from audit.core.segments import Corpus, Entry
 from audit.corpora import Reading, languages
+from audit.corpora import unseen as overlap
 
 
 class Text(NamedTuple):

@@ -9,10 +9,12 @@ from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.adapters.load import load
 from audit.adapters.runtime import CONFIG
 from audit.bpe.encode.pipeline import between
-from audit.building import extension, held_out, mending, shortening, summary
-from audit.building.extension import Extension, Protected
+from audit.building import extend as extension
+from audit.building import held_out, mending, summary
+from audit.building import prune as shortening
+from audit.building.editable import Mended
+from audit.building.extend import Extension, Protected
 from audit.building.held_out import Divided, Text
-from audit.building.mended import Mended
 from audit.building.summary import Summary
 from audit.core import files, output_folder
 from audit.core.display import listing, plural

@@ -5,9 +5,10 @@ from numbers import Integral
 
 from audit.adapters.load import load
 from audit.bpe.encode.pipeline import between
-from audit.building import extension, shortening
-from audit.building.extension import Extension, Protected
-from audit.building.mended import Mended, as_it_is
+from audit.building import extend as extension
+from audit.building import prune as shortening
+from audit.building.editable import Mended, as_it_is
+from audit.building.extend import Extension, Protected
 from audit.building.train import all_texts
 from audit.core.display import plural
 from audit.core.errors import AuditError

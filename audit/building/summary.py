@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from audit.building import scripts
-from audit.building.extension import Extension, Protected
-from audit.building.mended import Mended
+from audit.building.editable import Mended
+from audit.building.extend import Extension, Protected
 from audit.building.sizes import MOST_SEEN_ONCE
 from audit.building.unseen import NEAR_FLOOR, Cost, HeldOut, uses
 from audit.core.display import listing, plural

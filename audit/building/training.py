@@ -21,7 +21,7 @@ from audit.core.segments import Entry
 from audit.core.tokenizer import well_formed
 
 if TYPE_CHECKING:
-    from audit.building.steering import Steering
+    from audit.building.balance import Steering
 
 Texts = Mapping[str, Iterable[str]]
 
@@ -77,7 +77,7 @@ def weights_of(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:
 
 def steering(spec: str | None, split: str | None, progress: Progress) -> "Steering | None":
     """The corpus of `--steer`, if there is one."""
-    from audit.building.steering import read
+    from audit.building.balance import read
 
     return None if spec is None else read(spec, split, progress)
 
@@ -168,7 +168,7 @@ def _steering_texts(
     progress: Progress,
 ) -> dict[str, list[str]]:
     """What has no translation, such as code, is steered by a sample of its own text."""
-    from audit.building import steering
+    from audit.building import balance as steering
 
     counts = {name: n for name, n in training.counts.items() if weights.get(name) != 0}
     if corpus:

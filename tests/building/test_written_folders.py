@@ -6,7 +6,7 @@ import pytest
 
 import audit
 from audit.building import mending
-from audit.building.mended import Mended
+from audit.building.editable import Mended
 from tests.folders import auto_tokenizer, decoder, make
 from tests.support import DATA, GPT2, PYTHIA, ROOT, SMOLLM, flores, shared, tokaudit, tokenizer
 

@@ -12,8 +12,8 @@ from audit.adapters.runtime import CONFIG, TOKENIZER
 from audit.bpe.encode.vocabulary import UnsupportedError
 from audit.bpe.train import continued
 from audit.bpe.train.additions import Addition
-from audit.building import document, scripts
-from audit.building.mended import Files, Mended, config_in
+from audit.building import edits, scripts
+from audit.building.editable import Files, Mended, config_in
 from audit.building.scripts import Characters, Novelty
 from audit.building.unseen import ONE_IN
 from audit.core.display import listing, plural
@@ -63,7 +63,7 @@ class Extension:
 
         def make() -> Files:
             made = base.contents()
-            document.append(config_in(made, TOKENIZER), taken)
+            edits.append(config_in(made, TOKENIZER), taken)
             return made
 
         longer = continued.extended(base.bpe, taken)
@@ -156,7 +156,7 @@ def _with_mended_split(
     if not base.model_config:  # its model may be one whose class would drop the new split
         config_in(made, CONFIG).update(KEEPS_THE_FILE)
     try:
-        document.split_first_by(config_in(made, TOKENIZER), scripts.alternative(names, base))
+        edits.split_first_by(config_in(made, TOKENIZER), scripts.alternative(names, base))
         mended = Mended(base.name, lambda: made, base.model_config)
         if any(len(mended.pieces(cut[name])) > 1 for name in names):
             raise UnsupportedError("an earlier step cuts at the marks")

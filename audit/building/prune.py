@@ -6,8 +6,8 @@ from itertools import islice
 from audit.adapters import config_ids
 from audit.adapters.runtime import CONFIG, TOKENIZER
 from audit.bpe.train import pruning
-from audit.building import document
-from audit.building.mended import ADDED_TOKENS, Mended, config_in
+from audit.building import edits
+from audit.building.editable import ADDED_TOKENS, Mended, config_in
 from audit.building.unseen import uses
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
@@ -17,7 +17,7 @@ def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: 
     made = base.contents()
     own, config = config_in(made, TOKENIZER), config_in(made, CONFIG)
     others = [c for name, c in made.items() if name not in (TOKENIZER, ADDED_TOKENS)]
-    named = set(config_ids.ids_in([*others, *document.around_the_model(own)]))
+    named = set(config_ids.ids_in([*others, *edits.around_the_model(own)]))
     with progress.stage("Counting tokens"):
         counts = uses(base, texts, jobs)
     if not counts.any():
@@ -33,7 +33,7 @@ def prune(base: Mended, texts: Iterable[str], remove: int, jobs: int, progress: 
         )
     kept = (id for id, t in enumerate(base.vocabulary.tokens) if t is not None and id not in gone)
     new_ids = {old: new for new, old in enumerate(kept)}
-    document.remove(own, new_ids)
+    edits.remove(own, new_ids)
     config_ids.renumber(others, new_ids)
     vocab, added = own["model"]["vocab"], config_in(made, ADDED_TOKENS)
     added.update({text: vocab.get(text, id) for text, id in added.items()})
