@@ -15,7 +15,6 @@ from audit.core import files, statistics
 from audit.core.display import token_text
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
-from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import unseen
 from audit.corpora.options import Reading
@@ -45,9 +44,7 @@ def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampl
 
     A segment that the training text repeats is on neither side.
     """
-    numbers = sorted({segment.number for segment in sample})
-    shuffled = [number for _, number in sorted(zip(mixed(numbers, seed=1), numbers, strict=True))]
-    held_out = set(shuffled[: max(len(numbers) // _HELD_OUT_ONE_IN, len(numbers) > 1)])
+    held_out = set(unseen.held_out_numbers((s.number for s in sample), _HELD_OUT_ONE_IN))
     training = [segment for segment in sample if segment.number not in held_out]
     testing = [segment for segment in sample if segment.number in held_out]
     seen = unseen.seen([s.text for s in testing], (s.text for s in training))

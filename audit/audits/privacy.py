@@ -10,7 +10,6 @@ import pandas as pd
 
 from audit import corpora
 from audit.analyses.base import PLACE
-from audit.catalog import entries
 from audit.core.files import PathLike
 from audit.core.progress import Silent
 from audit.core.segments import Entry, digest
@@ -20,13 +19,6 @@ from audit.report.section import Section, Table
 
 #: A language in lower case, with the `digest` of a whole text or else a word to look for.
 _Sought = tuple[str, bytes | str]
-
-
-def is_public(specs: Iterable[object]) -> bool:
-    """Only the catalog's corpora are known to be. A dataset on the hub may be private or gated."""
-    return all(
-        isinstance(spec, str) and corpora.named(spec)[1] in entries.corpora() for spec in specs
-    )
 
 
 def short_names(run: Mapping[str, Any], earlier: Iterable[str]) -> dict[str, str]:

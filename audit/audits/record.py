@@ -7,7 +7,7 @@ from typing import Any
 
 from audit import adapters
 from audit.analyses.base import Study
-from audit.audits.settings import RUN_FORMAT, RUN_VERSION, Settings, Steps, encode_the_corpus
+from audit.audits.settings import Settings, Steps, encode_the_corpus
 from audit.catalog import hub
 from audit.core import files, versions
 from audit.core.segments import Corpus
@@ -16,6 +16,7 @@ from audit.core.version import __version__
 from audit.engine import survey
 from audit.engine.job import Status
 from audit.engine.subject import CHECKED_ONE_IN
+from audit.report.result import RUN_FORMAT, RUN_VERSION
 
 #: Stands for the corpus in the settings of a run on a Python mapping.
 IN_MEMORY = "<texts given in Python>"

@@ -97,7 +97,7 @@ def _audit(
     steps = {name: analysis.prepared(reading, progress) for name, analysis in steps.items()}
     spec = chosen.corpus if corpus is None else corpus
     each: list[Any] = list(spec) if isinstance(spec, list | tuple) else [spec]
-    is_public = privacy.is_public(each)
+    is_public = corpora.is_public(each)
     with progress.stage("Opening the corpus"):
         opened = corpora.open_corpus(
             spec,

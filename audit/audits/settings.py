@@ -12,10 +12,9 @@ from audit.audits import earlier_reading
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
 from audit.corpora import Reading, named
+from audit.report.result import RUN_FORMAT, RUN_VERSION
 
 CONFIG_VERSION = 1
-RUN_FORMAT = "tokaudit-run"
-RUN_VERSION = 3
 
 #: The chosen analyses, with their options.
 Steps = dict[str, Analysis]

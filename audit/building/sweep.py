@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from audit.audits import privacy
-from audit.audits.settings import RUN_FORMAT, RUN_VERSION
+from audit import corpora
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.pipeline import between
 from audit.bpe.train.recipe import Recipe
@@ -23,7 +22,7 @@ from audit.core.errors import AuditError
 from audit.core.progress import Noting, Progress
 from audit.core.version import __version__
 from audit.report import folder, paths
-from audit.report.result import Result
+from audit.report.result import RUN_FORMAT, RUN_VERSION, Result
 
 
 class FromNothing(NamedTuple):
@@ -77,7 +76,7 @@ def run(
     """Train once to the last of `sizes`, which ascend, and measure each."""
     steer = [how.steer] if isinstance(how, FromNothing) and how.steer else []
     specs = [*text.sources, *text.held_out, *steer]
-    record = Noting(progress, may_quote=examples or privacy.is_public(specs))
+    record = Noting(progress, may_quote=examples or corpora.is_public(specs))
     if isinstance(how, FromBase):
         trained = _extend(text, sizes, how, jobs, record)
     else:

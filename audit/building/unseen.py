@@ -16,8 +16,8 @@ from audit.core import limits
 from audit.core.batches import in_batches
 from audit.core.segments import Corpus, Language, Segments
 from audit.core.statistics import ratio
-from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
+from audit.corpora.unseen import held_out_numbers
 
 ONE_IN = 10
 #: No more documents are set aside once they hold this much for each language.
@@ -146,8 +146,7 @@ def _parts_set_aside(corpus: Corpus) -> Iterator[Part]:
 
 def _blocks(sizes: Mapping[int, int], enough: int) -> list[int]:
     """The blocks with the lowest hashes. At least one is taken and one left, if there are two."""
-    shuffled = sorted(sizes, key=lambda block: int(mixed([block], seed=1)[0]))
-    share = shuffled[: max(len(shuffled) // ONE_IN, len(shuffled) > 1)]
+    share = held_out_numbers(sizes, ONE_IN)
     return share[: 1 + int(np.searchsorted(np.cumsum([sizes[block] for block in share]), enough))]
 
 

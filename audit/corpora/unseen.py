@@ -1,6 +1,20 @@
-"""Which held-out texts a training has seen."""
+"""Text that a training does not see: which to hold out, and which it has seen all the same."""
 
 from collections.abc import Collection, Iterable, Iterator
+
+from audit.core.tally import mixed
+
+
+def held_out_numbers(numbers: Iterable[int], one_in: int) -> list[int]:
+    """One in so many of the numbers of segments or documents, from the lowest hash up.
+
+    Translations share a number, so they stay on one side. Of two or more, at least one is taken.
+    """
+    distinct = sorted(set(numbers))
+    if len(distinct) < 2:
+        return []
+    shuffled = mixed(distinct, seed=1).argsort(kind="stable")
+    return [distinct[at] for at in shuffled[: max(len(distinct) // one_in, 1)]]
 
 
 def seen(held_out: Collection[str], training: Iterable[str]) -> set[str]:

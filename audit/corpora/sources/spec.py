@@ -40,6 +40,11 @@ def named(spec: files.PathLike) -> tuple[str | None, files.PathLike]:
     return (match[1], match[2]) if match else (None, spec)
 
 
+def is_public(specs: Iterable[object]) -> bool:
+    """Only the catalog's corpora are known to be. A dataset on the hub may be private or gated."""
+    return all(isinstance(spec, str) and named(spec)[1] in entries.corpora() for spec in specs)
+
+
 def _listed(name: object, texts: object) -> Member:
     advice = "Give a list of strings for each name, with an empty one for a missing translation."
     if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
