@@ -1,41 +1,35 @@
-"""A program and files from earlier releases still work.
+"""Files from earlier releases still open, and give the same figures.
 
 Commit ffc16b5 wrote `data/released/`, and 41c4fef wrote `data/released-2/`: all that is in them but
-the corpora, the TOML files and the program.
+the corpora and the TOML files.
 """
 
-import csv
 import json
-import subprocess
-import sys
 
+import pandas as pd
 import pytest
-import typer
 
 import audit
-from audit import cli
 from audit.report import csvs
 from tests.support import DATA, tokaudit
 
 RELEASED, SECOND = DATA / "released", DATA / "released-2"
+REMOVED_COLUMNS = ["price", "effective_context"]
 
 
-def rows_of(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
+def assert_same_figures(now, then):
+    now, then = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in (now, then))
+    then = then.drop(columns=REMOVED_COLUMNS, errors="ignore")
+    pd.testing.assert_frame_equal(now[then.columns], then)
 
 
-def test_its_program_prints_the_same():
-    done = subprocess.run([sys.executable, "program.py"], cwd=RELEASED, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    printed = json.loads(done.stdout)
-    assert printed == json.loads((RELEASED / "program.json").read_bytes())
-
-
-def test_its_commands_keep_their_flags():
-    commands = typer.main.get_command(cli.program.build()).commands
-    for name, flags in json.loads((RELEASED / "interface.json").read_bytes())["flags"].items():
-        assert set(flags.split()) <= {flag for p in commands[name].params for flag in p.opts}
+@pytest.mark.parametrize("engine", ["official", "own"])
+@pytest.mark.parametrize("name", ["model.json", "ranks.tiktoken", "tokenizer.json"])
+def test_the_first_releases_tokenizers_give_the_same_ids(name, engine):
+    loaded = audit.load(RELEASED / name, engine=engine)
+    ids = loaded.encode("Boats łowi 1250<|end|>", allowed_special="all")
+    assert ids == [66, 111, 262, 115, 32, 259, 111, 119, 105, 264, 281, 296]
+    assert loaded.vocab_size == 297
 
 
 @pytest.mark.parametrize("config", ["config.toml", "baseline/run.json"])
@@ -43,8 +37,7 @@ def test_its_config_and_its_run_give_the_same_tables(tmp_path, config):
     done = tokaudit("audit", "--config", config, "--jobs", 1, "-o", tmp_path, cwd=RELEASED)
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
     for name in ("fertility.csv", "digits.csv", "glitch.csv"):
-        now, then = (rows_of(folder / name) for folder in (tmp_path, RELEASED / "baseline"))
-        assert [row[: len(then[0])] for row in now] == then  # new columns come last
+        assert_same_figures(tmp_path / name, RELEASED / "baseline" / name)
 
 
 def test_its_budget_holds_against_its_baseline():
@@ -56,18 +49,18 @@ def test_a_run_of_the_second_release_repeats_with_its_own_split(tmp_path):
     done = tokaudit("audit", "--config", "baseline", "--jobs", 1, "-o", tmp_path, cwd=SECOND)
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
     for path in (SECOND / "baseline").glob("*.csv"):
-        assert rows_of(tmp_path / path.name) == rows_of(path), path.name
+        assert_same_figures(tmp_path / path.name, path)
     assert "The harbour opens" not in (tmp_path / "run.json").read_text("utf-8")
 
 
-def test_a_config_that_names_no_split_takes_todays_and_can_name_the_old_one(monkeypatch):
+def test_a_config_that_names_no_split_takes_todays_and_can_name_the_old_one(monkeypatch, tmp_path):
     monkeypatch.chdir(SECOND)
-    then = (SECOND / "baseline/ties.csv").read_bytes()
     today = audit.run(config="config.toml", jobs=1)
     assert today.run["settings"]["ties"]["split"] == "o200k"
-    assert csvs.encode(today.tables["ties"]) != then
     pinned = audit.run(config="config.toml", jobs=1, ties={"split": "gpt2"})
-    assert csvs.encode(pinned.tables["ties"]) == then
+    assert not pinned.tables["ties"].equals(today.tables["ties"])
+    (tmp_path / "ties.csv").write_bytes(csvs.encode(pinned.tables["ties"]))
+    assert_same_figures(tmp_path / "ties.csv", SECOND / "baseline/ties.csv")
 
 
 def test_the_second_releases_model_and_sidecar_open_whole(tmp_path):

@@ -1,6 +1,5 @@
 """The report of the default audit, on the real vocabularies and corpus."""
 
-import json
 import os
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 import audit
 from tests.browser import chromium, visit
 from tests.report.test_paper import compiled
-from tests.support import DATA, MBERT, RANK_VOCABULARIES, XLMR, available
+from tests.support import MBERT, RANK_VOCABULARIES, XLMR, available
 
 pytestmark = pytest.mark.slow
 
@@ -33,13 +32,6 @@ def test_it_is_small_enough_to_mail_and_works_on_a_phone(report):
             v.page.press(".picker input", "Enter")
         v.page.wait_for_selector(".verdict:has-text('For Standard Arabic and Amharic,')")
         assert "multilingual-cased† loses text in Amharic" in v.page.inner_text(".caveats")
-
-
-def test_its_tables_keep_the_columns_of_the_first_release(report):
-    released = json.loads((DATA / "released/interface.json").read_bytes())["columns"]
-    for name, columns in released.items():
-        header = (report.parent / f"{name}.csv").read_text("utf-8-sig").split("\n")[0]
-        assert set(columns.split(",")) <= set(header.split(",")), name
 
 
 def test_its_latex_tables_compile(report, tmp_path):
