@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from audit.core import files, memory
+from audit.report.charts import drawing
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -37,6 +38,24 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TOKAUDIT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "tiktoken-cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _blank_charts():
+    """In this process a chart is laid out but drawn blank, as the renderer takes seconds."""
+    blank = {"wide": "<svg></svg>", "narrow": "<svg></svg>", "svg": "<svg></svg>", "pdf": ""}
+    real = drawing.render
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "render", lambda jobs: [blank] * len(jobs))
+        yield real
+
+
+@pytest.fixture(scope="module")
+def real_charts(_blank_charts):
+    """For a file of tests that look at what is drawn."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawing, "render", _blank_charts)
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

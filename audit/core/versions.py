@@ -26,7 +26,7 @@ _COUNTING_LIBRARIES = (
 )
 _COUNTING_PACKAGES = ("core", "bpe", "adapters", "vocabulary", "linting", "engine", "analyses")
 _REPORTING_PACKAGES = ("audits", "catalog", "corpora", "report")
-_REPORTING_LIBRARIES = ("altair", "jinja2", "vl-convert-python")
+_REPORTING_LIBRARIES = ("jinja2", "vl-convert-python")
 _SUFFIXES = (".py", ".txt", ".toml", ".json", ".css", ".bib")
 _ROOT = Path(__file__).parents[1]
 

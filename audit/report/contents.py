@@ -35,10 +35,8 @@ def write(report: Report, folder: files.PathLike) -> Path:
     figures = [chart for section in report.sections.values() for chart in section.charts]
     made = _without_page(report)
     to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
-    drawings = charts.cached(figures, report.palette)
-    is_undrawn = bool(figures) and not drawings
-    publish(_whole(report, run, made, drawings, [_UNDRAWN] * is_undrawn), path, to_come)
-    if is_undrawn:
+    publish(_whole(report, run, made, {}, [_UNDRAWN] if figures else []), path, to_come)
+    if figures:
         try:
             drawings, failures = charts.draw(figures, report.palette)
             notices = [

@@ -8,7 +8,6 @@ import pytest
 
 import audit
 from audit.analyses import ANALYSES
-from audit.report.charts import drawing
 from tests.engine.runs import texts
 from tests.support import DATA
 
@@ -29,17 +28,6 @@ def test_a_second_run_has_the_same_tables_words_and_warnings(specs, corpus):
     for name, table in first.tables.items():
         pd.testing.assert_frame_equal(second.tables[name], table, check_exact=True, obj=name)
     assert (second.findings, second.warnings) == (first.findings, first.warnings)
-
-
-def test_a_second_report_is_the_same_and_draws_nothing(specs, tmp_path, monkeypatch):
-    def report(folder):
-        audit.run(specs, TEXT, ["fertility"], jobs=1).write(folder)
-        return {path.name: path.read_bytes() for path in (folder / "paper").iterdir()}
-
-    first = report(tmp_path / "first")
-    monkeypatch.delattr(drawing, "draw")
-    assert report(tmp_path / "second") == first
-    assert [name for name in first if name.endswith(".svg")]
 
 
 @pytest.mark.parametrize(

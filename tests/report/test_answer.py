@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 import audit
 from audit.cli import program
-from audit.report.charts import drawing
 from tests.browser import chromium, visit
 from tests.report.sample import HOSTILE
 from tests.support import DATA, MBERT, XLMR, available, flores
@@ -37,11 +36,6 @@ def translations(*names, lines=60):
 def browser():
     with chromium() as started:
         yield started
-
-
-@pytest.fixture(autouse=True)
-def without_charts(monkeypatch):
-    monkeypatch.setattr(drawing, "draw", lambda *_: ({}, {}))
 
 
 WORST = "The worst language for one is German, where it needs 100% more tokens than other."

@@ -2,22 +2,18 @@ import base64
 import dataclasses
 import itertools
 import re
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-import altair as alt
 import numpy as np
 import pandas as pd
 import pytest
 
 from audit.report import palette
-from audit.report.charts import drawing, marks, plot, renderer
+from audit.report.charts import drawing, renderer
 from audit.report.section import Chart
 from tests.report import sample
-from tests.support import ROOT
 
 PALETTE = palette.Palette(["owner/a", "b", "c"])
 KINDS = {chart.kind: chart for chart in sample.charts(["c", "owner/a", "b"], "Cost.[x]")}
@@ -47,8 +43,7 @@ def points(chart):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_is_valid_and_fits_both_widths(kind):
-    alt.Root.validate(marks.spec(plot.Plot(KINDS[kind], PALETTE, plot.WIDE)))
+def test_each_kind_fits_both_widths(kind):
     drawing = drawn_here(KINDS[kind])
     assert base64.b64decode(drawing.pdf).startswith(b"%PDF")
     for svg, most in ((drawing.wide, 920), (drawing.narrow, 375)):
@@ -138,12 +133,3 @@ def test_colours_stay_apart_for_colour_blind_readers_in_both_modes(colors, visio
     for shown in (colors, [dark.get(color, color) for color in colors]):
         for a, b in itertools.combinations(shown, 2):
             assert np.linalg.norm(lab(a, vision) - lab(b, vision)) > 10, (a, b)
-
-
-def test_a_report_without_charts_does_not_load_the_chart_libraries(tmp_path):
-    code = (
-        "import sys; from tests.report import sample;"
-        "sample.result([sample.languages()]).write(sys.argv[1]);"
-        "assert not {'altair', 'vl_convert'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, check=True)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def report(tmp_path_factory, real_charts):
     if written := os.environ.get("TOKAUDIT_TEST_REPORT"):  # CI has one from the installed wheel
         return Path(written) / "index.html"
     available(*RANK_VOCABULARIES, XLMR, MBERT)

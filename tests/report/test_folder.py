@@ -17,6 +17,8 @@ from audit.report.charts import drawing
 from tests.report import sample
 from tests.support import ROOT
 
+pytestmark = pytest.mark.usefixtures("real_charts")
+
 
 def report(text, *names):
     made = {name: text.encode() for name in ("index.html", *names)}

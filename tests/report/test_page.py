@@ -12,6 +12,7 @@ from audit.report.section import Column, Example, Ranking, Section, Shown, Table
 from tests.browser import chromium, visit
 from tests.report import sample
 
+pytestmark = pytest.mark.usefixtures("real_charts")
 PHONE = {"width": 375, "height": 700}
 LANGUAGES = ".ranking .listing"
 TABLE = "#table-fertility"

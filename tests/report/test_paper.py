@@ -17,6 +17,8 @@ from audit.report.section import Column, Table
 from tests.report import sample
 from tests.support import ROOT, shared, tokaudit
 
+pytestmark = pytest.mark.usefixtures("real_charts")
+
 
 def shown(table):
     return grid.of_table(table, grid.shown_rows(table))

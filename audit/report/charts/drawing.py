@@ -1,4 +1,4 @@
-"""Charts: a `Chart` goes through altair and vl-convert to static SVG and PDF."""
+"""Charts: a `Chart` goes through Vega-Lite and vl-convert to static SVG and PDF."""
 
 import base64
 import json
@@ -6,12 +6,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from audit.core import cache, files, limits, memory
+from audit.core import limits, memory
 from audit.core.errors import first_line
-from audit.report import stored
+from audit.report.charts import marks, plot
 from audit.report.palette import Palette
 from audit.report.section import Chart
 
@@ -38,37 +38,22 @@ def draw(charts: Sequence[Chart], palette: Palette) -> tuple[dict[str, Drawing],
                 jobs[chart.name] = job
         except Exception as error:
             failures[chart.name] = _cause(first_line(error))
-    for name, answer in zip(jobs, _render(list(jobs.values())) if jobs else (), strict=True):
+    for name, answer in zip(jobs, render(list(jobs.values())) if jobs else (), strict=True):
         if "failure" in answer:
             failures[name] = _cause(answer["failure"])
         else:
             alone = answer["svg"].encode(), base64.b64decode(answer["pdf"])
             drawings[name] = Drawing(answer["wide"], answer["narrow"], *alone)
-    if not failures:
-        cache.put(_key(charts, palette), {name: astuple(own) for name, own in drawings.items()})
     return drawings, failures
-
-
-def cached(charts: Sequence[Chart], palette: Palette) -> dict[str, Drawing]:
-    """All that `draw` made of these charts before, or nothing."""
-    return {name: Drawing(*own) for name, own in (cache.get(_key(charts, palette)) or {}).items()}
-
-
-def _key(charts: Sequence[Chart], palette: Palette) -> str:
-    """One for them all, as a chart's colours depend on the charts before it."""
-    content = files.sha256(cache.packed(stored.plain(charts)))
-    return stored.key(content, list(palette.tokenizers), palette.marks)
 
 
 def job_of(chart: Chart, palette: Palette) -> tuple[Any, ...] | None:
     """The arguments of `renderer.render`, or nothing if the chart has no point to show."""
-    from audit.report.charts import marks, plot
-
     wide, narrow = (plot.Plot(chart, palette, size) for size in (plot.WIDE, plot.NARROW))
     return None if wide.data.empty else (chart.title, marks.spec(wide), marks.spec(narrow))
 
 
-def _render(jobs: list[Any]) -> list[dict[str, str]]:
+def render(jobs: list[Any]) -> list[dict[str, str]]:
     """An answer for each job, whatever becomes of the renderer."""
     seconds = limits.CHART_SECONDS * len(jobs)
     try:

@@ -3,17 +3,24 @@
 import itertools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
 from audit.core.display import visible
 from audit.report import palette
-from audit.report.charts.plot import CHARACTER_WIDTH, LINE_HEIGHT, NARROW, Plot, wrapped
+from audit.report.charts.plot import (
+    CHARACTER_WIDTH,
+    LINE_HEIGHT,
+    NARROW,
+    Plot,
+    Spec,
+    category,
+    quantity,
+    wrapped,
+)
 
 _MOST_MARKED_POINTS = 20
 _MOST_TOOLTIPS = 1000
@@ -21,54 +28,51 @@ _MOST_TOOLTIPS = 1000
 _CELL = 1.005
 
 
-@dataclass(frozen=True)
-class Marks:
-    layers: list[alt.Chart]
+class Marks(NamedTuple):
+    layers: list[Spec]
     data: pd.DataFrame
     height: int
     width: int
 
 
-def spec(plot: Plot) -> dict[str, Any]:
-    # Checking each object against the schema takes longer than drawing; the tests check.
-    with alt.utils.schemapi.debug_mode(False):
-        marks = _KINDS[plot.chart.kind](plot)
-        layers = marks.layers
-        if plot.chart.rule is not None:
-            rule = alt.Chart().mark_rule(color=palette.MUTED, strokeDash=[4, 3], aria=False)
-            once = rule.transform_aggregate(rows="count()")
-            layers = [once.encode(x=alt.datum(plot.chart.rule)), *layers]
-        whole: Any = alt.layer(*layers, data=alt.NamedData("rows"))
-        whole = whole.properties(width=marks.width, height=marks.height)
-        if "panel" in plot.categories:
-            labels = plot.lines("panel", int(marks.width / CHARACTER_WIDTH))
-            plot.signals["panel_labels"] = labels
-            header = alt.Header(title=None, labelExpr="panel_labels[datum.value]")
-            whole = whole.facet(alt.Facet("panel:O", header=header), columns=plot.columns)
-            whole = whole.resolve_axis(x="independent")
-        made: dict[str, Any] = whole.to_dict(validate=False)
-    if notes := list(filter(None, [plot.chart.scope, plot.key])):
-        style = {"anchor": "start", "fontWeight": "normal", "fontSize": 11, "color": palette.MUTED}
-        made["title"] = {
-            "text": [line for n in notes for line in wrapped(n, 50)],
-            "orient": "bottom",
-            **style,
-        }
+def spec(plot: Plot) -> Spec:
+    layers, data, height, width = _KINDS[plot.chart.kind](plot)
+    if plot.chart.rule is not None:
+        rule = _layer(
+            "rule", {"x": {"datum": plot.chart.rule}}, color=palette.MUTED, strokeDash=[4, 3]
+        )
+        once = {"aggregate": [{"op": "count", "as": "rows"}]}
+        layers.insert(0, rule | {"transform": [once]})
+    whole: Spec = {"layer": layers, "width": width, "height": height}
+    if "panel" in plot.categories:
+        plot.signals["panel_labels"] = plot.lines("panel", int(width / CHARACTER_WIDTH))
+        header = {"title": None, "labelExpr": "panel_labels[datum.value]"}
+        whole = {"spec": whole, "facet": category("panel", header=header), "columns": plot.columns}
+        whole["resolve"] = {"axis": {"x": "independent"}}
     theme = json.loads(Path(__file__).with_name("theme.json").read_bytes())
     if plot.size is NARROW:  # set from the right, a legend can reach over the labels too
         theme["legend"]["layout"] = {"top": {"anchor": "end"}}
-    return made | {
+    if notes := list(filter(None, [plot.chart.scope, plot.key])):
+        whole["title"] = {"text": [line for note in notes for line in wrapped(note, 50)]}
+    return whole | {
         "config": theme,
         "padding": {"left": 4 + plot.slack, "right": 4 + plot.slack // 2, "top": 4, "bottom": 4},
         "params": [{"name": name, "value": value} for name, value in plot.signals.items()],
-        "datasets": {"rows": json.loads(marks.data.to_json(orient="records", double_precision=15))},
+        "data": {"values": json.loads(data.to_json(orient="records", double_precision=15))},
     }
 
 
-def _marks(plot: Plot, measured: str) -> alt.Chart:
-    """The start of a layer whose marks say what they stand for, on hover."""
+def _layer(mark: str, encoding: Spec, where: str | None = None, **style: Any) -> Spec:
+    """Marks with no label of their own, for the rows `where` that expression holds."""
+    transform = [{"filter": where}] if where else []
+    style = {"type": mark, "aria": False, **style}
+    return {"mark": style, "encoding": encoding, "transform": transform}
+
+
+def _with_tooltips(layer: Spec, plot: Plot, measured: str) -> Spec:
+    """The layer, with marks that say on hover what they stand for."""
     if len(plot.data) > _MOST_TOOLTIPS:
-        return alt.Chart().encode(description=alt.value(""))
+        return layer
     parts = []
     roles = [role for role in ("label", "panel", "y", "color", "x") if role in plot.titles]
     for role in {plot.titles[role]: role for role in roles}.values():
@@ -81,7 +85,11 @@ def _marks(plot: Plot, measured: str) -> alt.Chart:
     if "low" in plot.data:
         interval = f"' (' + {_formatted(plot, 'low')} + ' to ' + {_formatted(plot, 'high')} + ')'"
         tip += f" + (isValid(datum.low) ? {interval} : '')"
-    return alt.Chart().transform_calculate(tip=tip).encode(description="tip:N")
+    return {
+        "mark": layer["mark"] | {"aria": True},
+        "encoding": layer["encoding"] | {"description": category("tip")},
+        "transform": [{"calculate": tip, "as": "tip"}, *layer["transform"]],
+    }
 
 
 def _formatted(plot: Plot, role: str) -> str:
@@ -89,58 +97,55 @@ def _formatted(plot: Plot, role: str) -> str:
     return f"(isValid(datum.{role}) ? format(datum.{role}, {format}) : '–')"
 
 
-def _rows(plot: Plot, **axis: Any) -> alt.Y:
-    return alt.Y("y:O", title=None, axis=plot.category_axis("y", **axis))
+def _rows(plot: Plot, **axis: Any) -> Spec:
+    return category("y", title=None, axis=plot.category_axis("y", **axis))
+
+
+def _points(plot: Plot, place: Spec, measured: str, size: int, where: str | None = None) -> Spec:
+    points = _layer("point", place | {"shape": plot.look("shape")}, where, size=size)
+    return _with_tooltips(points, plot, measured)
 
 
 def _dots(plot: Plot) -> Marks:
     data = plot.data
-    rows = _rows(plot, grid=True, tickBand="extent").scale(type="band", padding=0)
-    place: dict[str, Any] = {"y": rows, "color": plot.color()}
+    rows = _rows(plot, grid=True, tickBand="extent") | {"scale": {"type": "band", "padding": 0}}
+    place = {"x": plot.number("x", plot.chart.format), "y": rows, "color": plot.look("color")}
     step = plot.row_height
     together = data.groupby([role for role in ("panel", "y") if role in data]).size().max()
     if together > 1 and "color" in data and ("low" in data or together > 3):
-        place["yOffset"] = alt.YOffset("color:O", scale=alt.Scale(paddingOuter=0.9))
+        place["yOffset"] = category("color", scale={"paddingOuter": 0.9})
         step = max(step, 12 + len(plot.looks) * (5 if "low" in data else 3))
-    x = plot.number("x", plot.chart.format)
-    points = _marks(plot, "x").mark_point(size=48)
-    layers = [points.encode(x=alt.X(**x), shape=plot.shape(), **place)]
+    layers = [_points(plot, place, "x", size=48)]
     if "low" in data:
-        span = alt.Chart().transform_filter("isValid(datum.low) && isValid(datum.high)")
-        span = span.mark_rule(strokeWidth=1.5, aria=False)
-        x["field"] = "low"
-        layers.insert(0, span.encode(x=alt.X(**x), x2="high:Q", **place))
+        span = place | {"x": place["x"] | {"field": "low"}, "x2": {"field": "high"}}
+        is_known = "isValid(datum.low) && isValid(datum.high)"
+        layers.insert(0, _layer("rule", span, is_known, strokeWidth=1.5))
     return Marks(layers, data, step * len(plot.categories["y"]), plot.width)
 
 
 def _bars(plot: Plot) -> Marks:
-    bars = _marks(plot, "x").mark_bar(height=14, stroke=palette.PAPER, strokeWidth=0.5)
-    bars = bars.encode(
-        x=alt.X(**plot.number("x", plot.chart.format)),
-        y=_rows(plot),
-        color=plot.color(),
-    )
+    x = plot.number("x", plot.chart.format)
+    place = {"x": x, "y": _rows(plot), "color": plot.look("color")}
     if "color" in plot.data:
-        bars = bars.encode(order="color:Q")
-    return Marks([bars], plot.data, plot.row_height * len(plot.categories["y"]), plot.width)
+        place["order"] = quantity("color")
+    bars = _layer("bar", place, height=14, stroke=palette.PAPER, strokeWidth=0.5)
+    height = plot.row_height * len(plot.categories["y"])
+    return Marks([_with_tooltips(bars, plot, "x")], plot.data, height, plot.width)
 
 
-def _plane(plot: Plot) -> tuple[dict[str, Any], int]:
+def _plane(plot: Plot) -> tuple[Spec, int]:
     """The encodings of a chart of two quantities, and its height."""
-    place = {
-        "x": alt.X(**plot.number("x")),
-        "y": alt.Y(**plot.number("y", plot.chart.format)),
-        "color": plot.color(),
-    }
+    y = plot.number("y", plot.chart.format)
+    place = {"x": plot.number("x"), "y": y, "color": plot.look("color")}
     return place, int(np.clip(plot.width * 0.8, 130, 300))
 
 
 def _lines(plot: Plot) -> Marks:
     place, height = _plane(plot)
-    layers = [alt.Chart().mark_line(strokeWidth=2, strokeJoin="round", aria=False).encode(**place)]
+    layers = [_layer("line", place, strokeWidth=2, strokeJoin="round")]
     if "floor" in plot.data:
-        dashed = alt.Chart().mark_line(strokeWidth=1.5, strokeDash=[5, 4], aria=False)
-        layers.insert(0, dashed.encode(**place | {"y": place["y"].field("floor")}))
+        floor = place | {"y": place["y"] | {"field": "floor"}}
+        layers.insert(0, _layer("line", floor, strokeWidth=1.5, strokeDash=[5, 4]))
     # Shapes along the lines tell them apart without colour. A long line gets only a few.
     data = plot.data.assign(line=0).sort_values("x", kind="stable")
     lines = data.groupby([role for role in ("line", "panel", "color") if role in data])
@@ -149,31 +154,28 @@ def _lines(plot: Plot) -> Marks:
     # Each line's are staggered, so that lines which coincide all show.
     data["marked"] = (lines.cumcount(ascending=False) - data.get("color", 0)) % every == 0
     data["marked"] &= (every == 1) | ("color" in data)
-    points = _marks(plot, "y").transform_filter("datum.marked").mark_point(size=44)
-    return Marks([*layers, points.encode(shape=plot.shape(), **place)], data, height, plot.width)
+    layers.append(_points(plot, place, "y", size=44, where="datum.marked"))
+    return Marks(layers, data, height, plot.width)
 
 
 def _scatter(plot: Plot) -> Marks:
     place, height = _plane(plot)
-    data = plot.data
-    points = _marks(plot, "y").mark_point(size=56 if len(data) < 100 else 34)
-    layers = [points.encode(shape=plot.shape(), **place)]
-    if "label" in data:
-        height = height * 3 // 2
-        data = data.assign(side=_label_sides(plot, height))
-        plot.signals["label_text"] = plot.categories["label"]
-        at = {"x": place["x"], "y": place["y"]}
-        # A label is printed once, so a thread joins the points that share it.
-        named = alt.Chart().transform_filter("label_text[datum.label]")
-        threads = named.mark_line(color=palette.LINE, strokeWidth=1.5, aria=False)
-        text = named.transform_filter("datum.side").mark_text(
-            text=alt.expr("label_text[datum.label]"),
-            align=alt.expr("datum.side > 0 ? 'left' : 'right'"),
-            dx=alt.expr("datum.side * 6"),
-            aria=False,
-        )
-        layers = [threads.encode(detail="label:N", **at), *layers, text.encode(**at)]
-    return Marks(layers, data, height, plot.width)
+    points = _points(plot, place, "y", size=56 if len(plot.data) < 100 else 34)
+    if "label" not in plot.data:
+        return Marks([points], plot.data, height, plot.width)
+    height = height * 3 // 2
+    data = plot.data.assign(side=_label_sides(plot, height))
+    plot.signals["label_text"] = plot.categories["label"]
+    at, label = {"x": place["x"], "y": place["y"]}, "label_text[datum.label]"
+    # A label is printed once, so a thread joins the points that share it.
+    by_label = at | {"detail": category("label")}
+    threads = _layer("line", by_label, label, color=palette.LINE, strokeWidth=1.5)
+    beside = {
+        "align": {"expr": "datum.side > 0 ? 'left' : 'right'"},
+        "dx": {"expr": "datum.side * 6"},
+    }
+    texts = _layer("text", at, f"{label} && datum.side", text={"expr": label}, **beside)
+    return Marks([threads, points, texts], data, height, plot.width)
 
 
 def _label_sides(plot: Plot, height: int) -> list[int]:
@@ -221,16 +223,12 @@ def _heatmap(plot: Plot) -> Marks:
         axis = plot.category_axis(
             "x", 40, orient="top", labelAngle=-90, labelAlign="left", labelBaseline="middle"
         )
-    place = {"x": alt.X("x:O", title=visible(plot.titles["color"]), axis=axis), "y": _rows(plot)}
-    cells = alt.Chart().mark_rect(color=palette.HEAT, stroke=palette.PAPER, aria=False)
-    numbers = alt.Chart().mark_text(
-        text=alt.expr(_formatted(plot, "color")),
-        fontSize=10 if plot.size is NARROW else 12,
-        aria=False,
-    )
+    place = {"x": category("x", title=visible(plot.titles["color"]), axis=axis), "y": _rows(plot)}
+    shaded = place | {"fillOpacity": quantity("shade", scale=None, legend=None)}
+    font_size = 10 if plot.size is NARROW else 12
     layers = [
-        cells.encode(fillOpacity=alt.FillOpacity("shade:Q", scale=None, legend=None), **place),
-        numbers.encode(**place),
+        _layer("rect", shaded, color=palette.HEAT, stroke=palette.PAPER),
+        _layer("text", place, text={"expr": _formatted(plot, "color")}, fontSize=font_size),
     ]
     return Marks(layers, data, plot.row_height * len(plot.categories["y"]), step * count)
 
@@ -244,21 +242,16 @@ def _map(plot: Plot) -> Marks:
         right=cells.groupby(starts.cumsum())["x"].max().to_numpy() + _CELL,
         bottom=lambda runs: runs["y"] + _CELL,
     )
-    spans = {role: [cells[role].min(), cells[role].max() + 1] for role in ("x", "y")}
-
-    def axis(role: str) -> dict[str, Any]:
-        return {
-            "field": role,
-            "type": "quantitative",
-            "title": wrapped(visible(plot.titles[role]), int(plot.width / CHARACTER_WIDTH)),
-            "scale": alt.Scale(domain=spans[role], nice=False, zero=False, reverse=role == "y"),
-            "axis": alt.Axis(grid=False, format="d", tickCount=4, tickMinStep=1),
-        }
-
-    rectangles = alt.Chart().mark_rect(aria=False, strokeWidth=0)
-    rectangles = rectangles.encode(
-        x=alt.X(**axis("x")), y=alt.Y(**axis("y")), x2="right:Q", y2="bottom:Q", color=plot.color()
-    )
+    spans = {role: [float(cells[role].min()), float(cells[role].max() + 1)] for role in ("x", "y")}
+    place = {"x2": {"field": "right"}, "y2": {"field": "bottom"}, "color": plot.look("color")}
+    for role, span in spans.items():
+        place[role] = quantity(
+            role,
+            title=wrapped(visible(plot.titles[role]), int(plot.width / CHARACTER_WIDTH)),
+            scale={"domain": span, "nice": False, "zero": False, "reverse": role == "y"},
+            axis={"grid": False, "format": "d", "tickCount": 4, "tickMinStep": 1},
+        )
+    rectangles = _layer("rect", place, strokeWidth=0)
     across, down = (high - low for low, high in spans.values())
     width = min(plot.width, 420)
     return Marks([rectangles], data, int(np.clip(width * down / across, 90, width)), width)

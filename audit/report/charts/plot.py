@@ -6,7 +6,6 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-import altair as alt
 import numpy as np
 import pandas as pd
 
@@ -16,6 +15,8 @@ from audit.report.section import Chart
 
 CHARACTER_WIDTH = 6.0
 LINE_HEIGHT = 13
+#: A Vega-Lite specification, or a part of one.
+Spec = dict[str, Any]
 
 _MARGIN = 10
 # How much wider than Arial a fallback font such as DejaVu Sans sets a label.
@@ -53,9 +54,8 @@ class Plot:
 
     def __init__(self, chart: Chart, palette: Palette, size: Size) -> None:
         self.chart, self.size = chart, size
-        self.key = palette.key(
-            n for a in (chart.x, chart.y, chart.color) if a for n in chart.data[a]
-        )
+        named = chart.data.filter([chart.x, chart.y, chart.color or chart.x])
+        self.key = palette.key(named.to_numpy().flat)
         self.titles = {role: name for role in _ROLES if (name := getattr(chart, role))}
         self.data = self._drawable()
         self.categories: dict[str, list[str]] = {}
@@ -94,9 +94,8 @@ class Plot:
         """How many panels stand side by side, and the width of each one's plot."""
         room = self.size.width - int(self._label_width) - self.slack * 3 // 2 - 26
         count = max(1, len(self.categories.get("panel", ())))
-        least = {"heatmap": room, "map": self.size.width * 2 // 7}.get(
-            self.chart.kind, self.size.panel
-        )
+        by_kind = {"heatmap": room, "map": self.size.width * 2 // 7}
+        least = by_kind.get(self.chart.kind, self.size.panel)
         columns = _balanced(count, max(1, room // least))
         return columns, (room - 16 * (columns - 1)) // columns
 
@@ -111,26 +110,25 @@ class Plot:
     def row_height(self) -> int:
         return max(22, 2 + LINE_HEIGHT * max(map(len, self.lines("y"))))
 
-    def category_axis(self, role: str, width: int | None = None, **options: Any) -> alt.Axis:
+    def category_axis(self, role: str, width: int | None = None, **options: Any) -> Spec:
         lines = self.lines(role, width)
         self.signals[f"{role}_labels"] = lines
         if role == "y":  # Vega centres only the first line
-            options["labelOffset"] = alt.expr(
-                f"(1 - length(y_labels[datum.value] || [])) * {LINE_HEIGHT / 2}"
-            )
+            offset = f"(1 - length(y_labels[datum.value] || [])) * {LINE_HEIGHT / 2}"
+            options["labelOffset"] = {"expr": offset}
         label = f"{role}_labels[datum.value]"
-        return alt.Axis(labelExpr=label, domain=False, ticks=False, labelLimit=0, **options)
+        return {"labelExpr": label, "domain": False, "ticks": False, "labelLimit": 0, **options}
 
-    def number(self, role: str, format: str = "") -> dict[str, Any]:
+    def number(self, role: str, format: str = "") -> Spec:
         """The encoding of a quantity along `role`, which is `x` or `y`."""
         across = role == "x"
         low, high = self._extent(role)
         count = max(3, self.width // 80) if across else 5
         # Round ticks need none of the decimals that the values have.
         ticks = "~%" if format.endswith("%") else ",.10~r"
-        axis: dict[str, Any] = {"labelExpr": f"format(datum.value, {json.dumps(ticks)})"}
+        axis: Spec = {"labelExpr": f"format(datum.value, {json.dumps(ticks)})"}
         if self.log(role):
-            scale = alt.Scale(type="log", nice=False, padding=_MARGIN)
+            scale = {"type": "log", "nice": False, "padding": _MARGIN}
             axis["values"] = _log_ticks(low / 1.02, high * 1.02, count + 3)
             measured = sorted(set(self.data[role]))
             if self.chart.kind == "lines" and across and len(measured) <= count + 3:
@@ -139,19 +137,14 @@ class Plot:
             bars = self.chart.kind == "bars"
             # Dots far apart in ratio are measured from zero, as bars are.
             zero = bars or (self.chart.kind == "dots" and 0 < 1.5 * low < high)
-            scale = alt.Scale(zero=zero, nice=False, padding=1 if bars else _MARGIN)
+            scale = {"zero": zero, "nice": False, "padding": 1 if bars else _MARGIN}
             axis["tickCount"] = count
             if (self.data[role] % 1 == 0).all() and high > 1:
                 axis["tickMinStep"] = 1
         title = visible(self.titles[role]) + (" (log scale)" if self.log(role) else "")
         room = self.width if across else 180 if "panel" in self.data else 300
-        return {
-            "field": role,
-            "type": "quantitative",
-            "scale": scale,
-            "axis": alt.Axis(**axis),
-            "title": wrapped(title, int(room / CHARACTER_WIDTH)),
-        }
+        lines = wrapped(title, int(room / CHARACTER_WIDTH))
+        return quantity(role, scale=scale, axis=axis, title=lines)
 
     def pixels(self, role: str, length: int) -> "pd.Series[float]":
         """Where `number(role)` puts each point, on an axis of this length."""
@@ -168,22 +161,15 @@ class Plot:
             ends.append(self.chart.rule)
         return float(min(ends)), float(max(ends))
 
-    def color(self) -> alt.Color | alt.ColorValue:
+    def look(self, channel: str) -> Spec:
+        """The encoding of the `color` categories in this channel, which is `color` or `shape`."""
+        values = [getattr(look, channel) for look in self.looks]
         if "color" not in self.categories:
-            return alt.ColorValue(self.looks[0].color)
-        colors = [look.color for look in self.looks]
-        return alt.Color("color:N", scale=self._scale(colors), legend=self._legend())
+            return {"value": values[0]}
+        scale = {"domain": list(range(len(values))), "range": values}
+        return {"field": "color", "type": "nominal", "scale": scale, "legend": self._legend()}
 
-    def shape(self) -> alt.Shape | alt.ShapeValue:
-        if "color" not in self.categories:
-            return alt.ShapeValue("circle")
-        shapes = [look.shape for look in self.looks]
-        return alt.Shape("color:N", scale=self._scale(shapes), legend=self._legend())
-
-    def _scale(self, values: list[str]) -> alt.Scale:
-        return alt.Scale(domain=list(range(len(values))), range=values)
-
-    def _legend(self) -> alt.Legend | None:
+    def _legend(self) -> Spec | None:
         if self.titles["color"] in (self.titles["y"], self.titles.get("panel")):
             return None
         names = self.categories["color"]
@@ -197,12 +183,20 @@ class Plot:
 
         most = max(filter(fits, range(1, len(names) + 1)), default=1)
         even = _balanced(len(names), most)
-        return alt.Legend(
-            title=visible(self.titles["color"]),
-            labelExpr="color_labels[datum.value]",
-            columnPadding=gap,
-            columns=even if fits(even) else most,
-        )
+        return {
+            "title": visible(self.titles["color"]),
+            "labelExpr": "color_labels[datum.value]",
+            "columnPadding": gap,
+            "columns": even if fits(even) else most,
+        }
+
+
+def quantity(field: str, **options: Any) -> Spec:
+    return {"field": field, "type": "quantitative", **options}
+
+
+def category(field: str, **options: Any) -> Spec:
+    return {"field": field, "type": "ordinal", **options}
 
 
 def _balanced(count: int, most: int) -> int:
