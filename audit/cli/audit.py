@@ -9,7 +9,7 @@ from audit.cli import arguments, prices, reading, terminal
 from audit.cli.arguments import option
 
 
-@reading.with_flags(split_aliases=["--split"])
+@reading.with_flags()
 def command(
     context: typer.Context,
     tokenizers: arguments.Tokenizers = None,

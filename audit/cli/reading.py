@@ -74,19 +74,19 @@ def _value(field: str, given: list[str] | bool | None) -> Any:
     return given[0]
 
 
-def _parameter(field: str, split_aliases: Sequence[str]) -> inspect.Parameter:
+def _parameter(field: str) -> inspect.Parameter:
     metavar, help = _FLAGS[field]
     kind = list[str] | None if metavar else bool
-    names = [flag_of(field), *(split_aliases if field == "split" else ())]
+    flag = typer.Option(flag_of(field), metavar=metavar or None, help=help)
     return inspect.Parameter(
         f"reading_{field}",
         inspect.Parameter.KEYWORD_ONLY,
         default=False if kind is bool else None,
-        annotation=Annotated[kind, typer.Option(*names, metavar=metavar or None, help=help)],
+        annotation=Annotated[kind, flag],
     )
 
 
-def with_flags(split_aliases: Sequence[str] = ()) -> Callable[[Command], Command]:
+def with_flags() -> Callable[[Command], Command]:
     """Give a command the reading flags, after its own. It gets them as its parameter `flags`."""
 
     def decorate(command: Command) -> Command:
@@ -96,7 +96,7 @@ def with_flags(split_aliases: Sequence[str] = ()) -> Callable[[Command], Command
             command(**values, flags={k: v for k, v in flags.items() if v not in (None, False)})
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
-        parameters = [*own, *(_parameter(field, split_aliases) for field in _FLAGS)]
+        parameters = [*own, *map(_parameter, _FLAGS)]
         # Typer reads a command's options from these two.
         gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         gathering.__annotations__ = {p.name: p.annotation for p in parameters}

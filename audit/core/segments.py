@@ -18,6 +18,8 @@ T = TypeVar("T")
 #: Documents are folded into at most this many blocks, which the bootstrap resamples. It is prime,
 #: so that a language that takes every tenth row of a table still reaches them all.
 BLOCKS = 997
+#: With fewer blocks than this, a bootstrap interval is too unreliable to print.
+FEWEST_BLOCKS = 20
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from audit.core.segments import FEWEST_BLOCKS as FEWEST_BLOCKS
+
 Floats = NDArray[np.float64]
 
 CONFIDENCE = 0.95
 RESAMPLES = 1000
-#: With fewer blocks than this, a bootstrap interval is too unreliable to print.
-FEWEST_BLOCKS = 20
 #: The order at which Zouhar et al. (2023) found Rényi efficiency to track translation quality.
 RENYI_ORDER = 2.5
 # A relative standard error below this is rounding noise.

@@ -66,12 +66,6 @@ def test_each_command_hands_its_flags_to_the_reader(folder, name, flag):
         run(name, *ARGUMENTS[name], "-c", "a.csv", flag, "no-such")
 
 
-def test_audits_split_is_the_corpus_split(folder):
-    (folder / "a.txt").write_text("The cat sat.\n")
-    with pytest.raises(audit.AuditError, match="no split 'dev'"):
-        run("audit", *ARGUMENTS["audit"], "-c", "a.txt", "--split", "dev")
-
-
 @pytest.mark.parametrize("name", ["verify", "compare"])
 def test_a_reading_flag_without_a_corpus_is_refused(folder, name):
     with pytest.raises(audit.AuditError, match="--corpus-split says how to read a corpus"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from audit.core.display import choices, plural
 from audit.core.errors import AuditError
-from audit.core.statistics import FEWEST_BLOCKS
+from audit.core.segments import FEWEST_BLOCKS
 from audit.corpora.arrange.shards import Blocks, Track, size_of
 from audit.corpora.arrange.tables import OR_UNALIGNED, Spool, UnalignedError
 from audit.corpora.arrange.translations import look_like_translations
