@@ -14,8 +14,8 @@ from audit.core import memory
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
 from audit.corpora import chats_of, entries_of
-from audit.corpora.arrange.translations import look_like_translations
-from audit.corpora.records import strings
+from audit.corpora.alignment.translations import look_like_translations
+from audit.corpora.formats import strings
 from benchmarks.bench import Bench, markdown
 
 _SIZES = (2_000, 20_000)

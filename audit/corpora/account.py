@@ -11,8 +11,8 @@ from audit.corpora.file import TextFile
 from audit.corpora.languages import describe, is_well_known, most_spoken_first, of_country
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, chosen
-from audit.corpora.records.table import Layout
 from audit.corpora.selection import Selection
+from audit.corpora.table import Layout
 
 _LANGUAGES, _CHARACTERS, _LOOKED_THROUGH = 3, 60, 200
 

@@ -9,15 +9,15 @@ from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Account, Corpus, Entry
 from audit.corpora import account
-from audit.corpora.arrange.several import joined
+from audit.corpora.alignment.several import joined
 from audit.corpora.file import File, TextFile
+from audit.corpora.formats import detect
+from audit.corpora.logs.conversation import Chat, chats_in
 from audit.corpora.options import Reading, Request
 from audit.corpora.parts import Part, chosen, described, no_text, surveyed
 from audit.corpora.plan import Plan, Spec, plans_for, title_of_all
-from audit.corpora.records import formats
-from audit.corpora.records.conversation import Chat, chats_in
-from audit.corpora.records.table import folded
 from audit.corpora.selection import select
+from audit.corpora.table import folded
 
 _DEFAULTS = Reading()
 
@@ -120,7 +120,7 @@ def _selected(plans: Sequence[Plan], request: Request) -> tuple[list[Part], set[
 def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, str]]:
     """A small table's rows, by heading in lower case, with each cell stripped."""
     file, reading = File.at(files.user_path(path)), Reading(text_column=required[0])
-    read = formats.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
+    read = detect.read(file, reading, lambda row: set(required) <= set(map(folded, row)), True)
     tables = [table for table in read if not table.is_extra] if isinstance(read, list) else []
     found = [list(map(folded, filter(None, table.columns))) for table in tables] or [[]]
     if any(headings.count(name) != 1 for headings in found for name in required):

@@ -12,12 +12,12 @@ from audit.core import files
 from audit.core.display import listing
 from audit.core.errors import AuditError
 from audit.core.segments import Language
-from audit.corpora import languages, prose
+from audit.corpora import columns, languages, prose
 from audit.corpora.file import COMPRESSED, File, TextFile, split_name
+from audit.corpora.formats import detect, json, notebook
 from audit.corpora.options import Reading, Request
-from audit.corpora.records import columns, formats, json, notebook
-from audit.corpora.records.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 from audit.corpora.sources.source import Member, Source
+from audit.corpora.table import SAMPLE_RECORDS, Found, Layout, Table, columns_in
 
 _CHECK = "Check that this is the corpus you meant."
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
@@ -70,17 +70,17 @@ def _label_key(label: str) -> str:
 def _document(member: Member, file: File, reading: Reading, alone: bool) -> Part | None:
     """`None` for a binary file. A compressed one is binary, unless its name says otherwise."""
     suffix = split_name(file.name)[1]
-    unpack = not member.extra or suffix in formats.TEXT
+    unpack = not member.extra or suffix in detect.TEXT
     if not unpack and file.name.lower().endswith(COMPRESSED):
         return None
     with file.opened(unpack) as content:
-        head = content.read(formats.START_BYTES)
+        head = content.read(detect.START_BYTES)
         has_zero = b"\0" in head and not head.startswith(files.BYTE_ORDER_MARKS)
-        if has_zero and not (alone and reading.encoding) and suffix not in formats.WRITTEN:
+        if has_zero and not (alone and reading.encoding) and suffix not in detect.WRITTEN:
             return None
         head += content.read(files.HEAD_BYTES)
-    text = formats.text_of(file, head[: files.HEAD_BYTES], reading.encoding, alone)
-    start = head[: formats.START_BYTES]
+    text = detect.text_of(file, head[: files.HEAD_BYTES], reading.encoding, alone)
+    start = head[: detect.START_BYTES]
     if _CONTROL_BYTE.search(start) and "\ufffd" in start.decode(text.encoding, "replace")[:-1]:
         return None
     return Part(member, file.name, plain=text)
@@ -115,7 +115,7 @@ def _opened(member: Member, source: Source, request: Request, alone: bool) -> li
             return [Part(member._replace(whole=False), content.name, cells)]
         return [document] if document else []
     stated = reading.model_copy(update={"read_as": "text"}) if source.is_plain else reading
-    read = formats.read(content, stated, partial(columns.is_header, reading), alone)
+    read = detect.read(content, stated, partial(columns.is_header, reading), alone)
     if isinstance(read, TextFile):
         whole = request.for_total and not reading.unit and not source.is_parallel
         return [Part(member._replace(whole=whole), content.name, plain=read)]
@@ -129,8 +129,8 @@ def _is_wordless(part: Part, request: Request) -> bool:
     if not isinstance(part.plain, TextFile) or part.member.name in request.reading.languages:
         return False
     suffix = split_name(part.origin)[1]
-    is_source = part.member.name == suffix and suffix in formats.CODE
-    is_counted = suffix in formats.TEXT or (part.member.extra and suffix != ".ids")
+    is_source = part.member.name == suffix and suffix in detect.CODE
+    is_counted = suffix in detect.TEXT or (part.member.extra and suffix != ".ids")
     if is_source or (request.for_total and is_counted):
         return False
     head = [piece[:200] for piece in islice(part.plain.pieces(), 100) if piece.strip()]
@@ -199,7 +199,7 @@ def described(sources: Iterable[Source], parts: Sequence[Part]) -> dict[str, Lan
     """What the sources say of their names; and a role is no language, whatever it spells."""
     plain = [role for part in parts if part.layout for role in part.layout.roles]
     # Beside `py`, the labels `ts` and `cs` are no Tsonga and Czech.
-    labels = [n for part in parts for n in part.spellings.values() if f".{n}" in formats.CODE]
+    labels = [n for part in parts for n in part.spellings.values() if f".{n}" in detect.CODE]
     plain += labels if not all(map(languages.is_well_known, labels)) else []
     roles = {name: Language(name) for name in plain}
     return {name: known for source in sources for name, known in source.described.items()} | roles

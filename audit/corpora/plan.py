@@ -7,9 +7,9 @@ from typing import NamedTuple
 from audit.core import files
 from audit.core.display import choices, listing
 from audit.core.errors import AuditError
+from audit.corpora.logs import log
 from audit.corpora.options import Request
 from audit.corpora.parts import Part, parts_of
-from audit.corpora.records import chat
 from audit.corpora.sources.source import Source
 from audit.corpora.sources.spec import named, open_source, title_of
 
@@ -70,7 +70,7 @@ def _each_request_once(plans: list[Plan]) -> list[Plan]:
             logs[part.member.name if part.is_renamed else ""].append(part)
     changed = {}
     for parts in logs.values():
-        layouts = chat.without_copies([part.layout for part in parts if part.layout])
+        layouts = log.without_copies([part.layout for part in parts if part.layout])
         for part, layout in zip(parts, layouts, strict=True):
             changed[id(part)] = part._replace(layout=layout)
     return [plan._replace(parts=[changed.get(id(p), p) for p in plan.parts]) for plan in plans]

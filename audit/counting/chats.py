@@ -9,8 +9,8 @@ from audit.core.batches import in_batches
 from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.corpora.records.conversation import Chat
-from audit.corpora.records.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
+from audit.corpora.logs.conversation import Chat
+from audit.corpora.logs.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
 from audit.counting import groups
 from audit.counting.groups import Row
 from audit.counting.prompts import TEMPLATE, Prompter, Templates

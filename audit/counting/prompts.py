@@ -19,8 +19,8 @@ from audit.core.batches import in_batches
 from audit.core.errors import AuditError
 from audit.core.spans import Spans
 from audit.core.tokenizer import Source, Tokenizer
-from audit.corpora.records.conversation import Chat, Message
-from audit.corpora.records.message import ASSISTANT, CALL, REASONING, TOOLS, parsed
+from audit.corpora.logs.conversation import Chat, Message
+from audit.corpora.logs.message import ASSISTANT, CALL, REASONING, TOOLS, parsed
 
 TEMPLATE = "template"
 _PROBE = "\u2e2e"

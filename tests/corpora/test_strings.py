@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from audit.corpora.records import strings
+from audit.corpora.formats import strings
 from tests.corpora.reading import entries, read, refusal, write
 from tests.corpora.test_inputs import BOTH, EN, PL
 from tests.support import DATA, tokenizer

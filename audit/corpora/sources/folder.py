@@ -8,10 +8,10 @@ from pathlib import Path
 from audit.core.errors import AuditError, choose
 from audit.corpora import languages
 from audit.corpora.file import File
+from audit.corpora.formats.detect import MARKDOWN, TABLE, TEXT, UNREAD
 from audit.corpora.options import Reading, Request
-from audit.corpora.records.formats import MARKDOWN, TABLE, TEXT, UNREAD
-from audit.corpora.sources import localised, names
-from audit.corpora.sources.names import is_code, is_paperwork, series_of, suffix_of
+from audit.corpora.sources import filenames, localised
+from audit.corpora.sources.filenames import is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.source import SPLITS, Member, Source
 from audit.corpora.sources.tree import Tree, by_path, contents, excluder, listed, not_read, walk
 
@@ -20,7 +20,9 @@ _SUBFOLDERS = "These subfolders are not known to be translations"
 
 
 def _by_kind(paths: Iterable[Path], whole: bool) -> list[Member]:
-    return [Member(names.kind_of(path), File.at(path), str(path), whole, True) for path in paths]
+    return [
+        Member(filenames.kind_of(path), File.at(path), str(path), whole, True) for path in paths
+    ]
 
 
 def _documents(tree: Tree, unit: str | None) -> Source:
@@ -37,7 +39,7 @@ def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
     texts = [p for p in paths if suffix_of(p) in TEXT and not _PROJECT_FILES.match(p.name)]
     tables = [path for path in paths if suffix_of(path) in TABLE - {".json"}]
     tables = tables or [path for path in paths if suffix_of(path) == ".json" and not beside_code]
-    is_language = any(languages.is_well_known(names.stem_of(path)) for path in texts)
+    is_language = any(languages.is_well_known(filenames.stem_of(path)) for path in texts)
     return texts if len(texts) > len(tables) or is_language else tables
 
 
@@ -66,7 +68,7 @@ def _two_readings(found: str, as_lines: str) -> AuditError:
 
 
 def _is_index(path: Path) -> bool:
-    return names.stem_of(path) in ("index", "__init__")
+    return filenames.stem_of(path) in ("index", "__init__")
 
 
 def _strings(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
@@ -95,14 +97,17 @@ def _by_language(top: Path, under: list[Path], code: list[Path], reading: Readin
     odd = [path for path in loose if suffix_of(path) not in TEXT | TABLE | MARKDOWN]
     prose = [path for path in code if path.parent == top and suffix_of(path) in MARKDOWN]
     kinds = (_data(loose, bool(code)), odd, prose * (prose == code))
-    found = [*(names.by_file(own, unit == "line") for own in kinds), names.by_folder(under, top)]
-    named = next((own for own in found if own and names.is_borne_out(own, under)), {})
-    if not named and not unit and len(names.by_file(odd, True)) == len(under) > 0:
+    found = [
+        *(filenames.by_file(own, unit == "line") for own in kinds),
+        filenames.by_folder(under, top),
+    ]
+    named = next((own for own in found if own and filenames.is_borne_out(own, under)), {})
+    if not named and not unit and len(filenames.by_file(odd, True)) == len(under) > 0:
         either = f"{listed(odd, top)} may be translations or source code"
         raise _two_readings(either, "read their suffixes as languages")
     if not named:
         return None
-    paths, split = _one_split({path: names.split_in(named[path][1]) for path in named}, reading)
+    paths, split = _one_split({path: filenames.split_in(named[path][1]) for path in named}, reading)
     members, holders = [], dict[tuple[str, str], Path]()
     is_single = len({named[path][0] for path in paths}) == len(paths)
     for path in paths:
@@ -151,10 +156,10 @@ def _data_files(top: Path, under: list[Path], code: list[Path], request: Request
     own = list(map(series_of, paths))
     if are_tables and len(set(own)) == 1 and not languages.describe(own[0]).code:
         own = [request.title] * len(paths)
-    folders = [names.language_of_folder(path, top) for path in paths]
+    folders = [filenames.language_of_folder(path, top) for path in paths]
     own, unaligned = folders if all(folders) else own, _SUBFOLDERS * all(folders)
     members = [Member(name, File.at(path)) for name, path in zip(own, paths, strict=True)]
-    described = names.unless_known(own, reading)
+    described = filenames.unless_known(own, reading)
     return _in_splits(Source(members, described=described, unaligned=unaligned), split)
 
 
@@ -168,9 +173,9 @@ def _with_the_rest(source: Source, paths: list[Path], folder: Path, request: Req
         relative = path.relative_to(folder).as_posix()
         is_paper = is_paperwork(relative)
         is_data = suffix_of(path) in TEXT | TABLE and not is_paper
-        if names.split_in(relative) in source.other_splits:
+        if filenames.split_in(relative) in source.other_splits:
             continue
-        if names.is_hidden(relative) or (is_paper and not request.for_total):
+        if filenames.is_hidden(relative) or (is_paper and not request.for_total):
             papers.append(path)
         elif request.reading.unit == "line" and not (request.for_total and is_data):
             unasked.append(path)

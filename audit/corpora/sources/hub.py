@@ -11,17 +11,17 @@ from audit.catalog import hub
 from audit.core import files
 from audit.core.display import choices
 from audit.core.errors import AuditError, UnavailableError, choose, first_line, library_errors
-from audit.corpora import languages
+from audit.corpora import columns, languages
 from audit.corpora.file import File, split_name
+from audit.corpora.formats import detect, parquet
 from audit.corpora.options import Reading, Request
-from audit.corpora.records import arrow, columns, formats
-from audit.corpora.records.table import Record, Table
 from audit.corpora.selection import select
 from audit.corpora.sources.source import SPLITS, Member, Source
+from audit.corpora.table import Record, Table
 
 # The library's other loaders are for sound and images, and may unpickle what they find.
 _LOADERS = ("parquet", "arrow", "csv", "json", "text")
-_AS_TEXT = formats.TEXT | formats.TABLES["csv"] | formats.TABLES["json"]
+_AS_TEXT = detect.TEXT | detect.TABLES["csv"] | detect.TABLES["json"]
 
 
 class _NoSplitError(AuditError):
@@ -48,7 +48,7 @@ def _from_files(name: str, found: Sequence[File], reading: Reading) -> Table:
     """Our own readers, as the library's turn `NA` into nothing and `2024-01-02` into a time."""
 
     def opened(file: File) -> Table:
-        read = formats.read(file, reading, partial(columns.is_header, reading), False)
+        read = detect.read(file, reading, partial(columns.is_header, reading), False)
         if isinstance(read, list):
             return read[0]
         lines = ({"text": line} for line in read.lines())
@@ -67,7 +67,9 @@ def _from_library(name: str, dataset: Any) -> Table:
 
     def batches(fields: list[str]) -> Iterator[Any]:
         with _fetching(name):
-            for batch in dataset.select_columns(fields).with_format("arrow").iter(arrow.BATCH_ROWS):
+            for batch in (
+                dataset.select_columns(fields).with_format("arrow").iter(parquet.BATCH_ROWS)
+            ):
                 for field in labels.keys() & fields:
                     names = [labels[field].get(number) for number in batch[field].to_pylist()]
                     batch = batch.drop_columns(field).append_column(field, pyarrow.array(names))
@@ -77,7 +79,7 @@ def _from_library(name: str, dataset: Any) -> Table:
     kinds: Any = dataset.features or {}
     labels = {k: dict(enumerate(kinds[k].names)) for k in kinds if hasattr(kinds[k], "int2str")}
     schema = kinds.arrow_schema if kinds else next(dataset.with_format("arrow").iter(1)).schema
-    return arrow.table(f"hf:{name}", "a dataset", schema, batches)
+    return parquet.table(f"hf:{name}", "a dataset", schema, batches)
 
 
 def _split(name: str, available: Sequence[str], reading: Reading) -> Source:

@@ -11,11 +11,11 @@ from audit.core import files
 from audit.core.errors import AuditError
 from audit.corpora import languages
 from audit.corpora.file import File, TextFile, split_name
+from audit.corpora.formats import detect, strings
+from audit.corpora.formats.strings import Key, String
 from audit.corpora.options import Reading
-from audit.corpora.records import formats, strings
-from audit.corpora.records.strings import Key, String
-from audit.corpora.records.table import Layout, Table
 from audit.corpora.sources.source import Member, Source
+from audit.corpora.table import Layout, Table
 
 #: The value of --read-as that asks for these readers.
 STRINGS = "strings"
@@ -244,7 +244,7 @@ def of_file(file: File, reading: Reading) -> Source | None:
             suffixes = ", ".join(_FORMATS)
             raise AuditError(f"{file.name} has no suffix of strings.\nGive it one of: {suffixes}.")
         return None
-    root = formats.xml_root(file) if format == "Android XML" else ""
+    root = detect.xml_root(file) if format == "Android XML" else ""
     format = "XLIFF" if root == "xliff" else format
     language = _language_of_lone(path, format)
     is_android = bool(_ANDROID.fullmatch(path.parent.name))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from audit.core.segments import Language
 from audit.corpora.file import File
-from audit.corpora.records.table import Layout, Table
 from audit.corpora.selection import Selection
+from audit.corpora.table import Layout, Table
 
 #: The splits that a corpus means when none is asked for, the first choice first.
 SPLITS = ("devtest", "train", "test", "validation", "valid", "dev")

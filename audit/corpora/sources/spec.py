@@ -15,9 +15,9 @@ from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
 from audit.core.tokenizer import well_formed
 from audit.corpora.file import File, is_too_long, too_long
+from audit.corpora.formats import detect
 from audit.corpora.options import Request
-from audit.corpora.records import formats
-from audit.corpora.sources import folder, hub, localised, names, published, udhr
+from audit.corpora.sources import filenames, folder, hub, localised, published, udhr
 from audit.corpora.sources.source import Member, Source
 from audit.corpora.sources.tree import contents
 
@@ -69,23 +69,25 @@ def _from_folder(path: Path, top: Path, request: Request) -> Source:
             notes = tuple(filter(None, (entry.caveat, *source.notes)))
             source = source._replace(title=entry.title, citation=entry.citation, notes=notes)
             return source._replace(provenance={"licence": entry.licence, **source.provenance})
-    inside = [item for item in contents(top) if not names.is_paperwork(item.name)]
+    inside = [item for item in contents(top) if not filenames.is_paperwork(item.name)]
     if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
         return _from_folder(path, inside[0], request)  # as an archive wraps its content
     return folder.read(path, top, request)
 
 
 def _from_file(file: File, request: Request) -> Source:
-    reading, is_code = request.reading, names.is_code(path := Path(file.name))
-    if names.suffix_of(path) == ".xml" and formats.xml_root(file) == "tmx":
+    reading, is_code = request.reading, filenames.is_code(path := Path(file.name))
+    if filenames.suffix_of(path) == ".xml" and detect.xml_root(file) == "tmx":
         is_code = False
-    elif not names.suffix_of(path):
-        is_code = is_code or formats.is_script(file)
+    elif not filenames.suffix_of(path):
+        is_code = is_code or detect.is_script(file)
     if localised.may_apply(reading) and (source := localised.of_file(file, reading)):
         return source
     whole = reading.unit == "file" or (is_code and not reading.unit and not reading.read_as)
-    name = names.kind_of(path) if whole and is_code else names.stem_of(path)
-    return Source([Member(name, file, whole=whole)], described=names.unless_known([name], reading))
+    name = filenames.kind_of(path) if whole and is_code else filenames.stem_of(path)
+    return Source(
+        [Member(name, file, whole=whole)], described=filenames.unless_known([name], reading)
+    )
 
 
 def _from_pipe(spec: str) -> File:

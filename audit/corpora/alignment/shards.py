@@ -13,7 +13,7 @@ from audit.core.errors import AuditError
 from audit.core.segments import BLOCKS, Segments, Shard
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
-from audit.corpora.records.table import Found
+from audit.corpora.table import Found
 
 # Each language of a shard holds a file open.
 _MOST_LANGUAGES = 100

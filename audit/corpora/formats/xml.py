@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, iterparse
 from audit.core.errors import library_errors
 from audit.corpora.file import File
 from audit.corpora.languages import usual_case
-from audit.corpora.records.table import Record, Table, columns_in
+from audit.corpora.table import Record, Table, columns_in
 
 #: A language and a text.
 Side = tuple[str, str]

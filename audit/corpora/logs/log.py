@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from audit.core import files
 from audit.core.display import choices, listing
-from audit.corpora.records import message as messages
-from audit.corpora.records.exchange import Exchange, Item, link_of, plain
-from audit.corpora.records.message import ASSISTANT, SYSTEM, USER, Logged
-from audit.corpora.records.table import Layout, Record, Table, cell, folded
+from audit.corpora.logs import message as messages
+from audit.corpora.logs.exchange import Exchange, Item, link_of, plain
+from audit.corpora.logs.message import ASSISTANT, SYSTEM, USER, Logged
+from audit.corpora.table import Layout, Record, Table, cell, folded
 
 # What stands under these keys is about a chat, and no part of it.
 _ABOUT = re.compile(r"title|name|summary|descr|meta|error|note|comment|source|topic|categor|agent")

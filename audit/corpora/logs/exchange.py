@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from audit.corpora.records import message as messages
-from audit.corpora.records.message import ASSISTANT, SYSTEM, TOOLS, USER, Logged, parsed
+from audit.corpora.logs import message as messages
+from audit.corpora.logs.message import ASSISTANT, SYSTEM, TOOLS, USER, Logged, parsed
 
 SCHEMA = "response format"
 # Keys are compared as `plain` spells them.

@@ -10,7 +10,7 @@ from typing import Any
 
 from audit.core.display import visible
 from audit.core.errors import AuditError, library_errors
-from audit.corpora.arrange.shards import Track, size_of
+from audit.corpora.alignment.shards import Track, size_of
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.selection import Selection

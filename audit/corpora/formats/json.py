@@ -9,7 +9,7 @@ from typing import Any
 from audit.core import files, limits
 from audit.core.errors import AuditError
 from audit.corpora.file import TextFile, too_long
-from audit.corpora.records.table import ABSENT, ROW_BYTES, Record, Table, cell, columns_in
+from audit.corpora.table import ABSENT, ROW_BYTES, Record, Table, cell, columns_in
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."

@@ -16,7 +16,7 @@ from audit.corpora import prose
 from audit.corpora.file import File
 from audit.corpora.languages import describe, is_well_known
 from audit.corpora.options import Reading, each_of
-from audit.corpora.records.table import Record, Table
+from audit.corpora.table import Record, Table
 
 #: Whether these cells name the columns that the caller needs.
 IsHeader = Callable[[Sequence[str]], bool]

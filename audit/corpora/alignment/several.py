@@ -8,8 +8,8 @@ from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.segments import BLOCKS, Account, Corpus, Segments, Shard
 from audit.corpora import languages
-from audit.corpora.arrange.corpus import Arranged, arranged
-from audit.corpora.arrange.tables import UnalignedError
+from audit.corpora.alignment.by_record import UnalignedError
+from audit.corpora.alignment.corpus import Arranged, arranged
 from audit.corpora.options import Request
 from audit.corpora.plan import Plan, title_of_all
 from audit.corpora.sources.source import Source

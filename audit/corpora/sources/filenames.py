@@ -8,9 +8,9 @@ from pathlib import Path
 from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.file import File, split_name
+from audit.corpora.formats import detect
+from audit.corpora.formats.detect import CODE, MARKDOWN, TABLE, TEXT
 from audit.corpora.options import Reading
-from audit.corpora.records import formats
-from audit.corpora.records.formats import CODE, MARKDOWN, TABLE, TEXT
 from audit.corpora.sources.source import SPLITS
 
 #: Each file's language, and the key that it shares with its translations.
@@ -28,7 +28,7 @@ _KINDS = CODE - MARKDOWN | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".p
 
 def suffix_of(path: Path) -> str:
     suffix = split_name(path.name)[1]
-    return formats.suffix_of(File.at(path)) if suffix == ".jl" and path.is_file() else suffix
+    return detect.suffix_of(File.at(path)) if suffix == ".jl" and path.is_file() else suffix
 
 
 def kind_of(path: Path) -> str:

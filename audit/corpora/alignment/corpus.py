@@ -8,7 +8,7 @@ from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.segments import Account, Corpus, Shard
 from audit.corpora import account
-from audit.corpora.arrange import alignment, shards
+from audit.corpora.alignment import by_line, shards
 from audit.corpora.file import COMPRESSED, File, is_blank
 from audit.corpora.parts import Part, chosen, described, no_text, surveyed
 from audit.corpora.plan import Plan
@@ -58,16 +58,16 @@ def _size(part: Part) -> int | None:
 
 def _alignment(
     main: Sequence[Part], selection: Selection, source: Source, is_joint: bool
-) -> alignment.Alignment | None:
+) -> by_line.Alignment | None:
     """Lines are aligned if there is a reference. Records may also be numbered without one."""
     layouts = [part.layout for part in main if part.layout]
     if selection.reference and not layouts:
-        return alignment.by_line(main, selection, selection.reference)
+        return by_line.by_line(main, selection, selection.reference)
     if source.unaligned or any(layout.log for layout in layouts):
         return None
     is_numbered = selection.reference or any(layout.id or layout.document for layout in layouts)
     if is_numbered and (is_joint or any(layout.wide for layout in layouts)):
-        return alignment.by_record(main, selection)
+        return by_line.by_record(main, selection)
     return None
 
 
@@ -104,7 +104,7 @@ def arranged(plan: Plan) -> Arranged:
         why_not, reference = "No id occurs in two languages", None
         selection = select(names, request, False, selection.languages)
     if found and reference and not (source.is_parallel or reading.aligned):
-        checked = alignment.without_unrelated(found, reference, _are_paired(main))
+        checked = by_line.without_unrelated(found, reference, _are_paired(main))
         doubted, found = sorted(checked.extras - found.extras), checked
         if doubted and len(found.tracks) == 1:
             found, reference = None, None

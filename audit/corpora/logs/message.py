@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from audit.corpora.records.table import cell
+from audit.corpora.table import cell
 
 Logged = Mapping[str, Any]
 

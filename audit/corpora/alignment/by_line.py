@@ -8,9 +8,9 @@ from typing import NamedTuple
 from audit.core.display import choices, plural
 from audit.core.errors import AuditError
 from audit.core.segments import FEWEST_BLOCKS
-from audit.corpora.arrange.shards import Blocks, Track, size_of
-from audit.corpora.arrange.tables import OR_UNALIGNED, Spool, UnalignedError
-from audit.corpora.arrange.translations import look_like_translations
+from audit.corpora.alignment.by_record import OR_UNALIGNED, Spool, UnalignedError
+from audit.corpora.alignment.shards import Blocks, Track, size_of
+from audit.corpora.alignment.translations import look_like_translations
 from audit.corpora.file import is_blank
 from audit.corpora.parts import Part
 from audit.corpora.selection import Selection

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from audit.core.errors import AuditError
 from audit.corpora.file import TextFile
-from audit.corpora.records import json
-from audit.corpora.records.table import Layout, Record, Table
+from audit.corpora.formats import json
+from audit.corpora.table import Layout, Record, Table
 
 FORMAT = "the cells of a notebook, without their outputs"
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
 from audit.corpora.file import File, TextFile, split_name
+from audit.corpora.formats import csv, grid, json, parquet, xml
 from audit.corpora.options import Reading
-from audit.corpora.records import arrow, delimited, grid, json, xml
-from audit.corpora.records.table import Table
+from audit.corpora.table import Table
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -96,7 +96,7 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
     lines = list(filter(str.strip, head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS]))
     is_stated = reading.delimiter or reading.text_column or reading.language_column
     for delimiter in "\t,;|":
-        rows = [delimited.cells_of(line[:START_BYTES], delimiter) for line in lines]
+        rows = [csv.cells_of(line[:START_BYTES], delimiter) for line in lines]
         (misfit, _), place = grid.find_header(rows, is_header)
         width = len(rows[place]) if rows else 0
         is_grid = width > 1 and sum(len(row) == width for row in rows) > max(1, 0.7 * len(rows))
@@ -129,9 +129,9 @@ def read(
         format = format or _by_content(file.name, head, reading, is_header)
     readers: dict[str, Callable[[], TextFile | list[Table]]] = {
         "text": lambda: text,
-        **dict.fromkeys(["csv", "tsv"], lambda: [delimited.read(text, reading, is_header)]),
+        **dict.fromkeys(["csv", "tsv"], lambda: [csv.read(text, reading, is_header)]),
         **dict.fromkeys(["json", "jsonl"], lambda: [json.read(text, head)]),
-        "parquet": lambda: [arrow.parquet(file)],
+        "parquet": lambda: [parquet.parquet(file)],
         "workbook": lambda: grid.workbook(file, reading, is_header),
         "tmx": lambda: [xml.tmx(file)],
     }

@@ -10,8 +10,8 @@ from audit.core import files, limits
 from audit.core.errors import library_errors
 from audit.corpora import prose
 from audit.corpora.file import File, TextFile
-from audit.corpora.records import xml
-from audit.corpora.records.formats import text_of
+from audit.corpora.formats import xml
+from audit.corpora.formats.detect import text_of
 
 Key = tuple[str, ...]
 #: The libraries hold a file whole, at up to 50 times its size.

@@ -8,17 +8,11 @@ from itertools import islice
 from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
+from audit.corpora.formats import json, xml
+from audit.corpora.logs import log as chat
+from audit.corpora.logs import message
 from audit.corpora.options import Reading, each_of
-from audit.corpora.records import chat, json, message, xml
-from audit.corpora.records.table import (
-    SAMPLE_RECORDS,
-    Layout,
-    Record,
-    Table,
-    cell,
-    folded,
-    item_by_item,
-)
+from audit.corpora.table import SAMPLE_RECORDS, Layout, Record, Table, cell, folded, item_by_item
 
 _LISTS = ("texts", "sentences", "segments", "paragraphs")
 #: The headings that say what a column is for, the likeliest first.

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from audit.core.errors import AuditError
 from audit.core.tokenizer import well_formed
-from audit.corpora.records import message as logged
-from audit.corpora.records.chat import Log
-from audit.corpora.records.exchange import Exchange, Item, link_of
-from audit.corpora.records.message import ASSISTANT, CALL, SYSTEM, TOOL, TOOLS, Logged, parsed
-from audit.corpora.records.table import ABSENT, cell, folded
+from audit.corpora.logs import message as logged
+from audit.corpora.logs.exchange import Exchange, Item, link_of
+from audit.corpora.logs.log import Log
+from audit.corpora.logs.message import ASSISTANT, CALL, SYSTEM, TOOL, TOOLS, Logged, parsed
+from audit.corpora.table import ABSENT, cell, folded
 
 _ROOT = -1
 _CHATS = ("conversation", "chat", "session", "thread", "dialogue", "dialog", "conv")

@@ -7,7 +7,7 @@ from typing import Any
 from audit.core import limits
 from audit.core.errors import library_errors
 from audit.corpora.file import File
-from audit.corpora.records.table import Record, Table
+from audit.corpora.table import Record, Table
 
 BATCH_ROWS = 256
 

@@ -10,9 +10,9 @@ from typing import Any
 from audit.core.display import plural
 from audit.core.errors import AuditError, choose, first_line
 from audit.corpora.file import TextFile, split_name
+from audit.corpora.formats import grid
 from audit.corpora.options import Reading
-from audit.corpora.records import grid
-from audit.corpora.records.table import ROW_BYTES, Table
+from audit.corpora.table import ROW_BYTES, Table
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 _HEAD_WIDTH, _QUOTING_ROWS = 100_000, 10_000

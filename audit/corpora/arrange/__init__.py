@@ -1,1 +1,0 @@
-"""Step 3: from lines and records to languages and numbered segments."""

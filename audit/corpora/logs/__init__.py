@@ -1,0 +1,1 @@
+"""Chat logs, as the services write them."""
