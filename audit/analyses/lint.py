@@ -11,7 +11,7 @@ from audit.core.tokenizer import Tokenizer
 from audit.linting.checks import in_model, in_stored_file, in_vocabulary
 from audit.linting.findings import Finding, Findings
 from audit.linting.linted import Linted
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 _COLUMNS = ("tokenizer", "code", "level", "message", "token_ids", "example", "fix")
 

@@ -15,7 +15,7 @@ from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spans, byte_offsets, code_points, select
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
-from audit.vocabulary import structure
+from audit.vocabulary.columns import reach
 from audit.vocabulary.examined import Examined
 
 #: By default, how many tokens are flagged from the top of a ranking.
@@ -77,7 +77,7 @@ def flags(
     found = {
         flaw.id: Flag("structure", flaw.reason)
         for flaw in examined.flaws
-        if flaw.kind == structure.UNREACHABLE and (everything or not flaw.in_context)
+        if flaw.kind == reach.UNREACHABLE and (everything or not flaw.in_context)
     }
     for level in rankings if everything else list(rankings)[-1:]:
         ranked = rankings[level]

@@ -23,7 +23,7 @@ from audit.linting import (
 from audit.linting.findings import NOTE, Finding
 from audit.linting.linted import Linted
 from audit.linting.model import Model
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 
 def in_vocabulary(linted: Linted) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from audit.core.display import listing, plural
 from audit.linting import split_fit
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted, some
 from audit.linting.linted import Linted
-from audit.vocabulary import structure
+from audit.vocabulary.columns import reach
 
 # The bytes of visible characters in planes 0 to 3, with tabs and line ends.
 _EVERYDAY_BYTES = frozenset([*b"\t\n\r", *range(0x20, 0x7F), *range(0x80, 0xF1)])
@@ -32,7 +32,7 @@ def missing_bytes(linted: Linted) -> list[int]:
     kinds = {step["type"] for step in linted.steps("normalizer", "pre_tokenizer")}
     if "ByteLevel" not in kinds and all(token.isascii() for token in tokens):
         return []
-    return [byte for byte in range(256) if bytes([byte]) not in tokens | structure.UNUSED_BYTES]
+    return [byte for byte in range(256) if bytes([byte]) not in tokens | reach.UNUSED_BYTES]
 
 
 def _with_byte(byte: int) -> str:
@@ -74,8 +74,8 @@ def _unreachable(linted: Linted) -> Iterator[Finding]:
     apart = linted.vocabulary.added | linted.vocabulary.byte_fallback
     texts = {
         flaw.id: linted.texts[flaw.id]
-        for flaw in structure.flaws(linted.tokenizer)
-        if flaw.kind == structure.UNREACHABLE and not flaw.in_context and flaw.id not in apart
+        for flaw in reach.flaws(linted.tokenizer)
+        if flaw.kind == reach.UNREACHABLE and not flaw.in_context and flaw.id not in apart
     }
     if not (texts := {id: text for id, text in texts.items() if text}):
         return

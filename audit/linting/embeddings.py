@@ -6,8 +6,8 @@ from audit.adapters.runtime import CONFIG
 from audit.linting import chat, configs
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted
 from audit.linting.model import Model, post_processed
-from audit.vocabulary import weights
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.weights import untrained
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 
 def findings(model: Model, chats: Sequence[chat.Chat], checkpoint: Checkpoint) -> Iterator[Finding]:
@@ -34,7 +34,7 @@ def findings(model: Model, chats: Sequence[chat.Chat], checkpoint: Checkpoint) -
         needed |= dict.fromkeys(written & {*linted.matched.values()}, "the chat template writes")
     uses |= needed
     ids = sorted(id for id in uses if id < matrix.rows and linted.name_of(id) is not None)
-    for id, evidence in weights.untrained(linted.tokenizer, checkpoint, ids).items():
+    for id, evidence in untrained.untrained(linted.tokenizer, checkpoint, ids).items():
         name = linted.name_of(id) or ""
         message = f"{quoted(name)}, which {uses[id]}, looks untrained: {evidence}."
         yield finding("untrained-token", message, [id], name, ERROR if id in needed else WARNING)

@@ -13,7 +13,7 @@ from audit.core.tokenizer import Tokenizer
 from audit.linting.checks import in_model, in_stored_file, in_vocabulary
 from audit.linting.findings import Findings, finding
 from audit.linting.linted import Linted
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 
 def lint(

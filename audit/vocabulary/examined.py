@@ -7,10 +7,11 @@ import numpy as np
 from audit.core.spans import Integers
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary import score, structure
-from audit.vocabulary.packed import Packed
-from audit.vocabulary.score import Floats, Signals
-from audit.vocabulary.structure import Flaw
+from audit.vocabulary.columns import reach
+from audit.vocabulary.columns import signals as score
+from audit.vocabulary.columns.packed import Packed
+from audit.vocabulary.columns.reach import Flaw
+from audit.vocabulary.columns.signals import Floats, Signals
 
 #: The share of a vocabulary that is listed as candidates.
 TOP_SHARE = 0.02
@@ -32,8 +33,8 @@ class Examined(Tally):
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, use_words: bool) -> Self:
-        vocabulary, flaws = tokenizer.vocabulary, structure.flaws(tokenizer)
-        over_bytes = any(flaw.kind == structure.PARTIAL for flaw in flaws)
+        vocabulary, flaws = tokenizer.vocabulary, reach.flaws(tokenizer)
+        over_bytes = any(flaw.kind == reach.PARTIAL for flaw in flaws)
         signals = score.signals(vocabulary, [flaw.id for flaw in flaws], over_bytes, use_words)
         return cls(tuple(flaws), signals, Packed.by_id(vocabulary))
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import audit
 from audit.cli import program
-from audit.vocabulary import structure
+from audit.vocabulary.columns import reach
 from tests.folders import auto_tokenizer
 from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, available, flores, shared, tokenizer
 
@@ -104,7 +104,7 @@ def test_llama_3_for_amharic_and_tamil(tmp_path):
 
 
 def unreachable(own):
-    flawed = (flaw for flaw in structure.flaws(own) if flaw.kind == structure.UNREACHABLE)
+    flawed = (flaw for flaw in reach.flaws(own) if flaw.kind == reach.UNREACHABLE)
     return {own.token_bytes(flaw.id) for flaw in flawed}
 
 

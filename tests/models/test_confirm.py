@@ -10,7 +10,7 @@ from audit.analyses.glitch import Glitch
 from audit.catalog import hub
 from audit.cli.program import build
 from audit.exploring import scan
-from audit.vocabulary import repetition
+from audit.vocabulary.weights import repetition
 from tests.support import GPT2, available, shared, tokenizer
 
 pytestmark = pytest.mark.slow

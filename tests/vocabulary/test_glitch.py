@@ -16,9 +16,10 @@ from audit.core import cache as results_cache
 from audit.core import versions
 from audit.exploring import scan
 from audit.report.sections import glitch as report
-from audit.vocabulary import characters, lineage, score, structure
+from audit.vocabulary.columns import characters, lineage, reach
+from audit.vocabulary.columns import signals as score
+from audit.vocabulary.columns.packed import Packed
 from audit.vocabulary.examined import Examined
-from audit.vocabulary.packed import Packed
 from tests.support import MBERT, PYTHIA, ROOT, T5, XLMR, available, flores, shared, tokenizer
 
 slow = pytest.mark.slow
@@ -54,7 +55,7 @@ def r50k():
 
 def unreachable(spec):
     tok = tokenizer(spec)
-    flaws = [flaw for flaw in structure.flaws(tok) if flaw.kind == "unreachable"]
+    flaws = [flaw for flaw in reach.flaws(tok) if flaw.kind == "unreachable"]
     return {tok.token_bytes(flaw.id).decode(): flaw for flaw in flaws}
 
 
@@ -68,7 +69,7 @@ def unreachable(spec):
     ],
 )
 def test_structural_counts(spec, expected):
-    kinds = Counter(flaw.kind for flaw in structure.flaws(tokenizer(spec)))
+    kinds = Counter(flaw.kind for flaw in reach.flaws(tokenizer(spec)))
     assert [kinds["unreachable"], kinds["partial"], kinds["unused_byte"]] == expected
 
 
@@ -97,7 +98,7 @@ def test_word_marks_are_not_flaws():
 @pytest.mark.parametrize(("spec", "count"), [(XLMR, 10), (MBERT, 7025), ("mistral-v1", 138)])
 def test_no_token_that_real_text_gives_is_said_to_be_out_of_reach(spec, count):
     tok = tokenizer(spec)
-    lost = [flaw.id for flaw in structure.flaws(tok) if flaw.in_context is False]
+    lost = [flaw.id for flaw in reach.flaws(tok) if flaw.in_context is False]
     languages = [path.stem for path in shared("data/flores200_dataset/devtest").iterdir()]
     ids = tok.encode_batch([text for name in languages for text in flores(name)[:100]]).ids
     assert len(lost) == count

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import audit
-from audit.vocabulary import tensors, weights
-from audit.vocabulary.checkpoint import Checkpoint
 from audit.vocabulary.examined import Examined
-from audit.vocabulary.repetition import Trial
+from audit.vocabulary.weights import tensors
+from audit.vocabulary.weights import untrained as weights
+from audit.vocabulary.weights.checkpoint import Checkpoint
+from audit.vocabulary.weights.repetition import Trial
 from tests.support import DATA, GPT2, PYTHIA, SMOLLM, assert_refused, available, shared, tokaudit
 
 TEXT = ["the quick brown fox jumps over the lazy dog while seven wizards juggle boxes"] * 3

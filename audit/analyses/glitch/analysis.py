@@ -12,9 +12,10 @@ from audit.core.segments import Batch, Corpus
 from audit.core.spans import Integers
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary import repetition, weights
-from audit.vocabulary.checkpoint import Checkpoint
 from audit.vocabulary.examined import Examined
+from audit.vocabulary.weights import repetition
+from audit.vocabulary.weights import untrained as weights
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import pandas as pd
 from audit.analyses.base import Row, token_columns
 from audit.core.display import token_text
 from audit.core.spans import Integers
-from audit.vocabulary import structure
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.columns import reach
 from audit.vocabulary.examined import Examined, Ranked
-from audit.vocabulary.repetition import THRESHOLD, Trial
+from audit.vocabulary.weights.checkpoint import Checkpoint
+from audit.vocabulary.weights.repetition import THRESHOLD, Trial
 
 # A shorter token starts or ends too many others by chance.
 _FAMILY_BYTES = 5
@@ -95,17 +95,17 @@ class Evidence:
         """Its row of the `glitch_summary` table."""
         flaws = self.examined.flaws
         kinds = [flaw.kind for flaw in flaws]
-        lost = [f.id for f in flaws if f.kind == structure.UNREACHABLE and not f.in_context]
+        lost = [f.id for f in flaws if f.kind == reach.UNREACHABLE and not f.in_context]
         seen = np.count_nonzero(self.counts[self.examined.tokens.lengths > 0])
         candidates = self.rankings["vocabulary"].ids
         tried = self.trial if self.trial and self.trial.valid else None
         return {
             "tokenizer": self.name,
             "ordinary_tokens": self.examined.ordinary,
-            "unreachable": kinds.count(structure.UNREACHABLE),
+            "unreachable": kinds.count(reach.UNREACHABLE),
             "never_produced": int((self.counts[lost] == 0).sum()),
-            "partial": kinds.count(structure.PARTIAL),
-            "unused_bytes": kinds.count(structure.UNUSED_BYTE),
+            "partial": kinds.count(reach.PARTIAL),
+            "unused_bytes": kinds.count(reach.UNUSED_BYTE),
             "candidates": len(candidates),
             "candidates_absent": int((self.counts[candidates] == 0).sum()),
             "corpus_tokens": int(self.counts.sum()),

@@ -14,7 +14,7 @@ from audit.core.statistics import ratio
 from audit.core.tally import Sums, Tally, total
 from audit.core.tokenizer import Tokenizer
 from audit.vocabulary import makeup
-from audit.vocabulary.packed import Packed
+from audit.vocabulary.columns.packed import Packed
 
 _GAP = -1
 _NO_MERGES = {"reason": "it is not a BPE that our encoder can run"}

@@ -10,7 +10,7 @@ from audit.analyses.glitch.evidence import Evidence
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 from audit.vocabulary.examined import TOP_SHARE
-from audit.vocabulary.repetition import THRESHOLD
+from audit.vocabulary.weights.repetition import THRESHOLD
 
 #: Of the published glitch tokens of four models that the score was not tuned on, how many there
 #: are, and how many are candidates with word lists and without. The tests measure these again.

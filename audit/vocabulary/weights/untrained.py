@@ -7,11 +7,11 @@ import numpy as np
 from audit.core.display import in_quotes, listing
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary import structure
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.columns import reach as structure
+from audit.vocabulary.columns.signals import Floats
 from audit.vocabulary.examined import Examined, Ranked
-from audit.vocabulary.score import Floats
-from audit.vocabulary.tensors import Matrix
+from audit.vocabulary.weights.checkpoint import Checkpoint
+from audit.vocabulary.weights.tensors import Matrix
 
 # They open only characters that are unassigned, private or invisible tags.
 _RARE_BYTES = frozenset(bytes([byte]) for byte in range(0xF1, 0xF5))

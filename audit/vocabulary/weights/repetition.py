@@ -13,9 +13,9 @@ from audit.core.progress import Progress
 from audit.core.spans import Integers
 from audit.core.tally import mixed
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary.checkpoint import Checkpoint
+from audit.vocabulary.columns.signals import Floats
 from audit.vocabulary.examined import Examined, Ranked
-from audit.vocabulary.score import Floats
+from audit.vocabulary.weights.checkpoint import Checkpoint
 
 #: A token is confirmed if no prompt gives it this probability.
 THRESHOLD = 0.01

@@ -11,8 +11,8 @@ from audit.catalog import hub
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary.embeddings import PADDING, Embeddings, Stated
-from audit.vocabulary.tensors import Matrix, opened
+from audit.vocabulary.weights.embeddings import PADDING, Embeddings, Stated
+from audit.vocabulary.weights.tensors import Matrix, opened
 
 _ENTRY_FILES = [
     f"{stem}.safetensors{index}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from audit.core.display import choices
 from audit.core.errors import AuditError
-from audit.vocabulary.tensors import Matrix, shape_of
+from audit.vocabulary.weights.tensors import Matrix, shape_of
 
 #: Embeddings are padded to a round number of rows, which never adds more than this.
 PADDING = 1024

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from audit.core.spans import Integers
-from audit.vocabulary.packed import Packed
+from audit.vocabulary.columns.packed import Packed
 
 #: In place of a parent: the token is a base symbol, or the merges stop short of it.
 BASE, UNBUILT = -1, -2

@@ -11,8 +11,8 @@ from audit.core.display import plural, token_text
 from audit.core.spans import Integers
 from audit.core.tally import Tally
 from audit.core.tokenizer import Vocabulary
-from audit.vocabulary import characters, lineage, words
-from audit.vocabulary.packed import Packed
+from audit.vocabulary.columns import characters, lineage, words
+from audit.vocabulary.columns.packed import Packed
 
 Floats = NDArray[np.float64]
 

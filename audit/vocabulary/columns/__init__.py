@@ -1,0 +1,1 @@
+"""How the columns of the vocabulary table are worked out."""
