@@ -41,8 +41,11 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _blank_charts():
-    """In this process a chart is laid out but drawn blank, as the renderer takes seconds."""
+def real_renderer():
+    """In this process a chart is laid out but drawn blank, as the renderer takes seconds.
+
+    Yields the real one.
+    """
     blank = {"wide": "<svg></svg>", "narrow": "<svg></svg>", "svg": "<svg></svg>", "pdf": ""}
     real = drawing.render
     with pytest.MonkeyPatch.context() as patch:
@@ -51,10 +54,10 @@ def _blank_charts():
 
 
 @pytest.fixture(scope="module")
-def real_charts(_blank_charts):
+def real_charts(real_renderer):
     """For a file of tests that look at what is drawn."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(drawing, "render", _blank_charts)
+        patch.setattr(drawing, "render", real_renderer)
         yield
 
 

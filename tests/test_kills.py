@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 
@@ -46,14 +45,8 @@ def a_file_and_its_sidecar(root, version):
 
 def a_sweep(root, version):
     sweep.check_folder(root)
-    run = b'{"format": "tokaudit-run", "files": ["index.html", "sweep.csv"]}'
-    tables = dict.fromkeys(["index.html", "sweep.csv"], version.encode())
-    report.publish({"run.json": run, **tables}, root)
-
-
-def a_sweep_without_links(root, version):
-    with mock.patch("os.symlink", side_effect=OSError):
-        a_sweep(root, version)
+    tables = dict.fromkeys(["index.html", "sweep.csv", f"paper/{version}.svg"], version.encode())
+    report.publish(tables, {"format": "tokaudit-run", "version": version}, root)
 
 
 def a_download(root, version):
@@ -62,8 +55,25 @@ def a_download(root, version):
     store._admit(entry, lambda _, target: target.write_bytes(b"whole"))
 
 
+def shown(root):
+    return {name: text for name, text in held(root).items() if not name.startswith(".tokaudit-")}
+
+
+def assert_nothing_is_lost(root, wholes, has_earlier):
+    """The folder holds part of one output at most, and is whole if it has its main file."""
+    seen = shown(root)
+    assert any(seen.items() <= whole.items() for whole in wholes)
+    if {"run.json", "tokenizer.json"} & seen.keys():
+        assert seen in wholes
+    if has_earlier:
+        places = [root, *root.glob(".tokaudit-staging/*")]
+        assert any(shown(place) in wholes for place in places)
+
+
 def kill_at_every_step(write, root):
-    write(root / "undisturbed", "next")
+    for version in ("earlier", "killed", "next"):
+        write(root / version, version)
+    wholes = [shown(root / "earlier"), shown(root / "killed")]
     for has_earlier in (False, True):
         for step in itertools.count():
             path = root / f"{has_earlier}-{step}"
@@ -76,20 +86,20 @@ def kill_at_every_step(write, root):
             if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) == 0:
                 break
             assert status == -signal.SIGKILL
-            if write in (a_folder, a_sweep_without_links):
-                seen = b"".join(text for name, text in held(path).items() if "/." not in f"/{name}")
-                assert not (b"earlier" in seen and b"killed" in seen), step
+            if write in (a_folder, a_sweep):
+                assert_nothing_is_lost(path, wholes, has_earlier)
             write(path, "next")
-            assert held(path) == held(root / "undisturbed"), step
+            assert held(path) == held(root / "next"), step
         assert step > 3
 
 
-@pytest.mark.parametrize(
-    "write", [a_folder, a_file_and_its_sidecar, a_sweep, a_sweep_without_links, a_download]
-)
-def test_a_kill_at_every_step(write, tmp_path):
+def test_a_kill_at_every_step(tmp_path):
     # Forking is safe only in a process of its own, with no other test's threads.
-    code = f"from {__name__} import *; kill_at_every_step({write.__name__}, ROOT / sys.argv[1])"
+    code = (
+        f"from {__name__} import *\n"
+        "for write in (a_folder, a_file_and_its_sidecar, a_sweep, a_download):\n"
+        "    kill_at_every_step(write, ROOT / sys.argv[1] / write.__name__)"
+    )
     subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, check=True)
 
 

@@ -16,7 +16,7 @@ from audit.core.version import __version__
 from audit.engine import survey
 from audit.engine.job import Status
 from audit.engine.subject import CHECKED_ONE_IN
-from audit.report.result import RUN_FORMAT, RUN_VERSION
+from audit.report.report import RUN_FORMAT, RUN_VERSION
 
 #: Stands for the corpus in the settings of a run on a Python mapping.
 IN_MEMORY = "<texts given in Python>"

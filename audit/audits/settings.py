@@ -12,7 +12,7 @@ from audit.audits import earlier_reading
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
 from audit.corpora import Reading, named
-from audit.report.result import RUN_FORMAT, RUN_VERSION
+from audit.report.report import RUN_FORMAT, RUN_VERSION
 
 CONFIG_VERSION = 1
 

@@ -22,7 +22,8 @@ from audit.core.errors import AuditError
 from audit.core.progress import Noting, Progress
 from audit.core.version import __version__
 from audit.report import folder, paths
-from audit.report.result import RUN_FORMAT, RUN_VERSION, Result
+from audit.report.report import RUN_FORMAT, RUN_VERSION
+from audit.report.result import Result
 
 
 class FromNothing(NamedTuple):

@@ -1,7 +1,6 @@
 """Making every file of a report, and writing them."""
 
 import dataclasses
-import json
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,8 +12,8 @@ from audit.core import files, memory
 from audit.core.display import plural, visible
 from audit.core.errors import AuditWarning
 from audit.report import csvs, grid, methods, page, paper, paths, playground
-from audit.report.charts import drawing as charts
-from audit.report.folder import PAGE, PAPER, PLAYGROUND, RUN, check_writable, publish
+from audit.report.charts import drawing
+from audit.report.folder import PAGE, PAPER, PLAYGROUND, check_writable, publish
 from audit.report.report import Report
 
 _UNDRAWN = (
@@ -24,26 +23,24 @@ _UNDRAWN = (
 
 
 def write(report: Report, folder: files.PathLike) -> Path:
-    """Write the report of `report`, and return the path of its page.
+    """Write the report, and return the path of its page.
 
     It is published whole before any chart is drawn, and again with its charts, so that nothing
     that happens in drawing can cost the tables.
     """
-    check_writable(folder)
-    path = files.user_path(folder)
-    run, report = report.run, paths.without_paths(report)
-    figures = [chart for section in report.sections.values() for chart in section.charts]
-    made = _without_page(report)
-    to_come = [f"{PAPER}/{chart.name}.{kind}" for chart in figures for kind in ("svg", "pdf")]
-    publish(_whole(report, run, made, {}, [_UNDRAWN] if figures else []), path, to_come)
-    if figures:
+    run, report, path = report.run, paths.without_paths(report), files.user_path(folder)
+    charts = report.charts
+    check_writable(folder, [f"{PAPER}/{c.name}.{kind}" for c in charts for kind in ("svg", "pdf")])
+    made = _without_charts(report)
+    publish(_with_page(report, made, {}, [_UNDRAWN] if charts else []), run, path)
+    if charts:
         try:
-            drawings, failures = charts.draw(figures, report.palette)
+            drawings, failures = drawing.draw(charts, report.palette)
             notices = [
                 f"The report has all its tables, but lacks {plural(count, 'chart')}: {cause}."
                 for cause, count in Counter(failures.values()).items()
             ]
-            publish(_whole(report, run, made, drawings, notices), path)
+            publish(_with_page(report, made, drawings, notices), run, path)
         except MemoryError:
             notices = [f"The report has all its tables, but no charts: {memory.message()}"]
         for notice in notices:
@@ -51,11 +48,10 @@ def write(report: Report, folder: files.PathLike) -> Path:
     return path / PAGE
 
 
-def _without_page(report: Report) -> dict[str, bytes]:
+def _without_charts(report: Report) -> dict[str, bytes]:
     """The files that are the same with charts and without."""
     tables = [table for section in report.sections.values() for table in section.tables]
-    figures = [chart for section in report.sections.values() for chart in section.charts]
-    for names in (Counter(t.name for t in tables), Counter(chart.name for chart in figures)):
+    for names in (Counter(t.name for t in tables), Counter(c.name for c in report.charts)):
         if repeated := [name for name, uses in names.items() if uses > 1]:
             raise ValueError(f"two tables or two charts are named {repeated[0]!r}")
 
@@ -80,23 +76,20 @@ def _without_page(report: Report) -> dict[str, bytes]:
     return made
 
 
-def _whole(
+def _with_page(
     report: Report,
-    run: Mapping[str, object],
     others: Mapping[str, bytes],
-    drawings: Mapping[str, charts.Drawing],
+    drawings: Mapping[str, drawing.Drawing],
     notices: Sequence[str],
 ) -> dict[str, bytes]:
-    """The files of `_without_page`, with the drawings, `run` as `run.json`, and the page."""
+    """The files of `_without_charts`, with the drawings and the two documents that show them."""
     report = dataclasses.replace(report, warnings=[*report.warnings, *notices])
     made = dict(others)
-    for name, drawing in drawings.items():
-        made[f"{PAPER}/{name}.svg"] = drawing.svg
-        made[f"{PAPER}/{name}.pdf"] = drawing.pdf
+    for name, drawn in drawings.items():
+        made[f"{PAPER}/{name}.svg"] = drawn.svg
+        made[f"{PAPER}/{name}.pdf"] = drawn.pdf
     tables = [Path(name).stem for name in others if name.endswith(".tex")]
-    drawn = [c for s in report.sections.values() for c in s.charts if c.name in drawings]
-    made[f"{PAPER}/all.tex"] = paper.document(methods.paragraph(report), tables, drawn).encode()
-    run = {**run, "files": sorted([*made, PAGE, RUN])}
-    made[RUN] = (json.dumps(run, indent=2) + "\n").encode()
+    charts = [chart for chart in report.charts if chart.name in drawings]
+    made[f"{PAPER}/all.tex"] = paper.document(methods.paragraph(report), tables, charts).encode()
     made[PAGE] = page.render(report, drawings, made).encode()
     return made

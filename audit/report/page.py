@@ -16,7 +16,6 @@ from audit.core import tokenized
 from audit.core.display import plural, visible
 from audit.report import grid, listing, methods, ranking
 from audit.report.charts.drawing import Drawing
-from audit.report.folder import RUN
 from audit.report.palette import model_of
 from audit.report.report import Report
 from audit.report.section import Example
@@ -37,7 +36,10 @@ _ATTACHMENTS = "<!-- attachments -->"
 
 
 def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, bytes]) -> str:
-    """The whole page. `files` is the rest of the report, which it links to."""
+    """The whole page. `files` is the rest of the report, which it links to and carries copies of.
+
+    `run.json` is not among them: it has the user's paths, so a page that is mailed goes without it.
+    """
     script = "\n".join(map(_asset, _SCRIPTS))
     page = _template(report.template).render(
         result=report,
@@ -51,9 +53,7 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
     )
     unshown = {f"{t.name}.csv" for s in report.sections.values() for t in s.tables if not t.shown}
     last = unshown | {name for name in files if name.endswith((".svg", ".pdf"))}
-    # run.json is the one file with the user's paths, so a page that is mailed goes without it.
-    carried = {name: content for name, content in files.items() if name != RUN}
-    attachments = _attachments(carried, last, MOST_BYTES - len(page.encode()))
+    attachments = _attachments(files, last, MOST_BYTES - len(page.encode()))
     return page.replace(_ATTACHMENTS, attachments)
 
 

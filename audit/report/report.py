@@ -8,7 +8,11 @@ import pandas as pd
 
 from audit.core.segments import Language
 from audit.report.palette import Palette
-from audit.report.section import Section
+from audit.report.section import Chart, Section
+
+#: What `run.json` says of itself.
+RUN_FORMAT = "tokaudit-run"
+RUN_VERSION = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +33,10 @@ class Report:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         return {t.name: t.frame for section in self.sections.values() for t in section.tables}
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections.values() for chart in section.charts]
 
     @property
     def corpus(self) -> Mapping[str, Any]:

@@ -8,10 +8,6 @@ from audit.core.errors import AuditError
 from audit.core.files import PathLike
 from audit.report.report import Report
 
-#: What `run.json` says of itself.
-RUN_FORMAT = "tokaudit-run"
-RUN_VERSION = 3
-
 
 class Result(Report):
     """Tables and findings. `write` turns them into files."""

@@ -1,11 +1,6 @@
 import dataclasses
-import errno
 import itertools
 import json
-import os
-import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,15 +10,18 @@ from audit import AuditError
 from audit.report import csvs, folder
 from audit.report.charts import drawing
 from tests.report import sample
-from tests.support import ROOT
-
-pytestmark = pytest.mark.usefixtures("real_charts")
 
 
 def report(text, *names):
+    """The files of a report, whose run.json is as the earlier release wrote it."""
     made = {name: text.encode() for name in ("index.html", *names)}
-    run = {"format": "tokaudit-run", "files": [*made, "run.json"], "text": text}
+    run = {"format": "tokaudit-run", "files": sorted([*made, "run.json"]), "text": text}
     return made | {"run.json": json.dumps(run).encode()}
+
+
+def publish(files, path):
+    others = {name: content for name, content in files.items() if name != "run.json"}
+    folder.publish(others, json.loads(files["run.json"]), path)
 
 
 OLD = report("old", "both.csv", "gone.csv", "paper/gone.svg")
@@ -34,7 +32,12 @@ USERS = {"notes.csv": b"mine", "paper/figure.svg": b"mine", "drafts/a.tex": b"mi
 def seen(path):
     """What a reader finds in the folder."""
     names = {p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()}
-    return {name: (path / name).read_bytes() for name in names if not name.startswith(".")}
+    found = {name: (path / name).read_bytes() for name in names if not name.startswith(".")}
+    if b"file_checksums" in found.get("run.json", b""):
+        run = json.loads(found["run.json"])
+        del run["file_checksums"]
+        found["run.json"] = json.dumps(run).encode()
+    return found
 
 
 def assert_holds(path, expected):
@@ -70,24 +73,39 @@ def test_run_json_lists_every_file(tmp_path):
 
 
 def test_our_old_files_go_and_the_users_stay(tmp_path):
-    folder.publish(NEW, put(tmp_path, OLD | USERS))
+    publish(NEW, put(tmp_path, OLD | USERS))
     assert_holds(tmp_path, NEW | USERS)
 
 
-def test_the_same_without_symbolic_links(tmp_path, monkeypatch):
-    def refuse(*arguments, **options):
-        raise OSError(errno.EPERM, "Operation not permitted")
+def test_edited_files_are_kept_aside(tmp_path):
+    kept = {}
+    for number in (1, 2):
+        publish(OLD, tmp_path)
+        edits = dict.fromkeys(["both.csv", "paper/gone.svg"], b"edit %d" % number)
+        with pytest.warns(UserWarning, match=f"kept as .*edited-{number}/both.csv"):
+            publish(NEW, put(tmp_path, edits))
+        kept |= {f"edited-{number}/{name}": content for name, content in edits.items()}
+        assert_holds(tmp_path, NEW | kept)
 
-    monkeypatch.setattr(os, "symlink", refuse)
-    folder.publish(NEW, put(tmp_path, OLD | USERS))
-    assert_holds(tmp_path, NEW | USERS)
+
+@pytest.mark.parametrize("current", ["old", "new"])
+def test_a_report_of_links_that_the_earlier_release_left_is_replaced(tmp_path, current):
+    work = put(tmp_path, USERS) / ".tokaudit-writing"
+    put(work / "old", OLD), put(work / "new", NEW)
+    (work / "current").symlink_to(current)
+    for name in OLD | NEW:
+        (tmp_path / name).symlink_to(f"{'../' * name.count('/')}{work.name}/current/{name}")
+    folder.check_writable(tmp_path)
+    assert_holds(tmp_path, {"old": OLD, "new": NEW}[current] | USERS)
+    publish(report("next"), tmp_path)
+    assert_holds(tmp_path, report("next") | USERS)
 
 
 @pytest.mark.parametrize("name", ["added.csv", "paper/added.svg"])
 def test_a_users_file_is_not_overwritten(tmp_path, name):
     put(tmp_path, OLD | {name: b"mine"})
     with pytest.raises(AuditError, match=f"would overwrite .*{name}"):
-        folder.publish(NEW, tmp_path)
+        publish(NEW, tmp_path)
     assert_holds(tmp_path, OLD | {name: b"mine"})
 
 
@@ -121,7 +139,7 @@ def test_a_tampered_list_deletes_nothing_else(tmp_path):
     run = {"format": "tokaudit-run", "files": [*listed, "", ".", 7, ["x"]]}
     put(tmp_path / "out", {"run.json": json.dumps(run).encode()})
     (tmp_path / "out" / "link.csv").symlink_to(outside)
-    folder.publish(NEW, tmp_path / "out")
+    publish(NEW, tmp_path / "out")
     assert outside.read_bytes() == b"mine"
     assert seen(tmp_path / "out") == NEW | {"thesis.tex": b"mine", "link.csv": b"mine"}
 
@@ -131,7 +149,7 @@ def test_a_subfolder_that_leads_elsewhere_is_left_alone(tmp_path):
     out = put(tmp_path / "out", {"run.json": OLD["run.json"]})
     (out / "paper").symlink_to(elsewhere)
     with pytest.raises(AuditError, match="would overwrite"):
-        folder.publish(NEW, out)
+        publish(NEW, out)
     assert_holds(elsewhere, {"gone.svg": b"mine"})
 
 
@@ -150,7 +168,7 @@ def test_runs_at_once_leave_one_whole_report(tmp_path):
 
     def run(files):
         folder.check_writable(tmp_path)
-        folder.publish(files, tmp_path)
+        publish(files, tmp_path)
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(run, reports))
@@ -164,50 +182,25 @@ def test_a_full_disk_leaves_the_old_report(tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
     try:
         with pytest.raises(AuditError, match=r"(?s)cannot write .*free space"):
-            folder.publish(NEW | {"added.csv": bytes(2 << 20)}, tmp_path)
+            publish(NEW | {"added.csv": bytes(2 << 20)}, tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_holds(tmp_path, OLD)
 
 
-def killed_at(step, path):
-    """Publish in a child that is killed before its `step`th use of the file system."""
-    if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-    steps = itertools.count()
+@pytest.mark.parametrize("renames", [1, 8])
+def test_ctrl_c_among_the_renames_leaves_the_new_report(tmp_path, monkeypatch, renames):
+    rename, done = Path.rename, itertools.count()
 
-    def watch(event, arguments):
-        if event.startswith(("os.", "open", "shutil.")) and next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
+    def interrupted(source, target):
+        if next(done) == renames:
+            raise KeyboardInterrupt
+        rename(source, target)
 
-    sys.addaudithook(watch)
-    folder.publish(NEW, path)
-    os._exit(0)
-
-
-def kill_at_every_step(root):
-    folder.publish(OLD, root / "warm")  # so that imports are not among the steps
-    for before in (OLD, {}):
-        outcomes = []
-        for step in itertools.count():
-            path = put(root / f"{len(before)}-{step}", before | USERS)
-            if not killed_at(step, path):
-                break
-            assert seen(path) in (before | USERS, NEW | USERS), step
-            outcomes.append(seen(path) == NEW | USERS)
-            folder.check_writable(path)
-            folder.publish(report("next"), path)
-            assert_holds(path, report("next") | USERS)
-        assert outcomes.count(False) > 10
-        assert outcomes.count(True) > 10
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.slow
-def test_a_kill_at_any_moment_leaves_a_whole_report(tmp_path):
-    # Forking is safe only in a process of its own, with no other test's threads.
-    code = f"from {__name__} import *; kill_at_every_step(Path(sys.argv[1]))"
-    subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, check=True)
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        publish(NEW, put(tmp_path, OLD))
+    assert_holds(tmp_path, NEW)
 
 
 def with_charts():
@@ -229,9 +222,10 @@ def test_the_tables_are_published_before_any_chart_is_drawn(tmp_path, monkeypatc
     assert b"no charts yet" in found["index.html"]
 
 
-def test_a_chart_that_fails_costs_no_other(tmp_path, monkeypatch):
+def test_a_chart_that_fails_costs_no_other(tmp_path, monkeypatch, real_renderer):
     result, (bad, good) = with_charts()
     usual = drawing.job_of
+    monkeypatch.setattr(drawing, "render", real_renderer)
     monkeypatch.setattr(
         drawing, "job_of", lambda c, palette: ("T", {}, {}) if c.name == bad else usual(c, palette)
     )
