@@ -2,17 +2,21 @@
 
 import os
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self
 
 import pandas as pd
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from typing_extensions import TypeVar
 
-from audit.core import files, statistics
-from audit.core.display import token_text
+from audit.analyses.tables import PLACE as PLACE
+from audit.analyses.tables import Row as Row
+from audit.analyses.tables import token_columns as token_columns
+from audit.core import files
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
 from audit.core.tokenizer import Tokenizer
@@ -20,17 +24,13 @@ from audit.corpora import unseen
 from audit.corpora.options import Reading
 
 _HELD_OUT_ONE_IN = 5
-#: A table's last column, which the audit turns into `file` and `line`. Each cell is the `digest` of
-#: a segment in the row's language, or a word to look for.
-PLACE = "place"
 
 #: The types of what `collect` and `probe` give, each a `Tally`.
 Collected = TypeVar("Collected", default=Any)
 Probed = TypeVar("Probed", default=Any)
-#: One row of a table, by column.
-Row = dict[Any, Any]
 #: An option that holds text, and takes a path too.
 Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Sampled(NamedTuple):
@@ -97,6 +97,20 @@ class Study(Generic[Collected, Probed]):
         has_language = self.corpus.reference or any(x.code for x in self.languages.values())
         return "language" if has_language else "group"
 
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """A name for people for each language, told apart where two would read the same."""
+        uses = Counter(language.name for language in self.languages.values())
+        return {
+            key: language.name if uses[language.name] == 1 else f"{language.name} ({key})"
+            for key, language in self.languages.items()
+        }
+
+    def row(self, tokenizer: str, language: str) -> Row:
+        """The first cells of a table that has a row for each tokenizer and language."""
+        name = self.languages[language].name
+        return {"tokenizer": tokenizer, "language": language, "language_name": name}
+
     def reference_of(self, language: str) -> str | None:
         """The reference language, if this one is aligned with it or is it."""
         return None if language in self.corpus.extras else self.corpus.reference
@@ -122,17 +136,6 @@ def table_of(rows: Iterable[Any], columns: Sequence[str], whole: Collection[str]
     """A table whose `whole` columns stay integers where some are missing."""
     types = {column: "Int64" for column in columns if column in whole}
     return pd.DataFrame(rows, columns=list(columns)).astype(types)
-
-
-def adjusted(pairs: pd.DataFrame) -> pd.DataFrame:
-    """A table of comparisons, with each `p_value` adjusted for their number as `p_adjusted`."""
-    return pairs.assign(p_adjusted=statistics.holm(pairs.p_value.to_numpy(float)))
-
-
-def token_columns(name: str, tokens: Sequence[bytes]) -> dict[str, Any]:
-    """The column `name` with each token's text, and `name_hex` with its exact bytes."""
-    forms = {name: map(token_text, tokens), f"{name}_hex": map(bytes.hex, tokens)}
-    return {column: pd.array(list(texts), "str") for column, texts in forms.items()}
 
 
 class Analysis(BaseModel, Generic[Collected, Probed]):

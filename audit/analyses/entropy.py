@@ -1,32 +1,33 @@
 """How evenly each token's successors are spread, on the sample."""
 
-from itertools import groupby
-
 import numpy as np
 
-from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.featured import texts_by_language
+from audit.analyses.tables import Row, table_of
 from audit.core.statistics import ratio
 from audit.core.tokenizer import Encoded
 
 #: A token that is followed fewer times than this says too little of its successors.
 LEAST_BIGRAMS = 3
-_COUNTS = ("segments", "bigrams", "bigrams_scored")
-_COLUMNS = ("tokenizer", "language", "language_name", *_COUNTS, "bigram_entropy", "bigram_bits")
+_COLUMNS = """tokenizer language language_name bigram_entropy bigram_bits
+    segments bigrams bigrams_scored reason"""
 
 
-class Entropy(Analysis[None, None]):
+class Entropy(Analysis):
+    """How predictable the next token is."""
+
     samples = True
 
-    def finish(self, study: Study[None, None]) -> Results:
-        by_language = groupby(study.sample, lambda segment: segment.language)
-        texts = {language: [segment.text for segment in own] for language, own in by_language}
+    def finish(self, study: Study) -> Results:
+        texts = texts_by_language(study.sample)
         rows = [
-            {"tokenizer": name, "language": key, "language_name": language.name}
-            | _measures(tokenizer.encode_batch(texts.get(key, ()), jobs=study.jobs))
+            study.row(name, language)
+            | _measures(tokenizer.encode_batch(texts[language], jobs=study.jobs))
             for name, tokenizer in study.tokenizers.items()
-            for key, language in study.languages.items()
+            for language in study.languages
         ]
-        return Results({"entropy": table_of(rows, (*_COLUMNS, "reason"), _COUNTS)})
+        return Results({"entropy": table_of(rows, _COLUMNS)})
 
 
 def _measures(tokens: Encoded) -> Row:

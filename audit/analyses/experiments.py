@@ -1,7 +1,7 @@
 """Experiments: causes of fertility, shown with our own trainer on held-out segments."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,8 +9,9 @@ import regex
 from pydantic import Field
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Row, Study, split_held_out
-from audit.analyses.featured import featured, labels
+from audit.analyses.base import Analysis, Results, Study, split_held_out
+from audit.analyses.featured import featured, texts_by_language
+from audit.analyses.tables import Row, table_of
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
 from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
@@ -22,11 +23,9 @@ from audit.core.tokenizer import Tokenizer
 _MIX_LANGUAGES = 12
 # White space with something else on both sides of it.
 _CROSSING = regex.compile(rb"\S\s+\S")
-_COLUMNS = {
-    "training": "language_name training vocab_size tokens premium language training_bytes segments",
-    "split": "split vocab_size crossing_share tokens merges crossing_merges",
-    "units": "unit vocab_size tokens_per_segment oov_rate tokens",
-}
+_TRAINING = "language language_name training premium tokens segments vocab_size training_bytes"
+_SPLIT = "split tokens crossing_share crossing_merges merges vocab_size"
+_UNITS = "unit tokens_per_segment oov_rate tokens vocab_size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +38,13 @@ class ExperimentResults(Results):
 
 
 class Experiments(Analysis):
+    """What the training text, the split and the unit each change, at equal vocabulary size."""
+
     samples = True
 
-    #: The most that a model may have. Merges seen only once are not learned, so it may be less.
+    #: The most tokens that a model may have. A pair must occur twice, so it may have fewer.
     vocab_size: int = Field(4000, gt=len(BYTE_ALPHABET))
+    #: The split to train with: a name or a pattern.
     split: str = Recipe.split
 
     def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
@@ -51,37 +53,31 @@ class Experiments(Analysis):
 
     def finish(self, study: Study) -> Results:
         study = study.without_extras()
-        sides = [{s.language for s in side} for side in split_held_out(study.sample)]
-        languages = [
-            name for name in featured(study, _MIX_LANGUAGES) if name in sides[0] & sides[1]
-        ]
+        training, held_out = map(texts_by_language, split_held_out(study.sample))
+        languages = [n for n in featured(study, _MIX_LANGUAGES) if training[n] and held_out[n]]
         if not languages:
-            return Results(_tables({}))
-        # The reference language has a sample of its own, which is larger in a large corpus.
-        is_reference = languages[0] == study.corpus.reference
-        training, held_out = (
-            [s.text for s in side if s.language == languages[0]]
-            for side in split_held_out(study.reference_sample if is_reference else study.sample)
-        )
-        if not held_out:
-            return Results(_tables({}))
-        models = {split: self._train(training, split) for split in (self.split, "none")}
+            return Results(_tables([], [], []))
+        if is_reference := languages[0] == study.corpus.reference:
+            # The reference language has a sample of its own, which is larger in a large corpus.
+            training, held_out = map(texts_by_language, split_held_out(study.reference_sample))
+        texts, tests = training[languages[0]], held_out[languages[0]]
+        if not tests:
+            return Results(_tables([], [], []))
+        models = {split: self._train(texts, split) for split in (self.split, "none")}
         by_split = _at_equal_size(models)
-        rows = {
-            "split": [_split_row(model, held_out) for model in by_split.values()],
-            "units": list(_unit_rows(models[self.split], training, held_out)),
-        }
-        if is_reference and len(languages) > 1:
-            rows["training"] = list(self._mix_rows(study, languages))
-        language = labels(study)[languages[0]]
-        return ExperimentResults(_tables(rows), language, training, held_out, by_split)
+        tables = _tables(
+            self._mix_rows(study, languages) if is_reference and len(languages) > 1 else [],
+            [_split_row(model, tests) for model in by_split.values()],
+            _unit_rows(models[self.split], texts, tests),
+        )
+        return ExperimentResults(tables, study.labels[languages[0]], texts, tests, by_split)
 
     def _train(self, texts: Sequence[str], split: str) -> Model:
         recipe = Recipe(vocab_size=self.vocab_size, min_frequency=2, split=split)
         return Model(recipe, trainer.train(texts, recipe))
 
     def _mix_rows(self, study: Study, languages: Sequence[str]) -> Iterator[Row]:
-        reference, names = languages[0], labels(study)
+        reference, names = languages[0], study.labels
         training, held_out = split_held_out(study.sample)
         mixes = {
             f"{names[reference]} only": [s.text for s in training if s.language == reference],
@@ -107,10 +103,11 @@ class Experiments(Analysis):
                 }
 
 
-def _tables(rows: Mapping[str, list[Row]]) -> dict[str, pd.DataFrame]:
+def _tables(mix: Iterable[Row], split: list[Row], units: Iterable[Row]) -> dict[str, pd.DataFrame]:
     return {
-        f"experiments_{name}": pd.DataFrame(rows.get(name, []), columns=columns.split())
-        for name, columns in _COLUMNS.items()
+        "experiments_training": table_of(mix, _TRAINING),
+        "experiments_split": table_of(split, _SPLIT),
+        "experiments_units": table_of(units, _UNITS),
     }
 
 

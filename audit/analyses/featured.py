@@ -1,6 +1,9 @@
-"""Which of many languages a report opens on."""
+"""Choosing among a study's languages and among the segments of its sample."""
 
-from audit.analyses.base import Study
+from collections import defaultdict
+from collections.abc import Iterable
+
+from audit.analyses.base import Sampled, Study
 
 _MOST_SPOKEN_SHARE = 2 / 3
 
@@ -27,10 +30,15 @@ def featured(study: Study, most: int) -> list[str]:
     return list(dict.fromkeys([*chosen, *candidates]))[:most]
 
 
-def labels(study: Study) -> dict[str, str]:
-    """A name for people for each language, told apart where two would read the same."""
-    names = [language.name for language in study.languages.values()]
-    return {
-        key: language.name if names.count(language.name) == 1 else f"{language.name} ({key})"
-        for key, language in study.languages.items()
-    }
+def texts_by_language(sample: Iterable[Sampled]) -> defaultdict[str, list[str]]:
+    texts = defaultdict(list)
+    for segment in sample:
+        texts[segment.language].append(segment.text)
+    return texts
+
+
+def by_speakers(study: Study, languages: Iterable[str]) -> list[str]:
+    """Names for people, the most widely spoken first, and further translations of one last."""
+    ordered = sorted(languages, key=lambda name: -study.languages[name].speakers)
+    firsts = {study.languages[name].code or name: name for name in reversed(ordered)}.values()
+    return [study.labels[name] for name in sorted(ordered, key=lambda name: name not in firsts)]

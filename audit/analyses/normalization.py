@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Row, Study
-from audit.analyses.featured import featured, labels
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.featured import featured, texts_by_language
+from audit.analyses.tables import Row, table_of
 from audit.analyses.words import words_in
 from audit.core.segments import Batch, Segments
 from audit.core.spans import Integers
@@ -20,8 +20,11 @@ from audit.core.tokenizer import Tokenizer
 
 #: The ways to write a common word: after a space, without it, and each with a capital.
 _SPELLINGS = ("spaced", "bare", "capital", "bare_capital")
-_MEASURES = [f"{measure}_{way}" for measure in ("tokens", "whole") for way in _SPELLINGS]
-_WORD_COLUMNS = ["tokenizer", "language", "words", *_MEASURES, "reason"]
+_FORMS = """tokenizer language language_name nfd_ratio tokens tokens_nfc tokens_nfd
+    unknown_nfc unknown_nfd segments_not_nfc segments_not_nfd reason"""
+_WORDS = """tokenizer language language_name
+    tokens_spaced tokens_bare tokens_capital tokens_bare_capital
+    whole_spaced whole_bare whole_capital whole_bare_capital words reason"""
 _WORD_LANGUAGES, _EXAMPLE_WORDS = 12, 3
 
 
@@ -46,6 +49,8 @@ class NormalizationResults(Results):
 
 
 class Normalization(Analysis[Counts]):
+    """What Unicode forms, capitals and leading spaces cost."""
+
     samples = True
     finishing_options = ("words",)
 
@@ -57,28 +62,25 @@ class Normalization(Analysis[Counts]):
         return Counts(len(batch.tokens.ids), _count(batch, nfc), _count(batch, nfd))
 
     def finish(self, study: Study[Counts]) -> NormalizationResults:
-        common = {
-            name: _common_words([s.text for s in study.sample if s.language == name], self.words)
-            for name in featured(study, _WORD_LANGUAGES)
-        }
-        forms = pd.DataFrame(
-            {"tokenizer": name, "language": language, **_form_row(counts)}
-            for name, tallies in study.tallies.items()
-            for language, counts in tallies.items()
-        )
-        rows = [
-            {"tokenizer": name, "language": language, **_word_row(tokenizer, words)}
-            for name, tokenizer in study.tokenizers.items()
-            for language, words in common.items()
-        ]
-        by_word = pd.DataFrame(rows, columns=_WORD_COLUMNS)
-        for frame in (forms, by_word):
-            frame.insert(2, "language_name", frame.language.map(labels(study)))
+        texts = texts_by_language(study.sample)
+        languages = featured(study, _WORD_LANGUAGES)
+        common = {language: _common_words(texts[language], self.words) for language in languages}
+        forms, by_word = [], []
+        for name, tokenizer in study.tokenizers.items():
+            for language, counts in study.tallies[name].items():
+                about = study.row(name, language) | {"language_name": study.labels[language]}
+                forms.append(about | _form_row(counts))
+            for language, words in common.items():
+                about = study.row(name, language) | {"language_name": study.labels[language]}
+                by_word.append(about | _word_row(tokenizer, words))
         words = next(iter(common.values()))
         spread = np.ptp(_word_counts(next(iter(study.tokenizers.values())), words), axis=1)
         varied = [words[row] for row in (-spread).argsort(kind="stable")[:_EXAMPLE_WORDS]]
         spellings = [way for word in varied for way in dict.fromkeys(_spellings(word))]
-        tables = {"normalization": forms, "normalization_words": by_word}
+        tables = {
+            "normalization": table_of(forms, _FORMS),
+            "normalization_words": table_of(by_word, _WORDS),
+        }
         return NormalizationResults(tables, spellings)
 
 

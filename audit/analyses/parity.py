@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from audit import adapters
-from audit.analyses.base import PLACE, Analysis, Results, Row, Study, table_of
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.tables import PLACE, Row, table_of
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.core.errors import AuditError, first_line
 from audit.core.segments import Batch, digest
@@ -16,8 +17,8 @@ from audit.core.tally import Tally, Top, total
 from audit.core.tokenizer import Tokenizer
 
 _TOKENS_BEFORE, _TOKENS_AFTER = 3, 6
-_COUNTS = ("texts", "tokens", "mismatches", "unchecked")
-_COLUMNS = ("tokenizer", "library", *_COUNTS, "first_language", "first_segment", "reason")
+_COLUMNS = f"""tokenizer library mismatches texts tokens unchecked
+    first_language first_segment reason {PLACE}"""
 
 
 class Comparison(Tally):
@@ -82,7 +83,7 @@ def _compare(batch: Batch, other: Tokenizer) -> Comparison:
 
 
 class Parity(Analysis[Comparison]):
-    """Whichever engine the audit uses, the other one encodes every text again."""
+    """Whether our encoder agrees with the official library, which each encode every text."""
 
     def collect(self, batch: Batch) -> Comparison:
         try:
@@ -94,15 +95,14 @@ class Parity(Analysis[Comparison]):
 
     def finish(self, study: Study[Comparison]) -> Results:
         rows = [_row(name, by_language) for name, by_language in study.tallies.items()]
-        frame = table_of(rows, [*_COLUMNS, PLACE], whole=[*_COUNTS, "first_segment"])
-        return Results({"parity": frame})
+        return Results({"parity": table_of(rows, _COLUMNS)})
 
 
 def _row(name: str, by_language: Mapping[str, Comparison]) -> Row:
     whole = total(by_language.values())
-    row = {"tokenizer": name} | {count: getattr(whole, count) for count in _COUNTS}
-    named = {"library": whole.library, "reason": whole.reason}
-    row |= {column: top.items[0][0] for column, top in named.items() if top.items}
+    row: Row = vars(whole) | {"tokenizer": name}
+    for column in ("library", "reason"):
+        row[column] = row[column].items[0][0] if row[column].items else None
     for language, part in by_language.items():
         if part.mismatches:
             number, place, *_ = part.first_mismatch.items[0]

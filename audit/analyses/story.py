@@ -9,7 +9,8 @@ import pandas as pd
 import regex
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Sampled, Study, token_columns
+from audit.analyses.base import Analysis, Results, Sampled, Study
+from audit.analyses.tables import token_columns
 from audit.bpe.train import trainer
 from audit.bpe.train.recipe import Recipe
 from audit.core.tally import mixed
@@ -39,6 +40,8 @@ class StoryResults(Results):
 
 
 class Story(Analysis):
+    """BPE's first 300 merges over characters, on up to 100 kB of one language."""
+
     samples = True
 
     def finish(self, study: Study) -> Results:

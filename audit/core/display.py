@@ -47,6 +47,11 @@ def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    """`12%`, `1.4%`, `0.03%`: with decimals only where the share is small."""
+    return f"{share:.{0 if share >= 0.02 else 1 if share >= 0.001 else 2}%}"
+
+
 def listing(names: Sequence[str], most: int = 4) -> str:
     """`a, b and c`, or `a, b, c, d and 7 more`."""
     shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]

@@ -1,11 +1,15 @@
-"""Intervals and summary measures. docs/analyses.md gives the formulas and their sources."""
+"""Intervals and summary measures.
+
+Counts are summed by document into blocks. Each resample draws the same blocks for every language
+and tokenizer, so the bootstrap is paired. It covers the choice of documents, not of domain.
+"""
 
 import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from audit.core.segments import FEWEST_BLOCKS as FEWEST_BLOCKS
 
@@ -52,6 +56,15 @@ def ratio_intervals(
         # Where only a few blocks differ, many resamples have no spread to divide by.
         reach = np.where(np.isfinite(reach), reach, _quantile(shifts))
     return ratios[0] * np.exp(-reach), ratios[0] * np.exp(reach)
+
+
+def why_no_interval(blocks: int, unit: str) -> str:
+    """A row's `reason`, which is empty if there are enough blocks."""
+    if blocks >= FEWEST_BLOCKS:
+        return ""
+    return (
+        f"no interval: it needs {FEWEST_BLOCKS} blocks to resample, and the {unit}s fill {blocks}"
+    )
 
 
 def _quantile(values: Floats) -> Floats:
@@ -105,8 +118,9 @@ def ratio_p_values(above: NDArray[np.int64], below: NDArray[np.int64]) -> Floats
     return t_tail(np.where((y == x).all(axis=0), 0, t), freedom(x + y))
 
 
-def holm(p_values: Floats) -> Floats:
-    """Adjusted so that the chance of any false finding among them is at most the level asked."""
+def holm(each: ArrayLike) -> Floats:
+    """P-values adjusted so that the chance of any false finding is at most the level asked."""
+    p_values = np.asarray(each, float)
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -119,6 +133,11 @@ class Estimate(NamedTuple):
     high: float = math.nan
     #: Of a true value of 0.
     p_value: float = math.nan
+
+    def columns(self, name: str, least: float = -np.inf, most: float = np.inf) -> dict[str, float]:
+        """For a table: the value, and its interval, cut to the values that are possible."""
+        low, high = np.maximum(self.low, least), np.minimum(self.high, most)
+        return {name: self.value, f"{name}_low": low, f"{name}_high": high}
 
 
 def estimate(resampled: Floats, sizes: NDArray[np.number]) -> Estimate:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.analyses.digits import cuts, probes, tables
+from audit.analyses.digits import analysis, cuts, probes
 from audit.analyses.digits.probes import Probe
 from tests.support import MBERT, T5, available, flores, tokenizer
 
@@ -47,8 +47,8 @@ def shapes(tok, *given):
 
 
 def policy_of(model):
-    (found,) = tables.causes({"": model}).itertuples()
-    return found.policy, found.closest_policy, found.policy_share
+    found = analysis.policy_of(model)
+    return found["policy"], found["closest_policy"], found["policy_share"]
 
 
 def plain_cuts(tok, text):

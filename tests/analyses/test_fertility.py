@@ -52,8 +52,7 @@ def test_every_measure_by_hand(toy):
         "length_factor": 12 / 7,
         "density_factor": (9 / 12) / (4 / 7),
         "split_floor": 5 / 4,
-        "effective_context": 1000 * 4 / 9,
-        "price": 2 * 9 / 4,
+        "context_characters": 1000 * 11 / 9,
         "corpus_price": 2 * 9 / 1e6,
         "renyi_efficiency": np.log(((np.array([3, 2, 1, 1, 1, 1]) / 9) ** 2.5).sum())
         / (-1.5 * np.log(257)),

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from itertools import accumulate
 
+import pandas as pd
 import pytest
 
 import audit
@@ -160,11 +161,8 @@ def test_the_command_takes_the_audits_languages(tmp_path):
         *("--languages", "cs,pl", "--jobs", 1, "-o", tmp_path),
     )
     assert done.returncode == 0, done.stderr
-    header, row = (tmp_path / "morphology.csv").read_text().splitlines()
-    assert header.startswith(
-        "tokenizer,language,words,precision,recall,f1,f1_low,f1_high,chance_f1"
-    )
-    assert row.startswith("r50k_base,ces,4000,")
+    (row,) = pd.read_csv(tmp_path / "morphology.csv").itertuples()
+    assert (row.tokenizer, row.language, row.words) == ("r50k_base", "ces", 4000)
     cited = (tmp_path / "paper/references.bib").read_text()
     assert (cited.count("@"), "batsuren2022" in cited) == (2, True)
     assert " segments" not in (tmp_path / "paper/methods.md").read_text()

@@ -22,10 +22,14 @@ def run(tokenizers, config=None, **fertility):
     return audit.run(tokenizers, CORPUS, ["fertility"], config=config, fertility=fertility, jobs=1)
 
 
+def prices(result):
+    table = result.tables["fertility"]
+    return (table.corpus_price * 1e6 / table.tokens).round(9).tolist()
+
+
 def test_each_tokenizer_has_its_own_price_or_the_common_one(models):
     result = run(models, price=10, prices={"a.json": 3})
     table = result.tables["fertility"]
-    assert table.price.tolist() == [3, 12, 10, 20]
     assert (table.corpus_price * 1e6).tolist() == pytest.approx([3, 12, 20, 40])
     assert "what costs 3.00 in English costs 12.00" in result.sections["fertility"].findings[-1]
 
@@ -33,7 +37,7 @@ def test_each_tokenizer_has_its_own_price_or_the_common_one(models):
 def test_a_tokenizer_without_a_price_has_empty_cells_and_a_reason(models):
     result = run(models, prices={"b.json": 0})
     table = result.tables["fertility"]
-    assert table.price.isna().tolist() == table.corpus_price.isna().tolist() == [1, 1, 0, 0]
+    assert table.corpus_price.isna().tolist() == [1, 1, 0, 0]
     assert table.reason.str.contains("no price").tolist() == [1, 1, 0, 0]
     assert "costs" not in result.sections["fertility"].findings[-1]
 
@@ -57,9 +61,8 @@ def test_a_config_prices_the_files_beside_it_and_may_be_narrowed(models, tmp_pat
     (tmp_path / "team/a.toml").write_text(
         'tokenizers = ["c.json", "a.json"]\n[fertility.prices]\n"c.json" = 2\n"a.json" = 3\n'
     )
-    english = run(None, "team/a.toml").tables["fertility"].query("language == 'eng'")
-    assert english.price.tolist() == [2, 3]
-    assert run(["a.json"], "team/a.toml").tables["fertility"].price.tolist() == [3, 12]
+    assert prices(run(None, "team/a.toml")) == [2, 2, 3, 3]
+    assert prices(run(["a.json"], "team/a.toml")) == [3, 3]
 
 
 def test_the_price_of_a_skipped_tokenizer_is_no_error(models, tmp_path, monkeypatch):
@@ -68,4 +71,4 @@ def test_the_price_of_a_skipped_tokenizer_is_no_error(models, tmp_path, monkeypa
     with pytest.warns(UserWarning, match="no/such is missing"):
         first = run(None, "a.toml", prices={"no/such": 1, "a.json": 3})
     (tmp_path / "run.json").write_text(json.dumps(first.run))
-    assert run(None, "run.json").tables["fertility"].price.tolist() == [3, 12]
+    assert prices(run(None, "run.json")) == [3, 3]

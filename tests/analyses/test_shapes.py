@@ -15,7 +15,7 @@ from tests.support import DATA, available, flores
 
 CODE = [f"def f{n}(x):\n    return x * {n}\n" for n in range(90)]
 FROM_PREMIUM = ["premium", "premium_low", "premium_high", "reference_tokens", "length_factor"]
-FROM_PREMIUM += ["density_factor", "split_floor", "effective_context", "price"]
+FROM_PREMIUM += ["density_factor", "split_floor"]
 SMALL = {"ties": {"merges": 20, "curve_merges": 20}, "experiments": {"vocab_size": 400}}
 SMALL["morphology"] = {"gold": DATA / "gold.tsv"}
 

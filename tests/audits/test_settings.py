@@ -35,15 +35,18 @@ def run(config, **settings):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_config_reads_alike_however_it_was_saved(project, encoding, line_end):
     (project / "a.toml").write_bytes(CONFIG.replace("\n", line_end).encode(encoding))
-    assert run(project / "a.toml").tables["fertility"].price.tolist() == [2.5, 7.5]
+    table = run(project / "a.toml").tables["fertility"]
+    assert table.premium.tolist() == [1, 3]
+    assert table.corpus_price.tolist() == pytest.approx(list(2.5e-6 * table.tokens))
 
 
 def test_arguments_are_laid_over_the_config(project):
     (project / "a.toml").write_text(CONFIG, "utf-8")
     found = run(project / "a.toml", reference="pl", fertility={"context_window": 30})
     table = found.tables["fertility"]
-    assert table.effective_context.tolist() == pytest.approx([90, 30])
-    assert table.price.tolist() == pytest.approx([2.5 / 3, 2.5])
+    assert table.premium.tolist() == pytest.approx([1 / 3, 1])
+    assert table.context_characters.tolist() == list(30 * table.characters_per_token)
+    assert table.corpus_price.tolist() == pytest.approx(list(2.5e-6 * table.tokens))
 
 
 @pytest.mark.parametrize(

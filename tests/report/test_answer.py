@@ -226,7 +226,7 @@ def test_a_card_gives_the_cause_and_a_remedy_that_runs(tmp_path, monkeypatch):
     assert amharic.figure == "{:.2f}× ({:.2f}–{:.2f})".format(
         *rows.loc["Amharic", ["premium", "premium_low", "premium_high"]]
     )
-    assert f"split that alone costs a premium of {rows.split_floor['Tamil']:.2f}" in tamil.cause
+    assert f"it would need {rows.split_floor['Tamil']:.2f} times as many tokens" in tamil.cause
     assert ("--mend-split" in amharic.command, "--mend-split" in tamil.command) == (False, True)
     assert (cards["English"].remedy, cards["English"].command) == ("There is little to mend.", "")
     assert b"".join(amharic.example).decode() in "\n".join(flores("amh_Ethi")[:60])

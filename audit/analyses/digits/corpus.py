@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from audit.analyses.digits.cuts import SHAPE_BITS, UNSCORED, ByLength, Cuts, Found, keyed, within
+from audit.analyses.digits.cuts import (
+    SHAPE_BITS,
+    UNSCORED,
+    ByLength,
+    Cuts,
+    TextDigits,
+    keyed,
+    within,
+)
 from audit.core.segments import Batch, Segments, digest
 from audit.core.spans import Integers, select
 from audit.core.tally import Sums, Tally, Top
@@ -21,11 +29,11 @@ class CorpusNumbers(Tally):
     unscored: Top = Top(_UNSCORED_KEPT)
 
 
-def _holding_digits(segments: Segments) -> tuple[Integers, str, Found]:
+def _holding_digits(segments: Segments) -> tuple[Integers, str, TextDigits]:
     """The rows of the segments that hold a digit, their joined text, and its digits."""
-    holders = np.flatnonzero(np.diff(Found.of(segments.texts).offsets))
+    holders = np.flatnonzero(np.diff(TextDigits.of(segments.texts).offsets))
     texts = [segments.texts[i] for i in holders]
-    return holders, "".join(texts), Found.of(texts)
+    return holders, "".join(texts), TextDigits.of(texts)
 
 
 def collect(batch: Batch) -> CorpusNumbers:

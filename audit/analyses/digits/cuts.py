@@ -1,4 +1,9 @@
-"""Where a tokenizer cuts numbers."""
+"""Where a tokenizer cuts numbers.
+
+A number's shape is the digits in each of its tokens, such as `3+1`. A policy is a rule for shapes:
+`single` digits, or threes from the left (`left3`) or from the right (`right3`). A number is
+unscored, and follows no policy, if its digits were dropped, rewritten or made unknown.
+"""
 
 import difflib
 import unicodedata
@@ -40,7 +45,7 @@ def within(lengths: Integers) -> Integers:
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
-class Found(NamedTuple):
+class TextDigits(NamedTuple):
     """The decimal digits, in any script, of several texts laid end to end."""
 
     #: For each digit: its index among all the characters, its code point, its value, and whether
@@ -74,17 +79,17 @@ class Found(NamedTuple):
         return starts, [unicodedata.normalize("NFKC", run) for run in runs]
 
 
-def _spelled(tokenizer: Tokenizer, tokens: Encoded) -> tuple[Found, Integers, Integers]:
+def _spelled(tokenizer: Tokenizer, tokens: Encoded) -> tuple[TextDigits, Integers, Integers]:
     """The digits that the tokens spell, with the tokens of each one's first and last byte."""
     spelling = spans.Spelling(tokenizer, tokens)
     codes = code_points(spelling.text.decode("utf-8", "surrogateescape"))
     starts = spans.byte_offsets(codes)
-    found = Found.among(codes, np.searchsorted(starts, spelling.bounds))
+    found = TextDigits.among(codes, np.searchsorted(starts, spelling.bounds))
     first, end = spans.overlapping(spelling.cuts, starts[found.places], starts[found.places + 1])
     return found, first, end - 1
 
 
-def _matched(written: Found, spelled: Found) -> Integers:
+def _matched(written: TextDigits, spelled: TextDigits) -> Integers:
     """For each written digit, the spelled one that it became, or -1.
 
     Values are compared, not characters, so a normaliser may turn `１` into `1`.
@@ -138,7 +143,7 @@ class Cuts:
         cls,
         tokenizer: Tokenizer,
         tokens: Encoded,
-        written: Found,
+        written: TextDigits,
         starts: Integers,
         lengths: Integers,
     ) -> Self:

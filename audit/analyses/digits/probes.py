@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.analyses.digits.cuts import LONGEST, UNSCORED, ByLength, Cuts, Found
+from audit.analyses.digits.cuts import LONGEST, UNSCORED, ByLength, Cuts, TextDigits
 from audit.core.spans import Integers
 from audit.core.tally import Tally, mixed
 from audit.core.tokenizer import Tokenizer
@@ -14,8 +14,6 @@ from audit.core.tokenizer import Tokenizer
 #: Every integer below this is probed.
 EXHAUSTIVE = 10_000
 SAMPLES_PER_LENGTH = 200
-#: The share of bare integers of four or more digits that makes a policy a tokenizer's.
-POLICY_SHARE = 0.99
 YEARS = range(1900, 2100)
 #: The zero of each script.
 SCRIPTS = {
@@ -101,7 +99,7 @@ def integers() -> list[int]:
 def cut(tokenizer: Tokenizer, probes: Iterable[Probe]) -> Cuts:
     probes = list(probes)
     texts = ["".join(probe) for probe in probes]
-    written = Found.of(texts)
+    written = TextDigits.of(texts)
     sizes = np.array([(len(before), len(number), len(after)) for before, number, after in probes])
     edges = np.searchsorted(written.places, np.cumsum(sizes)).reshape(-1, 3)
     starts, lengths = edges[:, 0], edges[:, 1] - edges[:, 0]

@@ -1,57 +1,62 @@
-"""Fertility: how much more a language costs under a tokenizer, how sure that is, and why."""
+"""The fertility analysis: its options, and the steps from counts to tables."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-import pandas as pd
 from pydantic import Field, PrivateAttr
 
-from audit.analyses.base import Analysis, Results, Spec, Study
-from audit.analyses.fertility import choice, counts, details, measures
+from audit.adapters.model import Model
+from audit.analyses.base import Analysis, Results, Seed, Spec, Study
+from audit.analyses.fertility import comparisons, counts, measures
+from audit.analyses.fertility.counts import Counts
 from audit.analyses.fertility.summaries import Summaries
 from audit.analyses.fertility.traits import Traits
+from audit.analyses.waste import times_merged
+from audit.core.display import listing
 from audit.core.errors import AuditError, nearest
 from audit.core.progress import Progress
-from audit.core.segments import Batch, Corpus
+from audit.core.segments import Batch, Corpus, Language
+from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
-from audit.corpora import Reading
+from audit.corpora import Reading, read_table
+from audit.corpora.languages import is_usual_script, matching
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-_MILLION = 1e6
+# Some merges are made less often than counted, as `aaa` holds two pairs and takes one merge.
+_LEAST_SAME_MERGES, _LEAST_SAME_SHARE = 20, 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Costs(Results):
-    #: For each language that the user named, the other translations that the name fits.
-    passed_over: Mapping[str, Sequence[str]]
-    #: The languages that the summary is without, as some tokenizer loses them.
+    #: For each language that the user named: the translation taken, and the others that fit.
+    asked: Mapping[str, Sequence[str]]
+    #: The languages that the summary leaves out, as some tokenizer loses them.
     uncompared: Sequence[str]
     warnings: Sequence[str]
-    #: For each model that was trained here on this very text: on which part, as a phrase.
-    trained_on: Mapping[str, str]
-
-    @property
-    def asked(self) -> list[str]:
-        return list(self.passed_over)
+    #: For each model that was trained on this very text: on which language, or `None` for all.
+    trained_on: Mapping[str, str | None]
 
 
-class Fertility(Analysis[counts.Counts, Traits]):
+class Fertility(Analysis[Counts, Traits]):
+    """How much more each language costs under each tokenizer, how sure that is, and why."""
+
     needs_reference = True
     finishing_options = ("seed", "context_window", "price", "prices", "groups")
 
-    #: Of the bootstrap.
-    seed: int = Field(0, ge=0, lt=2**32)
+    #: The seed of the bootstrap.
+    seed: Seed = 0
+    #: The model's context window, in tokens.
     context_window: int = Field(128_000, ge=1)
-    #: Of a million tokens, in any currency.
+    #: The price of a million tokens, in any currency.
     price: _Price | None = None
-    #: The same for single tokenizers, in place of `price`.
+    #: The price of a million tokens for single tokenizers, in place of `price`.
     prices: dict[Spec, _Price] = Field(default_factory=dict)
-    #: The path of a table with the columns `language` and `group`.
+    #: A table file with the columns `language` and `group`, to summarize by your own groups.
     groups: str | None = None
+    #: Whether to write `fertility_segments` too, which is held in memory.
     per_segment: bool = False
-    _asked: Sequence[str] = PrivateAttr(())
+    _languages_asked: Sequence[str] = PrivateAttr(())
 
     def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
         prices = {name: price for name, price in self.prices.items() if name not in missing}
@@ -65,58 +70,90 @@ class Fertility(Analysis[counts.Counts, Traits]):
 
     def prepared(self, reading: Reading, progress: Progress) -> Self:
         ready = self.model_copy()
-        ready._asked = reading.languages
+        ready._languages_asked = reading.languages
         return ready
+
+    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+        self._user_groups({})
+
+    def collect(self, batch: Batch) -> Counts:
+        return counts.collect(batch, self.per_segment)
 
     def probe(self, tokenizer: Tokenizer) -> Traits:
         return Traits.of(tokenizer)
 
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        details.user_groups(self.groups, {})
-
-    def collect(self, batch: Batch) -> counts.Counts:
-        return counts.collect(batch, self.per_segment)
-
-    def finish(self, study: Study[counts.Counts, Traits]) -> Costs:
-        frame, pairs = measures.tables(study, self.seed)
-        frame["effective_context"] = self.context_window / frame.premium.where(frame.premium > 0)
-        frame["context_characters"] = self.context_window * frame.characters_per_token
-        frame["script_tokens"] = pd.array(
-            [
-                study.probes[t].tokens_in(s)
-                for t, s in zip(frame.tokenizer, frame.script, strict=True)
-            ],
-            "Int64",
-        )
-        asked = choice.asked(self._asked, study.languages)
-        prices = {name: self.price_of(name) for name in study.tokenizers}
-        if self.prices or self.price is not None:
-            self._add_prices(frame)
-        groups, warnings = details.user_groups(self.groups, study.languages)
+    def finish(self, study: Study[Counts, Traits]) -> Costs:
+        prices, asked = self.prices_of(study), _translations(self._languages_asked, study.languages)
+        groups, warnings = self._user_groups(study.languages)
         for warning in warnings:
             study.progress.warn(warning)
+        pairs = comparisons.by_language(study, self.seed)
+        frame = measures.by_language(study, pairs, prices, self.context_window, self.seed)
         summaries = Summaries(study, frame, self.seed)
         tables = {
-            "fertility_choice": choice.table(study, frame, list(asked), prices, self.seed),
+            "fertility_choice": comparisons.choice(study, frame, asked, prices, self.seed),
             "fertility_summary": summaries.by_tokenizer(),
             "fertility": frame,
-            "fertility_overall": measures.overall(study, pairs, self.seed),
+            "fertility_overall": comparisons.overall(study, pairs, self.seed),
             "fertility_groups": summaries.by_group(groups),
             "fertility_pairs": pairs,
-            "fertility_costliest": details.costliest(study),
+            "fertility_costliest": measures.costliest(study),
             "fertility_compression": summaries.compression(),
         }
         if self.per_segment:
-            tables["fertility_segments"] = details.per_segment(study)
+            tables["fertility_segments"] = measures.by_segment(study)
+        return Costs(tables, asked, summaries.uncompared(), warnings, _trained_on(study))
 
-        return Costs(tables, asked, summaries.left_out, warnings, details.trained_on(study))
+    def prices_of(self, study: Study) -> dict[str, float]:
+        """For each tokenizer that has a price."""
+        prices = {name: self.prices.get(name, self.price) for name in study.tokenizers}
+        return {name: price for name, price in prices.items() if price is not None}
 
-    def price_of(self, tokenizer: str) -> float | None:
-        return self.prices.get(tokenizer, self.price)
+    def _user_groups(self, known: Mapping[str, Language]) -> tuple[dict[str, list[str]], list[str]]:
+        """The corpus's languages in each group, and a warning of any names that fit none."""
+        groups: dict[str, list[str]] = {}
+        path, unmatched = self.groups, []
+        for row in read_table(path, ["language", "group"]) if path is not None else ():
+            name, group = row["language"].strip(), row["group"].strip()
+            if not group:
+                raise AuditError(
+                    f"{path} gives no group for {name!r}.\nFill it in, or remove the row."
+                )
+            groups.setdefault(group, []).extend(fitting := matching(name, known))
+            if not fitting:
+                unmatched.append(name)
+        warning = f"In {path}, these fit no language measured: {listing(unmatched, 20)}."
+        return groups, [warning] if unmatched else []
 
-    def _add_prices(self, frame: pd.DataFrame) -> None:
-        price = frame.tokenizer.map(self.price_of).astype(float)
-        frame["price"] = price * frame.premium
-        frame["corpus_price"] = price * frame.tokens.astype(float) / _MILLION
-        reasons = frame.reason[price.isna()] + "; no price: none was given for this tokenizer"
-        frame.loc[price.isna(), "reason"] = reasons.str.removeprefix("; ")
+
+def _translations(queries: Sequence[str], known: Mapping[str, Language]) -> dict[str, list[str]]:
+    """The usual translation of each language, and its others: it must not weigh double."""
+
+    def order(name: str) -> tuple[int, ...]:
+        own, year = known[name], int(name[-4:]) if name[-4:].isdecimal() else 0  # as in `ron_2006`
+        return not is_usual_script(own.code, own.script), -own.speakers, len(name), -year
+
+    fits = [sorted(names, key=order) for query in queries if (names := matching(query, known))]
+    chosen: dict[str, list[str]] = {names[0]: [] for names in fits}
+    for first, *others in fits:
+        chosen[first] += [name for name in others if name not in (*chosen, *chosen[first])]
+    return chosen
+
+
+def _trained_on(study: Study[Counts]) -> dict[str, str | None]:
+    found: dict[str, str | None] = {}
+    for name, model in study.tokenizers.items():
+        if isinstance(model, Model):
+            uses = {language: counts.used for language, counts in study.tallies[name].items()}
+            for language, used in [(None, total(uses.values())), *uses.items()]:
+                if _is_training_text(model, used):
+                    found.setdefault(name, language)
+    return found
+
+
+def _is_training_text(model: Model, used: Sums) -> bool:
+    """Only in its training text is each merge made as often as the trainer counted its pair."""
+    alphabet, steps = model.learned
+    times = times_merged(model, used.dense(len(alphabet) + len(steps))[len(alphabet) :].tolist())
+    same = sum(made == step.frequency for made, step in zip(times, steps, strict=True))
+    return same >= max(_LEAST_SAME_MERGES, _LEAST_SAME_SHARE * len(steps))

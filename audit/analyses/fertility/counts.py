@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from audit.analyses.fertility import loss, round_trip
+from audit.analyses.base import Study
+from audit.analyses.fertility import loss
 from audit.analyses.words import Words, words_of
 from audit.core.segments import Batch, Segments, digest, utf8
 from audit.core.spans import Integers, Spelling, offsets, select
 from audit.core.tally import Sums, Tally, Top, mixed
 from audit.core.tokenizer import Encoded, Tokenizer
 
+#: A tokenizer that loses more than this share of a language's characters is not ranked for it.
+LOSSY_ABOVE = 0.01
+MILLION = 10**6
 #: How many of the costliest segments and words are kept for each language.
 COSTLIEST = 3
 #: An example keeps this many of its tokens.
@@ -19,7 +23,6 @@ SHOWN_TOKENS = 160
 SHOWN_CHARACTERS = 100
 SEGMENT_COLUMNS = ("tokens", "reference_tokens", "words", "bytes", "characters", "block")
 _EXCERPT_CHARACTERS = 60
-_PARTS_PER_MILLION = 10**6
 
 
 class Counts(Tally):
@@ -60,6 +63,16 @@ class Counts(Tally):
     @property
     def loss(self) -> float:
         return self.lost / self.losable if self.lost else 0.0
+
+    @property
+    def is_lossy(self) -> bool:
+        return self.loss > LOSSY_ABOVE
+
+
+def measured(study: Study[Counts], language: str) -> dict[str, Counts]:
+    """By tokenizer, the tallies of a language; none if it has no segment to count."""
+    found = {name: tallies.get(language) for name, tallies in study.tallies.items()}
+    return {name: counts for name, counts in found.items() if counts and counts.segments}
 
 
 class _WordTokens(NamedTuple):
@@ -112,7 +125,7 @@ def _costliest_words(words: Words, found: _WordTokens, kept: NDArray[np.bool_]) 
 def _costliest_segments(batch: Batch, rows: Integers, baseline: Integers) -> Top:
     """The segments with the most tokens for their `baseline`, in whole parts per million."""
     tokens, numbers = batch.tokens.counts[rows], batch.segments.numbers[rows]
-    costs = tokens * _PARTS_PER_MILLION // np.maximum(baseline, 1)
+    costs = tokens * MILLION // np.maximum(baseline, 1)
     figures = np.column_stack([-costs, numbers, tokens, baseline])
     costliest = np.lexsort((numbers, -costs))[:COSTLIEST]
     shown = {i: tuple(batch.tokens[rows[i]][:SHOWN_TOKENS].tolist()) for i in costliest}
@@ -185,7 +198,7 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
         split_characters=int(batch.spans.split_characters()[rows].sum()),
         losable=int(segments.derived(loss.source_characters)[rows].sum()) + gaps,
         lost=characters + gaps,
-        exact=round_trip.exact_segments(batch, rows),
+        exact=loss.exact_segments(batch, rows),
         reference_tokens=int(reference_tokens.sum()),
         reference_bytes=int(reference.segments.derived(_sizes)[twins, 0].sum()),
         pieces=_count_pieces(batch, rows),

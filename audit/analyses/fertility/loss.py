@@ -1,6 +1,7 @@
-"""How much of a text its tokens no longer hold, leaving aside case and compatibility forms.
+"""What a tokenizer does to a text: how much of it is lost, and whether it decodes exactly.
 
-White space may be added, collapsed or changed. It is lost only where two words run together.
+Loss leaves aside case and compatibility forms. White space may be added, collapsed or changed, and
+is lost only where two words run together: `how are you` as `howareyou` loses 2 characters of 11.
 """
 
 import itertools
@@ -11,12 +12,15 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from audit import adapters
 from audit.bpe.split import unicode
-from audit.core.segments import Segments, utf8
+from audit.core.segments import Batch, Segments, utf8
 from audit.core.spans import Integers, code_points, offsets
 from audit.core.tally import Sums
+from audit.core.tokenizer import Tokenizer
 
 _CODE_POINT_BITS = 21
+_PROBE = " a boat , don't . é\n\t日本  1 "
 
 
 @cache
@@ -85,3 +89,21 @@ def missing(segments: Segments, outputs: Mapping[int, bytes]) -> tuple[int, int]
     joined = _surplus(*touching)
     gaps = np.minimum(joined.values, closed.values[closed.keys.searchsorted(joined.keys)])
     return int(_surplus(had, kept).values.sum()), int(gaps.sum())
+
+
+def decoder_of(tokenizer: Tokenizer) -> Tokenizer:
+    """Only its library runs the decoder that a tokenizer.json names."""
+    is_json = tokenizer.source.format == "huggingface"
+    return adapters.official_engine(tokenizer) if is_json else tokenizer
+
+
+def exact_segments(batch: Batch, rows: Integers) -> int:
+    """How many come back as they were. Decoding is slow, so skip it where it only joins bytes."""
+    decoder, spans = decoder_of(batch.tokenizer), batch.spans
+    ids = batch.tokenizer.encode(_PROBE)
+    if decoder.source.format == "huggingface":  # its decoder may misread just some tokens
+        ids += batch.id_counts.keys.tolist()
+    if decoder.decode(ids) == Tokenizer.decode(batch.tokenizer, ids):
+        return int(np.isin(rows, list(spans.changed), invert=True).sum())
+    texts, possible = batch.segments.texts, rows[~spans.is_rewritten[rows]].tolist()
+    return sum(decoder.decode(batch.tokens[row].tolist()) == texts[row] for row in possible)

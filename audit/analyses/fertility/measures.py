@@ -1,57 +1,132 @@
-"""From fertility's tallies to its main table, and to the comparisons between tokenizers."""
+"""Fertility's tables with a row for each tokenizer and language, or for their segments."""
 
-import itertools
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Row, Study, adjusted, table_of
-from audit.analyses.fertility.counts import Counts
+from audit.analyses.base import Study
+from audit.analyses.fertility.counts import MILLION, SEGMENT_COLUMNS, Counts, measured
+from audit.analyses.fertility.traits import Traits
+from audit.analyses.tables import PLACE, Row, reasons, table_of
 from audit.core import statistics
+from audit.core.display import token_text
 from audit.core.statistics import ratio
 from audit.core.tally import total
 from audit.core.tokenizer import Tokenizer
 
-#: A tokenizer that loses more than this share of a language's characters is not ranked for it.
-LOSSY_ABOVE = 0.01
-
-_COUNTS = ["segments", "tokens", "words", "bytes"]
-_LATER_COUNTS = [
-    "segments_left_out",
-    "blocks",
-    "reference_tokens",
-    "characters",
-    "whitespace_words",
-]
-COLUMNS = [
-    *("tokenizer", "language", *_COUNTS, "tokens_per_word", "premium", "premium_low"),
-    *("premium_high", "unknown_rate", "lossy", "language_name", "script", "rank", "relative_cost"),
-    *(*_LATER_COUNTS, "tokens_per_whitespace_word", "bytes_per_token", "characters_per_token"),
-    *("whole_word_rate", "cut_character_rate", "byte_fallback_rate", "loss", "vocabulary_used"),
-    *("renyi_efficiency", "length_factor", "density_factor", "split_floor", "effective_context"),
-    *("price", "corpus_price", "reason", "round_trip_rate", "split_character_rate"),
-    *("context_characters", "script_tokens"),
-]
-PAIR_COLUMNS = ["tokenizer_a", "tokenizer_b", "tokens_a", "tokens_b", "ratio", "ratio_low"]
-PAIR_COLUMNS += ["ratio_high", "better", "reason"]
-#: They come last in a table, after the columns of the first release.
-P_VALUES = ["p_value", "p_adjusted"]
+_COLUMNS = """tokenizer language language_name script
+    tokens premium premium_low premium_high tokens_per_word rank relative_cost lossy
+    corpus_price context_characters length_factor density_factor split_floor script_tokens
+    tokens_per_whitespace_word bytes_per_token characters_per_token
+    whole_word_rate cut_character_rate split_character_rate byte_fallback_rate
+    unknown_rate loss round_trip_rate vocabulary_used renyi_efficiency
+    segments segments_left_out blocks reference_tokens words whitespace_words characters bytes
+    reason"""
+_COSTLIEST = f"tokenizer language kind segment tokens reference_tokens text {PLACE}"
+_NOT_MEASURED = "not measured: it has no segment, or none that the reference language has"
 
 
-def _why_no_interval(blocks: int, study: Study) -> str:
-    if blocks >= statistics.FEWEST_BLOCKS:
-        return ""
-    return (
-        f"no interval: it needs {statistics.FEWEST_BLOCKS} blocks to resample, "
-        f"and the {study.corpus.unit}s fill {blocks}"
-    )
+def by_language(
+    study: Study[Counts, Traits],
+    pairs: pd.DataFrame,
+    prices: Mapping[str, float],
+    context_window: int,
+    seed: int,
+) -> pd.DataFrame:
+    """The main table. A rank is 1 more than the number of `pairs` that the tokenizer loses."""
+    decided = pairs.dropna(subset="better")
+    losers = decided.tokenizer_a.where(decided.better == decided.tokenizer_b, decided.tokenizer_b)
+    defeats = Counter(zip(losers, decided.language, strict=True))
+    figures = {language: _figures(study, language, seed) for language in study.languages}
+    rows = []
+    for name, tokenizer in study.tokenizers.items():
+        uses = _token_use(tokenizer, study.tallies[name])
+        for language, described in study.languages.items():
+            row: Row = study.row(name, language) | {"segments": 0, "lossy": False}
+            if name in figures[language]:
+                row |= figures[language][name] | uses[language]
+                row["corpus_price"] = prices.get(name, np.nan) * row["tokens"] / MILLION
+                row["context_characters"] = context_window * row["characters_per_token"]
+                if not row["lossy"]:
+                    row["rank"] = 1 + defeats[name, language]
+            else:
+                row["reason"] = _NOT_MEASURED
+            size = study.sizes[language]
+            row["segments_left_out"] = size.segments + size.empty - row["segments"]
+            row["script"] = described.script
+            row["script_tokens"] = study.probes[name].tokens_in(described.script)
+            if prices and name not in prices:
+                row["reason"] = reasons(
+                    row["reason"], "no price: none was given for this tokenizer"
+                )
+            rows.append(row)
+    return table_of(rows, _COLUMNS)
 
 
-def measured(study: Study[Counts], language: str) -> dict[str, Counts]:
-    """By tokenizer, the tallies of a language; none if it has no segment to count."""
-    found = {name: tallies.get(language) for name, tallies in study.tallies.items()}
-    return {name: counts for name, counts in found.items() if counts and counts.segments}
+def _figures(study: Study[Counts], language: str, seed: int) -> dict[str, Row]:
+    """By tokenizer, what follows from the counts of one language."""
+    if not (tallies := measured(study, language)):
+        return {}
+    blocks = np.stack([counts.blocks.values for counts in tallies.values()], axis=2)
+    lows, highs = statistics.ratio_intervals(blocks[:, 0], blocks[:, 1], seed)
+    fewest = min((counts.tokens for counts in tallies.values() if not counts.is_lossy), default=0)
+    rows = {}
+    for (name, counts), low, high in zip(tallies.items(), lows, highs, strict=True):
+        row = rows[name] = _plain_measures(counts)
+        if not (no_premium := _why_no_premium(study, name, language)):
+            row |= _premium_measures(counts) | {"premium_low": low, "premium_high": high}
+        if not counts.is_lossy:
+            row["relative_cost"] = ratio(counts.tokens, fewest)
+        row["reason"] = reasons(
+            no_premium
+            or ("no split floor: no known split pattern" if counts.pieces is None else ""),
+            statistics.why_no_interval(len(blocks), study.corpus.unit),
+            f"not ranked: it loses {counts.loss:.1%} of the text" if counts.is_lossy else "",
+            "" if counts.words else "no word measures: the text has no words",
+        )
+    return rows
+
+
+def _plain_measures(counts: Counts) -> Row:
+    sums = ("segments", "tokens", "words", "whitespace_words", "characters", "bytes")
+    return {name: getattr(counts, name) for name in sums} | {
+        "blocks": len(counts.blocks.keys),
+        "tokens_per_word": ratio(counts.tokens, counts.words),
+        "tokens_per_whitespace_word": ratio(counts.tokens, counts.whitespace_words),
+        "bytes_per_token": ratio(counts.bytes, counts.tokens),
+        "characters_per_token": ratio(counts.characters, counts.tokens),
+        "whole_word_rate": ratio(counts.whole_words, counts.words),
+        "split_character_rate": ratio(counts.split_characters, counts.characters),
+        "round_trip_rate": ratio(counts.exact, counts.segments),
+        "loss": counts.loss,
+        "lossy": counts.is_lossy,
+    }
+
+
+def _premium_measures(counts: Counts) -> Row:
+    premium = ratio(counts.tokens, counts.reference_tokens)
+    length = ratio(counts.bytes, counts.reference_bytes)
+    pieces = np.nan if counts.pieces is None else counts.pieces
+    return {
+        "reference_tokens": counts.reference_tokens,
+        "premium": premium,
+        "length_factor": length,
+        "density_factor": premium / length,
+        "split_floor": ratio(pieces, counts.reference_tokens),
+    }
+
+
+def _why_no_premium(study: Study[Counts], tokenizer: str, language: str) -> str:
+    if language in study.corpus.extras:
+        return "no premium: it is not a translation of the reference language"
+    if study.corpus.reference is None:
+        return "no premium: the corpus is not aligned"
+    reference = study.tallies[tokenizer].get(study.corpus.reference)
+    if reference and reference.is_lossy:
+        return f"no premium: the tokenizer loses {reference.loss:.0%} of the reference language"
+    return ""
 
 
 def _token_use(tokenizer: Tokenizer, tallies: Mapping[str, Counts]) -> dict[str, Row]:
@@ -78,137 +153,34 @@ def _token_use(tokenizer: Tokenizer, tallies: Mapping[str, Counts]) -> dict[str,
     return rows
 
 
-def _plain_measures(counts: Counts) -> Row:
-    return {
-        **{name: getattr(counts, name) for name in (*_COUNTS, "characters", "whitespace_words")},
-        "blocks": len(counts.blocks.keys),
-        "tokens_per_word": ratio(counts.tokens, counts.words),
-        "tokens_per_whitespace_word": ratio(counts.tokens, counts.whitespace_words),
-        "bytes_per_token": ratio(counts.bytes, counts.tokens),
-        "characters_per_token": ratio(counts.characters, counts.tokens),
-        "whole_word_rate": ratio(counts.whole_words, counts.words),
-        "split_character_rate": ratio(counts.split_characters, counts.characters),
-        "loss": counts.loss,
-        "round_trip_rate": ratio(counts.exact, counts.segments),
-        "lossy": counts.loss > LOSSY_ABOVE,
-    }
-
-
-def _premium_measures(counts: Counts) -> Row:
-    premium = ratio(counts.tokens, counts.reference_tokens)
-    length = ratio(counts.bytes, counts.reference_bytes)
-    pieces = np.nan if counts.pieces is None else counts.pieces
-    return {
-        "reference_tokens": counts.reference_tokens,
-        "premium": premium,
-        "length_factor": length,
-        "density_factor": premium / length,
-        "split_floor": ratio(pieces, counts.reference_tokens),
-    }
-
-
-def _why_no_premium(study: Study[Counts], tokenizer: str, language: str) -> str:
-    if language in study.corpus.extras:
-        return "no premium: it is not a translation of the reference language"
-    if study.corpus.reference is None:
-        return "no premium: the corpus is not aligned"
-    reference = study.tallies[tokenizer].get(study.corpus.reference)
-    if reference and reference.loss > LOSSY_ABOVE:
-        return f"no premium: the tokenizer loses {reference.loss:.0%} of the reference language"
-    return ""
-
-
-def _language_rows(
-    study: Study[Counts], language: str, uses: Mapping[str, Mapping[str, Row]], seed: int
-) -> dict[str, Row]:
-    described, size = study.languages[language], study.sizes[language]
-    tallies = measured(study, language)
-    kept = max((counts.segments for counts in tallies.values()), default=0)
-    shared = {
-        "language": language,
-        "language_name": described.name,
-        "script": described.script,
-        "segments": kept,
-        "segments_left_out": size.segments + size.empty - kept,
-        "lossy": False,
-        "reason": "not measured: it has no segment, or none that the reference language has",
-    }
-    rows: dict[str, Row] = {name: {"tokenizer": name} | shared for name in study.tokenizers}
-    if not tallies:
-        return rows
-
-    blocks = np.stack([counts.blocks.values for counts in tallies.values()], axis=2)
-    lows, highs = statistics.ratio_intervals(blocks[:, 0], blocks[:, 1], seed)
-    for (name, counts), low, high in zip(tallies.items(), lows, highs, strict=True):
-        row = rows[name]
-        row |= _plain_measures(counts) | uses[name][language]
-        reasons = [_why_no_premium(study, name, language)]
-        if not reasons[0]:
-            row |= _premium_measures(counts) | {"premium_low": low, "premium_high": high}
-            reasons += ["no split floor: no known split pattern"] * (counts.pieces is None)
-        reasons.append(_why_no_interval(len(blocks), study))
-        reasons += [f"not ranked: it loses {counts.loss:.1%} of the text"] * row["lossy"]
-        reasons += ["no word measures: the text has no words"] * (not counts.words)
-        row["reason"] = "; ".join(filter(None, reasons))
-    return rows
-
-
-def compare(
-    study: Study[Counts], tokenizers: Sequence[str], languages: Sequence[str], seed: int
-) -> tuple[list[Row], dict[str, Row]]:
-    """Over the sum of these languages: a row for each two tokenizers, and each one's standing."""
-    blocks = {
-        name: total(study.tallies[name][language].blocks for language in languages).values[:, 0]
-        for name in tokenizers
-    }
-    tokens = {name: int(counts.sum()) for name, counts in blocks.items()}
-    ranks, rows = dict.fromkeys(tokenizers, 1), []
-    if pairs := list(itertools.combinations(tokenizers, 2)):
-        above, below = (np.column_stack([blocks[pair[side]] for pair in pairs]) for side in (0, 1))
-        lows, highs = statistics.ratio_intervals(above, below, seed)
-        p_values = statistics.ratio_p_values(above, below)
-        for (a, b), low, high, p_value in zip(pairs, lows, highs, p_values, strict=True):
-            better = a if high < 1 else b if low > 1 else None
-            if better is not None:
-                ranks[b if better == a else a] += 1
-            figures = (tokens[a], tokens[b], ratio(tokens[a], tokens[b]), low, high)
-            cells = (a, b, *figures, better, _why_no_interval(len(above), study))
-            rows.append(dict(zip(PAIR_COLUMNS, cells, strict=True)) | {"p_value": p_value})
-    fewest = min(tokens.values(), default=0)
-    return rows, {
-        name: {"tokens": own, "rank": ranks[name], "relative_cost": ratio(own, fewest)}
-        for name, own in tokens.items()
-    }
-
-
-def tables(study: Study[Counts], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The `fertility` and `fertility_pairs` tables, but for the columns that options fill."""
-    uses = {name: _token_use(own, study.tallies[name]) for name, own in study.tokenizers.items()}
-    by_language = {name: _language_rows(study, name, uses, seed) for name in study.languages}
-    pairs = []
-    for language, rows in by_language.items():
-        keepers = [name for name in measured(study, language) if not rows[name]["lossy"]]
-        compared, standings = compare(study, keepers, [language], seed)
-        pairs += [{"language": language} | pair for pair in compared]
-        for name, standing in standings.items():
-            rows[name] |= standing
-    frame = pd.DataFrame(
-        [rows[name] for name in study.tokenizers for rows in by_language.values()], columns=COLUMNS
-    )
-    for column in (*_COUNTS, *_LATER_COUNTS, "rank"):
-        frame[column] = frame[column].astype("Int64" if frame[column].isna().any() else "int64")
-    return frame, adjusted(pd.DataFrame(pairs, columns=["language", *PAIR_COLUMNS, *P_VALUES]))
-
-
-def overall(study: Study[Counts], pairs: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Each two tokenizers, on all the languages that both keep."""
+def costliest(study: Study[Counts]) -> pd.DataFrame:
+    """For each tokenizer and language, its costliest segments and words."""
     rows = []
-    for a, b in itertools.combinations(study.tokenizers, 2):
-        shared = pairs[(pairs.tokenizer_a == a) & (pairs.tokenizer_b == b)]
-        row: Row = {"tokenizer_a": a, "tokenizer_b": b, "reason": "no language is kept by both"}
-        if len(shared):
-            (row,), _ = compare(study, [a, b], list(shared.language), seed)
-        wins_a, wins_b = (int((shared.better == name).sum()) for name in (a, b))
-        rows.append(row | {"languages": len(shared), "wins_a": wins_a, "wins_b": wins_b})
-    columns = [*PAIR_COLUMNS[:-1], "languages", "wins_a", "wins_b", "reason", *P_VALUES]
-    return adjusted(table_of(rows, columns, whole=["tokens_a", "tokens_b"]))
+    for language in study.languages:
+        is_paired = study.reference_of(language) not in (None, language)
+        for name, tally in measured(study, language).items():
+            for _, number, tokens, baseline, ids, digest in tally.costliest_segments.items:
+                text = token_text(b"".join(map(study.tokenizers[name].token_bytes, ids)))
+                text += "…" if len(ids) < tokens else ""
+                paired = baseline if is_paired else None
+                rows.append((name, language, "segment", number + 1, tokens, paired, text, digest))
+            # One word can be here twice, cut in two ways. Its costlier form is kept.
+            words = {word: cost for cost, word, _ in reversed(tally.costliest_words.items)}
+            for cost, word in sorted((cost, word) for word, cost in words.items()):
+                text = token_text(word.encode())
+                rows.append((name, language, "word", None, -cost, None, text, word))
+    return study.withheld(table_of(rows, _COSTLIEST), ["text"])
+
+
+def by_segment(study: Study[Counts]) -> pd.DataFrame:
+    parts = {
+        (name, language): pd.DataFrame(sums.values, sums.keys + 1, list(SEGMENT_COLUMNS))
+        for name, tallies in study.tallies.items()
+        for language, counts in tallies.items()
+        if (sums := counts.per_segment)
+    }
+    frame = pd.concat(parts, names=["tokenizer", "language", "segment"]).reset_index()
+    if unpaired := [name for name in study.languages if study.reference_of(name) is None]:
+        paired = frame.reference_tokens.astype("Int64")
+        frame["reference_tokens"] = paired.mask(frame.language.isin(unpaired))
+    return frame

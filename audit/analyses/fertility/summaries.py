@@ -1,4 +1,4 @@
-"""Each tokenizer over many languages. Those that are compared are compared on the same ones."""
+"""Each tokenizer over many languages. Tokenizers are compared only on languages that all keep."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,18 +6,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from audit.analyses.base import Row, Study
+from audit.analyses.base import Study
 from audit.analyses.fertility.counts import Counts
+from audit.analyses.tables import Row, table_of
 from audit.core import statistics
 from audit.core.statistics import Floats, ratio
-from audit.corpora import languages
+from audit.corpora.languages import script_name
 
-Chosen = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
-_SUMMARY = ["languages_kept", "languages_lost", "median_premium", "worst_premium"]
-_SUMMARY += ["worst_language", "worst_language_name", "gini", "median_tokens_per_word", "reason"]
-_SUMMARY += ["languages_compared", "median_premium_low", "median_premium_high"]
-_SUMMARY += ["gini_low", "gini_high"]
+_SUMMARY = """median_premium median_premium_low median_premium_high gini gini_low gini_high
+    worst_premium worst_language worst_language_name median_tokens_per_word
+    languages_compared languages_kept languages_lost reason"""
+_COMPRESSION = """tokenizer tokens bytes_per_token characters_per_token tokens_per_segment
+    gini_per_byte gini_per_segment cut_character_rate split_character_rate
+    languages languages_lost"""
 
 
 class Summaries:
@@ -30,6 +33,7 @@ class Summaries:
         self._premiums, self._fertility = self._column("premium"), self._column("tokens_per_word")
         self._is_extra = np.isin(self._names, list(study.corpus.extras))
         self._is_other = self._names != study.corpus.reference
+        self._everything = self._members(np.ones(len(self._names), bool))
         self._resampled, self._block_sizes = self._resample(seed)
 
     def _column(self, name: str) -> Floats:
@@ -43,110 +47,99 @@ class Summaries:
         for tallies in self._study.tallies.values() if len(paired) else ():
             own = {at: tallies[self._names[at]].blocks for at in paired}
             keys = np.unique(np.concatenate([sums.keys for sums in own.values()]))
-            blocks = np.zeros((len(keys), len(self._names), 2))
-            for at, counted in own.items():
-                blocks[keys.searchsorted(counted.keys), at] = counted.values
-            sizes = blocks[:, :, 1] if blocks[:, :, 1].sum() > sizes.sum() else sizes
-            sums = [statistics.resampled_sums(blocks[:, :, side], seed) for side in (0, 1)]
+            tokens, reference = np.zeros((2, len(keys), len(self._names)))
+            for at, sums in own.items():
+                rows = keys.searchsorted(sums.keys)
+                tokens[rows, at], reference[rows, at] = sums.values.T
+            sizes = max(sizes, reference, key=np.sum)
+            above, below = (statistics.resampled_sums(side, seed) for side in (tokens, reference))
             with np.errstate(divide="ignore", invalid="ignore"):
-                found.append(sums[0] / sums[1])
+                found.append(above / below)
         return found, sizes
 
-    def _members(self, is_member: Chosen) -> Chosen:
-        """Extras count only in a group that has nothing else."""
+    def _members(self, is_member: Mask) -> Mask:
+        """The languages of a group that count. Extras do only in a group that has nothing else."""
         aligned = is_member & ~self._is_extra
-        found: Chosen = (aligned if aligned.any() else is_member) & self._is_measured
-        return found
+        members: Mask = (aligned if aligned.any() else is_member) & self._is_measured
+        return members
 
-    def _compared(self, members: Chosen) -> tuple[Chosen, Chosen]:
-        """Which tokenizers and languages. One that loses most would leave the others none."""
+    def _compared(self, members: Mask) -> tuple[Mask, Mask]:
+        """The tokenizers to compare, and the languages that they all keep.
+
+        One that loses most of the languages is left out, or it would leave the others none.
+        """
         others = members & self._is_other if (members & self._is_other).any() else members
-        is_in = 2 * self._is_lost[:, others].sum(axis=1) <= others.sum()
-        is_in |= len(is_in) == 1
-        return is_in, members & ~self._is_lost[is_in].any(axis=0) & is_in.any()
+        is_compared = 2 * self._is_lost[:, others].sum(axis=1) <= others.sum()
+        is_compared |= len(is_compared) == 1
+        return is_compared, members & ~self._is_lost[is_compared].any(axis=0) & is_compared.any()
 
-    @property
-    def left_out(self) -> list[str]:
-        members = self._members(np.ones(len(self._names), bool))
-        is_in, shared = self._compared(members)
-        return list(self._names[members & ~shared]) if is_in.any() else []
+    def uncompared(self) -> list[str]:
+        """The languages that the summary leaves out."""
+        is_compared, shared = self._compared(self._everything)
+        return list(self._names[self._everything & ~shared]) if is_compared.any() else []
 
-    def _rows(self, is_member: Chosen) -> list[Row]:
-        members = self._members(is_member)
-        is_in, shared = self._compared(members)
-        return [
-            {
-                "tokenizer": name,
-                "languages_kept": int((members & ~self._is_lost[at]).sum()),
-                "languages_lost": int((members & self._is_lost[at]).sum()),
-                "languages_compared": int(shared.sum() * is_in[at]),
-            }
-            | (self._figures(at, shared) if is_in[at] else {"reason": "it loses most languages"})
-            for at, name in enumerate(self._study.tokenizers)
-        ]
-
-    def _figures(self, tokenizer: int, shared: Chosen) -> Row:
-        fertility, premiums = self._fertility[tokenizer, shared], self._premiums[tokenizer]
-        fertility = fertility[~np.isnan(fertility)]
-        found: Row = {"median_tokens_per_word": np.median(fertility) if len(fertility) else np.nan}
+    def _row(self, at: int, members: Mask) -> Row:
+        """Tokenizer number `at`, over one group of languages."""
+        is_compared, shared = self._compared(members)
+        row: Row = {
+            "tokenizer": list(self._study.tokenizers)[at],
+            "languages_kept": (members & ~self._is_lost[at]).sum(),
+            "languages_lost": (members & self._is_lost[at]).sum(),
+            "languages_compared": shared.sum() if is_compared[at] else 0,
+        }
+        if not is_compared[at]:
+            return row | {"reason": "it loses most languages"}
+        fertility, premiums = self._fertility[at], self._premiums[at]
+        if (has_words := shared & ~np.isnan(fertility)).any():
+            row["median_tokens_per_word"] = np.median(fertility[has_words])
         # The reference's own premium of 1 says nothing, and would pull the median of a few down.
-        priced = shared & ~np.isnan(premiums)
-        if not (others := priced & self._is_other).any():
-            but = " but the reference" * bool(priced.any())
-            return found | {"reason": f"no compared language{but} has a premium"}
-        worst = self._names[np.flatnonzero(others)[premiums[others].argmax()]]
-        resampled, sizes = self._resampled[tokenizer], self._block_sizes[:, priced].sum(axis=1)
-        for name, values in {
-            "median_premium": np.median(resampled[:, others], axis=1),
-            "gini": statistics.gini(resampled[:, priced]),
-        }.items():
-            value, low, high, _ = statistics.estimate(values, sizes[sizes > 0])
-            found |= {name: value, f"{name}_low": np.maximum(low, 0), f"{name}_high": high}
-        return found | {
+        paired = shared & ~np.isnan(premiums)
+        if not (others := paired & self._is_other).any():
+            but = " but the reference" if paired.any() else ""
+            return row | {"reason": f"no compared language{but} has a premium"}
+        worst = self._names[others][premiums[others].argmax()]
+        resampled, sizes = self._resampled[at], self._block_sizes[:, paired].sum(axis=1)
+        median = statistics.estimate(np.median(resampled[:, others], axis=1), sizes[sizes > 0])
+        gini = statistics.estimate(statistics.gini(resampled[:, paired]), sizes[sizes > 0])
+        return row | {
+            **median.columns("median_premium", least=0),
+            **gini.columns("gini", least=0),
             "worst_premium": premiums[others].max(),
             "worst_language": worst,
             "worst_language_name": self._study.languages[worst].name,
-            "reason": "no interval: too few blocks to resample" if np.isnan(high) else "",
+            "reason": "no interval: too few blocks to resample" if np.isnan(gini.high) else "",
         }
 
     def by_tokenizer(self) -> pd.DataFrame:
-        rows = self._rows(np.ones(len(self._names), bool))
-        return pd.DataFrame(rows, columns=["tokenizer", *_SUMMARY])
+        rows = [self._row(at, self._everything) for at in range(len(self._study.tokenizers))]
+        return table_of(rows, f"tokenizer {_SUMMARY}")
 
     def by_group(self, groups: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+        """For each script, and for each of the user's groups."""
         scripts = np.array([language.script for language in self._study.languages.values()])
         parts = [
-            ("script", script, languages.script_name(script), scripts == script)
+            ("script", script, script_name(script), scripts == script)
             for script in sorted({*scripts.tolist()} - {""})
         ]
         parts += [("user", name, name, np.isin(self._names, own)) for name, own in groups.items()]
-        by_part = [
-            [
-                {"grouping": grouping, "group": group, "group_name": title} | r
-                for r in self._rows(own)
-            ]
-            for grouping, group, title, own in parts
+        rows = [
+            {"grouping": grouping, "group": group, "group_name": title}
+            | self._row(at, self._members(is_member))
+            for at in range(len(self._study.tokenizers))
+            for grouping, group, title, is_member in parts
         ]
-        rows = [row for own in zip(*by_part, strict=True) for row in own]
-        return pd.DataFrame(
-            rows, columns=["tokenizer", "grouping", "group", "group_name", *_SUMMARY]
-        )
+        return table_of(rows, f"tokenizer grouping group group_name {_SUMMARY}")
 
     def compression(self) -> pd.DataFrame:
         """Over all of the languages, lost or not, as TokEval has it."""
-        chosen = self._members(np.ones(len(self._names), bool))
+        chosen = self._everything
+        columns = "tokens bytes segments characters cut_character_rate split_character_rate"
         tokens, size, segments, characters, cut, split = (
-            np.nan_to_num(self._column(name)[:, chosen])
-            for name in (
-                *("tokens", "bytes", "segments", "characters"),
-                *("cut_character_rate", "split_character_rate"),
-            )
+            np.nan_to_num(self._column(name)[:, chosen]) for name in columns.split()
         )
         rows = [
             {
                 "tokenizer": name,
-                "languages": int(chosen.sum()),
-                "languages_lost": int(self._is_lost[at, chosen].sum()),
                 "tokens": int(total := tokens[at].sum()),
                 "bytes_per_token": ratio(size[at].sum(), total),
                 "characters_per_token": ratio(characters[at].sum(), total),
@@ -155,10 +148,12 @@ class Summaries:
                 "gini_per_segment": _gini(self._premiums[at, chosen]),
                 "cut_character_rate": ratio(cut[at] @ tokens[at], total),
                 "split_character_rate": ratio(split[at] @ characters[at], characters[at].sum()),
+                "languages": chosen.sum(),
+                "languages_lost": self._is_lost[at, chosen].sum(),
             }
             for at, name in enumerate(self._study.tokenizers)
         ]
-        return pd.DataFrame(rows)
+        return table_of(rows, _COMPRESSION)
 
 
 def _gini(costs: Floats) -> float:

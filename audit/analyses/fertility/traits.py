@@ -3,7 +3,7 @@
 from typing import Self
 
 from audit import adapters
-from audit.analyses.fertility.round_trip import decoder_of
+from audit.analyses.fertility.loss import decoder_of
 from audit.core.errors import AuditError
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer

@@ -5,27 +5,25 @@ from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
-from pydantic import Field
 
-from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.analyses.base import Analysis, Results, Seed, Study
 from audit.analyses.syntax import leaves
 from audit.analyses.syntax.leaves import KINDS, Leaves
+from audit.analyses.tables import Row, table_of
 from audit.core import statistics
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.core.segments import Batch, Segments
+from audit.core.segments import Batch, Segments, utf8
 from audit.core.spans import BLANKS, Integers, Spans, Spelling, offsets
 from audit.core.statistics import ratio
 from audit.core.tally import Sums, Tally
 from audit.corpora import Reading
 
 _INDENT = re.compile(rb"(?m)^[ \t]+(?=\S)")
-_COUNTS = ("nodes", "aligned", "whole")
-_SYNTAX = ("tokenizer", "language", "kind", *_COUNTS, "tokens_per_node", "language_name")
-_SYNTAX_RATES = ("aligned_rate", "aligned_low", "aligned_high", "whole_rate", "reason")
-_FILE_COUNTS = ("files", "parsed", "not_parsed", "no_grammar", "altered", "tokens")
-_FILES = ("tokenizer", "language", "language_name", "grammar", *_FILE_COUNTS)
-_INDENTATION = ("indentation_tokens", "indentation_share", "reason")
+_NODES = """tokenizer language language_name kind aligned_rate aligned_low aligned_high
+    whole_rate tokens_per_node nodes aligned whole reason"""
+_FILES = """tokenizer language language_name grammar indentation_share indentation_tokens tokens
+    files parsed not_parsed no_grammar altered reason"""
 
 
 class Counts(Tally):
@@ -35,13 +33,13 @@ class Counts(Tally):
     altered: int
     tokens: int
     indentation_tokens: int
-    #: By bootstrap block and kind, the `_COUNTS` and the tokens that the nodes overlap.
+    #: By bootstrap block and kind, the sums of `_by_node`.
     nodes: Sums
 
 
 def _indents(segments: Segments) -> Integers:
     """The start and end of each line's indentation, in `Spans.source`."""
-    sources = list(map(str.encode, segments.texts))
+    sources = segments.derived(utf8)
     spans = (
         (done + match.start(), done + match.end())
         for source, done in zip(sources, offsets(list(map(len, sources))).tolist(), strict=False)
@@ -59,6 +57,7 @@ def _indentation_tokens(batch: Batch) -> int:
 
 
 def _by_node(spans: Spans, found: Leaves) -> Integers:
+    """For each leaf: 1, whether it is aligned, whether it is whole, and the tokens it overlaps."""
     ranges, is_blank = spans.ranges, np.isin(np.frombuffer(spans.source, np.uint8), list(BLANKS))
     # Two places have the same number if only white space lies between them.
     place = offsets(~is_blank)
@@ -73,9 +72,12 @@ def _by_node(spans: Spans, found: Leaves) -> Integers:
 
 
 class Syntax(Analysis[Counts]):
+    """Whether the cuts respect the syntax of code. It needs the `[code]` extra."""
+
     finishing_options = ("seed",)
 
-    seed: int = Field(0, ge=0, lt=2**32)
+    #: The seed of the bootstrap.
+    seed: Seed = 0
 
     def prepared(self, reading: Reading, progress: Progress) -> Self:
         if reading.unit == "line":
@@ -91,27 +93,19 @@ class Syntax(Analysis[Counts]):
             blocks = segments.blocks[np.searchsorted(spans.bounds, found.starts, "right") - 1]
             parsed = int(found.is_parsed.sum())
             nodes = Sums.of(blocks * len(KINDS) + found.kinds, _by_node(spans, found))
-        altered, tokens = int((~spans.is_verbatim).sum()), len(batch.tokens.ids)
-        return Counts(
-            len(segments.texts), parsed, altered, tokens, _indentation_tokens(batch), nodes
-        )
+        altered, indentation = int((~spans.is_verbatim).sum()), _indentation_tokens(batch)
+        return Counts(len(batch.tokens), parsed, altered, len(batch.tokens.ids), indentation, nodes)
 
     def finish(self, study: Study[Counts]) -> Results:
         kinds, files = list[Row](), list[Row]()
         for name, tallies in study.tallies.items():
             for language, counts in tallies.items():
-                title = study.languages[language].name
-                about = {"tokenizer": name, "language": language, "language_name": title}
+                about = study.row(name, language)
                 kinds += [about | row for row in _kinds(counts.nodes, self.seed)]
                 files.append(about | _files(counts, leaves.grammar_of(language)))
         if not kinds:
             study.progress.warn(why_nothing(study.tallies))
-        return Results(
-            {
-                "syntax": table_of(kinds, (*_SYNTAX, *_SYNTAX_RATES), _COUNTS),
-                "syntax_files": table_of(files, (*_FILES, *_INDENTATION), _FILE_COUNTS),
-            }
-        )
+        return Results({"syntax": table_of(kinds, _NODES), "syntax_files": table_of(files, _FILES)})
 
 
 def why_nothing(tallies: Mapping[str, Mapping[str, Counts]]) -> str:
@@ -131,29 +125,25 @@ def _kinds(nodes: Sums, seed: int) -> Iterator[Row]:
             by_block = Sums.of(blocks[is_own], nodes.values[is_own]).values
             count, aligned, whole, tokens = by_block.sum(axis=0).tolist()
             sums = statistics.resampled_sums(by_block[:, :2], seed)
-            rate, low, high, _ = statistics.estimate(sums[:, 1] / sums[:, 0], by_block[:, 0])
+            rate = statistics.estimate(sums[:, 1] / sums[:, 0], by_block[:, 0])
             few = f"no interval: it needs {statistics.FEWEST_BLOCKS} files with such nodes"
-            yield {
+            yield rate.columns("aligned", least=0, most=1) | {
                 "kind": kind,
+                "aligned_rate": rate.value,
+                "whole_rate": whole / count,
+                "tokens_per_node": tokens / count,
                 "nodes": count,
                 "aligned": aligned,
                 "whole": whole,
-                "tokens_per_node": tokens / count,
-                "aligned_rate": rate,
-                "aligned_low": np.maximum(low, 0),
-                "aligned_high": np.minimum(high, 1),
-                "whole_rate": whole / count,
-                "reason": few if np.isnan(high) else "",
+                "reason": few if np.isnan(rate.high) else "",
             }
 
 
 def _files(counts: Counts, grammar: str | None) -> Row:
-    return {
-        **{name: getattr(counts, name) for name in ("files", "parsed", "altered", "tokens")},
+    return vars(counts) | {
         "grammar": grammar,
         "not_parsed": counts.files - counts.parsed if grammar else 0,
         "no_grammar": 0 if grammar else counts.files,
-        "indentation_tokens": counts.indentation_tokens,
         "indentation_share": ratio(counts.indentation_tokens, counts.tokens),
         "reason": "" if grammar else "no grammar for this kind of file",
     }

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.digits import cause, probes
-from audit.analyses.digits.analysis import Digits, Policies
+from audit.analyses.digits import probes
+from audit.analyses.digits.analysis import MERGES, POLICY_SHARE, Digits, Policies
 from audit.analyses.digits.cuts import LONGEST, shape_text
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
@@ -20,6 +20,7 @@ _POLICIES = {
     "single": ("into single digits", "each digit"),
     "learned": ("irregularly", "irregular"),
 }
+_SUM = "1234567+2019=1236586"
 _COLUMNS = {
     "tokenizer": Column("Tokenizer"),
     "trained_with": Column("Digits in training"),
@@ -195,7 +196,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
             "digits",
             "Number policies",
             f"tokenizer {policy} neighbours_differ space_changes",
-            f"A tokenizer has the policy that {probes.POLICY_SHARE:.0%} of bare integers of four "
+            f"A tokenizer has the policy that {POLICY_SHARE:.0%} of bare integers of four "
             "or more digits obey. A number keeps place value when no token straddles a thousands "
             "boundary. Most probes have four digits; digit_lengths.csv has each length.",
         ),
@@ -224,7 +225,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
             "digit_causes",
             "One text, trained with each way of splitting digits",
             f"trained_with {policy} neighbours_differ",
-            f"Our trainer, with up to {cause.MERGES:,} merges, on generated numbers in which small "
+            f"Our trainer, with up to {MERGES:,} merges, on generated numbers in which small "
             "ones, round ones and recent years are the most frequent.",
         ),
         table("digit_lengths", "Cuts by length"),
@@ -244,7 +245,7 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
         _example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
         for text in probes.EXAMPLES
     ]
-    trained = [Shown(digits, tokens) for digits, tokens in results.trained.items()]
+    trained = [Shown(name, model.show(_SUM).tokens) for name, model in results.trained.items()]
     policies = {
         name: _POLICIES[policy][1] if policy in _POLICIES else "digits lost"
         for name, policy in zip(probed, frames["digits"].policy, strict=True)
@@ -262,6 +263,6 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
         methods=f"Number policies were found by encoding every integer below "
         f"{probes.EXHAUSTIVE:,} and {probes.SAMPLES_PER_LENGTH} seeded integers of each length "
         f"from 5 to {LONGEST} digits. A tokenizer was given the policy (single digits, or threes "
-        f"from the left or the right) whose cuts at least {probes.POLICY_SHARE:.0%} of those with "
+        f"from the left or the right) whose cuts at least {POLICY_SHARE:.0%} of those with "
         "four or more digits had, and was otherwise called learned.",
     )

@@ -23,12 +23,12 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
     total = sum(size.segments for size in study.sizes.values())
     sample = f"{len(study.sample):,} of the corpus's {plural(total, 'segment')}"
     order = frame.sort_values("language_name", kind="stable").index.tolist()
-    where = f" in the median {study.noun}" * (len(study.languages) > 1)
+    where = f" in the median {study.noun}" if len(study.languages) > 1 else ""
     return Section(
         "Bigram entropy",
         "How evenly the tokens that follow each token are spread, from 0 to 1. Near 0, most tokens "
         "have one usual successor, which a merge could have joined to them.",
-        findings=[f"Bigram entropy{where}: {listing(each, 8)}."] * bool(each),
+        findings=[f"Bigram entropy{where}: {listing(each, 8)}."] if each else [],
         headlines=0,
         tables=[Table("entropy", frame, "Bigram entropy", _SHOWN, f"On {sample}.", order, True)],
         notes=["It depends on the amount of text, so compare tokenizers within one run."],

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.morphology.analysis import Morphemes, Morphology
+from audit.analyses.morphology import Morphemes, Morphology, spelled
 from audit.core import statistics
 from audit.core.display import listing
+from audit.core.tally import mixed
 from audit.corpora.gold import CUT
 from audit.report.section import Column, Example, Section, Shown, Table, chart_of
 
@@ -25,7 +27,7 @@ _SHOWN = {
     "cuts_inside_characters": Column("Cuts in characters", ",d"),
     "sigmorphon_f": Column("Task's F", ".2f"),
 }
-_LANGUAGES_WITH_EXAMPLES = 3
+_EXAMPLE_LANGUAGES, _EXAMPLE_WORDS = 3, 2
 
 
 def section(results: Morphemes, study: Study, options: Morphology) -> Section:
@@ -80,7 +82,7 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
         "words. The chance level is the expected F1 of as many random cuts in each word, with as "
         "many of them inside characters. Intervals are 95% t intervals from "
         f"{statistics.RESAMPLES:,} paired resamples of words (seed {options.seed}).",
-        citations=[results.citation] * bool(results.citation),
+        citations=[results.citation] if results.citation else [],
     )
 
 
@@ -98,9 +100,11 @@ def _findings(frame: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
             said.append(
                 f"In {name}, {best['tokenizer']} finds morpheme boundaries with an F1 of "
                 f"{best['f1']:.2f}, against {best['chance_f1']:.2f} for as many random cuts."
-                + " No other is further above chance." * (len(good) > 1)
-                + f" These words cannot tell its F1 from that of {listing(peers)}." * bool(peers)
             )
+            if len(good) > 1:
+                said.append("No other is further above chance.")
+            if peers:
+                said.append(f"These words cannot tell its F1 from that of {listing(peers)}.")
         if poor:
             where = "" if good else f" in {name}"
             said.append(f"The cuts of {listing(poor)} are not shown to beat random ones{where}.")
@@ -124,8 +128,12 @@ def _notes(frame: pd.DataFrame) -> Iterator[str]:
 
 
 def _examples(results: Morphemes, study: Study) -> Iterator[Example]:
-    for language in list(results.examples)[:_LANGUAGES_WITH_EXAMPLES]:
-        for at, word in enumerate(results.examples[language]):
-            gold = Shown("Morphemes", (" " + word.morphemes).encode().split(CUT.encode()), "")
-            rows = [Shown(name, own[language].shown[at]) for name, own in study.probes.items()]
-            yield Example(f"“{word.text}” ({language})", [gold, *rows], is_from_corpus=False)
+    """A few words that have a boundary, chosen by a hash and not by any tokenizer's result."""
+    for language in list(results.words)[:_EXAMPLE_LANGUAGES]:
+        words = [word for word in spelled(results.words[language]) if CUT in word.morphemes]
+        for at in np.argsort(mixed(np.arange(len(words))))[:_EXAMPLE_WORDS]:
+            text, morphemes = words[at].text, words[at].morphemes
+            rows = [Shown("Morphemes", f" {morphemes}".encode().split(CUT.encode()), "")]
+            for name, tokenizer in study.tokenizers.items():
+                rows.append(Shown(name, tokenizer.show(f" {text}").tokens))
+            yield Example(f"“{text}” ({language})", rows, is_from_corpus=False)

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from audit.analyses.base import Results, Row, Study
+from audit.analyses.base import Results, Study
 from audit.analyses.parity import Comparison, Parity
+from audit.analyses.tables import Row
 from audit.core.display import listing, plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table
 
@@ -59,7 +60,7 @@ def section(results: Results, study: Study[Comparison], options: Parity) -> Sect
 
 
 def _chart(frame: pd.DataFrame) -> Chart:
-    differ = frame.mismatches.fillna(0)
+    differ = frame.mismatches.astype("Int64").fillna(0)
     counts = {"Same ids": frame.texts - differ, "Other ids": differ, "Not checked": frame.unchecked}
     wide = pd.DataFrame(counts).assign(Tokenizer=frame.tokenizer)
     data = wide.melt("Tokenizer", var_name="Outcome", value_name="Texts")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from audit.analyses.base import Row, Study
-from audit.analyses.ties.analysis import TieResults, Ties
-from audit.analyses.ties.harm import Case
+from audit.analyses.base import Study
+from audit.analyses.tables import Row
+from audit.analyses.ties import Case, TieResults, Ties
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 

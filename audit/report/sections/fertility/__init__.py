@@ -1,5 +1,5 @@
 """The section on what each language costs."""
 
-from audit.report.sections.fertility.layout import section
+from audit.report.sections.fertility.section import section
 
 __all__ = ["section"]

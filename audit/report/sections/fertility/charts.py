@@ -3,9 +3,8 @@
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import featured, labels
+from audit.analyses.featured import featured
 from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
-from audit.analyses.fertility.measures import measured
 from audit.core.display import plural
 from audit.report.section import Chart, Example, Shown, chart_of, scope_of
 
@@ -23,10 +22,10 @@ def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
     rows = rows.dropna(subset=measure)
     rows = rows.assign(order=rows.groupby("language")[measure].transform("median"))
     rows = rows.sort_values(["order", "language"], kind="stable")
-    return rows.assign(language_name=rows.language.map(labels(study)))
+    return rows.assign(language_name=rows.language.map(study.labels))
 
 
-def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
+def of(study: Study, frame: pd.DataFrame) -> list[Chart]:
     aligned = study.without_extras()
     rows = _rows(aligned, frame, FEATURED)
     has_premiums = len(aligned.languages) > 1 and rows.premium.notna().any()
@@ -42,7 +41,7 @@ def charts(study: Study, frame: pd.DataFrame) -> list[Chart]:
 
 
 def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> list[Chart]:
-    reference = labels(study)[str(study.corpus.reference)]
+    reference = study.labels[str(study.corpus.reference)]
     # A heatmap's columns come in the order in which they first appear.
     is_reference = rows.language == study.corpus.reference
     few = _rows(study, frame, _WITH_INTERVALS + 1)
@@ -92,20 +91,21 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
 
 def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
     """The costliest segment and word under each tokenizer, among the featured languages."""
-    names, segments, words = labels(study), [], []
+    names, segments, words = study.labels, [], []
     used: set[str] = set()
     rows = _rows(study, frame, FEATURED)
     for name, tokenizer in study.tokenizers.items():
         kept = rows.language[rows.tokenizer == name]
         others = [language for language in kept if language != study.corpus.reference] or list(kept)
-        tallies = {language: measured(study, language)[name] for language in others}
+        tallies = {language: study.tallies[name][language] for language in others}
         found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
         if found:
             _, number, count, baseline, ids, _, language = min(found)
             is_paired = study.reference_of(language) not in (None, language)
             against = f"{baseline:,} in {names[str(study.corpus.reference)]}" if is_paired else ""
             note = f"{plural(count, 'token')} for {against or plural(baseline, 'character')}"
-            note += f"; the first {len(ids)} are shown" * (len(ids) < count)
+            if len(ids) < count:
+                note += f"; the first {len(ids)} are shown"
             label = f"{name}: {names[language]}, segment {number + 1:,}"
             segments.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
         found = [(*item, key) for key, t in tallies.items() for item in t.costliest_words.items]
@@ -114,12 +114,14 @@ def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
             cost, word, ids, language = min(found, key=lambda item: (item[-1] in used, item))
             used.add(language)
             note = f"{plural(-cost, 'token')} for {plural(len(word), 'character')}"
-            note += " or more" * (len(word) == SHOWN_CHARACTERS)
+            note += " or more" if len(word) == SHOWN_CHARACTERS else ""
             label = f"{name}: {names[language]}"
             words.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
-    caption = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
-    several = len(names) > 1
+    among = each = ""
+    if len(names) > 1:
+        among = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
+        each = f"Each row takes another {study.noun}."
     return [
-        Example("The costliest segments", segments, caption * several),
-        Example("The costliest words", words, f"Each row takes another {study.noun}." * several),
+        Example("The costliest segments", segments, among),
+        Example("The costliest words", words, each),
     ]

@@ -1,0 +1,272 @@
+"""Tie-breaking: one corpus, one algorithm, and a vocabulary for each tie rule.
+
+Each rule is trained twice. The training on the whole sample gives the merges, tokens and ids that
+are compared. A longer one, with a fifth held out, gives the curves and every figure on text.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from audit.adapters.model import Model
+from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out
+from audit.analyses.tables import Row, table_of
+from audit.bpe.split import splitter
+from audit.bpe.train import ties, trainer
+from audit.bpe.train.recipe import Recipe
+from audit.core.display import token_text
+from audit.core.errors import choose
+from audit.core.segments import Corpus
+from audit.core.spans import Integers, offsets
+from audit.core.statistics import ratio
+from audit.core.tally import mixed
+from audit.core.tokenizer import Encoded, Tokenizer
+
+_SHUFFLED = "first-seen-shuffled"
+#: The runs that can be compared, and the tie rule of each. The first is what the charts measure
+#: the others against, so it is the rule of the trainer that readers are likeliest to use.
+_RUNS = {rule: rule for rule in ("huggingface", *ties.RULES)} | {_SHUFFLED: "first-seen"}
+_CURVE_POINTS, _WINDOWS = 7, 32
+_PAIRS = """rule_a rule_b merges first_divergent_merge
+    tokens_shared ids_changed tokens_only_a tokens_only_b words_resegmented held_out_words
+    token_change tokens_a tokens_b garbled_share segments_garbled held_out_segments reason"""
+_RIVALS = "rule_a rule_b first_divergent_merge left_a right_a left_b right_b rival_count rivals"
+
+
+class Case(NamedTuple):
+    """The shortest example of one kind of harm, as each side has it."""
+
+    rule_a: str
+    rule_b: str
+    harm: str
+    text: bytes
+    tokens_a: Sequence[bytes]
+    tokens_b: Sequence[bytes]
+    ids_a: Sequence[int]
+    ids_b: Sequence[int]
+
+    def row(self) -> tuple[str, ...]:
+        tokens = ("|".join(map(token_text, side)) for side in (self.tokens_a, self.tokens_b))
+        ids = (" ".join(map(str, side)) for side in (self.ids_a, self.ids_b))
+        return self.rule_a, self.rule_b, self.harm, token_text(self.text), *tokens, *ids
+
+
+@dataclass(frozen=True, eq=False)
+class TieResults(Results):
+    #: Each rule's model of the whole sample.
+    models: Mapping[str, Model]
+    held_out_segments: int
+    examples: Sequence[Case]
+
+
+class Ties(Analysis):
+    """What a trainer's tie rule changes. The audited tokenizers play no part."""
+
+    samples = True
+
+    #: Two or more tie rules, or `first-seen-shuffled`. Charts compare the others with the first.
+    rules: tuple[str, ...] = Field(tuple(_RUNS), min_length=2)
+    #: The number of merges that the table `ties` reports on.
+    merges: int = Field(1000, ge=1)
+    #: Where the curve over vocabulary size ends, unless `merges` is greater.
+    curve_merges: int = Field(8000, ge=1)
+    #: The split to train with: a name or a pattern.
+    split: str = Recipe.split
+    #: The seed of the rule `random`, and of the shuffle.
+    seed: int = Field(0, ge=0)
+
+    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+        for rule in self.rules:
+            self._recipe(rule, self.merges)
+
+    def finish(self, study: Study) -> TieResults:
+        training, held_out = split_held_out(study.sample)
+        furthest = max(self.merges, self.curve_merges)
+        whole, longer = [], []
+        with study.progress.stage("Training under each tie rule", len(self.rules)) as advance:
+            for rule in self.rules:
+                whole.append(self._train(rule, study.sample, self.merges, study.jobs))
+                longer.append(self._train(rule, training, furthest, study.jobs))
+                advance(1)
+        texts = _HeldOut([segment.text for segment in held_out], whole[0].recipe.pattern)
+        reached = max(len(model.merges) for model in longer)
+        stated = min(self.merges, reached)
+        halvings = {furthest >> step for step in range(_CURVE_POINTS)} - {0}
+        pairs, by_size, examples = [], [], []
+        for size in sorted({stated, *(min(size, reached) for size in halvings)}):
+            cuts = [texts.cut(model, size) for model in longer]
+            for (whole_a, a), (whole_b, b) in combinations(zip(whole, cuts, strict=True), 2):
+                on_text, text_examples = texts.compare(a, b)
+                by_size.append(_compare_vocabularies(a.model, b.model) | on_text)
+                if size == stated:
+                    pairs.append(_compare_vocabularies(whole_a, whole_b) | on_text)
+                    examples += _token_examples(whole_a, whole_b) + text_examples
+        by_rule = [_ties_among(model, 0, len(model.merges)) for model in whole]
+        width = max(-(-reached // _WINDOWS), 10)
+        along = [
+            _ties_among(model, start, stop)
+            for model in longer
+            for start, stop in pairwise([*range(0, len(model.merges), width), len(model.merges)])
+        ]
+        rivals = table_of([row for row in pairs if "rivals" in row], _RIVALS)
+        examples = examples if study.may_quote else []
+        tables = {
+            "ties": table_of(pairs, _PAIRS),
+            "ties_rivals": study.withheld(rivals, ["left_a", "right_a", "left_b", "right_b"]),
+            "ties_by_rule": table_of(by_rule, "rule merges ties tie_share"),
+            "ties_along_run": table_of(along, "rule first_merge last_merge ties tie_share"),
+            "ties_by_size": table_of(by_size, _PAIRS),
+            "ties_examples": table_of(map(Case.row, examples), " ".join(Case._fields)),
+        }
+        return TieResults(tables, {model.name: model for model in whole}, len(held_out), examples)
+
+    def _recipe(self, rule: str, merges: int) -> Recipe:
+        known = choose("tie rule", rule, _RUNS)
+        return Recipe(merges, split=self.split, ties=known, seed=self.seed)
+
+    def _train(self, rule: str, sample: Sequence[Sampled], merges: int, jobs: int) -> Model:
+        texts = [segment.text for segment in sample]
+        if rule == _SHUFFLED:
+            texts = [texts[index] for index in mixed(range(len(texts)), self.seed).argsort()]
+        recipe = self._recipe(rule, merges)
+        return Model(recipe, trainer.train(texts, recipe, jobs), name=rule)
+
+
+def _ties_among(model: Model, start: int, stop: int) -> Row:
+    """How many of a slice of its merges were ties."""
+    tied = sum(merge.tied > 0 for merge in model.merges[start:stop])
+    row = {"rule": model.name, "first_merge": start + 1, "last_merge": stop, "merges": stop - start}
+    return row | {"ties": tied, "tie_share": ratio(tied, stop - start)}
+
+
+def _learned(model: Model) -> dict[bytes, int]:
+    """The id of each token that a merge made."""
+    first = len(model.learned.alphabet)
+    return {t: id for id, t in enumerate(model.vocabulary.tokens[first:], first) if t}
+
+
+def _compare_vocabularies(a: Model, b: Model) -> Row:
+    """How the learned tokens differ and, at the first merge that does, the pair that each chose."""
+    ours, theirs = _learned(a), _learned(b)
+    shared = ours.keys() & theirs.keys()
+    row = {
+        "rule_a": a.name,
+        "rule_b": b.name,
+        "merges": max(len(a.learned.steps), len(b.learned.steps)),
+        "tokens_shared": len(shared),
+        "tokens_only_a": len(ours) - len(shared),
+        "tokens_only_b": len(theirs) - len(shared),
+        "ids_changed": sum(ours[token] != theirs[token] for token in shared),
+    }
+    # Until a merge differs, equal ids mean equal tokens.
+    for number, (one, other) in enumerate(zip(a.learned.steps, b.learned.steps, strict=False), 1):
+        if one != other:
+            return row | {
+                "first_divergent_merge": number,
+                "left_a": token_text(a.token_bytes(one.left_id)),
+                "right_a": token_text(a.token_bytes(one.right_id)),
+                "left_b": token_text(b.token_bytes(other.left_id)),
+                "right_b": token_text(b.token_bytes(other.right_id)),
+                "rival_count": one.frequency,
+                "rivals": one.tied + 1,
+            }
+    return row
+
+
+def _token_examples(a: Model, b: Model) -> list[Case]:
+    """The shortest token that `b` lacks, and the shortest that it has under another id."""
+    ours, theirs = _learned(a), _learned(b)
+    found = {
+        "token_missing": [token for token in ours if token not in theirs],
+        "id_changed": [token for token, id in ours.items() if theirs.get(token, id) != id],
+    }
+    cases = []
+    for harm, tokens in found.items():
+        if tokens:
+            # Whole characters make an example that people can read.
+            token = min(tokens, key=lambda t: (t.decode(errors="ignore").encode() != t, len(t)))
+            held, ids = ([token], [theirs[token]]) if token in theirs else ([], [])
+            cases.append(Case(a.name, b.name, harm, token, [token], held, [ours[token]], ids))
+    return cases
+
+
+class _Cut(NamedTuple):
+    """The held-out text under one model."""
+
+    model: Model
+    tokens: Encoded
+    #: For each byte offset in the text, whether a token starts or ends there.
+    is_cut: NDArray[np.bool_]
+
+
+class _HeldOut:
+    """Text that no model saw. A word is a piece of the split."""
+
+    def __init__(self, texts: Sequence[str], pattern: str) -> None:
+        self.texts = texts
+        pieces = chain.from_iterable(splitter.pieces(pattern, text) for text in texts)
+        numbers: dict[str, int] = {}
+        self._word_of = np.array([numbers.setdefault(p, len(numbers)) for p in pieces], np.int64)
+        self.words = list(numbers)
+        self._word_sizes = np.array([len(word.encode()) for word in self.words], np.int64)
+        self._piece_ends = self._word_sizes[self._word_of].cumsum()
+        self._text_sizes = np.array([len(text.encode()) for text in texts], np.int64)
+
+    def cut(self, longest: Model, merges: int) -> _Cut:
+        model = longest.after(merges)
+        # A copy encodes, so that its cache of pieces is not held for as long as the cut is.
+        tokens = longest.after(merges).encode_batch(self.texts)
+        is_cut = np.zeros(self._text_sizes.sum() + 1, np.bool_)
+        sizes = np.array([len(token or b"") for token in model.vocabulary.tokens])
+        is_cut[offsets(sizes.take(tokens.ids))] = True
+        return _Cut(model, tokens, is_cut)
+
+    def compare(self, a: _Cut, b: _Cut) -> tuple[Row, list[Case]]:
+        """The figures, with the shortest resegmented word and the shortest garbled segment."""
+        if not self.texts:
+            return {"reason": "too few distinct segments to hold any out"}, []
+        # What `b` makes of each id of `a`. An id that it lacks becomes U+FFFD.
+        known = b.model.vocabulary.ordinary
+        read = [known.get(id, "\ufffd".encode()) for id in range(a.model.vocab_size)]
+        pieces = self._piece_ends.searchsorted(np.flatnonzero(a.is_cut != b.is_cut), side="right")
+        words, garbled = np.unique(self._word_of[pieces]), self._garbled(a, read)
+        names, cases = (a.model.name, b.model.name), []
+        if len(words):
+            word = self.words[words[self._word_sizes[words].argmin()]]
+            ids = [cut.model.bpe.encode_piece(word) for cut in (a, b)]
+            ours = [a.model.token_bytes(id) for id in ids[0]]
+            theirs = [b.model.token_bytes(id) for id in ids[1]]
+            cases.append(Case(*names, "word_resegmented", word.encode(), ours, theirs, *ids))
+        if len(garbled):
+            sent = a.tokens[garbled[self._text_sizes[garbled].argmin()]].tolist()
+            ours, theirs = [a.model.token_bytes(id) for id in sent], [read[id] for id in sent]
+            cases.append(Case(*names, "garbled", b"".join(ours), ours, theirs, sent, sent))
+        return {
+            "words_resegmented": len(words),
+            "held_out_words": len(self.words),
+            "tokens_a": len(a.tokens.ids),
+            "tokens_b": len(b.tokens.ids),
+            "token_change": len(b.tokens.ids) / len(a.tokens.ids) - 1,
+            "segments_garbled": len(garbled),
+            "held_out_segments": len(self.texts),
+            "garbled_share": len(garbled) / len(self.texts),
+            "reason": None,
+        }, cases
+
+    def _garbled(self, a: _Cut, read: Sequence[bytes]) -> Integers:
+        """The segments that do not come back when each id of `a` is decoded as in `read`."""
+        changed = np.array([x != y for x, y in zip(a.model.vocabulary.tokens, read, strict=True)])
+        sizes = np.array([len(token) for token in read])
+        starts = a.tokens.offsets[:-1]
+        garbled = np.logical_or.reduceat(changed.take(a.tokens.ids), starts)
+        # Wrong tokens can still spell the right text, but only if they add up to its length.
+        same_size = np.add.reduceat(sizes.take(a.tokens.ids), starts) == self._text_sizes
+        for index in np.flatnonzero(garbled & same_size).tolist():
+            decoded = b"".join(map(read.__getitem__, a.tokens[index].tolist()))
+            garbled[index] = decoded != self.texts[index].encode()
+        return np.flatnonzero(garbled)

@@ -1,0 +1,248 @@
+"""How fertility's tables are shown on the page and in a paper, and its part of the scorecard."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pandas as pd
+
+from audit.analyses.base import Study
+from audit.analyses.featured import by_speakers, featured
+from audit.analyses.fertility.analysis import Costs, Fertility
+from audit.analyses.tables import Row
+from audit.core.display import listing, plural
+from audit.report.section import Column, Table
+from audit.report.sections.fertility.charts import FEATURED
+
+_SUMMARY = {
+    "languages_lost": Column("Lost", ",d"),
+    "languages_compared": Column("Compared", ",d"),
+    "median_premium": Column("Median premium", ".2f"),
+    "median_premium_low": Column("Low", ".2f"),
+    "median_premium_high": Column("High", ".2f"),
+    "worst_premium": Column("Worst of those", ".2f"),
+    "worst_language_name": Column("Worst language"),
+    "gini": Column("Gini", ".3f"),
+    "gini_low": Column("Low", ".3f"),
+    "gini_high": Column("High", ".3f"),
+    "median_tokens_per_word": Column("Tokens per word", ".2f"),
+}
+_LANGUAGES = {
+    "script": Column("Script"),
+    "tokenizer": Column("Tokenizer"),
+    "tokens": Column("Tokens", ",d"),
+    "tokens_per_word": Column("Per word", ".2f"),
+    "premium": Column("Premium", ".2f"),
+    "premium_low": Column("Low", ".2f"),
+    "premium_high": Column("High", ".2f"),
+    "length_factor": Column("Length factor", ".2f"),
+    "density_factor": Column("Density factor", ".2f"),
+    "split_floor": Column("Split floor", ".2f"),
+    "context_characters": Column("Characters in the window", ",.0f"),
+    "corpus_price": Column("Price of this text", ",.4f"),
+    "loss": Column("Loss", ".1%"),
+    "round_trip_rate": Column("Exact round trips", ".1%"),
+}
+_OVERALL = {
+    "tokenizer_a": Column("A"),
+    "tokenizer_b": Column("B"),
+    "languages": Column("Languages", ",d"),
+    "ratio": Column("Tokens, A over B", ".3f"),
+    "ratio_low": Column("Low", ".3f"),
+    "ratio_high": Column("High", ".3f"),
+    "p_adjusted": Column("Adjusted p", "p"),
+    "wins_a": Column("A wins", ",d"),
+    "wins_b": Column("B wins", ",d"),
+}
+_COSTLIEST = {
+    "tokenizer": Column("Tokenizer"),
+    "language": Column("In"),
+    "kind": Column("Kind"),
+    "tokens": Column("Tokens", ",d"),
+    "segment": Column("Segment", ",d"),
+    "file": Column("File"),
+    "line": Column("Line", "d"),
+}
+_COMPRESSION = {
+    "tokenizer": Column("Tokenizer"),
+    "tokens": Column("Tokens", ",d"),
+    "bytes_per_token": Column("Bytes per token", ".3f"),
+    "tokens_per_segment": Column("Tokens per segment", ".1f"),
+    "gini_per_byte": Column("Gini per byte", ".4f"),
+    "gini_per_segment": Column("Gini per segment", ".4f"),
+    "split_character_rate": Column("Characters split", ".1%"),
+}
+_OF_SUMMARY = (
+    "The median is without the reference. Low and high bound a 95% interval. A Gini coefficient of "
+    "0 means that every language costs the same."
+)
+_OF_PREMIUMS = (
+    "The premium is the length factor (bytes) times the density factor (tokens per byte). No "
+    "vocabulary can beat the floor that the split pattern sets."
+)
+
+
+def shown(results: Costs, study: Study, options: Fertility) -> list[Table]:
+    frame, groups = results.tables["fertility"], results.tables["fertility_groups"]
+    noun, has_premiums = study.noun, frame.premium.notna().any()
+
+    def table(name: str, title: str, columns: dict[str, Column], caption: str = "") -> Table:
+        """Columns that are empty are not shown."""
+        own = results.tables[name]
+        filled = {key: column for key, column in columns.items() if own[key].notna().any()}
+        return Table(name, own, title, filled, caption)
+
+    if len(study.languages) == 1:
+        about_languages = ("script", "premium", "length_factor", "density_factor", "split_floor")
+        plain = {k: column for k, column in _LANGUAGES.items() if not k.startswith(about_languages)}
+        tables = [table("fertility", "Each tokenizer", plain)]
+        unmentioned = ("summary", "compression", "overall", "groups", "choice", "pairs")
+        tables += [table(f"fertility_{name}", "", {}) for name in unmentioned]
+    else:
+        tokenizer = {"tokenizer": Column("Tokenizer")}
+        kept = {"languages_kept": Column(f"{noun.title()}s kept", ",d")} | _SUMMARY
+        summary = table(
+            "fertility_summary",
+            f"Each tokenizer, over the same {noun}s",
+            tokenizer | kept,
+            f"{_OF_SUMMARY} {_uncompared(study, results)}".strip() if has_premiums else "",
+        )
+        compression = table(
+            "fertility_compression", f"Compression, over every {noun}", _COMPRESSION
+        )
+        every = table(
+            "fertility",
+            f"Every {noun}",
+            {"language_name": Column(noun.title())} | _LANGUAGES,
+            f"{_OF_PREMIUMS} The window has {options.context_window:,} tokens."
+            if has_premiums
+            else "",
+        )
+        overall = results.tables["fertility_overall"]
+        title = f"Tokenizers head to head, on the {noun}s that both keep"
+        group = {"group_name": Column("Group")}
+        by_group = table("fertility_groups", "By script and by group", tokenizer | group | kept)
+        by_size = groups.sort_values(["grouping", "languages_kept"], ascending=False, kind="stable")
+        tables = [
+            replace(summary, for_paper=True),
+            _without_lossy(compression, noun),
+            replace(every, rows=_featured_first(study, frame)),
+            Table(
+                "fertility_overall",
+                overall,
+                title,
+                _OVERALL if len(overall) else {},
+                for_paper=True,
+            ),
+            replace(by_group, rows=by_size.index.tolist()),
+            table("fertility_choice", "The figures of the answer", {}),
+            table("fertility_pairs", "Tokenizers head to head in each language", {}),
+        ]
+    costliest, title = results.tables["fertility_costliest"], "The costliest segments and words"
+    tables.append(
+        Table("fertility_costliest", costliest, title, {} if study.may_quote else _COSTLIEST)
+    )
+    if options.per_segment:
+        tables.append(table("fertility_segments", "Every segment", {}))
+    return tables
+
+
+def _featured_first(study: Study, frame: pd.DataFrame) -> list[int]:
+    names = dict.fromkeys([*featured(study, FEATURED), *study.languages])
+    places = frame.language.map({name: place for place, name in enumerate(names)})
+    return [int(row) for row in places.sort_values(kind="stable").index]
+
+
+def _without_lossy(table: Table, noun: str) -> Table:
+    frame, caption = table.frame, ""
+    if lossy := list(frame.tokenizer[frame.languages_lost > 0]):
+        caption = f"Not listed, for losing over 1% of some {noun}: {listing(lossy, 8)}."
+    rows = frame.index[frame.languages_lost == 0].tolist()
+    return replace(table, caption=caption, rows=rows, for_paper=True)
+
+
+def for_paper(study: Study, frame: pd.DataFrame) -> list[Table]:
+    """Tokens and premiums, with a row for each language and a column for each tokenizer."""
+    names, rows = study.labels, frame.to_dict("records")
+
+    def table(column: str, title: str, caption: str, format: str, first: str = "") -> Table:
+        def cell(row: Row) -> str | None:
+            if row["lossy"]:
+                return "†"
+            mark = first if row["rank"] == 1 else ""
+            return None if pd.isna(row[column]) else f"{mark}{row[column]:{format}}"
+
+        cells = {(row["language"], row["tokenizer"]): cell(row) for row in rows}
+        wide = [[names[key], *(cells[key, name] for name in study.tokenizers)] for key in names]
+        headings = [Column(study.noun.title()), *(Column(n, format) for n in study.tokenizers)]
+        columns = {str(at): heading for at, heading in enumerate(headings)}
+        made = pd.DataFrame(sorted(wide, key=lambda row: str(row[0])), columns=list(columns))
+        if frame.lossy.any():
+            caption += " † The tokenizer loses over 1% of that text, so it has no figure."
+        return Table(f"{column}_by_language", made, title, columns, caption)
+
+    best = "* No other tokenizer is shown to need fewer."
+    found = [table("tokens", f"Tokens, by {study.noun}", best, ",d", "*")]
+    if frame.premium.notna().any() and len(names) > 1:
+        over = f"Tokens over those of the same text in {names[str(study.corpus.reference)]}."
+        found.append(table("premium", "Premium, by language", over, ".2f"))
+    return found
+
+
+def sole_winners(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose tokenizer is ranked first alone in its language."""
+    return frame[frame["rank"] == 1].drop_duplicates("language", keep=False)
+
+
+def by_premium(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
+    """The kept rows that have a premium, but for the reference's, from the lowest."""
+    kept = frame[~frame.lossy & (frame.language != study.corpus.reference)]
+    return kept.dropna(subset="premium").sort_values("premium")
+
+
+def scorecard(study: Study, results: Costs) -> dict[str, dict[str, str]]:
+    frame, summary = results.tables["fertility"], results.tables["fertility_summary"]
+    wins, lost = Counter(sole_winners(frame).tokenizer), Counter(frame.tokenizer[frame.lossy])
+    columns: dict[str, dict[str, str]] = {}
+    if len(study.languages) > 1 and len(medians := summary.dropna(subset="median_premium")):
+        each = zip(medians.tokenizer, medians.median_premium, strict=True)
+        columns["Median premium"] = {name: f"{median:.2f}×" for name, median in each}
+        loses_some, worst = set(summary.tokenizer[summary.languages_lost > 0]), {}
+        for row in by_premium(study, frame).to_dict("records"):
+            mark = "*" if row["tokenizer"] in loses_some else ""
+            worst[row["tokenizer"]] = f"{row['premium']:.1f}×{mark} {study.labels[row['language']]}"
+        columns["Worst premium"] = {name: worst[name] for name in study.tokenizers if name in worst}
+    else:
+        sums = frame.groupby("tokenizer")[["tokens", "words"]].sum()
+        kept = [name for name in study.tokenizers if sums.words[name] and not lost[name]]
+        columns["Tokens per word"] = {n: f"{sums.tokens[n] / sums.words[n]:.2f}" for n in kept}
+    if len(study.languages) > 1 and len(study.tokenizers) > 1:
+        columns["Cheapest for"] = {
+            name: plural(wins[name], study.noun) for name in study.tokenizers
+        }
+    if len(study.languages) > 1 and lost:
+        columns[f"{study.noun.title()}s lost"] = {n: f"{lost[n]:,}" for n in study.tokenizers}
+    return {heading: cells for heading, cells in columns.items() if cells}
+
+
+def scorecard_note(study: Study, results: Costs) -> str:
+    said = []
+    if left_out := _uncompared(study, results):
+        said.append(
+            f"Medians are over the same {study.noun}s. {left_out} The worst premium is over all "
+            "that each keeps, and * marks one that loses some."
+        )
+    if results.tables["fertility"].corpus_price.notna().any():
+        said.append("“Cheapest for” goes by tokens, not by price.")
+    return " ".join(said)
+
+
+def _uncompared(study: Study, results: Costs) -> str:
+    """What the summary leaves out, to compare like with like."""
+    summary, said = results.tables["fertility_summary"], []
+    if results.uncompared:
+        names = listing(by_speakers(study, results.uncompared), 6)
+        said.append(f"Left out for all, as some tokenizer loses over 1% of their text: {names}.")
+    is_apart = (summary.languages_compared == 0) & (summary.languages_lost > 0)
+    if apart := list(summary.tokenizer[is_apart]):
+        said.append(f"Not compared, for losing too many {study.noun}s: {listing(apart)}.")
+    return " ".join(said)
