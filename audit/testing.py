@@ -7,8 +7,9 @@ from audit.adapters.load import load
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
 from audit.core.tokenizer import Tokenizer, one_or_many, well_formed
-from audit.verifying.sides import Function, Loaded, Side
-from audit.verifying.verdict import quoted, verify
+from audit.verifying import ports
+from audit.verifying.causes import quoted
+from audit.verifying.verify import compare
 
 __all__ = ["assert_same_tokens"]
 
@@ -28,18 +29,17 @@ def assert_same_tokens(
     `allow` names the causes that are accepted, such as `unicode-version`.
     """
     __tracebackhide__ = True
-    other: Side = Function(port) if callable(port) else Loaded(_loaded(port))
+    other = ports.of_function(port) if callable(port) else _loaded(port)
     extra = map(well_formed, [texts] if isinstance(texts, str) else texts)
-    verdict = verify(_loaded(reference), other, extra, seed, allow=one_or_many(allow, "allow"))
+    verdict = compare(_loaded(reference), other, extra, seed, allow=one_or_many(allow, "allow"))
     if verdict.passed:
         return
     lines = [verdict.summary]
     for found in verdict.refused:
         lines.append(f"On {quoted(found.text)}:")
-        lines += [
-            f"  {v.name}: {v.ids[found.window]} {v.tokens[found.window]}" for v in found.views
-        ]
-        lines.append(f"Likely stage: {found.stage.name}. {found.stage.evidence}")
+        for trace in found.traces:
+            lines.append(f"  {trace.name}: {trace.ids[found.window]} {trace.tokens[found.window]}")
+        lines.append(f"Likely stage: {found.cause.name}. {found.cause.evidence}")
     raise AssertionError("\n".join([*lines, *verdict.notes]))
 
 

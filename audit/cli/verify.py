@@ -41,7 +41,7 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Check that two implementations encode and decode alike. Exit 1 if they do not."""
-    from audit.verifying.command import Command
+    from audit.verifying import ports
     from audit.verifying.verify import verify
 
     arguments.refuse_strays(context, "Put --against before the second tokenizer.")
@@ -49,7 +49,7 @@ def command(
         raise AuditError("both --against and --against-command are given.\nGive one.")
     reading.refuse_without_corpus(flags, corpus)
     specs = [spec] if against is None else [spec, against]
-    port = None if against_command is None else Command(against_command, timeout)
+    port = None if against_command is None else ports.of_command(against_command, timeout)
     how = reading.unaligned(flags)
     verdict = verify(specs, port, corpus or (), how, pattern, seed, allow or (), terminal.Bars())
     if as_json:
@@ -61,19 +61,19 @@ def command(
 
 
 def _described(verdict: "Verdict") -> dict[str, Any]:
-    from audit.verifying.views import as_cause
+    from audit.verifying.causes import as_flag
 
     differences = [
         {
             "text": found.text,
             "minimal": found.minimal,
             "found_in": found.found_in,
-            "stage": found.stage.name,
-            "cause": as_cause(found.stage.name),
-            "allowed": found.stage.is_among(verdict.allowed),
-            "evidence": found.stage.evidence,
-            "ids": [view.ids for view in found.views],
-            "tokens": [[token_text(token) for token in view.tokens] for view in found.views],
+            "stage": found.cause.name,
+            "cause": as_flag(found.cause.name),
+            "allowed": found.cause.is_among(verdict.allowed),
+            "evidence": found.cause.evidence,
+            "ids": [trace.ids for trace in found.traces],
+            "tokens": [[token_text(token) for token in trace.tokens] for trace in found.traces],
             "decoded": found.decoded,
         }
         for found in verdict.differences
@@ -83,7 +83,6 @@ def _described(verdict: "Verdict") -> dict[str, Any]:
     return {
         "version": 1,
         **{key: getattr(verdict, key) for key in kept},
-        "difference": next((found for found in differences if not found["allowed"]), None),
         "differences": differences,
     }
 
@@ -95,7 +94,7 @@ def _print(verdict: "Verdict") -> None:
         if verdict.decoded:
             terminal.say(f"They also decode alike, on {plural(verdict.decoded, 'text')}.")
     for found in verdict.differences:
-        _print_difference(found, found.stage.is_among(verdict.allowed))
+        _print_difference(found, found.cause.is_among(verdict.allowed))
     if verdict.differing:
         tried = plural(verdict.differing + sum(verdict.agreed.values()), "text")
         terminal.say(f"\nThe ids differ on {verdict.differing:,} of the {tried} tried.")
@@ -105,17 +104,16 @@ def _print(verdict: "Verdict") -> None:
 
 
 def _print_difference(found: "Difference", is_allowed: bool) -> None:
+    from audit.verifying.causes import as_flag, quoted
     from audit.verifying.in_use import SETTINGS
-    from audit.verifying.verdict import quoted
-    from audit.verifying.views import as_cause
 
     heading = "Setting" if found.found_in == SETTINGS else "Likely stage"
     terminal.say(
-        f"\n{heading}: {found.stage.name}{' (allowed)' if is_allowed else ''}", style="bold"
+        f"\n{heading}: {found.cause.name}{' (allowed)' if is_allowed else ''}", style="bold"
     )
-    terminal.say(found.stage.evidence)
-    if not is_allowed and not found.stage.is_total:
-        terminal.say(f"To accept it, pass --allow {as_cause(found.stage.name)}.")
+    terminal.say(found.cause.evidence)
+    if not is_allowed and not found.cause.is_total:
+        terminal.say(f"To accept it, pass --allow {as_flag(found.cause.name)}.")
     if found.found_in == SETTINGS:
         return
     shrunk = "a minimal text" if found.minimal else "a text that may not be the shortest"
@@ -124,7 +122,7 @@ def _print_difference(found: "Difference", is_allowed: bool) -> None:
     terminal.table(
         ["", "Tokens" + (f" from number {window.start + 1:,}" if window.start else ""), "Ids"],
         [
-            (view.name, " ".join(map(in_quotes, view.tokens[window])), str(view.ids[window]))
-            for view in found.views
+            (trace.name, " ".join(map(in_quotes, trace.tokens[window])), str(trace.ids[window]))
+            for trace in found.traces
         ],
     )

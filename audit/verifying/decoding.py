@@ -1,45 +1,59 @@
-"""Whether two tokenizers make the same text of the same tokens."""
+"""Whether two tokenizers make the same text of the same tokens.
 
-from collections.abc import Sequence
+Two files of one format under one library must decode alike, to the character. Libraries have habits
+of their own, which are no fault of a file: they spell the unknown token differently, and some take
+off the spaces that encoding added, while our decoder never does.
+"""
 
+from collections.abc import Iterator, Sequence
+
+from audit.adapters.hard_cases import shrink
 from audit.core.errors import AuditError, first_line
-from audit.core.tokenizer import Tokenizer
-from audit.verifying.sides import Failed
+from audit.verifying.causes import Cause, components, quoted
+from audit.verifying.ports import Failed
+from audit.verifying.search import Case, Difference, Search, cases, readable
+from audit.verifying.sides import Trace
 
 
-class Decoders:
-    """Two files of one format under one library must decode alike, to the character.
+def differences(search: Search, alike: Sequence[Case], kind: str) -> Iterator[Difference]:
+    """Of texts for which both sides give the same tokens, one that they decode differently."""
+    sides = search.sides
+    is_exact = len({(side.format, side.reader.implementation) for side in sides}) == 1
+    samples = [side.traces("a.")[0].joined for side in sides]
+    pads_words = any(b" " in sample.strip() for sample in samples)
+    pads_start = any(sample.startswith(b" ") for sample in samples)
 
-    Libraries have habits of their own, which are no fault of a file: they spell the unknown token
-    differently, and some take off the spaces that encoding added, while our decoder never does.
-    """
-
-    def __init__(self, a: Tokenizer, b: Tokenizer) -> None:
-        self._both = a, b
-        self._is_exact = (a.source.format, a.implementation) == (b.source.format, b.implementation)
-        spelled = [b"".join(map(each.token_bytes, each.encode("a."))) for each in self._both]
-        self._pads_words = any(b" " in text.strip() for text in spelled)
-        self._pads_start = any(text.startswith(b" ") for text in spelled)
-
-    def decoded(self, ids: Sequence[list[int]]) -> list[str | Failed]:
-        return [_decoded(each, own) for each, own in zip(self._both, ids, strict=True)]
-
-    def differ(self, ids: Sequence[list[int]]) -> bool:
-        """`ids` has each side's ids for the same tokens."""
-        a, b = self.decoded(ids)
-        if a == b:
+    def is_misread(case: Case) -> bool:
+        a, b = map(_decoded, traces := case.traces(sides))
+        if a == b or is_exact or isinstance(a, Failed) or isinstance(b, Failed):
+            return a != b
+        if any(trace.unknown for trace in traces):
             return False
-        if self._is_exact or isinstance(a, Failed) or isinstance(b, Failed):
-            return True
-        if any(each.vocabulary.unknown in own for each, own in zip(self._both, ids, strict=True)):
-            return False
-        if self._pads_words:
+        if pads_words:
             return a.replace(" ", "") != b.replace(" ", "")
-        return not self._pads_start or a.lstrip(" ") != b.lstrip(" ")
+        return not pads_start or a.lstrip(" ") != b.lstrip(" ")
+
+    def differ(texts: Sequence[str]) -> list[bool]:
+        differing = {
+            case.text for case in cases(sides, texts) if search.agree(case) and is_misread(case)
+        }
+        return [text in differing for text in texts]
+
+    if not (case := min(filter(is_misread, alike), key=readable, default=None)):
+        return
+    text, minimal = shrink(case.text, differ)
+    one, other = next(iter(cases(sides, [text])), case).traces(sides)
+    answers = _decoded(one), _decoded(other)
+    decoded = [text if isinstance(text, str) else f"an error: {text.cause}" for text in answers]
+    evidence = (
+        f"Both give the same tokens, but {one.name} decodes them to {quoted(decoded[0])}, and "
+        f"{other.name} to {quoted(decoded[1])}.{components(one, other, 'decoder')}"
+    )
+    yield Difference((one, other), Cause("decoder", evidence), kind, minimal, decoded)
 
 
-def _decoded(tokenizer: Tokenizer, ids: list[int]) -> str | Failed:
+def _decoded(trace: Trace) -> str | Failed:
     try:
-        return tokenizer.decode(ids)
+        return trace.side.reader.decode(trace.ids)
     except AuditError as error:
         return Failed(first_line(error))

@@ -1,21 +1,22 @@
 """Settings that texts are compared without, and that give other ids in use."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from audit.adapters.folder import ModelFolder
 from audit.adapters.tokenizer_json import Json
 from audit.core.errors import library_errors
 from audit.core.limits import TOKEN_ID
+from audit.verifying.causes import Cause
 from audit.verifying.search import Difference
-from audit.verifying.sides import Side
-from audit.verifying.views import Stage, View
+from audit.verifying.sides import Side, Trace
 
 SETTINGS = "the settings"
 _TEXT, _NONE, _NOTHING = "a", "has none", "adds none"
 _NO_LIMIT = 1e20  # to transformers
 _A, _B = TOKEN_ID, TOKEN_ID + 1
+#: What a side does with each setting that it states, in words.
+Effects = dict[str, str]
 
 
 class Wrapping(NamedTuple):
@@ -27,70 +28,66 @@ class Wrapping(NamedTuple):
     pair: str | None = None
 
 
-def differences(ours: Side, other: Side) -> Iterator[Difference]:
-    """Those that both sides state. The ids that are shown are those of a text in use."""
-    if ours.tokenizer is None or other.tokenizer is None:
-        return
-    sides, wrappings = (ours, other), (_wrapping(ours), _wrapping(other))
-    views = []
-    for side, wrapping in zip(sides, wrappings, strict=True):
-        assert side.tokenizer
+def compare(a: Side, b: Side) -> tuple[list[Difference], list[str]]:
+    """The settings in which the two differ, and a note on each that only one of them shows."""
+    are_files, effects, traces = bool(a.document and b.document), [], []
+    for side in (a, b):
+        wrapping = _wrapping(side)
+        effects.append({} if side.port else _effects(side, wrapping, are_files))
         before, after, _ = wrapping or Wrapping([], [])
-        views.append(View(side, [*before, *side.tokenizer.encode(_TEXT), *after], side.tokenizer))
-    for cause, (a, b) in [*_effects(ours, other).items(), *_of_the_configs(ours, other)]:
-        if a != b and a is not None and b is not None:
-            stage = Stage(cause, f"In use, {ours.name} {a}, and {other.name} {b}.")
-            yield Difference(_TEXT, True, SETTINGS, (views[0], views[1]), stage)
+        traces.append(Trace(side, _TEXT, [*before, *side.reader.encode(_TEXT), *after]))
+    differences = []
+    for ours, theirs in (effects, map(_of_the_configs, (a, b))):
+        for name in ours:
+            if theirs.get(name, ours[name]) != ours[name]:
+                cause = Cause(name, f"In use, {a.name} {ours[name]}, and {b.name} {theirs[name]}.")
+                differences.append(Difference((traces[0], traces[1]), cause, SETTINGS))
+    compared = effects[0].keys() & effects[1].keys()
+    if are_files and a.document == b.document:  # a file cannot differ from itself
+        compared, effects[1] = {"post-processor"}, {}
+    notes = [
+        f"The {name} was not compared. In use, {side.name} {effect}."
+        for side, stated in zip((a, b), effects, strict=True)
+        for name, effect in stated.items()
+        if name not in compared and effect not in (_NONE, _NOTHING)
+    ]
+    return differences, notes
 
 
-def not_compared(ours: Side, other: Side) -> Iterator[str]:
-    """Those that one side has, where the other cannot say or is the same file."""
-    is_one_file = bool(ours.stated.document) and ours.stated.document == other.stated.document
-    for cause, effects in _effects(ours, other).items():
-        if is_one_file and cause != "post-processor":
-            effects[1] = None
-        for side, effect in zip((ours, other), effects, strict=True):
-            if None in effects and effect not in (None, _NONE, _NOTHING):
-                yield f"The {cause} was not compared. In use, {side.name} {effect}."
+def _effects(side: Side, wrapping: Wrapping | None, are_files: bool) -> Effects:
+    effects = {"truncation": _truncation(side.document), "padding": _padding(side.document)}
+    if side.reader.source.runtime:  # transformers turns these two off
+        for name, effect in effects.items():
+            is_seen = are_files and effect != _NONE
+            effects[name] = f"has a tokenizer.json that {effect}" if is_seen else _NONE
+    chance = side.document.get("model", {}).get("dropout")
+    effects["dropout"] = f"skips each merge with a chance of {chance}" if chance else _NONE
+    if wrapping and are_files:
+        effects["post-processor"] = _processing(wrapping)
+    elif wrapping:
+        for role, where, ids in (
+            ("BOS", "before", wrapping.before),
+            ("EOS", "after", wrapping.after),
+        ):
+            effects[role] = f"adds {ids} {where} every text" if ids else _NOTHING
+    return effects
 
 
-def _effects(*sides: Side) -> dict[str, list[str | None]]:
-    """What each side does with each setting, in words, or `None` where that is not known."""
-    documents = [side.stated.document for side in sides]
-    wrappings = [_wrapping(side) for side in sides]
-    found: dict[str, list[str | None]] = {}
-    for cause, effect in ("truncation", _truncation), ("padding", _padding), ("dropout", _dropout):
-        found[cause] = [effect(side.stated.document) if side.tokenizer else None for side in sides]
-    for place, side in enumerate(sides):
-        if side.tokenizer and side.tokenizer.source.runtime:  # transformers turns these two off
-            for effects in (found["truncation"], found["padding"]):
-                is_seen = all(documents) and effects[place] != _NONE
-                effects[place] = f"has a tokenizer.json that {effects[place]}" if is_seen else _NONE
-    if all(documents):
-        return found | {"post-processor": [each and _processing(each) for each in wrappings]}
-    found["BOS"] = [each and _adds(each.before, "before") for each in wrappings]
-    found["EOS"] = [each and _adds(each.after, "after") for each in wrappings]
-    return found
-
-
-def _of_the_configs(*sides: Side) -> Iterator[tuple[str, list[str | None]]]:
-    """What two models' configs state: the tokens that they name, and how a text is fitted."""
-    sources = [side.tokenizer.source for side in sides if side.tokenizer]
-    if not all(source.runtime or source.format == "gguf" for source in sources):
-        return
-    configs = [ModelFolder.of(source).settings for source in sources]
+def _of_the_configs(side: Side) -> Effects:
+    """What a model's configs state: the tokens that they name, and how a text is fitted."""
+    source = side.reader.source
+    if side.port or not (source.runtime or source.format == "gguf"):
+        return {}
+    config, effects = ModelFolder.of(source).settings, {}
     for role in ("BOS", "EOS"):
-        names = [config.get(f"{role.lower()}_token") for config in configs]
-        yield role, [name and f"has {name} as its {role}" for name in names]
-    if all(source.runtime for source in sources):
-        yield "truncation", list(map(_asked_truncation, configs))
-        yield "padding", [f"pads on the {config['padding_side']} if asked" for config in configs]
-
-
-def _asked_truncation(config: Mapping[str, Any]) -> str:
-    if (most := config["model_max_length"]) > _NO_LIMIT:
-        return "has no model_max_length"
-    return f"cuts a text to {most} ids on the {config['truncation_side']} if asked"
+        if name := config.get(f"{role.lower()}_token"):
+            effects[role] = f"has {name} as its {role}"
+    if source.runtime:
+        most = config["model_max_length"]
+        cuts = f"cuts a text to {most} ids on the {config['truncation_side']} if asked"
+        effects["truncation"] = "has no model_max_length" if most > _NO_LIMIT else cuts
+        effects["padding"] = f"pads on the {config['padding_side']} if asked"
+    return effects
 
 
 def _truncation(document: Json) -> str:
@@ -115,15 +112,6 @@ def _padding(document: Json) -> str:
     return effect
 
 
-def _dropout(document: Json) -> str:
-    chance = document.get("model", {}).get("dropout")
-    return f"skips each merge with a chance of {chance}" if chance else _NONE
-
-
-def _adds(ids: list[int], where: str) -> str:
-    return f"adds {ids} {where} every text" if ids else _NOTHING
-
-
 def _processing(wrapping: Wrapping) -> str:
     single = _shown([*wrapping.before, _A, *wrapping.after])
     if (single, wrapping.pair) == ("[A]", "[A B] of a pair"):
@@ -137,11 +125,11 @@ def _shown(ids: list[int]) -> str:
 
 def _wrapping(side: Side) -> Wrapping | None:
     """A port, a rank file and a SentencePiece model leave this to the program that uses them."""
-    if side.stated.document:
-        return _post_processed(side.name, side.stated.document.get("post_processor"))
-    if side.tokenizer is None or side.tokenizer.source.format != "gguf":
+    if side.document:
+        return _post_processed(side.name, side.document.get("post_processor"))
+    if side.format != "gguf":
         return None
-    settings, vocabulary = ModelFolder.of(side.tokenizer.source).settings, side.tokenizer.vocabulary
+    settings, vocabulary = ModelFolder.of(side.reader.source).settings, side.reader.vocabulary
 
     def added(role: str) -> list[int]:
         if not settings.get(f"add_{role}_token") or not (text := settings.get(f"{role}_token")):

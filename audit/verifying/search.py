@@ -7,22 +7,20 @@ one side is adjusted to behave as the other. What still differs has another caus
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from audit.adapters.hard_cases import shrink
 from audit.analyses.parity import first_difference
-from audit.core.tokenizer import Tokenizer
-from audit.verifying.settings import is_apart
-from audit.verifying.sides import Adjusted, Loaded, Side
-from audit.verifying.stages import likely_stage
-from audit.verifying.views import Stage, View
+from audit.verifying.causes import Cause, locate
+from audit.verifying.sides import Side, Trace
 
 _SHOWN_TOKENS = 40
+# How many texts of a batch are shrunk in the search for further causes.
+_MOST_TRACED, _MOST_TRACED_IF_SLOW = 30, 4
 # A way to differ is traced this often, and only once in a long text, which is slow to shrink.
 _TRIES_OF_A_SHAPE, _LONG_TEXT = 2, 200
-_STATE = Stage(
+_STATE = Cause(
     "state", "Sent alone, the text does not differ: look for a cache or a race.", is_total=True
 )
 
@@ -34,22 +32,27 @@ class Case(NamedTuple):
     ours: list[int]
     theirs: list[int]
 
+    def traces(self, sides: Sequence[Side]) -> tuple[Trace, Trace]:
+        return Trace(sides[0], self.text, self.ours), Trace(sides[1], self.text, self.theirs)
 
-@dataclass(frozen=True)
-class Difference:
-    text: str
-    #: Whether the difference goes when any one character is taken out.
-    minimal: bool
+
+class Difference(NamedTuple):
+    traces: tuple[Trace, Trace]
+    cause: Cause
     found_in: str
-    views: tuple[View, View]
-    stage: Stage
+    #: Whether the difference goes when any one character is taken out.
+    minimal: bool = True
     #: What each side decodes its ids to, where that is what differs.
-    decoded: tuple[str, ...] | None = None
+    decoded: Sequence[str] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.traces[0].text
 
     @property
     def window(self) -> slice:
         """The tokens to show: all of a short text, or those around the first that differs."""
-        start = max(first_difference(*(view.ids for view in self.views)) - _SHOWN_TOKENS // 2, 0)
+        start = max(first_difference(*(trace.ids for trace in self.traces)) - _SHOWN_TOKENS // 2, 0)
         return slice(start, start + _SHOWN_TOKENS)
 
 
@@ -63,103 +66,109 @@ def cases(sides: Sequence[Side], texts: Sequence[str]) -> list[Case]:
     return [Case(t, a, b) for t, a, b in answers if isinstance(a, list) and isinstance(b, list)]
 
 
-def _meanings(tokenizer: Tokenizer) -> dict[int, tuple[bytes | None, bool]]:
+def _meanings(side: Side) -> list[tuple[bytes | None, bool]]:
     """What each id stands for. The fallback token `<0x41>` is not the token `A`."""
-    vocabulary = tokenizer.vocabulary
-    return {
-        id: (token, id in vocabulary.byte_fallback) for id, token in enumerate(vocabulary.tokens)
-    }
+    vocabulary = side.reader.vocabulary
+    return [(token, id in vocabulary.byte_fallback) for id, token in enumerate(vocabulary.tokens)]
 
 
 class Search:
     """The causes that are known of the differences between two sides."""
 
-    def __init__(
-        self, sides: tuple[Loaded, Side], allowed: Collection[str], known: Iterable[Stage] = ()
-    ) -> None:
-        self._allowed = allowed
-        self.sides, self._adjusted = sides, (Adjusted(sides[0]), Adjusted(sides[1]))
-        self._known: list[Stage] = []
+    def __init__(self, sides: Sequence[Side], allowed: Collection[str]) -> None:
+        self.sides, self._adjusted, self._allowed = list(sides), list(sides), allowed
+        self._known: list[Cause] = []
         #: Our id for each of theirs, once they are known to number their tokens differently.
-        self._ours: dict[int, int | None] = {}
+        self._our_ids: dict[int, int | None] = {}
         self._left_out: list[str] = []
         self._tried = Counter[Hashable]()
         #: How many texts still differed when the search stopped.
         self.untraced = 0
-        for stage in known:
-            self._look_past(stage)
 
     def matching_special(self) -> "Search":
-        """The same search, with special tokens matched in the text."""
-        ours, theirs = (Loaded(side.tokenizer, "all") for side in self.sides if side.tokenizer)
-        return Search((ours, theirs), self._allowed, self._known)
-
-    def views(self, case: Case, sides: Sequence[Side] = ()) -> tuple[View, View]:
-        (ours, theirs), reader = sides or self.sides, self.sides[0].tokenizer
-        return View(ours, case.ours, reader), View(theirs, case.theirs, theirs.tokenizer or reader)
+        """A search past the same causes, with special tokens matched in the text."""
+        search = Search([side.matching_special() for side in self.sides], self._allowed)
+        search._adjusted = [side.matching_special() for side in self._adjusted]
+        search._known, search._our_ids = list(self._known), self._our_ids
+        return search
 
     def agree(self, case: Case) -> bool:
         """Whether both give the same tokens, under ids that differ in no new way."""
         if case.ours == case.theirs:
             return True
-        return bool(self._ours) and case.ours == list(map(self._ours.get, case.theirs))
+        return bool(self._our_ids) and case.ours == list(map(self._our_ids.get, case.theirs))
 
     def trace(self, tried: Iterable[Case], kind: str) -> list[Difference]:
         """A difference for each text that was shrunk. Several may have one cause."""
         differing = [case for case in tried if not self.agree(case)]
-        pending = self._unexplained([case.text for case in differing]) if self._known else differing
+        pending = self._unexplained(case.text for case in differing) if self._known else differing
+        port = self.sides[1].port
+        tries = _MOST_TRACED_IF_SLOW if port and port.is_slow else _MOST_TRACED
         found: list[Difference] = []
         shapes: dict[str, Hashable] = {}
-        # An allowed cause must not use up the tries, or it could hide one that is not allowed.
-        while pending and self._refused(found) < self.sides[1].most_traced:
-            shapes |= {case.text: self._shape(case) for case in pending if case.text not in shapes}
-            fresh = [
-                case
-                for case in pending
-                if self._tried[shapes[case.text]]
-                < (1 if len(case.text) > _LONG_TEXT else _TRIES_OF_A_SHAPE)
-            ]
-            if not fresh:
-                break
-            case = min(fresh, key=lambda case: (self._tried[shapes[case.text]], *readable(case)))
-            self._tried[shapes[case.text]] += 1
+        while tries and (case := self._next(pending, shapes)):
             found.append(difference := self._explained(case, kind))
-            if difference.stage.is_total:
+            if difference.cause.is_total:
                 return found
-            if self._look_past(difference.stage):
-                pending, shapes = self._unexplained([case.text for case in pending]), {}
+            # An allowed cause must not use up the tries, or it could hide one that is not allowed.
+            if not difference.cause.is_among(self._allowed):
+                tries -= 1
+            if self._look_past(difference.cause):
+                pending, shapes = self._unexplained(case.text for case in pending), {}
             elif left_out := difference.text:
                 self._left_out.append(left_out)
-                touched = [case.text for case in pending if left_out in case.text]
-                pending = [case for case in pending if left_out not in case.text]
-                pending += self._unexplained(touched)
+                touched = self._unexplained(case.text for case in pending if left_out in case.text)
+                pending = [case for case in pending if left_out not in case.text] + touched
         self.untraced += len(pending)
         return found
 
-    def _refused(self, found: Iterable[Difference]) -> int:
-        return sum(not difference.stage.is_among(self._allowed) for difference in found)
+    def _next(self, pending: Sequence[Case], shapes: dict[str, Hashable]) -> Case | None:
+        """The most readable text of the shape that was tried least, which counts as a try."""
+        shapes |= {case.text: self._shape(case) for case in pending if case.text not in shapes}
 
-    def _look_past(self, stage: Stage) -> bool:
+        def tries(case: Case) -> int:
+            return self._tried[shapes[case.text]]
+
+        most = {True: 1, False: _TRIES_OF_A_SHAPE}
+        fresh = [case for case in pending if tries(case) < most[len(case.text) > _LONG_TEXT]]
+        if chosen := min(fresh, key=lambda case: (tries(case), readable(case)), default=None):
+            self._tried[shapes[chosen.text]] += 1
+        return chosen
+
+    def _shape(self, case: Case) -> Hashable:
+        """How a text differs, in outline. Texts of one shape are likely to have one cause."""
+        ours, theirs = traces = case.traces(self.sides)
+        start = first_difference(ours.tokens, theirs.tokens)
+        written = max((b"".join(trace.tokens[start : start + 1]) for trace in traces), key=len)
+        classes = (unicodedata.category(c)[0] for c in written.decode(errors="replace"))
+        return (
+            tuple(kind for kind, _ in groupby(classes))[:3],
+            tuple(trace.is_added(id) for trace in traces for id in trace.ids[start : start + 2]),
+            ours.joined == theirs.joined,
+            len(ours.joined) < len(theirs.joined),
+        )
+
+    def _look_past(self, cause: Cause) -> bool:
         """Take note of a cause. The answer is whether that may change what any text shows."""
-        if any(known.cause == stage.cause for known in self._known):
+        if any(known.key == cause.key for known in self._known):
             return False
-        self._known.append(stage)
-        if stage.by_tokens and (theirs := self.sides[1].tokenizer):
-            ids = {meaning: id for id, meaning in _meanings(self.sides[0].tokenizer).items()}
-            self._ours = {id: ids.get(meaning) for id, meaning in _meanings(theirs).items()}
-        if stage.adjustment:
-            side, adjustment = stage.adjustment
-            is_other = side.tokenizer is not self.sides[0].tokenizer
-            self._adjusted[is_other].adjustments.append(adjustment)
-        return bool(stage.adjustment or stage.edit or stage.by_tokens)
+        self._known.append(cause)
+        if cause.adjusted:
+            self._adjusted[cause.adjusted.place] = cause.adjusted
+        elif cause.name == "ids" and not self.sides[1].port:
+            ours, theirs = map(_meanings, self.sides)
+            ids = {meaning: id for id, meaning in enumerate(ours)}
+            self._our_ids = dict(enumerate(map(ids.get, theirs)))
+            return True
+        return bool(cause.adjusted or cause.edit)
 
     def _edited(self, text: str) -> str:
         """One edit can make work for another, so they go on until the text stays the same."""
         seen = set()
         while text not in seen:
             seen.add(text)
-            for stage in self._known:
-                text = stage.edit(text) if stage.edit else text
+            for cause in self._known:
+                text = cause.edit(text) if cause.edit else text
             for left_out in self._left_out:
                 text = text.replace(left_out, "")
         return text
@@ -168,7 +177,7 @@ class Search:
         """Those of the texts, as edited, that differ in spite of all that is known."""
         edited = list(dict.fromkeys(map(self._edited, texts)))
         found = [case for case in cases(self._adjusted, edited) if not self.agree(case)]
-        if not any(side.adjustments for side in self._adjusted):
+        if not any(cause.adjusted for cause in self._known):
             return found
         # What an adjustment alone brings about is no difference between the two.
         plain = cases(self.sides, [case.text for case in found])
@@ -179,24 +188,10 @@ class Search:
         differing = {case.text for case in self._unexplained(texts)}
         return [self._edited(text) in differing for text in texts]
 
-    def _shape(self, case: Case) -> Hashable:
-        """How a text differs, in outline. Texts of one shape are likely to have one cause."""
-        ours, theirs = views = self.views(case)
-        start = first_difference(ours.tokens, theirs.tokens)
-        near = slice(start, start + 1)
-        written = max((b"".join(view.tokens[near]) for view in views), key=len)
-        classes = (unicodedata.category(c)[0] for c in written.decode(errors="replace"))
-        return (
-            tuple(kind for kind, _ in groupby(classes))[:3],
-            tuple(is_apart(view, id) for view in views for id in view.ids[start : start + 2]),
-            ours.joined == theirs.joined,
-            len(ours.joined) < len(theirs.joined),
-        )
-
     def _explained(self, case: Case, kind: str) -> Difference:
         text, minimal = shrink(case.text, self._differ)
         for again in self._unexplained([text]):
-            stage = likely_stage(again.text, *self.views(again, self._adjusted))
+            cause = locate(*again.traces(self._adjusted))
             for plain in cases(self.sides, [again.text]):
-                return Difference(plain.text, minimal, kind, self.views(plain), stage)
-        return Difference(case.text, False, kind, self.views(case), _STATE)
+                return Difference(plain.traces(self.sides), cause, kind, minimal)
+        return Difference(case.traces(self.sides), _STATE, kind, minimal=False)

@@ -1,48 +1,91 @@
-"""The two things that are compared: a tokenizer that we can load, or a port that only gives ids."""
+"""The two things that are compared, and what each of them makes of a text."""
 
-import operator
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 from audit import adapters
+from audit.adapters import tokenizer_json
+from audit.adapters.export import scored_json
+from audit.adapters.sentencepiece import SentencePiece
+from audit.adapters.tokenizer_json import Json
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import splitter
+from audit.core import files, spelling
 from audit.core.errors import AuditError, first_line
-from audit.core.tokenizer import AllowedSpecial, Tokenizer
-from audit.verifying.stated import Stated
+from audit.core.tokenizer import Tokenizer
+from audit.verifying.ports import Answer, Failed, Port
+
+_FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
+#: What is done to a text before a side gets it, and to the ids that it gives.
+Adjustment = tuple[Callable[[str], str], Callable[[list[int]], list[int]]]
 
 
-@dataclass(frozen=True)
-class Failed:
-    """In place of ids, where an implementation gave none."""
+class Side:
+    """A tokenizer, or a port of it. Of a port, all that describes a file is empty."""
 
-    cause: str
+    def __init__(self, place: int, reader: Tokenizer, port: Port | None = None) -> None:
+        #: 0 for the reference and 1 for the other, also in an adjusted copy.
+        self.place = place
+        #: Says what the ids stand for. A port's are read in the reference's vocabulary.
+        self.reader, self.port = reader, port
+        self.name = port.name if port else f"{reader.name} ({reader.implementation})"
+        self.format = None if port else reader.source.format
+        self.matches_special = False
+        self._adjustments: tuple[Adjustment, ...] = ()
 
+    def matching_special(self) -> Self:
+        side = copy(self)
+        side.matches_special = True
+        return side
 
-Answer = list[int] | Failed
+    def adjusted(
+        self, text: Callable[[str], str] = str, ids: Callable[[list[int]], list[int]] = list
+    ) -> Self:
+        """This side as it would be without a difference that is known."""
+        side = copy(self)
+        side._adjustments = (*self._adjustments, (text, ids))
+        return side
 
+    def prepared(self, text: str) -> str:
+        for change, _ in self._adjustments:
+            text = change(text)
+        return text
 
-class Side(ABC):
-    name: str
-    #: `None` for a port, whose vocabulary we cannot see.
-    tokenizer: Tokenizer | None = None
-    matches_special = False
-    adjustments: Sequence["Adjustment"] = ()
-    #: How many texts of a batch are shrunk, in the search for further causes.
-    most_traced = 30
-
-    @abstractmethod
     def answers(self, texts: Sequence[str]) -> list[Answer]:
-        """One answer for each text."""
+        encode = self.port.answers if self.port else self._encode
+        answers = encode([self.prepared(text) for text in texts]) if texts else []
+        for _, change in self._adjustments:
+            answers = [ids if isinstance(ids, Failed) else change(ids) for ids in answers]
+        return answers
+
+    def _encode(self, texts: Sequence[str]) -> list[Answer]:
+        try:
+            allowed = "all" if self.matches_special else ()
+            encoded = self.reader.encode_batch(texts, allowed_special=allowed)
+        except AuditError as error:
+            if len(texts) == 1:
+                return [Failed(first_line(error))]
+            half = len(texts) // 2
+            return self._encode(texts[:half]) + self._encode(texts[half:])
+        ids = encoded.ids.tolist()
+        return [ids[start:end] for start, end in pairwise(encoded.offsets.tolist())]
+
+    def traces(self, *texts: str) -> list["Trace"]:
+        """A text on which this side fails has no ids."""
+        answers = zip(texts, self.answers(texts), strict=True)
+        return [Trace(self, text, ids if isinstance(ids, list) else []) for text, ids in answers]
 
     @cached_property
     def own(self) -> OwnTokenizer | None:
+        """The same tokenizer under our encoder, which can show its pieces and its merges."""
         try:
-            return adapters.own_engine(self.tokenizer) if self.tokenizer else None
+            return None if self.port else adapters.own_engine(self.reader)
         except AuditError:
             return None
 
@@ -50,110 +93,133 @@ class Side(ABC):
     def bpe(self) -> BpeVocabulary | None:
         return self.own.bpe if self.own else None
 
-    @cached_property
-    def stated(self) -> Stated:
-        return Stated(self.tokenizer)
+    def pieces(self, text: str) -> list[bytes] | None:
+        """The text after the split, where we can tell."""
+        text = self.prepared(text)
+        if own := self.own:
+            parts = own.pieces(text)
+            return [p.encode() if isinstance(p, str) else own.token_bytes(p) for p in parts]
+        if not self.port and (pattern := self.reader.pattern):
+            return [piece.encode() for piece in splitter.pieces(pattern, text)]
+        return None
 
     @cached_property
-    def known(self) -> set[bytes] | None:
-        return set(self.tokenizer.vocabulary.ordinary.values()) if self.tokenizer else None
+    def tokens(self) -> set[bytes]:
+        return set() if self.port else set(self.reader.vocabulary.ordinary.values())
 
     @cached_property
     def special_ids(self) -> set[int]:
-        return set(self.tokenizer.vocabulary.special.values()) if self.tokenizer else set()
-
-    def pieces(self, text: str) -> list[str] | None:
-        """The text after the split, where we can tell."""
-        if own := self.own:
-            return [
-                p if isinstance(p, str) else own.token_bytes(p).decode(errors="replace")
-                for p in own.pieces(text)
-            ]
-        pattern = self.tokenizer and self.tokenizer.pattern
-        return splitter.pieces(pattern, text) if pattern else None
-
-
-class Loaded(Side):
-    tokenizer: Tokenizer
-
-    def __init__(self, tokenizer: Tokenizer, allowed: AllowedSpecial = ()) -> None:
-        self.name = f"{tokenizer.name} ({tokenizer.implementation})"
-        self.tokenizer, self._allowed = tokenizer, allowed
-        self.matches_special = bool(allowed)
-
-    def answers(self, texts: Sequence[str]) -> list[Answer]:
-        try:
-            encoded = self.tokenizer.encode_batch(texts, allowed_special=self._allowed)
-        except AuditError as error:
-            if len(texts) <= 1:
-                return [Failed(first_line(error)) for _ in texts]
-            half = len(texts) // 2
-            return self.answers(texts[:half]) + self.answers(texts[half:])
-        ids = encoded.ids.tolist()
-        return [ids[start:end] for start, end in pairwise(encoded.offsets.tolist())]
-
-
-class Function(Side):
-    """A Python function from a text to its ids."""
-
-    def __init__(self, encode: Callable[[str], Iterable[int]]) -> None:
-        self.name, self._encode = getattr(encode, "__qualname__", "the function"), encode
-
-    def answers(self, texts: Sequence[str]) -> list[Answer]:
-        return [self._answer(text) for text in texts]
-
-    def _answer(self, text: str) -> Answer:
-        try:
-            return [operator.index(id) for id in self._encode(text)]
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # a panic in a Rust extension is no `Exception`
-            return Failed(f"{type(error).__name__}: {first_line(error)}")
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """A change to one side that undoes a known difference."""
-
-    #: Whether a space goes before a text that starts without one, and before one that has one.
-    before_word: bool = False
-    before_space: bool = False
-    #: An id to take out of every answer, and a number to add to the others.
-    without: int | None = None
-    shift: int = 0
-
-    def text(self, text: str) -> str:
-        adds = self.before_space if text.startswith(" ") else self.before_word
-        return " " + text if adds and text else text
-
-    def answer(self, answer: Answer) -> Answer:
-        if isinstance(answer, Failed):
-            return answer
-        return [id + self.shift for id in answer if id != self.without]
-
-
-class Adjusted(Side):
-    """A side as it would be without the differences that are known."""
-
-    def __init__(self, side: Side) -> None:
-        self._side, self.name, self.tokenizer = side, side.name, side.tokenizer
-        self.matches_special, self.stated = side.matches_special, side.stated
-        self.adjustments: list[Adjustment] = []
-
-    def _text(self, text: str) -> str:
-        for adjustment in self.adjustments:
-            text = adjustment.text(text)
-        return text
-
-    def answers(self, texts: Sequence[str]) -> list[Answer]:
-        answers = self._side.answers([self._text(text) for text in texts]) if texts else []
-        for adjustment in self.adjustments:
-            answers = [adjustment.answer(answer) for answer in answers]
-        return answers
+        return set(self.reader.vocabulary.special.values())
 
     @cached_property
-    def own(self) -> OwnTokenizer | None:
-        return self._side.own
+    def document(self) -> Json:
+        """The `tokenizer.json` as it is written, with the settings that we encode without."""
+        if self.format != "huggingface":
+            return {}
+        return dict(
+            files.parse_json(files.decode(self.reader.source.content, self.name), self.name)
+        )
 
-    def pieces(self, text: str) -> list[str] | None:
-        return self._side.pieces(self._text(text))
+    @cached_property
+    def flags(self) -> dict[str, set[str]]:
+        """The flags that are set for each added or special token, by its text."""
+        flags = {} if self.port else {name: {"special"} for name in self.reader.vocabulary.special}
+        for token in self.document.get("added_tokens") or ():
+            flags[token["content"]] = {flag for flag in _FLAGS if token.get(flag)}
+        return flags
+
+    @cached_property
+    def user_defined(self) -> set[bytes]:
+        """The symbols that SentencePiece, or llama.cpp after it, matches before it merges."""
+        if self.format == "gguf":
+            return set(map(self.reader.token_bytes, self.reader.vocabulary.added))
+        if not self.port and isinstance(self.reader, SentencePiece):
+            pieces = (p.piece for p in self.reader.proto.pieces if p.type == p.USER_DEFINED)
+            return {piece.replace("▁", " ").encode() for piece in pieces}
+        return set()
+
+    @cached_property
+    def space_mark(self) -> str | None:
+        """What a space has become when the model sees it, where the file marks it."""
+        if not self.document:
+            return "Ġ" if self.reader.vocabulary.unknown is None else "▁"
+        if tokenizer_json.is_byte_level(self.document | {"decoder": None}):
+            return "Ġ"
+        parts = [*map(self.document.get, ("normalizer", "piece_normalizer", "pre_tokenizer"))]
+        return "▁" if "▁" in json.dumps(parts, ensure_ascii=False) else None
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        """The tokens as a `tokenizer.json` writes them, whatever the pipeline makes of them."""
+        if self.document:
+            vocab = self.document["model"]["vocab"]
+            return set(vocab) if isinstance(vocab, dict) else {row[0] for row in vocab}
+        if self.space_mark != "▁":
+            return set(map(spelling.spell, self.tokens))
+        vocabulary = self.reader.vocabulary
+        return {scored_json.spell(vocabulary, id) for id in vocabulary.ordinary}
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One side's ids for a text, and what they show of each stage. A port shows as much."""
+
+    side: Side
+    text: str
+    ids: list[int]
+
+    @property
+    def name(self) -> str:
+        return self.side.name
+
+    @cached_property
+    def tokens(self) -> list[bytes]:
+        return [self.token(id) for id in self.ids]
+
+    def token(self, id: int) -> bytes:
+        try:
+            return self.side.reader.token_bytes(id)
+        except AuditError:
+            return f"<no token {id}>".encode()
+
+    def is_added(self, id: int) -> bool:
+        """Whether a token is matched in the text before the model sees that."""
+        side, vocabulary = self.side, self.side.reader.vocabulary
+        is_listed = id in vocabulary.added or id in side.special_ids
+        return id != vocabulary.unknown and (is_listed or self.token(id) in side.user_defined)
+
+    @property
+    def added(self) -> list[tuple[int, bytes]]:
+        return [(id, self.token(id)) for id in self.ids if self.is_added(id)]
+
+    @property
+    def flags(self) -> dict[str, set[str]]:
+        """Those of each added token that the text may hold."""
+        folded = self.text.lower()
+        return {name: flags for name, flags in self.side.flags.items() if name.lower() in folded}
+
+    @property
+    def unknown(self) -> list[int]:
+        """The places of the unknown token."""
+        return [at for at, id in enumerate(self.ids) if id == self.side.reader.vocabulary.unknown]
+
+    @cached_property
+    def joined(self) -> bytes:
+        return b"".join(self.tokens)
+
+    @cached_property
+    def leading_spaces(self) -> tuple[int, ...]:
+        """How many spaces this side's tokens start with, if a text starts with none, one, two."""
+        spelled = (trace.joined for trace in self.side.traces("a", " a", "  a"))
+        return tuple(len(text) - len(text.lstrip(b" ")) for text in spelled)
+
+    @property
+    def spelled(self) -> bytes:
+        """`joined`, less the space that this side puts before the text."""
+        bare, spaced, _ = self.leading_spaces
+        adds = spaced > 1 if self.text.startswith(" ") else bare > 0
+        return self.joined.removeprefix(b" ") if adds else self.joined
+
+    @property
+    def changes_text(self) -> bool:
+        return self.spelled != self.text.encode()

@@ -1,39 +1,144 @@
-"""`verify`: from SPECs, a port and corpora to a verdict."""
+"""Checking that two implementations of a tokenizer agree, token for token."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from audit import corpora
 from audit.adapters.load import load_each
 from audit.analyses.parity import other_engine
-from audit.core.display import listing
-from audit.core.errors import AuditError, first_line
-from audit.core.progress import Progress
+from audit.core.batches import in_batches
+from audit.core.display import listing, plural
+from audit.core.errors import AuditError, choose, first_line
+from audit.core.progress import QUIET, Progress
+from audit.core.tokenizer import Tokenizer
 from audit.corpora import Reading
-from audit.verifying import verdict as verifying
-from audit.verifying.command import Command
-from audit.verifying.sides import Loaded, Side
+from audit.verifying import decoding, in_use, inputs
+from audit.verifying.causes import CAUSES, Cause, as_flag, quoted
+from audit.verifying.ports import Failed, Port
+from audit.verifying.search import Case, Difference, Search
+from audit.verifying.sides import Side
+from audit.verifying.verdict import Verdict
 
 
 def verify(
     specs: Sequence[str],
-    port: Command | None,
+    port: Port | None,
     corpus: Sequence[str],
     reading: Reading,
     pattern: str | None,
     seed: int,
     allow: Sequence[str],
     progress: Progress,
-) -> verifying.Verdict:
+) -> Verdict:
     """The first SPEC against the second, or the `port`, or else its own other engine."""
     tokenizer, *second = load_each(specs, pattern=pattern)
     try:
-        other: Side = port or Loaded(second[0] if second else other_engine(tokenizer))
+        other = port or (second[0] if second else other_engine(tokenizer))
     except AuditError as error:
         advice = "Name a second implementation with --against or --against-command."
         raise AuditError(f"{first_line(error)}.\n{advice}") from None
     entries = corpora.entries_of(corpus, reading, progress) if corpus else ()
-    texts = (entry.text for entry in entries)
-    verdict = verifying.verify(tokenizer, other, texts, seed, progress, allow)
-    if corpus and verdict.passed and "the corpus" not in verdict.agreed:
+    verdict = compare(tokenizer, other, (entry.text for entry in entries), seed, progress, allow)
+    if corpus and verdict.passed and inputs.CORPUS not in verdict.agreed:
         raise AuditError(f"{listing(corpus)} holds no text.\nCheck that it is the one you meant.")
     return verdict
+
+
+def compare(
+    reference: Tokenizer,
+    other: Tokenizer | Port,
+    corpus: Iterable[str] = (),
+    seed: int = 0,
+    progress: Progress = QUIET,
+    allow: Iterable[str] = (),
+) -> Verdict:
+    """Try both on each kind of input in turn, and trace what differs to its causes."""
+    allowed = [as_flag(cause) for cause in allow]
+    for cause in allowed:
+        choose("cause", cause, {name: name for name in CAUSES if name != "state"})
+    a = Side(0, reference)
+    b = Side(1, reference, other) if isinstance(other, Port) else Side(1, other)
+    for side in (a, b):
+        side.reader.encode("a")  # one that cannot encode at all is bad input, not a difference
+    settings, not_compared = in_use.compare(a, b)
+    notes = list(dict.fromkeys([*_limits(a, b), *not_compared]))
+    verdict = Verdict((a.name, b.name), notes=notes, allowed=allowed)
+    verdict.add(settings)
+    plain = Search((a, b), allowed)
+    for kind, texts in inputs.trials(a, b, corpus, seed):
+        if not texts:
+            continue
+        search = plain.matching_special() if kind == inputs.MATCHED else plain
+        with progress.stage(f"Trying {kind}"):
+            for batch in in_batches(texts):
+                _try(batch, kind, search, verdict)
+                if any(found.cause.is_total for found in verdict.differences):
+                    verdict.notes.append("With a cause this wide, no other was looked for.")
+                    return verdict
+    if not inputs.matched_by_both(a, b):
+        verdict.add(_renumbered_special(a, b))
+    if plain.untraced and verdict.refused:
+        verdict.notes.append(
+            f"Not every text that differs was traced: {plain.untraced:,} more may have these "
+            "causes, or others. Mend or allow these, and verify again."
+        )
+    elif plain.untraced:
+        verdict.notes.append(
+            f"{plural(plain.untraced, 'more text')} were not traced, as each differs in the same "
+            "way as texts whose cause is allowed."
+        )
+    if inputs.MERGES in verdict.agreed and not verdict.differences:
+        verdict.notes.append("The two list their merges differently, but no text tried shows it.")
+    return verdict
+
+
+def _try(texts: Sequence[str], kind: str, search: Search, verdict: Verdict) -> None:
+    """Count each text and trace those that differ. Decoding is compared until it differs once."""
+    sides, tried = search.sides, []
+    for text, a, b in zip(texts, *(side.answers(texts) for side in sides), strict=True):
+        if isinstance(a, Failed) or isinstance(b, Failed):
+            verdict.failures += 1
+            side, failed = (sides[0], a) if isinstance(a, Failed) else (sides[1], b)
+            assert isinstance(failed, Failed)
+            if verdict.first_failure is None:
+                verdict.first_failure = f"{side.name} failed on {quoted(text)}: {failed.cause}"
+            continue
+        tried.append(Case(text, a, b))
+        if a == b:
+            verdict.agreed[kind] = verdict.agreed.get(kind, 0) + 1
+            verdict.tokens += len(a)
+        else:
+            verdict.differing += 1
+    verdict.add(search.trace(tried, kind))
+    is_settled = any(found.decoded or found.cause.is_total for found in verdict.differences)
+    if not (is_settled or sides[1].port or kind in inputs.NOT_DECODED):
+        alike = list(filter(search.agree, tried))
+        verdict.decoded += len(alike)
+        verdict.add(decoding.differences(search, alike, kind))
+
+
+def _renumbered_special(a: Side, b: Side) -> Iterator[Difference]:
+    """Where no text gives a special token, as in SentencePiece, its ids are compared by name."""
+    theirs = b.reader.vocabulary.special
+    for name, id in a.reader.vocabulary.special.items():
+        if theirs.get(name, id) != id:
+            evidence = f"{quoted(name)} is {id} in {a.name} and {theirs[name]} in {b.name}."
+            cause = Cause("special tokens", evidence, "renumbered")
+            traces = Case(name, [id], [theirs[name]]).traces((a, b))
+            yield Difference(traces, cause, "the names of special tokens")
+
+
+def _limits(ours: Side, other: Side) -> Iterator[str]:
+    """What the comparison does not show."""
+    a, b = ours.reader, other.reader
+    if other.port:
+        if a.vocabulary.special:
+            yield "Special tokens were sent as plain text only, so their ids were not compared."
+        yield f"Decoding was not compared, as {other.name} only gives ids."
+    elif (a.source.fingerprint, a.implementation) == (b.source.fingerprint, b.implementation):
+        yield "Both sides are one vocabulary under one library, so they could hardly differ."
+    for one, rest in ((a, b.vocabulary.special), (b, a.vocabulary.special)):
+        if alone := [name for name in one.vocabulary.special if name not in rest]:
+            yield (
+                f"{plural(len(alone), 'special token')} of {one.name}, such as {alone[0]}, "
+                "had no counterpart on the other side to be compared with."
+            )

@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
+from audit import adapters
 from audit.adapters.hard_cases import shrink
 from audit.bpe.split import patterns
 from audit.testing import assert_same_tokens
 from audit.verifying import inputs
-from audit.verifying.sides import Function, Loaded
-from audit.verifying.verdict import verify
+from audit.verifying.ports import of_function
+from audit.verifying.verify import compare
 from tests.support import (
     GPT2,
     RANK_VOCABULARIES,
@@ -58,9 +59,9 @@ def brief(monkeypatch):
 
 def against(reference, document, folder):
     port = audit.load(convert.write(folder / "tokenizer.json", document))
-    verdict = verify(reference, Loaded(port))
-    assert len(verdict.differences) <= 1, [found.stage for found in verdict.differences]
-    if found := verdict.difference:
+    verdict = compare(reference, port)
+    assert len(verdict.differences) <= 1, [found.cause for found in verdict.differences]
+    for found in verdict.refused:
         assert_minimal(found.text, reference.encode, port.encode)
     return verdict
 
@@ -85,7 +86,7 @@ def test_a_faithful_conversion_passes_and_says_what_it_left_out(small, tmp_path)
 def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
     plant, stage = FAULTS[fault]
     plant(document := convert.converted("cl100k_base", "cl100k", SMALL))
-    assert against(small, document, tmp_path).difference.stage.name == stage
+    assert against(small, document, tmp_path).refused[0].cause.name == stage
 
 
 @pytest.mark.slow
@@ -94,7 +95,7 @@ def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
 def test_a_fault_planted_in_all_of_cl100k(tmp_path, fault):
     plant, stage = FAULTS[fault]
     plant(document := convert.converted("cl100k_base", "cl100k"))
-    assert against(tokenizer("cl100k_base"), document, tmp_path).difference.stage.name == stage
+    assert against(tokenizer("cl100k_base"), document, tmp_path).refused[0].cause.name == stage
 
 
 @pytest.mark.slow
@@ -102,9 +103,9 @@ def test_a_fault_planted_in_all_of_cl100k(tmp_path, fault):
 def test_the_pattern_of_cl100k_pasted_as_it_is(tmp_path):
     reference, document = tokenizer("cl100k_base"), convert.converted("cl100k_base", "cl100k")
     convert.with_pattern(document, reference.pattern)
-    found = against(reference, document, tmp_path).difference
-    assert found.stage.name == "split pattern"
-    assert "write {1,3}" in found.stage.evidence
+    found = against(reference, document, tmp_path).refused[0]
+    assert found.cause.name == "split pattern"
+    assert "write {1,3}" in found.cause.evidence
     assert len(found.text) == 4
     assert found.text.isdigit()
 
@@ -113,9 +114,9 @@ def test_the_pattern_of_cl100k_pasted_as_it_is(tmp_path):
 @pytest.mark.usefixtures("brief")
 def test_llama3_without_whole_piece_lookup(tmp_path):
     convert.without_lookup(document := convert.converted("llama3", "llama3"))
-    found = against(tokenizer("llama3"), document, tmp_path).difference
-    assert found.stage.name == "whole-piece lookup"
-    assert len(found.views[0].ids) == 1 < len(found.views[1].ids)
+    found = against(tokenizer("llama3"), document, tmp_path).refused[0]
+    assert found.cause.name == "whole-piece lookup"
+    assert len(found.traces[0].ids) == 1 < len(found.traces[1].ids)
 
 
 @pytest.mark.usefixtures("brief")
@@ -124,11 +125,11 @@ def test_swapped_merges_that_no_token_holds_together_are_still_found(tmp_path):
     reference = audit.load(convert.write_ranks(tmp_path / "r.tiktoken", ranks, "gpt2"))
     document = convert.document_of(ranks, patterns.NAMED["gpt2"])
     convert.swap_merges(document, ("q", "j"), ("j", "z"))
-    found = against(reference, document, tmp_path).difference
+    found = against(reference, document, tmp_path).refused[0]
     assert (found.text, found.found_in) == ("qjz", "merges in another order")
-    assert found.stage.name == "merge order"
-    assert 'joins "q" and "j", ' in found.stage.evidence
-    assert found.stage.evidence.endswith('joins "j" and "z".')
+    assert found.cause.name == "merge order"
+    assert 'joins "q" and "j", ' in found.cause.evidence
+    assert found.cause.evidence.endswith('joins "j" and "z".')
 
 
 @pytest.mark.usefixtures("brief")
@@ -144,9 +145,9 @@ def test_swapped_merges_that_never_compete_pass_with_a_note(tmp_path):
 
 
 def test_another_vocabulary_is_not_taken_for_shifted_ids(small, tmp_path):
-    found = against(small, convert.converted("r50k_base", "cl100k", SMALL), tmp_path).difference
-    assert found.stage.name == "vocabulary"
-    assert "two vocabularies" in found.stage.evidence
+    found = against(small, convert.converted("r50k_base", "cl100k", SMALL), tmp_path).refused[0]
+    assert found.cause.name == "vocabulary"
+    assert "two vocabularies" in found.cause.evidence
 
 
 @pytest.mark.usefixtures("brief")
@@ -154,14 +155,14 @@ def test_a_special_token_under_another_id(small, tmp_path):
     ranks, pattern = convert.ranks_of("cl100k_base", SMALL), patterns.NAMED["cl100k"]
     document = convert.document_of(ranks, pattern, {"<|pad|>": SMALL, "<|end|>": SMALL + 1})
     port = audit.load(convert.write(tmp_path / "tokenizer.json", document))
-    found = verify(small, Loaded(port)).difference
-    assert (found.text, found.stage.name) == ("<|end|>", "special tokens")
-    assert [view.ids for view in found.views] == [[SMALL], [SMALL + 1]]
+    found = compare(small, port).refused[0]
+    assert (found.text, found.cause.name) == ("<|end|>", "special tokens")
+    assert [trace.ids for trace in found.traces] == [[SMALL], [SMALL + 1]]
 
 
 def ports(small):
     """Faulty ports of which only the ids can be seen."""
-    encode, bpe = small.encode, Loaded(small).bpe
+    encode, bpe = small.encode, adapters.own_engine(small).bpe
 
     def split_by(pattern):
         find = regex.compile(pattern).findall
@@ -206,24 +207,26 @@ def ports(small):
 )
 def test_the_stage_is_named_from_ids_alone(small, port, stage):
     encode = ports(small)[port]
-    found, *others = verify(small, Function(encode)).differences
-    assert found.stage.name == stage, found.stage.evidence
+    found, *others = compare(small, of_function(encode)).differences
+    assert found.cause.name == stage, found.cause.evidence
     # The ports that split with `regex` do follow another version of Unicode.
-    assert {other.stage.name for other in others} <= {"Unicode version"}
+    assert {other.cause.name for other in others} <= {"Unicode version"}
     assert_minimal(found.text, small.encode, encode)
 
 
 def test_a_port_whose_answers_depend_on_earlier_texts(small):
     calls = iter(range(10**9))
-    found = verify(small, Function(lambda t: small.encode(t) + [0] * (next(calls) == 9))).difference
-    assert (found.stage.name, found.minimal) == ("state", False)
+    found = compare(
+        small, of_function(lambda t: small.encode(t) + [0] * (next(calls) == 9))
+    ).refused[0]
+    assert (found.cause.name, found.minimal) == ("state", False)
 
 
 @pytest.mark.usefixtures("brief")
 def test_a_failure_of_the_library_is_not_a_pass(small):
     million = " " * 1_000_001 + "x"
-    verdict = verify(small, Loaded(small), [million, "fine"])
-    assert (verdict.passed, verdict.failures, verdict.difference) == (False, 1, None)
+    verdict = compare(small, small, [million, "fine"])
+    assert (verdict.passed, verdict.failures, verdict.refused) == (False, 1, [])
     assert verdict.agreed["the corpus"] == 1
     assert "1,000,002 characters" in verdict.summary
 
@@ -286,7 +289,7 @@ def test_the_command_shows_both_sides_and_exits_1(small, tmp_path):
     done = tokaudit(*arguments)
     assert done.returncode == 1
     assert "Likely stage: normaliser" in done.stdout
-    found = json.loads(tokaudit(*arguments, "--json").stdout)["difference"]
+    found = json.loads(tokaudit(*arguments, "--json").stdout)["differences"][0]
     assert str(found["ids"][0]) == str(small.encode(found["text"])) in done.stdout
     assert found["ids"][1] == small.encode(unicodedata.normalize("NFC", found["text"]))
 
@@ -320,7 +323,7 @@ def test_our_encoder_passes_against_tiktoken(spec):
 
 @pytest.mark.slow
 def test_unrelated_tokenizers_differ():
-    assert not verify(tokenizer(XLMR), Loaded(tokenizer("mistral-v1"))).passed
+    assert not compare(tokenizer(XLMR), tokenizer("mistral-v1")).passed
 
 
 @pytest.mark.slow

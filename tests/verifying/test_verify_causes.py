@@ -7,19 +7,17 @@ from pathlib import Path
 
 import pytest
 from tokenizers.processors import TemplateProcessing
-from typer.testing import CliRunner
 
 import audit
-from audit import cli
 from audit.catalog import hub
 from audit.core.spelling import spell
 from audit.testing import assert_same_tokens
 from audit.verifying import inputs
-from audit.verifying.sides import Function, Loaded
-from audit.verifying.verdict import verify
-from audit.verifying.views import CAUSES, as_cause
+from audit.verifying.causes import CAUSES, as_flag
+from audit.verifying.ports import of_function
+from audit.verifying.verify import compare
 from tests.folders import make
-from tests.support import DATA, GPT2, T5, available, tokenizer
+from tests.support import DATA, GPT2, T5, available, tokaudit, tokenizer
 from tests.verifying import conversions as convert
 
 BROKEN = DATA / "broken"
@@ -53,11 +51,11 @@ def variant(tmp_path):
 
 def compared(a, b=None):
     other = audit.load(a, engine="own") if b is None else audit.load(b)
-    return verify(audit.load(a), Loaded(other))
+    return compare(audit.load(a), other)
 
 
 def stages(verdict):
-    return sorted(found.stage.name for found in verdict.differences)
+    return sorted(found.cause.name for found in verdict.differences)
 
 
 def add(content="<m>", **flags):
@@ -87,20 +85,20 @@ def test_a_pipeline_that_does_not_fit_is_not_blamed_on_the_vocabulary(tmp_path, 
         (SOUND, variant(pre_tokenizer=metaspace)),
     ]:
         (found,) = compared(sound, unfit).differences
-        assert found.stage.name == "pipeline"
-        assert f"That of {unfit} (tokenizers) does not fit" in found.stage.evidence
-        assert "every space is lost" in found.stage.evidence
+        assert found.cause.name == "pipeline"
+        assert f"That of {unfit} (tokenizers) does not fit" in found.cause.evidence
+        assert "every space is lost" in found.cause.evidence
 
 
 def test_truncation_fails_unless_it_is_allowed():
     arguments = ["verify", str(BROKEN / "truncation.json"), "--against", str(SOUND)]
-    done = CliRunner().invoke(cli.program.build(), arguments)
-    assert done.exit_code == 1
-    assert "cuts every text at 8 ids" in " ".join(done.output.split())
-    assert "--allow truncation" in done.output
-    done = CliRunner().invoke(cli.program.build(), [*arguments, "--allow", "Truncation", "--json"])
+    done = tokaudit(*arguments)
+    assert done.returncode == 1
+    assert "cuts every text at 8 ids" in " ".join(done.stdout.split())
+    assert "--allow truncation" in done.stdout
+    done = tokaudit(*arguments, "--allow", "Truncation", "--json")
     answer = json.loads(done.stdout)
-    assert (done.exit_code, answer["passed"], answer["difference"]) == (0, True, None)
+    assert (done.returncode, answer["passed"]) == (0, True)
     assert [(d["cause"], d["allowed"]) for d in answer["differences"]] == [("truncation", True)]
 
 
@@ -115,7 +113,7 @@ def test_padding_dropout_and_the_post_processor_fail_where_they_differ(variant):
     padding = {"strategy": {"Fixed": 16}, "direction": "Right", "pad_id": 300, "pad_type_id": 0}
     original = BROKEN / "double-bos" / "tokenizer.json"
     changed = variant(lambda d: d["model"].update(dropout=0.1), of=original, padding=padding)
-    padded, dropped, wrapped = (d.stage.evidence for d in compared(changed, SOUND).refused)
+    padded, dropped, wrapped = (d.cause.evidence for d in compared(changed, SOUND).refused)
     assert "pads every text to 16 ids with 300" in padded
     assert "makes [300 A] of a text A" in wrapped
     assert "a chance of 0.1" in dropped
@@ -140,8 +138,8 @@ def test_a_gguf_file_that_adds_no_eos_differs_from_its_original():
     case = DATA / "models" / "gguf-no-eos"
     assert compared(case / "sound", case / "original").passed
     (found,) = compared(case / "broken", case / "original").refused
-    gguf, original = (view.ids for view in found.views)
-    assert (found.stage.name, gguf) == ("EOS", original[:-1])
+    gguf, original = (trace.ids for trace in found.traces)
+    assert (found.cause.name, gguf) == ("EOS", original[:-1])
 
 
 @pytest.mark.parametrize(
@@ -164,23 +162,23 @@ def test_two_folders_that_differ_only_in_a_config(tmp_path, setting, cause):
 
 def test_an_allowed_cause_hides_no_other(variant):
     both = audit.load(variant(add("boat", normalized=False), normalizer={"type": "Lowercase"}))
-    verdict = verify(audit.load(SOUND), Loaded(both), allow=["normalizer"])
+    verdict = compare(audit.load(SOUND), both, allow=["normalizer"])
     assert "normaliser" in stages(verdict)
     assert not verdict.passed
 
 
 def test_every_cause_can_be_allowed_and_a_mistyped_one_is_refused():
     source = "".join(path.read_text("utf-8") for path in Path(inputs.__file__).parent.glob("*.py"))
-    named = {as_cause(name) for name in re.findall(r'Stage\(\s*"([^"]+)"', source)}
-    assert named - set(CAUSES) == {"state"}  # it ends the search
+    named = {as_flag(name) for name in re.findall(r'Cause\(\s*"([^"]+)"', source)}
+    assert {"state", "merge-order"} <= named <= set(CAUSES)
     with pytest.raises(audit.AuditError, match="Did you mean 'truncation'"):
         assert_same_tokens(SOUND, SOUND, allow="truncaton")
 
 
 def test_a_user_defined_symbol_is_named():
     (found,) = compared(SYMBOL / "tokenizer.model", SYMBOL / "tokenizer.json").differences
-    assert (found.text, found.stage.name) == ("lakeboat", "user-defined symbol")
-    assert "added_tokens" in found.stage.evidence
+    assert (found.text, found.cause.name) == ("lakeboat", "user-defined symbol")
+    assert "added_tokens" in found.cause.evidence
 
 
 def test_special_tokens_that_no_text_gives_are_compared_by_name(variant):
@@ -192,7 +190,7 @@ def test_special_tokens_that_no_text_gives_are_compared_by_name(variant):
     verdict = compared(SYMBOL / "tokenizer.model", variant(swap, of=SYMBOL / "tokenizer.json"))
     assert stages(verdict) == ["special tokens", "user-defined symbol"]
     found = verdict.differences[1]
-    assert (found.text, [view.ids for view in found.views]) == ("<s>", [[1], [2]])
+    assert (found.text, [trace.ids for trace in found.traces]) == ("<s>", [[1], [2]])
     assert verdict.notes == []
 
 
@@ -202,19 +200,19 @@ def test_the_flag_of_an_added_token_is_named(variant, flag, special):
     lower = {"normalizer": {"type": "Lowercase"}}
     a, b = (variant(add(special=special, **{flag: on}), **lower) for on in (False, True))
     (found,) = compared(a, b).differences
-    assert found.stage.name == "added token"
-    assert f'"<m>" has "{flag}": true in {b}' in found.stage.evidence
+    assert found.cause.name == "added token"
+    assert f'"<m>" has "{flag}": true in {b}' in found.cause.evidence
 
 
 def test_a_token_that_is_special_on_one_side_only(variant):
     (found,) = compared(variant(add(special=True)), variant(add())).differences
-    assert '"<m>" has "special": true' in found.stage.evidence
+    assert '"<m>" has "special": true' in found.cause.evidence
 
 
 def test_the_prefix_space_rule_is_named(variant):
     (found,) = compared(SOUND, spaced := variant(add_prefix_space)).differences
-    assert found.stage.name == "prefix space"
-    assert f"{spaced} (tokenizers) adds a space before every text that" in found.stage.evidence
+    assert found.cause.name == "prefix space"
+    assert f"{spaced} (tokenizers) adds a space before every text that" in found.cause.evidence
 
 
 def metaspace(scheme):
@@ -224,17 +222,17 @@ def metaspace(scheme):
 
 def test_the_prefix_space_rules_of_metaspace(variant):
     (found,) = compared(SYMBOL / "tokenizer.json", variant(**metaspace("always"))).differences[:1]
-    assert (found.text, found.stage.name) == (" ", "prefix space")
+    assert (found.text, found.cause.name) == (" ", "prefix space")
     a, b = (variant(add(), **metaspace(scheme)) for scheme in ("always", "first"))
     (found,) = compared(a, b).differences
-    assert found.stage.name == "prefix space"
-    assert 'adds a space after the added token "<m>"' in found.stage.evidence
+    assert found.cause.name == "prefix space"
+    assert 'adds a space after the added token "<m>"' in found.cause.evidence
 
 
 def test_unknown_tokens_that_only_one_side_fuses(variant):
     apart = variant(lambda d: d["model"].update(fuse_unk=False), of=SYMBOL / "tokenizer.json")
     (found,) = compared(SYMBOL / "tokenizer.json", apart).differences
-    assert "fuse_unk" in found.stage.evidence
+    assert "fuse_unk" in found.cause.evidence
 
 
 def lose_a_byte(document):
@@ -266,7 +264,7 @@ def test_many_new_tokens_do_not_hide_another_fault(variant):
 
     verdict = compared(SOUND, variant(extend, convert.add_nfc))
     assert stages(verdict) == ["normaliser", "vocabulary"]
-    assert "lacks 9 more" in verdict.differences[1].stage.evidence
+    assert "lacks 9 more" in verdict.differences[1].cause.evidence
 
 
 def test_a_port_that_differs_on_every_text_is_still_searched():
@@ -275,24 +273,23 @@ def test_a_port_that_differs_on_every_text_is_still_searched():
     def port(text):
         return [300, *sound.encode(unicodedata.normalize("NFC", text and " " + text))]
 
-    verdict = verify(sound, Function(port))
+    verdict = compare(sound, of_function(port))
     assert stages(verdict) == ["normaliser", "prefix space", "special tokens"]
     for found in verdict.differences:
-        assert [view.ids for view in found.views] == [sound.encode(found.text), port(found.text)]
+        assert [trace.ids for trace in found.traces] == [sound.encode(found.text), port(found.text)]
     assert "Decoding was not compared" in verdict.notes[1]
 
 
 def test_the_command_and_the_assertion_give_every_cause_and_note(variant):
     faulty = variant(swap_ids, of=BROKEN / "truncation.json", decoder=None)
     arguments = ["verify", str(SOUND), "--against", str(faulty)]
-    done = CliRunner().invoke(cli.program.build(), [*arguments, "--json"])
+    done = tokaudit(*arguments, "--json")
     printed = json.loads(done.stdout)
-    assert done.exit_code == 1
+    assert done.returncode == 1
     assert [found["stage"] for found in printed["differences"]] == ["truncation", "ids", "decoder"]
-    assert printed["difference"] == printed["differences"][0]
     with pytest.raises(AssertionError) as error:
         assert_same_tokens(SOUND, faulty)
-    for text in (CliRunner().invoke(cli.program.build(), arguments).stdout, str(error.value)):
+    for text in (tokaudit(*arguments).stdout, str(error.value)):
         for phrase in ("stage: ids", "stage: decoder", "cuts every text at 8 ids"):
             assert phrase in text
 
@@ -301,10 +298,12 @@ def test_the_command_and_the_assertion_give_every_cause_and_note(variant):
 def test_the_unknown_token_of_t5_does_not_hide_the_rest():
     available(T5)
     verdict = compared(hub.first_file(T5, ["spiece.model"]), T5)
-    found = {found.stage.name: found for found in verdict.differences}
+    found = {found.cause.name: found for found in verdict.differences}
     assert found["special tokens"].text == "<unk>"
     # Two ways to cut `lll` have one score, and the libraries break the tie differently.
-    assert sorted(found["segmentation"].views[0].ids) == sorted(found["segmentation"].views[1].ids)
+    assert sorted(found["segmentation"].traces[0].ids) == sorted(
+        found["segmentation"].traces[1].ids
+    )
     assert "dropped text" in found
     assert "decoder" not in found
 
@@ -313,4 +312,4 @@ def test_the_unknown_token_of_t5_does_not_hide_the_rest():
 def test_gpt2_without_its_decoder_fails_against_its_rank_file(tmp_path):
     document = json.loads(tokenizer(GPT2).source.content) | {"decoder": None}
     port = audit.load(convert.write(tmp_path / "tokenizer.json", document))
-    assert stages(verify(tokenizer("r50k_base"), Loaded(port))) == ["decoder"]
+    assert stages(compare(tokenizer("r50k_base"), port)) == ["decoder"]

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from audit.core.errors import AuditError
-from audit.verifying.command import Command
-from audit.verifying.sides import Failed
+from audit.verifying.ports import Failed, of_command
 from tests.support import assert_refused, tokaudit
 from tests.verifying.conversions import write_ranks
 
@@ -44,7 +43,7 @@ def test_a_faulty_port_is_shrunk(plain_bytes):
 
 def test_line_ends_a_mark_and_an_open_last_line_are_read():
     printed = b'\xef\xbb\xbf{"ids": [1], "more": 0}\r\n{"error": "no"}\r\n{"ids": []}'
-    command = Command(python(f"os.write(1, {printed!r})"), 30)
+    command = of_command(python(f"os.write(1, {printed!r})"), 30)
     assert command.answers(["a", "b", "c"]) == [[1], Failed("no"), []]
 
 
@@ -67,7 +66,7 @@ def test_line_ends_a_mark_and_an_open_last_line_are_read():
 )
 def test_a_command_that_dies_or_prints_rubbish(line, phrases):
     with pytest.raises(AuditError) as error:
-        Command(line, 30).answers(["first", "second"])
+        of_command(line, 30).answers(["first", "second"])
     for phrase in phrases:
         assert phrase in str(error.value).replace(line, "", 1)
 
@@ -94,4 +93,4 @@ def test_a_command_that_hangs_is_stopped_with_its_children(plain_bytes, tmp_path
 @pytest.mark.parametrize(("line", "timeout"), [(" ", 1), ("true", 0), ("true", float("nan"))])
 def test_an_empty_command_or_a_senseless_timeout(line, timeout):
     with pytest.raises(AuditError):
-        Command(line, timeout)
+        of_command(line, timeout)

@@ -10,6 +10,7 @@ from audit.bpe.encode.normalizer import Normalizer
 from audit.bpe.encode.reference import Pair
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.split import dialects
+from audit.core.tokenizer import Vocabulary
 
 Json = dict[str, Any]
 
@@ -32,15 +33,18 @@ def _normalizers(rules: Normalizer) -> list[Json]:
     ]
 
 
+def spell(vocabulary: Vocabulary, id: int) -> str:
+    """A token as SentencePiece writes it."""
+    token = vocabulary.tokens[id] or b""
+    if id in vocabulary.byte_fallback:
+        return f"<0x{token[0]:02X}>"
+    return token.decode(errors="replace").replace(" ", MARK)
+
+
 def _spellings(bpe: BpeVocabulary) -> dict[int, str]:
     vocabulary = bpe.vocabulary
-    spelled = {
-        id: f"<0x{token[0]:02X}>"
-        if id in vocabulary.byte_fallback
-        else token.decode().replace(" ", MARK)
-        for id, token in enumerate(vocabulary.tokens)
-        if token is not None
-    }
+    ids = (id for id, token in enumerate(vocabulary.tokens) if token is not None)
+    spelled = {id: spell(vocabulary, id) for id in ids}
     spelled |= {id: name for name, id in vocabulary.special.items()}
     if len(set(spelled.values())) < len(spelled):
         raise UnsupportedError("two of its tokens are spelled alike")
