@@ -3,9 +3,9 @@
 import numpy as np
 
 from audit.analyses.base import Analysis, Results, Study
-from audit.analyses.featured import texts_by_language
+from audit.analyses.selection import texts_by_language
 from audit.analyses.tables import Row, table_of
-from audit.core.statistics import ratio
+from audit.core.tally import ratio
 from audit.core.tokenizer import Encoded
 
 #: A token that is followed fewer times than this says too little of its successors.

@@ -10,14 +10,14 @@ from pydantic import Field
 
 from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Study, split_held_out
-from audit.analyses.featured import featured, texts_by_language
+from audit.analyses.selection import featured, texts_by_language
 from audit.analyses.tables import Row, table_of
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
 from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.errors import AuditError
 from audit.core.segments import Corpus
-from audit.core.statistics import ratio
+from audit.core.tally import ratio
 from audit.core.tokenizer import Tokenizer
 
 _MIX_LANGUAGES = 12

@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
+from audit.analyses import statistics
 from audit.analyses.base import Analysis, Results, Seed, Spec, Study
+from audit.analyses.statistics import Floats
 from audit.analyses.tables import Row, reasons, table_of
-from audit.core import statistics
 from audit.core.progress import Progress
-from audit.core.segments import BLOCKS
+from audit.core.segments import BLOCKS, FEWEST_BLOCKS
 from audit.core.spans import Integers, Spans, offsets
-from audit.core.statistics import Floats, ratio
-from audit.core.tally import Tally
+from audit.core.tally import Tally, ratio
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Reading
 from audit.corpora.gold import CUT, Word, read
@@ -185,7 +185,7 @@ def _row(scores: Scores, f1: Floats, chance: Floats) -> Row:
     sums = dict(zip(_COUNTS.split(), map(round, scores.blocks.sum(axis=0)), strict=True))
     estimate = statistics.estimate(f1, scores.blocks[:, 0])
     least_gain = statistics.estimate(f1 - chance, scores.blocks[:, 0]).low
-    too_few = f"no interval: it needs {statistics.FEWEST_BLOCKS} scored words"
+    too_few = f"no interval: it needs {FEWEST_BLOCKS} scored words"
     return sums | {
         **estimate.columns("f1", least=0, most=1),
         "chance_f1": chance[0],

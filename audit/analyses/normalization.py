@@ -9,13 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from audit.analyses.base import Analysis, Results, Study
-from audit.analyses.featured import featured, texts_by_language
+from audit.analyses.selection import featured, texts_by_language
 from audit.analyses.tables import Row, table_of
 from audit.analyses.words import words_in
 from audit.core.segments import Batch, Segments
 from audit.core.spans import Integers
-from audit.core.statistics import ratio
-from audit.core.tally import Tally
+from audit.core.tally import Tally, ratio
 from audit.core.tokenizer import Tokenizer
 
 #: The ways to write a common word: after a space, without it, and each with a capital.

@@ -23,8 +23,7 @@ from audit.core.display import token_text
 from audit.core.errors import choose
 from audit.core.segments import Corpus
 from audit.core.spans import Integers, offsets
-from audit.core.statistics import ratio
-from audit.core.tally import mixed
+from audit.core.tally import mixed, ratio
 from audit.core.tokenizer import Encoded, Tokenizer
 
 _SHUFFLED = "first-seen-shuffled"

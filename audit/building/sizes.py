@@ -17,7 +17,7 @@ from audit.bpe.encode.encoder import OwnTokenizer
 from audit.building.unseen import Cost, HeldOut
 from audit.core.batches import in_batches
 from audit.core.progress import Progress
-from audit.core.statistics import ratio
+from audit.core.tally import ratio
 from audit.core.tokenizer import Tokenizer
 
 #: A curve is flat where doubling the size saves less than this share of the tokens.

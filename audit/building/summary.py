@@ -9,7 +9,7 @@ from audit.building.extend import Extension, Protected
 from audit.building.sizes import MOST_SEEN_ONCE
 from audit.building.unseen import NEAR_FLOOR, Cost, HeldOut, uses
 from audit.core.display import listing, plural
-from audit.core.statistics import ratio
+from audit.core.tally import ratio
 
 _UNCHECKED = "There was too little text to keep some back for a check."
 

@@ -15,7 +15,7 @@ from audit.bpe.encode.encoder import OwnTokenizer
 from audit.core import limits
 from audit.core.batches import in_batches
 from audit.core.segments import Corpus, Language, Segments
-from audit.core.statistics import ratio
+from audit.core.tally import ratio
 from audit.core.tokenizer import Tokenizer
 from audit.corpora.unseen import held_out_numbers
 

@@ -33,7 +33,7 @@ def show(summary: "Summary", output: Path) -> None:
 
 
 def _show_costs(summary: "Summary") -> None:
-    from audit.core.statistics import ratio
+    from audit.core.tally import ratio
 
     has_premiums, rows = summary.held_out.reference is not None, []
     for name, language in summary.held_out.languages.items():

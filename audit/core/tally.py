@@ -152,3 +152,8 @@ def mixed(numbers: Sequence[int] | NDArray[np.int64], seed: int = 0) -> NDArray[
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return np.asarray((bits ^ bits >> np.uint64(31)) >> np.uint64(1), np.int64)
+
+
+def ratio(above: float, below: float) -> float:
+    """`above / below`, and missing where there is nothing to divide by."""
+    return above / below if below else float("nan")

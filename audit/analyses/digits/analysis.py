@@ -18,8 +18,7 @@ from audit.bpe.train.recipe import Recipe
 from audit.core.display import token_text
 from audit.core.segments import Batch
 from audit.core.spans import Integers
-from audit.core.statistics import ratio
-from audit.core.tally import mixed, total
+from audit.core.tally import mixed, ratio, total
 from audit.core.tokenizer import Tokenizer
 
 #: The share of bare integers of four or more digits that makes a policy a tokenizer's.

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from audit.analyses import statistics
 from audit.analyses.base import Study
 from audit.analyses.fertility.counts import MILLION, Counts, measured
 from audit.analyses.tables import Row, table_of
-from audit.core import statistics
 from audit.core.spans import Integers
-from audit.core.tally import total
+from audit.core.tally import ratio, total
 
 _PAIR = "tokenizer_a tokenizer_b ratio ratio_low ratio_high better p_value p_adjusted"
 _CHOICE = """tokenizer cheapest basis tokens cost ratio ratio_low ratio_high
@@ -40,7 +40,7 @@ def _pairs(
         yield {
             "tokenizer_a": a,
             "tokenizer_b": b,
-            "ratio": statistics.ratio(tokens[a], tokens[b]),
+            "ratio": ratio(tokens[a], tokens[b]),
             "ratio_low": lows[at],
             "ratio_high": highs[at],
             "better": a if highs[at] < 1 else b if lows[at] > 1 else None,
@@ -112,7 +112,7 @@ def choice(
         with np.errstate(divide="ignore", invalid="ignore"):  # the cheapest may be free
             scales = np.array([weights[name] for name in ranked]) / weights[ranked[0]]
             ratios = np.array([blocks.sum(axis=0) / blocks[:, 0].sum(), *bounds]) * scales
-        for name, (ratio, low, high) in zip(ranked, ratios.T, strict=True):
-            rows[name] |= {"basis": basis, "ratio": ratio, "ratio_low": low, "ratio_high": high}
+        for name, (value, low, high) in zip(ranked, ratios.T, strict=True):
+            rows[name] |= {"basis": basis, "ratio": value, "ratio_low": low, "ratio_high": high}
         rows[ranked[0]]["cheapest"] = True
     return table_of([rows[name] for name in dict.fromkeys([*ranked, *rows])], _CHOICE)

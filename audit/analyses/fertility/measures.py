@@ -6,14 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from audit.analyses import statistics
 from audit.analyses.base import Study
 from audit.analyses.fertility.counts import MILLION, SEGMENT_COLUMNS, Counts, measured
 from audit.analyses.fertility.traits import Traits
 from audit.analyses.tables import PLACE, Row, reasons, table_of
-from audit.core import statistics
 from audit.core.display import token_text
-from audit.core.statistics import ratio
-from audit.core.tally import total
+from audit.core.tally import ratio, total
 from audit.core.tokenizer import Tokenizer
 
 _COLUMNS = """tokenizer language language_name script

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from audit.analyses import statistics
 from audit.analyses.base import Study
 from audit.analyses.fertility.counts import Counts
+from audit.analyses.statistics import Floats
 from audit.analyses.tables import Row, table_of
-from audit.core import statistics
-from audit.core.statistics import Floats, ratio
+from audit.core.tally import ratio
 from audit.corpora.languages import script_name
 
 Mask = NDArray[np.bool_]

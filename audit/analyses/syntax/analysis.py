@@ -6,17 +6,16 @@ from typing import Self
 
 import numpy as np
 
+from audit.analyses import statistics
 from audit.analyses.base import Analysis, Results, Seed, Study
 from audit.analyses.syntax import leaves
 from audit.analyses.syntax.leaves import KINDS, Leaves
 from audit.analyses.tables import Row, table_of
-from audit.core import statistics
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.core.segments import Batch, Segments, utf8
+from audit.core.segments import FEWEST_BLOCKS, Batch, Segments, utf8
 from audit.core.spans import BLANKS, Integers, Spans, Spelling, offsets
-from audit.core.statistics import ratio
-from audit.core.tally import Sums, Tally
+from audit.core.tally import Sums, Tally, ratio
 from audit.corpora import Reading
 
 _INDENT = re.compile(rb"(?m)^[ \t]+(?=\S)")
@@ -126,7 +125,7 @@ def _kinds(nodes: Sums, seed: int) -> Iterator[Row]:
             count, aligned, whole, tokens = by_block.sum(axis=0).tolist()
             sums = statistics.resampled_sums(by_block[:, :2], seed)
             rate = statistics.estimate(sums[:, 1] / sums[:, 0], by_block[:, 0])
-            few = f"no interval: it needs {statistics.FEWEST_BLOCKS} files with such nodes"
+            few = f"no interval: it needs {FEWEST_BLOCKS} files with such nodes"
             yield rate.columns("aligned", least=0, most=1) | {
                 "kind": kind,
                 "aligned_rate": rate.value,

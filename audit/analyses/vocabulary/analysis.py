@@ -10,8 +10,7 @@ from audit.analyses.base import Analysis, Results, Row, Study, table_of
 from audit.analyses.vocabulary import merges
 from audit.core.segments import Batch
 from audit.core.spans import Integers
-from audit.core.statistics import ratio
-from audit.core.tally import Sums, Tally, total
+from audit.core.tally import Sums, Tally, ratio, total
 from audit.core.tokenizer import Tokenizer
 from audit.vocabulary import makeup
 from audit.vocabulary.columns.packed import Packed

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from audit.analyses import statistics
 from audit.analyses.base import Study
 from audit.analyses.morphology import Morphemes, Morphology, spelled
-from audit.core import statistics
 from audit.core.display import listing
 from audit.core.tally import mixed
 from audit.corpora.gold import CUT

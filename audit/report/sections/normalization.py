@@ -3,8 +3,8 @@
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import featured
 from audit.analyses.normalization import Normalization, NormalizationResults
+from audit.analyses.selection import featured
 from audit.core.display import listing, token_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 

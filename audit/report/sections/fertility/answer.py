@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import by_speakers
 from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.analyses.fertility.comparisons import asked_rows
+from audit.analyses.selection import by_speakers
 from audit.analyses.tables import Row
 from audit.core.display import listing, percent, plural
 from audit.report.palette import LOSES, REWRITES, model_of

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import featured
 from audit.analyses.fertility.counts import Counts
 from audit.analyses.fertility.traits import Traits
+from audit.analyses.selection import featured
 from audit.analyses.tables import Row
 from audit.core.display import listing, percent, plural
-from audit.core.statistics import FEWEST_BLOCKS
+from audit.core.segments import FEWEST_BLOCKS
 from audit.corpora.languages import script_name
 from audit.report.section import Card, Cut
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import featured
 from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
+from audit.analyses.selection import featured
 from audit.core.display import plural
 from audit.report.section import Chart, Example, Shown, chart_of, scope_of
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from audit.analyses import statistics
 from audit.analyses.base import Study
-from audit.analyses.featured import by_speakers, featured
 from audit.analyses.fertility.analysis import Costs, Fertility
-from audit.core import statistics
+from audit.analyses.selection import by_speakers, featured
 from audit.core.display import listing, percent, plural
-from audit.core.statistics import FEWEST_BLOCKS
+from audit.core.segments import FEWEST_BLOCKS
 from audit.report.section import Ranking, Section
 from audit.report.sections.fertility import answer, charts, tables
 from audit.report.sections.fertility.charts import FEATURED

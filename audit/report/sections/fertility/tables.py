@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.featured import by_speakers, featured
 from audit.analyses.fertility.analysis import Costs, Fertility
+from audit.analyses.selection import by_speakers, featured
 from audit.analyses.tables import Row
 from audit.core.display import listing, plural
 from audit.report.section import Column, Table

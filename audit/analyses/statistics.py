@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from audit.core.segments import FEWEST_BLOCKS as FEWEST_BLOCKS
+from audit.core.segments import FEWEST_BLOCKS
 
 Floats = NDArray[np.float64]
 
@@ -173,8 +173,3 @@ def renyi_efficiency(counts: NDArray[np.int64], vocabulary_size: int) -> float:
         return float("nan")
     entropy = np.log(((counts / counts.sum()) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER)
     return float(abs(entropy) / np.log(vocabulary_size))
-
-
-def ratio(above: float, below: float) -> float:
-    """`above / below`, and missing where there is nothing to divide by."""
-    return above / below if below else float("nan")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from audit.core import statistics
+from audit.analyses import statistics
 
 
 def coverage(documents, trials=1000):
