@@ -8,7 +8,7 @@ from typing import Any
 from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Study
-from audit.audits import privacy, record
+from audit.audits import places, record
 from audit.audits import settings as configuration
 from audit.audits.finishing import Finishing
 from audit.audits.repeat import Repeat
@@ -138,9 +138,9 @@ def _audit(
         described["repeats"] = repeat.recorded(match)
 
     has_files = not is_public and chosen.corpus != record.IN_MEMORY
-    texts = privacy.entries_again(each, reading, opened.reference) if has_files else ()
-    sections = privacy.with_places(finishing.sections(done), texts)
-    names = privacy.short_names(described, repeat.earlier["tokenizers"] if repeat else ())
+    texts = places.entries_again(each, reading, opened.reference) if has_files else ()
+    sections = places.with_places(finishing.sections(done), texts)
+    names = places.short_names(described, repeat.earlier["tokenizers"] if repeat else ())
     for name, own in described["tokenizers"].items():
         own["shown_as"] = paths.shortener(names)(name)
     # Said last, so that no progress scrolls it away, and first on the page.

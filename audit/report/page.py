@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from audit.core import tokenized
 from audit.core.display import plural, visible
-from audit.report import grid, listing, methods, ranking
+from audit.report import grid, methods, page_tables, ranking
 from audit.report.charts.drawing import Drawing
 from audit.report.palette import model_of
 from audit.report.report import Report
@@ -118,11 +118,11 @@ def _template(name: str) -> jinja2.Template:
     )
     environment.filters |= {
         "commands": _commands,
-        "listing": listing.listing,
+        "listing": page_tables.listing,
         "matrix": ranking.matrix,
         "model": model_of,
         "packed": lambda markup: _packed(markup.encode()),
-        "terms": listing.search_terms,
+        "terms": page_tables.search_terms,
         "plural": plural,
         "prose": _prose,
         "is_short": _is_short,

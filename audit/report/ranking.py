@@ -9,7 +9,7 @@ import pandas as pd
 from audit.analyses.base import Row
 from audit.corpora.languages import script_name
 from audit.report.grid import MISSING
-from audit.report.listing import search_terms
+from audit.report.page_tables import search_terms
 from audit.report.section import Ranking, Table
 
 _COLUMNS = (
