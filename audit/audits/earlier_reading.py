@@ -4,8 +4,7 @@ Those releases left out more than this one does, and recorded that only in their
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Sequence
 
 # Each lists names that --exclude takes. The paths of the first are from the corpus's folder.
 _IN_FOLDER = re.compile(r"In the corpus's folder, but not read: (.*?)\.(?: [A-Z-].*)?")
@@ -22,28 +21,26 @@ def _names(listed: str) -> list[str]:
     return [*filter(None, first.split("; " if "; " in first else ", ")), last]
 
 
-def _left_out(warning: str) -> Iterator[str]:
-    if found := _IN_FOLDER.fullmatch(warning):
-        yield from ("/" + re.sub(r"[][*?]", r"\\\g<0>", name) for name in _names(found[1]))
-    for found in filter(None, (pattern.fullmatch(warning) for pattern in _OTHERS)):
-        yield from _names(found[1])
-    yield from _KEY_OF_A_LOG.findall(warning)
+def excluded(warnings: Sequence[str]) -> list[str]:
+    """The `exclude` setting that leaves out what these warnings name."""
+    names: list[str] = []
+    for warning in warnings:
+        if found := _IN_FOLDER.fullmatch(warning):
+            names += ("/" + re.sub(r"[][*?]", r"\\\g<0>", name) for name in _names(found[1]))
+        for found in filter(None, (pattern.fullmatch(warning) for pattern in _OTHERS)):
+            names += _names(found[1])
+        names += _KEY_OF_A_LOG.findall(warning)
+    return names
 
 
-def restated(run: Mapping[str, Any]) -> dict[str, Any]:
-    """The run's settings, with those that were then implied."""
-    settings, read = dict(run["settings"]), run["corpus"].get("read")
-    read = read if isinstance(read, dict) else {}
-    taken, left = (list(map(str, read.get(key) or ())) for key in ("taken", "left"))
-    settings["aligned"] = bool(run["corpus"].get("reference"))
-    settings["exclude"] = [name for warning in left for name in _left_out(warning)]
-    ways = [sentence for sentence in taken if sentence.startswith("Read ")]
-    has_whole_files = any("(--unit file, not line)" in way for way in ways)
+def unit(
+    version: int, stated: str | None, taken: Sequence[str], warnings: Sequence[str]
+) -> str | None:
+    """The `unit` setting, from what the run said that it read."""
+    are_whole = ["(--unit file, not line)" in way for way in taken if way.startswith("Read ")]
     # Where the unread files were too many to name, --unit line reads only the data.
-    is_cut = any(re.match(r"In the corpus's folder.* and [\d,]+ more\.", w) for w in left)
-    was_source = any(warning.startswith("Read without their line breaks") for warning in left)
-    if run["version"] == 1 or was_source or (is_cut and not has_whole_files):
-        settings["unit"] = settings.get("unit") or "line"
-    elif ways and all("(--unit file, not line)" in way for way in ways):
-        settings["unit"] = "file"
-    return settings
+    is_cut = any(re.match(r"In the corpus's folder.* and [\d,]+ more\.", w) for w in warnings)
+    was_source = any(warning.startswith("Read without their line breaks") for warning in warnings)
+    if version == 1 or was_source or (is_cut and not any(are_whole)):
+        return stated or "line"
+    return "file" if are_whole and all(are_whole) else stated

@@ -1,10 +1,8 @@
-"""Whose text a report may quote, and the file and line that stand for any other."""
+"""The file and line of a text, which a report gives where it may not quote the text itself."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -14,22 +12,10 @@ from audit.core.files import PathLike
 from audit.core.progress import Silent
 from audit.core.segments import Entry, digest
 from audit.corpora import Reading
-from audit.report import paths
 from audit.report.section import Section, Table
 
 #: A language in lower case, with the `digest` of a whole text or else a word to look for.
 _Sought = tuple[str, bytes | str]
-
-
-def short_names(run: Mapping[str, Any], earlier: Iterable[str]) -> dict[str, str]:
-    """For the paths of an audit. `earlier` is the tokenizers of a run that it repeats.
-
-    A tokenizer keeps a name such as `models/a.json`, which says nothing of this machine.
-    """
-    named = [*run["tokenizers"], *run["missing"], *earlier]
-    found = [name for name in named if Path(name).anchor or name.startswith(("~", ".."))]
-    found += [path for path in paths.existing(run["settings"].values()) if path not in named]
-    return paths.short_names(found, taken=named)
 
 
 def entries_again(
@@ -42,10 +28,7 @@ def entries_again(
 
 
 def with_places(sections: Mapping[str, Section], texts: Iterable[Entry]) -> dict[str, Section]:
-    """The sections, with `file` and `line` for each table's `PLACE` column.
-
-    This is done after the cache, which knows a corpus by its text and not by its files.
-    """
+    """The sections, with `file` and `line` in place of each table's `PLACE` column."""
     tables = [table for section in sections.values() for table in section.tables]
     places = _find({sought for table in tables for sought in _sought(table.frame)}, texts)
 
@@ -73,7 +56,8 @@ def _sought(frame: pd.DataFrame) -> list[_Sought]:
 def _find(sought: set[_Sought], texts: Iterable[Entry]) -> dict[_Sought, tuple[str, int]]:
     """Where each first stands. The texts are read only as far as is needed."""
     sought = {(language, text) for language, text in sought if isinstance(text, bytes | str)}
-    words, places = defaultdict(list), dict[_Sought, tuple[str, int]]()
+    places: dict[_Sought, tuple[str, int]] = {}
+    words = defaultdict(list)
     for language, word in sought:
         if isinstance(word, str):
             words[language].append(word)

@@ -1,4 +1,4 @@
-"""`run.json`: what an audit ran on, exactly enough to cite it and to repeat it."""
+"""Making `run.json`: what an audit ran on, exactly enough to cite it and to repeat it."""
 
 import json
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from audit import adapters
 from audit.analyses.base import Study
-from audit.audits.settings import Settings, Steps, encode_the_corpus
+from audit.audits.settings import Analyses, Settings, encode_the_corpus
 from audit.catalog import hub
 from audit.core import files, versions
 from audit.core.segments import Corpus
@@ -18,19 +18,16 @@ from audit.engine.job import Status
 from audit.engine.subject import CHECKED_ONE_IN
 from audit.report.report import RUN_FORMAT, RUN_VERSION
 
-#: Stands for the corpus in the settings of a run on a Python mapping.
-IN_MEMORY = "<texts given in Python>"
-
 
 def of_run(
-    chosen: Settings, steps: Steps, study: Study, status: Status, missing: Mapping[str, str]
+    chosen: Settings, analyses: Analyses, study: Study, status: Status, missing: Mapping[str, str]
 ) -> dict[str, Any]:
     # A repeat must audit just the tokenizers that this run had, and fail without one of them.
     settings = chosen.model_dump(mode="json") | {
         "tokenizers": list(study.tokenizers),
         "skip_unavailable": False,
         "corpus": _pinned(chosen.corpus, study.corpus),
-        **{name: analysis.model_dump(mode="json") for name, analysis in steps.items()},
+        **{name: analysis.model_dump(mode="json") for name, analysis in analyses.items()},
     }
     corpus = study.corpus
     checksum = survey.checksum_text(status.surveyed.checksum)
@@ -56,50 +53,52 @@ def of_run(
                 "folder_sha256": source.runtime and source.runtime.folder_sha256,
                 "format": source.format,
                 "implementation": study.tokenizers[name].implementation,
-                "checked": _check(study.tokenizers[name], status.checked.get(name, 0), steps),
+                "checked": _check(study.tokenizers[name], status.checked.get(name, 0), analyses),
                 "pattern": source.pattern,
                 "commit": source.commit,
             }
             for name, source in sources.items()
         },
         "missing": dict(missing),
-        "corpus": {
-            **corpus.provenance,
-            "title": corpus.title,
-            "measured": any(a.samples or a.defines("collect") for a in steps.values()),
-            "is_quoted": study.may_quote,
-            "checksum": checksum,
-            "checksum_without_documents": survey.checksum_text(
-                status.surveyed.checksum_without_documents
-            ),
-            "checksums": {
-                language: {part: survey.checksum_text(value) for part, value in own.items()}
-                for language, own in status.surveyed.checksums.items()
-            },
-            "languages": len(study.sizes),
-            "noun": study.noun,
-            **{
-                measure: sum(getattr(size, measure) for size in study.sizes.values())
-                for measure in ("segments", "bytes", "empty")
-            },
-            "reference": corpus.reference,
-            "extras": sorted(corpus.extras),
-            "citation": corpus.citation,
-            "notes": list(corpus.notes),
-            "read": {
-                "taken": list(corpus.account.taken),
-                "left": list(corpus.account.left),
-                "first_segments": dict(corpus.account.first_segments) if study.may_quote else {},
-            },
-        },
+        "corpus": _of_corpus(study, status.surveyed, analyses),
         "shards": {"computed": status.computed, "reused": status.reused},
     }
 
 
-def _check(tokenizer: Tokenizer, segments: int, steps: Steps) -> dict[str, Any] | None:
+def _of_corpus(study: Study, surveyed: survey.Survey, analyses: Analyses) -> dict[str, Any]:
+    corpus, sizes = study.corpus, study.sizes.values()
+    return {
+        **corpus.provenance,
+        "title": corpus.title,
+        "measured": encode_the_corpus(analyses) or any(a.samples for a in analyses.values()),
+        "is_quoted": study.may_quote,
+        "checksum": survey.checksum_text(surveyed.checksum),
+        "checksum_without_documents": survey.checksum_text(surveyed.checksum_without_documents),
+        "checksums": {
+            language: {part: survey.checksum_text(value) for part, value in own.items()}
+            for language, own in surveyed.checksums.items()
+        },
+        "languages": len(sizes),
+        "noun": study.noun,
+        "segments": sum(size.segments for size in sizes),
+        "bytes": sum(size.bytes for size in sizes),
+        "empty": sum(size.empty for size in sizes),
+        "reference": corpus.reference,
+        "extras": sorted(corpus.extras),
+        "citation": corpus.citation,
+        "notes": list(corpus.notes),
+        "read": {
+            "taken": list(corpus.account.taken),
+            "left": list(corpus.account.left),
+            "first_segments": dict(corpus.account.first_segments) if study.may_quote else {},
+        },
+    }
+
+
+def _check(tokenizer: Tokenizer, segments: int, analyses: Analyses) -> dict[str, Any] | None:
     """Counts from the cache were checked by the run that made them, and are not in `segments`."""
     library = adapters.official_engine(tokenizer)
-    if library is tokenizer or not encode_the_corpus(steps):
+    if library is tokenizer or not encode_the_corpus(analyses):
         return None
     return {"by": library.implementation, "one_in": CHECKED_ONE_IN, "segments": segments}
 

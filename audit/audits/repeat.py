@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from audit.adapters import spec as specs
+from audit.audits.recorded import Checksums, Recorded, RecordedCorpus
 from audit.catalog import hub
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError, UnavailableError
@@ -36,71 +37,65 @@ class Match:
 
 @dataclass(frozen=True)
 class Repeat:
-    #: The content of the `run.json`.
-    earlier: Mapping[str, Any]
+    earlier: Recorded
     #: Whether the user named another corpus, or another way to read it.
     is_named_anew: bool
 
     def source(self, name: str, spec: PathLike, pattern: str | None, alone: bool) -> Source:
         """A tokenizer, from the hub commit that the run had."""
-        if isinstance(commit := self._tokenizer(name).get("commit"), str):
+        if (then := self.earlier.tokenizers.get(name)) and then.commit:
             # Where that commit cannot be had, another may hold the same file. The checksum tells.
             with suppress(UnavailableError):
-                found = specs.resolve(hub.at_commit(name, commit), pattern, alone)
+                found = specs.resolve(hub.at_commit(name, then.commit), pattern, alone)
                 return dataclasses.replace(found, name=name)
         return specs.resolve(spec, pattern, alone)
 
     def check_tokenizers(self, sources: Sequence[Source]) -> list[str]:
-        """Refuse one that has changed. The answer is what the user must know of the others."""
+        """Refuse one that has changed. Returns warnings about the others."""
         notices = []
         for source in sources:
-            then = self._tokenizer(source.name)
-            if then and source.runtime and not then.get("folder_sha256"):
+            if not (then := self.earlier.tokenizers.get(source.name)):
+                continue
+            folder_sha256 = source.runtime.folder_sha256 if source.runtime else None
+            if source.runtime and not then.folder_sha256:
                 notices.append(
                     f"The recorded run read {source.name} without transformers, and has no "
                     "checksum of its folder. This run has the ids that the model gets, so its "
                     "figures may differ."
                 )
-            elif then and not _is_as_recorded(source, then):
+            elif (then.sha256, then.folder_sha256) != (source.file_sha256, folder_sha256):
                 raise AuditError(
                     f"{source.name} has changed since the run that is being repeated: its "
                     f"checksum differs.\nRestore it, {_START_ANEW}"
                 )
         return notices
 
-    def check_corpus(self, now: Mapping[str, Any]) -> Match:
-        """Compare two `corpus` fields. A change that nobody asked for is refused."""
-        then = self.earlier["corpus"]
-        has_languages = self.earlier["version"] > 1
-        match = _by_language(then, now) if has_languages else _by_one_checksum(then, now)
-        # Version 1 did not find some corpora's documents, so gaining them is no change of theirs.
-        is_sound = match.is_whole if has_languages else match.text_matches
+    def check_corpus(self, corpus: Mapping[str, Any]) -> Match:
+        """Compare the new run's `corpus` field. A change that nobody asked for is refused."""
+        then, now = self.earlier.corpus, RecordedCorpus(**corpus)
+        if self.earlier.version == 1:
+            match = _by_one_checksum(then, now)
+            # It did not find some corpora's documents, so gaining them is no change of theirs.
+            is_sound = match.text_matches
+        else:
+            match = _by_language(then.checksums, now.checksums)
+            is_sound = match.is_whole
         if not (is_sound or self.is_named_anew):
             raise AuditError(
-                f"{now['title']} has changed since the run that is being repeated.\n"
+                f"{corpus['title']} has changed since the run that is being repeated.\n"
                 f"{match.statement}\nRestore it, {_START_ANEW}"
             )
         return match
 
     def recorded(self, match: Match) -> dict[str, Any]:
         """The `repeats` field of the new `run.json`."""
-        identity = {key: self.earlier.get(key) for key in ("signature", "created")}
-        return identity | dataclasses.asdict(match)
-
-    def _tokenizer(self, name: str) -> Mapping[str, Any]:
-        found = self.earlier["tokenizers"].get(name)
-        return found if isinstance(found, dict) else {}
+        return self.earlier.model_dump(include={"signature", "created"}) | dataclasses.asdict(match)
 
 
-def _is_as_recorded(source: Source, recorded: Mapping[str, Any]) -> bool:
-    folder = source.runtime and source.runtime.folder_sha256
-    return (recorded.get("sha256"), recorded.get("folder_sha256")) == (source.file_sha256, folder)
-
-
-def _by_one_checksum(then: Mapping[str, Any], now: Mapping[str, Any]) -> Match:
-    if then.get("checksum") == now["checksum"]:
+def _by_one_checksum(then: RecordedCorpus, now: RecordedCorpus) -> Match:
+    if then.checksum == now.checksum:
         return Match(True, True, "The text matches the recorded run. Its documents match too.")
-    if then.get("checksum") == now["checksum_without_documents"]:
+    if then.checksum == now.checksum_without_documents:
         return Match(
             True,
             False,
@@ -115,35 +110,32 @@ def _by_one_checksum(then: Mapping[str, Any], now: Mapping[str, Any]) -> Match:
     )
 
 
-def _by_language(before: Mapping[str, Any], after: Mapping[str, Any]) -> Match:
-    then, now = before["checksums"], after["checksums"]
+def _former_names(then: Mapping[str, Checksums], now: Mapping[str, Checksums]) -> dict[str, str]:
+    """For each language that both runs have, its name in the earlier one.
+
+    A lone file gives its name to its language, so a copy may hold the same text under another.
+    """
+    if len(then) == len(now) == 1:
+        return dict(zip(now, then, strict=True))
     was = {name: name for name in now if name in then}
-    absent = [name for name in then if name not in now]
-    # A lone file gives its name to its language, so a copy may hold the same text under another.
-    for name in (name for name in now if name not in then):
-        twin = next((old for old in absent if then[old]["text"] == now[name]["text"]), None)
-        if twin is None and len(then) == len(now) == 1:
-            twin = absent[0]
-        if twin is not None:
-            was[name] = twin
-            absent.remove(twin)
+    for name in [name for name in now if name not in then]:
+        twins = (old for old in then if then[old].text == now[name].text)
+        if unmatched := [old for old in twins if old not in was.values()]:
+            was[name] = unmatched[0]
+    return was
+
+
+def _by_language(then: Mapping[str, Checksums], now: Mapping[str, Checksums]) -> Match:
+    was = _former_names(then, now)
+    absent = [name for name in then if name not in was.values()]
     added = [name for name in now if name not in was]
-    changed, regrouped = (
-        [name for name, old in was.items() if now[name][part] != then[old][part]]
-        for part in ("text", "documents")
-    )
+    changed = [name for name, old in was.items() if now[name].text != then[old].text]
+    regrouped = [name for name, old in was.items() if now[name].documents != then[old].documents]
     renamed = [f"{old} is now called {name}" for name, old in was.items() if name != old]
     aside = f" ({listing(renamed)})" if renamed else ""
 
-    faults = [
-        f"{what} {listing(names, _NAMED)}"
-        for what, names in {
-            "it is altered in": changed,
-            "it lacks": absent,
-            "it adds": added,
-        }.items()
-        if names
-    ]
+    kinds = {"it is altered in": changed, "it lacks": absent, "it adds": added}
+    faults = [f"{what} {listing(names, _NAMED)}" for what, names in kinds.items() if names]
     text = f"The text matches the recorded run{aside}."
     if faults:
         text = f"The text differs from the recorded run{aside}: {'; '.join(faults)}."

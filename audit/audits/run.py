@@ -1,21 +1,19 @@
 """Running an audit: settings to shards to tallies to a result."""
 
-import dataclasses
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Study
 from audit.audits import places, record
-from audit.audits import settings as configuration
-from audit.audits.finishing import Finishing
-from audit.audits.repeat import Repeat
-from audit.audits.settings import Settings, Steps, encode_the_corpus
+from audit.audits.plan import Audited, Corpora, Plan, make
+from audit.audits.settings import IN_MEMORY, Analyses, Settings, encode_the_corpus
 from audit.bpe import warming
 from audit.core.display import flag_of, listing, plural
-from audit.core.errors import AuditError, UnavailableError, choose, first_line
+from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike
 from audit.core.limits import job_count
 from audit.core.progress import QUIET, Noting, Progress
@@ -23,18 +21,16 @@ from audit.core.segments import Corpus, Size
 from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading, each_of
 from audit.engine import schedule
-from audit.engine.job import Counter, Done, Status
-from audit.engine.subject import ENGINES, DisagreementError, Subject
+from audit.engine.job import Counter, Done
+from audit.engine.subject import DisagreementError, Subject
 from audit.engine.survey import Sampling, Survey
 from audit.report import paths
 from audit.report.result import Result
-
-Named = PathLike | Tokenizer
-Corpora = PathLike | Sequence[PathLike] | Mapping[str, Sequence[str]]
+from audit.report.section import Section, section_of
 
 
 def run(
-    tokenizers: Iterable[Named] | Named | None = None,
+    tokenizers: Iterable[Audited] | Audited | None = None,
     corpus: Corpora | None = None,
     analyses: Iterable[str] | None = None,
     *,
@@ -47,188 +43,107 @@ def run(
 ) -> Result:
     """Audit tokenizers on a corpus, or on a list of them.
 
-    `config` is a preset, a TOML file or a `run.json`. Every other setting of docs/audits.md
-    (`reference`, `languages`, `engine`, ...) is a keyword, and an analysis's options are a dict
-    under its name, as in `ties={"merges": 500}`. Results do not depend on `jobs`, `scheduler` or
-    `shard_bytes`.
+    Tokenizers are SPECs or loaded ones, and a corpus may be a mapping from language to texts.
+    `config` is a preset, a TOML file or a `run.json`. Every other setting (`reference`,
+    `languages`, `engine`, ...) is a keyword, and an analysis's options are a dict under its name,
+    as in `ties={"merges": 500}`. Results do not depend on `jobs`, `scheduler` or `shard_bytes`.
     """
     if shard_bytes is not None and (not isinstance(shard_bytes, int) or shard_bytes < 1):
         raise AuditError(f"shard_bytes must be a whole number of at least 1, not {shard_bytes!r}.")
     workers = schedule.Workers(job_count(jobs), scheduler, shard_bytes or schedule.SHARD_BYTES)
-    named = _by_name(tokenizers)
-    given = settings | {"analyses": analyses, "corpus": None if corpus is None else _spec(corpus)}
-    if named is not None:
-        given = {"skip_unavailable": False} | given | {"tokenizers": list(named)}
-    chosen, steps, repeat = _settle(config, given)
-    trains = any(analysis.samples for analysis in steps.values())
-    with warming.ahead(workers.jobs, trains, progress) as compiled:
-        rest = steps, repeat, named or {}, corpus, workers, compiled, progress
+    plan = make(tokenizers, corpus, config, settings | {"analyses": analyses})
+    trains = any(analysis.samples for analysis in plan.analyses.values())
+    with warming.ahead(workers.jobs, trains, progress) as wait_for_kernels:
         try:
-            return _audit(chosen, *rest)
+            return _audit(plan, workers, wait_for_kernels, progress)
         except DisagreementError as error:
-            if chosen.engine != "auto" or "parity" not in steps:
+            # Parity is there to show such a difference, so the audit must get as far as a report.
+            if plan.settings.engine != "auto" or "parity" not in plan.analyses:
                 raise
             progress.warn(f"{first_line(error)}.\nStarting again with --engine official.")
-        return _audit(chosen.model_copy(update={"engine": "official"}), *rest)
+        official = plan.settings.model_copy(update={"engine": "official"})
+        return _audit(replace(plan, settings=official), workers, wait_for_kernels, progress)
 
 
 def _audit(
-    chosen: Settings,
-    steps: Steps,
-    repeat: Repeat | None,
-    named: Mapping[str, Named],
-    corpus: Corpora | None,
-    workers: schedule.Workers,
-    compiled: Callable[[], None],
-    progress: Progress,
+    plan: Plan, workers: schedule.Workers, wait_for_kernels: Callable[[], None], progress: Progress
 ) -> Result:
-    sources, missing = _gather(chosen, named, repeat, progress)
+    settings, repeat = plan.settings, plan.repeat
+    sources, missing = _gather(plan, progress)
     audited = [source.name for source in sources]
-    steps = {name: analysis.settled(audited, missing) for name, analysis in steps.items()}
+    analyses = {name: own.settled(audited, missing) for name, own in plan.analyses.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
-    would_go_unchecked = chosen.engine == "auto" and not encode_the_corpus(steps)
-    engine = "official" if would_go_unchecked else chosen.engine
+    would_go_unchecked = settings.engine == "auto" and not encode_the_corpus(analyses)
+    engine = "official" if would_go_unchecked else settings.engine
     subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
         warnings += repeat.check_tokenizers(sources)
     for warning in warnings:
         progress.warn(warning)
-    reading = Reading(**chosen.model_dump(include=set(Reading.model_fields)))
-    steps = {name: analysis.prepared(reading, progress) for name, analysis in steps.items()}
-    spec = chosen.corpus if corpus is None else corpus
-    each: list[Any] = list(spec) if isinstance(spec, list | tuple) else [spec]
-    is_public = corpora.is_public(each)
+
+    reading = Reading(**settings.model_dump(include=set(Reading.model_fields)))
+    analyses = {name: own.prepared(reading, progress) for name, own in analyses.items()}
+    is_public = corpora.is_public(plan.corpora)
     with progress.stage("Opening the corpus"):
-        opened = corpora.open_corpus(
-            spec,
-            reading,
-            Noting(progress, may_quote=chosen.examples or is_public),
-            any(analysis.needs_reference for analysis in steps.values()),
-        )
-    warnings += opened.account.left  # opening the corpus has printed them
-    loaded = {s.source.name: s.tokenizer for s in subjects}
-    for analysis in steps.values():
-        analysis.check(loaded, opened)
+        listener = Noting(progress, may_quote=settings.examples or is_public)
+        needs_reference = any(analysis.needs_reference for analysis in analyses.values())
+        corpus = corpora.open_corpus(plan.corpora, reading, listener, needs_reference)
+    warnings += corpus.account.left  # opening the corpus has printed them
+    loaded = {subject.source.name: subject.tokenizer for subject in subjects}
+    for analysis in analyses.values():
+        analysis.check(loaded, corpus)
 
-    def begin(surveyed: Survey) -> Finishing:
-        study = _study(loaded, opened, surveyed, workers.jobs, progress)
-        study = dataclasses.replace(study, corpus_flags=_flags(chosen.corpus, reading))
-        study = dataclasses.replace(study, examples=chosen.examples, is_public=is_public)
-        return Finishing(steps, study, surveyed, chosen.model_dump_json(exclude={"analyses"}))
-
-    samplings = _samplings(chosen, steps, opened)
-    held, surveyed = schedule.held(opened, samplings, workers)
-    compiled()
-    if surveyed is None:
-        done = schedule.execute(held, subjects, *_counters(steps), samplings, workers, progress)
-        finishing = begin(done.status.surveyed)
-    else:
-        finishing = begin(surveyed)
-        done = _count_held(held, subjects, finishing, workers, progress)
-        done = Done(done.sums, dataclasses.replace(done.status, surveyed=surveyed))
-    study = finishing.study
-    for warning in _empty_texts(opened, study.sizes):
-        progress.warn(warning)
-        warnings.append(warning)
-    described = record.of_run(chosen, steps, study, done.status, missing)
-    described["shards"]["analyses_reused"] = finishing.reused
+    wait_for_kernels()
+    counters = _counters(analyses, "collect"), _counters(analyses, "probe")
+    samplings = _samplings(settings, analyses, corpus)
+    done = schedule.execute(corpus, subjects, *counters, samplings, workers, progress)
+    study = replace(
+        _study(loaded, corpus, done.status.surveyed),
+        corpus_flags=_flags(settings.corpus, reading),
+        examples=settings.examples,
+        is_public=is_public,
+        jobs=workers.jobs,
+        progress=progress,
+    )
+    if left_out := _empty_texts(corpus, study.sizes):
+        progress.warn(left_out)
+        warnings.append(left_out)
+    recorded = record.of_run(settings, analyses, study, done.status, missing)
     match = None
     if repeat:
-        match = repeat.check_corpus(described["corpus"])
-        described["repeats"] = repeat.recorded(match)
+        match = repeat.check_corpus(recorded["corpus"])
+        recorded["repeats"] = repeat.recorded(match)
 
-    has_files = not is_public and chosen.corpus != record.IN_MEMORY
-    texts = places.entries_again(each, reading, opened.reference) if has_files else ()
-    sections = places.with_places(finishing.sections(done), texts)
-    names = places.short_names(described, repeat.earlier["tokenizers"] if repeat else ())
-    for name, own in described["tokenizers"].items():
-        own["shown_as"] = paths.shortener(names)(name)
+    has_files = not is_public and settings.corpus != IN_MEMORY
+    texts = places.entries_again(plan.corpora, reading, corpus.reference) if has_files else ()
+    sections = places.with_places(_sections(analyses, study, done), texts)
+    short_names = _short_names(recorded, repeat.earlier.tokenizers if repeat else ())
+    for name, tokenizer in recorded["tokenizers"].items():
+        tokenizer["shown_as"] = paths.shortener(short_names)(name)
     # Said last, so that no progress scrolls it away, and first on the page.
     if match and match.is_whole:
         progress.tell(match.statement)
     elif match:
         progress.warn(match.statement)
         warnings.insert(0, match.statement)
-    return Result(sections, described, warnings, study.languages, short_names=names)
+    return Result(sections, recorded, warnings, study.languages, short_names=short_names)
 
 
-def _spec(corpus: Corpora) -> str | list[str]:
-    """How the settings state a corpus, or several."""
-    each = corpus if isinstance(corpus, list | tuple) else [corpus]
-    specs = [os.fspath(spec) for spec in each if isinstance(spec, str | os.PathLike)]
-    if len(specs) < len(each) or not specs:
-        return record.IN_MEMORY
-    return specs if len(specs) > 1 else specs[0]
-
-
-def _by_name(tokenizers: Iterable[Named] | Named | None) -> dict[str, Named] | None:
-    """Each SPEC once. Tokenizer objects that share a name are numbered."""
-    if tokenizers is None:
-        return None
-    is_one = isinstance(tokenizers, str) or not isinstance(tokenizers, Iterable)
-    named: dict[str, Named] = {}
-    for item in [tokenizers] if is_one else tokenizers:  # type: ignore[union-attr]
-        if isinstance(item, Tokenizer):
-            names = (item.name if n == 1 else f"{item.name}-{n}" for n in range(1, len(named) + 2))
-            named[next(name for name in names if name not in named)] = item
-        elif isinstance(item, str | os.PathLike):
-            named[os.fspath(item)] = item
-        else:
-            raise AuditError(f"a tokenizer is a name, a path or a loaded one, not {item!r}.")
-    return named
-
-
-def _settle(
-    config: PathLike | None, given: dict[str, Any]
-) -> tuple[Settings, Steps, Repeat | None]:
-    """The settings, the analyses, and the earlier run if one is being repeated."""
-    stored, earlier = configuration.read_config(config) if config is not None else ({}, {})
-    if config is not None and not stored:
-        raise AuditError(f"{config} holds no settings.\nRestore it, or leave out --config.")
-    if given.get("tokenizers") is None and "tokenizers" not in stored:
-        default, _ = configuration.read_config("default")
-        # The preset's slower analyses are for a bare audit, not for a config of the user's.
-        kept = ["tokenizers", "skip_unavailable", *(["analyses"] if config is None else [])]
-        stored = {key: default[key] for key in kept} | stored
-    if given.get("tokenizers") is not None:
-        stored = configuration.narrowed_to(stored, given["tokenizers"])
-    values = configuration.laid_over(stored, given)
-    chosen, steps = configuration.parse(values, "settings" if config is None else str(config))
-    choose("engine", chosen.engine, ENGINES)
-    for name, options in given.items():
-        if isinstance(options, Mapping) and options and name not in steps:
-            raise AuditError(
-                f"{next(iter(options))} is an option of the {name} analysis, which is not chosen.\n"
-                f"Add {name} to the analyses."
-            )
-    if chosen.corpus == record.IN_MEMORY and given["corpus"] is None:
-        raise AuditError(f"{config} ran on texts given in Python.\nGive the corpus again.")
-    if not earlier:
-        return chosen, steps, None
-    now = chosen.model_dump(mode="json")
-    then = Reading().model_dump(mode="json") | stored
-    is_named_anew = any(now[key] != then.get(key) for key in ("corpus", *Reading.model_fields))
-    return chosen, steps, Repeat(earlier, is_named_anew)
-
-
-def _gather(
-    chosen: Settings, named: Mapping[str, Named], repeat: Repeat | None, progress: Progress
-) -> tuple[list[Source], dict[str, str]]:
+def _gather(plan: Plan, progress: Progress) -> tuple[list[Source], dict[str, str]]:
     """The tokenizers that can be had, and why the others cannot."""
     sources, missing = [], {}
-    names = list(dict.fromkeys(chosen.tokenizers))
-    with progress.stage("Getting the vocabularies", len(names)) as advance:
-        for name in names:
-            item = named.get(name, name)
+    pattern, is_alone = plan.settings.pattern, len(plan.tokenizers) == 1
+    with progress.stage("Getting the vocabularies", len(plan.tokenizers)) as advance:
+        for name, item in plan.tokenizers.items():
             try:
                 if isinstance(item, Tokenizer):
-                    sources.append(dataclasses.replace(item.source, name=name))
-                elif repeat:
-                    sources.append(repeat.source(name, item, chosen.pattern, len(names) == 1))
+                    sources.append(replace(item.source, name=name))
+                elif plan.repeat:
+                    sources.append(plan.repeat.source(name, item, pattern, is_alone))
                 else:
-                    sources.append(specs.resolve(item, chosen.pattern, alone=len(names) == 1))
+                    sources.append(specs.resolve(item, pattern, alone=is_alone))
             except UnavailableError as error:
-                if not chosen.skip_unavailable:
+                if not plan.settings.skip_unavailable:
                     raise
                 missing[name] = str(error)
             advance(1)
@@ -250,45 +165,24 @@ def _subject(source: Source, engine: str, warnings: list[str]) -> Subject:
     return subject
 
 
-def _counters(steps: Steps) -> tuple[dict[str, Counter], dict[str, Counter]]:
-    """Each analysis's `collect`, and each one's `probe`."""
-
-    def counters(step: str) -> dict[str, Counter]:
-        counting = {name: own.for_counting() for name, own in steps.items() if own.defines(step)}
-        return {name: Counter(getattr(own, step), key) for name, (own, key) in counting.items()}
-
-    return counters("collect"), counters("probe")
+def _counters(analyses: Analyses, step: str) -> dict[str, Counter]:
+    """Each analysis's `collect`, or each one's `probe`."""
+    counting = {name: own.for_counting() for name, own in analyses.items() if own.defines(step)}
+    return {name: Counter(getattr(own, step), key) for name, (own, key) in counting.items()}
 
 
-def _count_held(
-    corpus: Corpus,
-    subjects: Sequence[Subject],
-    finishing: Finishing,
-    workers: schedule.Workers,
-    progress: Progress,
-) -> Done:
-    """Count a corpus that is in memory, for the analyses whose sections are not cached."""
-    if any(counters := _counters(finishing.lacking)):
-        meanwhile = finishing.finish_uncounted
-        return schedule.execute(corpus, subjects, *counters, {}, workers, progress, meanwhile)
-    shards = sum(1 for _ in corpus.shards(workers.shard_bytes)) if finishing.reused else 0
-    return Done({}, Status(reused=shards * len(subjects)))
-
-
-def _samplings(chosen: Settings, steps: Steps, corpus: Corpus) -> dict[str, Sampling]:
-    if not any(analysis.samples for analysis in steps.values()):
+def _samplings(settings: Settings, analyses: Analyses, corpus: Corpus) -> dict[str, Sampling]:
+    if not any(analysis.samples for analysis in analyses.values()):
         return {}
-    samplings = {"all": Sampling(chosen.sample_bytes)}
+    samplings = {"all": Sampling(settings.sample_bytes)}
     if corpus.reference is not None:
-        samplings["reference"] = Sampling(chosen.sample_bytes, corpus.reference)
+        samplings["reference"] = Sampling(settings.sample_bytes, corpus.reference)
     if corpus.extras:
-        samplings["aligned"] = Sampling(chosen.sample_bytes, without=corpus.extras)
+        samplings["aligned"] = Sampling(settings.sample_bytes, without=corpus.extras)
     return samplings
 
 
-def _study(
-    loaded: Mapping[str, Tokenizer], corpus: Corpus, survey: Survey, jobs: int, progress: Progress
-) -> Study:
+def _study(loaded: Mapping[str, Tokenizer], corpus: Corpus, survey: Survey) -> Study:
     sizes = survey.sizes
     if not any(size.segments for size in sizes.values()):
         advice = "Check the path, and the language and column options."
@@ -309,15 +203,39 @@ def _study(
         sample=samples.get("all", ()),
         reference_sample=samples.get("reference", ()),
         aligned_sample=samples.get("aligned", samples.get("all", ())),
-        jobs=jobs,
-        progress=progress,
     )
 
 
+def _sections(analyses: Analyses, study: Study, done: Done) -> dict[str, Section]:
+    """Each analysis turns its tallies into tables, and its section puts those in words."""
+    sections = {}
+    for name, analysis in analyses.items():
+        tallies, probes = (
+            {spec: found[name][spec] for spec in study.tokenizers} if name in found else {}
+            for found in (done.sums, done.status.probes)
+        )
+        own = replace(study, tallies=tallies, probes=probes)
+        with study.progress.stage(f"Analysing {name}"):
+            sections[name] = section_of(name, analysis.finish(own), own, analysis)
+    return sections
+
+
+def _short_names(run: Mapping[str, Any], repeated: Iterable[str]) -> dict[str, str]:
+    """For the paths of an audit, and of the tokenizers of the run that it repeats.
+
+    A tokenizer keeps a name such as `models/a.json`, which says nothing of this machine.
+    """
+    named = [*run["tokenizers"], *run["missing"], *repeated]
+    found = [name for name in named if Path(name).anchor or name.startswith(("~", ".."))]
+    found += [path for path in paths.existing(run["settings"].values()) if path not in named]
+    return paths.short_names(found, taken=named)
+
+
 def _flags(corpus: str | tuple[str, ...], reading: Reading) -> list[str]:
+    """The words of a command line that read this corpus in the same way."""
     words = []
     for spec in each_of(corpus):
-        words += ["-c", "YOUR_TEXT" if spec == record.IN_MEMORY else spec]
+        words += ["-c", "YOUR_TEXT" if spec == IN_MEMORY else spec]
     for field, value in reading.model_dump(exclude_defaults=True, exclude={"languages"}).items():
         if value is True:
             words.append(flag_of(field))
@@ -326,12 +244,14 @@ def _flags(corpus: str | tuple[str, ...], reading: Reading) -> list[str]:
     return words
 
 
-def _empty_texts(corpus: Corpus, sizes: Mapping[str, Size]) -> list[str]:
+def _empty_texts(corpus: Corpus, sizes: Mapping[str, Size]) -> str | None:
     empty = {name: size.empty for name, size in sizes.items() if size.empty}
     if not (corpus.account.unit and empty):
-        return []
+        return None
     each = [f"{empty[name]:,} in {name}" for name in sorted(empty, key=lambda name: -empty[name])]
     where = f" ({listing(each)})" if len(sizes) > 1 else ""
     texts = plural(sum(empty.values()), corpus.account.unit)
-    also = f" So are the translations of those in {corpus.reference}." * (corpus.reference in empty)
-    return [f"Left out as empty or missing: {texts}{where}.{also}"]
+    warning = f"Left out as empty or missing: {texts}{where}."
+    if corpus.reference in empty:
+        warning += f" So are the translations of those in {corpus.reference}."
+    return warning

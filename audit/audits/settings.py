@@ -2,39 +2,50 @@
 
 import importlib
 from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from audit.analyses import ANALYSES as ANALYSES
 from audit.analyses.base import Analysis
-from audit.audits import earlier_reading
+from audit.audits.recorded import Recorded, check_version, read_run
+from audit.catalog import entries
 from audit.core import files
 from audit.core.errors import AuditError, choose, nearest
 from audit.corpora import Reading, named
-from audit.report.report import RUN_FORMAT, RUN_VERSION
+from audit.engine.subject import ENGINES
 
-CONFIG_VERSION = 1
+CONFIG_VERSION = 2
+#: Stands for the corpus in the settings of a run on a Python mapping.
+IN_MEMORY = "<texts given in Python>"
+# What a config of version 1 means by naming no analyses.
+_IMPLIED_BY_VERSION_1 = ["fertility", "digits", "glitch", "vocabulary", "ties", "parity"]
 
 #: The chosen analyses, with their options.
-Steps = dict[str, Analysis]
+Analyses = dict[str, Analysis]
 M = TypeVar("M", bound=BaseModel)
 
 
 class Settings(Reading):
     """All that decides the numbers. How the work is shared out is not here."""
 
+    #: The SPECs to audit. By default, those of the preset `default`.
     tokenizers: tuple[str, ...] = ()
+    #: A corpus, or a list of them.
     corpus: str | tuple[str, ...] = "udhr"
-    analyses: tuple[str, ...] = ("fertility", "digits", "glitch", "vocabulary", "ties", "parity")
+    #: The analyses to run. By default, those of the preset `default`.
+    analyses: tuple[str, ...] = Field(default_factory=lambda: tuple(default("analyses")))
+    #: Who encodes: the `official` library, our `own` encoder wherever it can, or under `auto` the
+    #: faster of the two. The library checks one in 50 of the segments that ours encodes.
     engine: str = "auto"
     #: The split pattern of rank files that come without one.
     pattern: str | None = None
-    #: Whether a tokenizer that cannot be fetched is left out. Presets set it.
+    #: Whether a tokenizer that cannot be fetched is left out, as it is in the preset `default`.
     skip_unavailable: bool = False
-    #: Whether the report may quote the user's own text.
+    #: Whether the report may quote your own text. No figure depends on that.
     examples: bool = False
-    #: How much text the analyses that train may sample.
+    #: How many bytes of the corpus are sampled for the analyses that train.
     sample_bytes: int = Field(5_000_000, ge=1)
 
     @field_validator("tokenizers", "analyses", "languages", "exclude", mode="before")
@@ -43,16 +54,18 @@ class Settings(Reading):
         return [value] if isinstance(value, str) else value
 
 
-def presets() -> dict[str, files.PathLike]:
+def presets() -> dict[str, Path]:
     paths = sorted(files.bundled("configs").glob("*.toml"))
     return {path.stem: path for path in paths if path.stem != "vocabularies"}
 
 
-def read_config(config: files.PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+def default(setting: str) -> Any:
+    return files.read_toml(presets()["default"])[setting]
+
+
+def read_config(config: files.PathLike) -> tuple[dict[str, Any], Recorded | None]:
     """The settings in a preset, a TOML file or a `run.json`; and in the last case, that run."""
-    if preset := presets().get(str(config)):
-        return _versioned(files.read_toml(preset), str(config)), {}
-    path = files.user_path(config)
+    path = presets().get(str(config)) or files.user_path(config)
     if not path.exists():
         raise AuditError(
             f"there is no config file or preset {config}.{nearest(str(config), presets())}\n"
@@ -60,54 +73,26 @@ def read_config(config: files.PathLike) -> tuple[dict[str, Any], dict[str, Any]]
         )
     if path.is_dir() or path.suffix.lower() == ".json":
         run = read_run(path)
-        return dict(run["settings"]), run
-    return _beside(_versioned(files.read_toml(path), str(config)), path), {}
+        values, version = run.settings, CONFIG_VERSION
+    else:
+        run = None
+        values, version = read_toml(path, CONFIG_VERSION)
+    if not values:
+        raise AuditError(f"{config} holds no settings.\nRestore it, or leave out --config.")
+    if version == 1:
+        values.setdefault("analyses", _IMPLIED_BY_VERSION_1)
+    return values, run
 
 
-def read_run(path: files.PathLike) -> dict[str, Any]:
-    """A `run.json`, given by its own path or its folder's."""
-    path = files.user_path(path)
-    run = files.read_json(path / "run.json" if path.is_dir() else path)
-    shapes = {"settings": dict, "tokenizers": dict, "corpus": dict}
-    if not (
-        isinstance(run, dict)
-        and run.get("format") == RUN_FORMAT
-        and all(isinstance(run.get(key), shape) for key, shape in shapes.items())
-    ):
-        raise AuditError(f"{path} is not the run.json of an audit.\nGive that, or a TOML config.")
-    _check_version(run.get("version"), RUN_VERSION, str(path))
-    if run["version"] < 3 and isinstance(table := run["settings"].get("experiments"), dict):
-        table.setdefault("split", "gpt2")  # it knew no other
-    if run["version"] < 3:
-        run["settings"] = earlier_reading.restated(run)
-    if run["version"] == 1:
-        return run
-    checksums = run["corpus"].get("checksums")
-    if not isinstance(checksums, dict) or not all(
-        isinstance(own, dict) and own.keys() >= {"text", "documents"} for own in checksums.values()
-    ):
-        raise AuditError(f"{path} is damaged: it lacks its corpus's checksums.\nRestore it.")
-    return run
+def read_toml(path: Path, newest: int) -> tuple[dict[str, Any], int]:
+    """A file of settings, and its format's version. One that states none is of the `newest`."""
+    values = files.read_toml(path)
+    check_version(version := values.pop("version", newest), newest, path)
+    return _beside(values, path.parent), version
 
 
-def _check_version(version: Any, newest: int, name: str) -> None:
-    if type(version) is not int or not 1 <= version <= newest:
-        raise AuditError(
-            f"{name} states format version {version!r}, and this tokaudit reads up to {newest}.\n"
-            "Mend the number, or upgrade tokaudit."
-        )
-
-
-def _versioned(values: dict[str, Any], name: str) -> dict[str, Any]:
-    _check_version(values.pop("version", CONFIG_VERSION), CONFIG_VERSION, name)
-    return values
-
-
-def _beside(values: dict[str, Any], config: files.PathLike) -> dict[str, Any]:
+def _beside(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A relative path in a config means the file beside it, where there is one."""
-    from audit.catalog import entries
-
-    folder = files.user_path(config).parent
 
     def located(name: Any) -> Any:
         if isinstance(name, list):
@@ -150,10 +135,11 @@ def laid_over(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, Steps]:
+def parse(values: Mapping[str, Any], origin: str) -> tuple[Settings, Analyses]:
     """Check the settings, and make each analysis from its table of options."""
     tables = {key: value for key, value in values.items() if key in ANALYSES}
     settings = validated(Settings, {k: v for k, v in values.items() if k not in tables}, origin)
+    choose("engine", settings.engine, ENGINES)
     if not settings.analyses:
         raise AuditError(f"no analysis is chosen.\nChoose from: {', '.join(ANALYSES)}.")
     for name in settings.analyses:
@@ -190,6 +176,6 @@ def validated(model: type[M], values: Any, origin: str) -> M:
     )
 
 
-def encode_the_corpus(steps: Steps) -> bool:
+def encode_the_corpus(analyses: Analyses) -> bool:
     """Whether any of these analyses does. That is when our encoder is checked."""
-    return any(analysis.defines("collect") for analysis in steps.values())
+    return any(analysis.defines("collect") for analysis in analyses.values())

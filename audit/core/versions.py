@@ -25,9 +25,7 @@ _COUNTING_LIBRARIES = (
     *_PARSERS,
 )
 _COUNTING_PACKAGES = ("core", "bpe", "adapters", "vocabulary", "linting", "engine", "analyses")
-_REPORTING_PACKAGES = ("audits", "catalog", "corpora", "report")
-_REPORTING_LIBRARIES = ("jinja2", "vl-convert-python")
-_SUFFIXES = (".py", ".txt", ".toml", ".json", ".css", ".bib")
+_SUFFIXES = (".py", ".txt", ".toml", ".json")
 _ROOT = Path(__file__).parents[1]
 
 
@@ -49,14 +47,6 @@ def counting() -> dict[str, str | None]:
     """The versions of what counts. Ours is a checksum, as checkouts differ under one number."""
     found = {name: libraries().get(name) for name in _COUNTING_LIBRARIES}
     return found | {"tokaudit's code": _checksum(_ROOT / name for name in _COUNTING_PACKAGES)}
-
-
-@cache
-def reporting() -> dict[str, str]:
-    """The same for what makes tables, sentences and charts of the counts."""
-    folders = [*(_ROOT / name for name in _REPORTING_PACKAGES), files.bundled("configs")]
-    others = {name: metadata.version(name) for name in _REPORTING_LIBRARIES}
-    return libraries() | others | {"tokaudit's code": _checksum(folders)}
 
 
 def _checksum(folders: Iterable[Path]) -> str:

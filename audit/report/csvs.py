@@ -1,5 +1,7 @@
 """A table as CSV: the same bytes on every run, and inert in a spreadsheet."""
 
+import csv
+import io
 import re
 from functools import lru_cache
 from typing import Any
@@ -20,6 +22,19 @@ def encode(frame: pd.DataFrame) -> bytes:
     # A reader would pass over a blank line, so a lone empty cell is quoted.
     lines = ((",".join(row) or '""') + "\n" for row in rows)
     return "".join(lines).encode("utf-8", "backslashreplace")
+
+
+def decode(text: str, name: str) -> tuple[list[str], list[dict[str, str]]]:
+    """The columns and rows that `encode` wrote. All is text, as one language is called `nan`."""
+    protected = tuple("'" + start for start in _FORMULA_STARTS)
+    lines = csv.reader(io.StringIO(text, newline=""), strict=True)
+    columns, rows = next(lines, []), []
+    for line in filter(None, lines):
+        if len(line) != len(columns):
+            raise ValueError(f"a row of {name} does not fit its header")
+        cells = (cell[1:] if cell.startswith(protected) else cell for cell in line)
+        rows.append(dict(zip(columns, cells, strict=True)))
+    return columns, rows
 
 
 def _cells(column: "pd.Series[Any]") -> list[str]:

@@ -74,7 +74,7 @@ def test_digit_policy_and_unreachable_tokens(folder):
     broken = check(folder, budget('digit_policy = "left3"\nmax_unreachable_tokens = 1'))
     assert broken == {
         "digit_policy": "single, not left3",
-        "max_unreachable_tokens": '2, and the limit is 1: "12", "123"',
+        "max_unreachable_tokens": '2, and the limit is 1: "12" and "123"',
     }
     assert check(folder, budget('digit_policy = "single"\nmax_unreachable_tokens = 2')) == {}
 

@@ -187,7 +187,7 @@ def test_a_renamed_file_is_not_taken_from_the_cache(secret):
         (secret / "src" / name).write_text(f"print('{COSTLY}')\n", "utf-8")
         result = audit.run(available("r50k_base"), secret / "src", ["fertility"], jobs=1)
         assert set(result.tables["fertility_costliest"].file) == {str(secret / "src" / name)}
-    assert result.run["shards"]["analyses_reused"] == ["fertility"]
+    assert result.run["shards"]["computed"] == 0
 
 
 def test_tokenizers_keep_distinct_names_and_serve_as_a_baseline(secret):

@@ -162,7 +162,7 @@ def test_a_record_without_its_checksums_is_refused(recorded, checksums):
     found = json.loads(recorded.read_text())
     found["corpus"]["checksums"] = checksums
     recorded.write_text(json.dumps(found))
-    with pytest.raises(audit.AuditError, match="lacks its corpus's checksums"):
+    with pytest.raises(audit.AuditError, match=r"is damaged: .*checksums"):
         run(config=recorded)
 
 

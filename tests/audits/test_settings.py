@@ -1,10 +1,12 @@
 import json
 import shutil
+import tomllib
 
 import pytest
 
 import audit
-from tests.support import DATA, available
+from audit.audits import plan
+from tests.support import DATA, ROOT
 
 CONFIG = """\
 # Which tokenizer for Polish? Zażółć.
@@ -56,7 +58,7 @@ def test_arguments_are_laid_over_the_config(project):
         ("price = 2.5", "prize = 2.5", r"\[fertility\]: unknown setting 'prize'"),
         ("price = 2.5", "price = -1", "price cannot be -1"),
         ("price = 2.5", "price = 2,5", "not valid TOML.*line 8"),
-        ("version = 1", "version = 2", "upgrade tokaudit"),
+        ("version = 1", "version = 3", "upgrade tokaudit"),
         ('["model.json"]', "[]", "no tokenizer to audit"),
         pytest.param(CONFIG, "", "holds no settings", id="empty"),
     ],
@@ -65,6 +67,19 @@ def test_a_wrong_setting_is_named(project, old, new, message):
     (project / "a.toml").write_text(CONFIG.replace(old, new), "utf-8")
     with pytest.raises(audit.AuditError, match=message):
         run(project / "a.toml")
+
+
+def test_there_is_one_default_list_of_analyses_but_version_1_keeps_its_own(project):
+    def analyses(first_line):
+        (project / "a.toml").write_text(f"{first_line}\ntokenizers = ['model.json']")
+        return list(plan.make(None, None, project / "a.toml", {}).analyses)
+
+    default = tomllib.loads((ROOT / "configs/default.toml").read_text())["analyses"]
+    assert list(plan.make(None, None, None, {}).analyses) == default
+    assert list(plan.make("r50k_base", None, None, {}).analyses) == default
+    assert analyses("version = 2") == analyses("") == default
+    earlier = ["fertility", "digits", "glitch", "vocabulary", "ties", "parity"]
+    assert analyses("version = 1") == earlier
 
 
 def test_a_run_repeats_from_its_own_record_unless_its_input_changed(project):
@@ -85,10 +100,16 @@ def test_a_run_repeats_from_its_own_record_unless_its_input_changed(project):
         run(project / "first/run.json")
 
 
-def test_version_1_of_the_config_and_of_run_json_stay_readable():
-    available("r50k_base")
-    recorded = json.loads((DATA / "run-v1.json").read_text())
-    from_config, repeated = run(DATA / "config-v1.toml"), run(DATA / "run-v1.json")
-    assert repeated.run["corpus"]["checksum"] == recorded["corpus"]["checksum"]
-    assert list(repeated.sections) == recorded["settings"]["analyses"]
-    assert repeated.tables["fertility"].equals(from_config.tables["fertility"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_the_config_means_what_its_run_recorded(version):
+    configured, repeated = (
+        plan.make(None, None, DATA / name, {})
+        for name in (f"config-v{version}.toml", "run-v1.json")
+    )
+    recorded = json.loads((DATA / "run-v1.json").read_text())["settings"]
+    assert list(configured.analyses) == list(repeated.analyses) == recorded["analyses"]
+    assert configured.analyses["fertility"] == repeated.analyses["fertility"]
+    implied = {"unit", "aligned"}
+    assert configured.settings.model_dump(exclude=implied) == repeated.settings.model_dump(
+        exclude=implied
+    )

@@ -1,21 +1,19 @@
 """The figures that a check looks at, from a fresh audit or from a report's folder."""
 
 import csv
-import io
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from audit.audits.recorded import Recorded, read_run
 from audit.core import files
 from audit.core.errors import AuditError
-from audit.core.segments import Language
+from audit.report import csvs
 from audit.report.report import Report
 
 #: What a baseline is checked on. Each of these has a table of the same name.
 OF_BASELINE = ("fertility", "digits", "glitch", "ids")
-ANALYSES = (*OF_BASELINE, "lint")
-_PROTECTED = tuple("'" + start for start in "=+-@\t\r")
 
 Rows = Iterable[Mapping[Any, Any]]
 
@@ -59,71 +57,63 @@ class Figures:
     findings: list[Finding] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Measured:
-    #: As in `run.json`.
-    run: Mapping[str, Any]
+class Measured(NamedTuple):
+    run: Recorded
+    #: Those of `OF_BASELINE` that it ran.
     analyses: list[str]
     tokenizers: dict[str, Figures]
-    #: Of a fresh audit: what each name of its corpus means.
-    languages: Mapping[str, Language] = field(default_factory=dict)
 
 
 def of_report(report: Report) -> Measured:
-    read = _tables(ANALYSES)
-    frames = {name: frame for name, frame in report.tables.items() if name in read}
-    plain = {name: f.astype(object).where(f.notna(), "") for name, f in frames.items()}
-    rows = {name: frame.to_dict("records") for name, frame in plain.items()}
-    return replace(_measured(report.run, rows), languages=report.languages)
+    tables = {}
+    for name in _tables(list(report.sections)):
+        frame = report.tables[name]
+        tables[name] = frame.astype(object).where(frame.notna(), "").to_dict("records")
+    return _measured(Recorded(**report.run), tables)
 
 
-def of_folder(path: Path, run: Mapping[str, Any], for_ids: bool) -> Measured:
-    """An earlier audit, given by its folder or its `run.json`, and what that file holds.
+def of_folder(given: str, for_ids: bool) -> Measured:
+    """An earlier audit, given by its folder or its `run.json`.
 
     `for_ids` says that its tokenizers are of use even if none of its tables is.
     """
-    folder = path if path.is_dir() else path.parent
+    path = files.user_path(given)
+    run, folder = read_run(path), path if path.is_dir() else path.parent
     try:
-        chosen = [name for name in OF_BASELINE if name in run["settings"]["analyses"]]
+        chosen = [name for name in OF_BASELINE if name in run.settings["analyses"]]
         if not chosen and not for_ids:
             raise AuditError(
                 f"the baseline {path} has nothing to regress against.\n"
                 f"Make it with at least one of the analyses {', '.join(OF_BASELINE)}."
             )
-        tables = {name: _read_csv(folder / f"{name}.csv") for name in _tables(chosen)}
-        specs = {own.get("shown_as", spec): spec for spec, own in run["tokenizers"].items()}
-        for row in (row for rows in tables.values() for row in rows):
-            row["tokenizer"] = specs[row["tokenizer"]]
+        specs = {own.shown_as or spec: spec for spec, own in run.tokenizers.items()}
+        tables = {name: _read_csv(folder / f"{name}.csv", specs) for name in _tables(chosen)}
         return _measured(run, tables)
-    except (AttributeError, KeyError, TypeError, ValueError, csv.Error) as error:
+    except (KeyError, TypeError, ValueError, csv.Error) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise AuditError(
             f"the baseline {path} is damaged: {cause}.\nMake it again with `tokaudit audit`."
         ) from None
 
 
-def _tables(analyses: Collection[str]) -> list[str]:
-    return [*analyses, *["ids_summary"] * ("ids" in analyses)]
+def _tables(analyses: list[str]) -> list[str]:
+    return [*analyses, "ids_summary"] if "ids" in analyses else analyses
 
 
-def _read_csv(path: Path) -> list[dict[str, str]]:
-    """Every cell as text, as one language is called `nan`."""
-    text = files.decode(files.read_bytes(path), str(path))
-    reader = csv.DictReader(io.StringIO(text, newline=""), strict=True)
-    if "tokenizer" not in (reader.fieldnames or ()):
+def _read_csv(path: Path, specs: Mapping[str, str]) -> Rows:
+    """The rows, with each tokenizer under its SPEC and not the name that the report shows."""
+    columns, rows = csvs.decode(files.decode(files.read_bytes(path), str(path)), path.name)
+    if "tokenizer" not in columns:
         raise ValueError(f"{path.name} has no column tokenizer")
-    rows = list(reader)
-    if any(None in row or None in row.values() for row in rows):
-        raise ValueError(f"a row of {path.name} does not fit its header")
-    return [{k: v[1:] if v.startswith(_PROTECTED) else v for k, v in row.items()} for row in rows]
+    return [row | {"tokenizer": specs[row["tokenizer"]]} for row in rows]
 
 
 def _flag(cell: object) -> bool:
     return ("false", "true").index(str(cell).lower()) == 1
 
 
-def _measured(run: Mapping[str, Any], tables: Mapping[str, Rows]) -> Measured:
-    found = {name: Figures() for name in run["tokenizers"]}
+def _measured(run: Recorded, tables: Mapping[str, Rows]) -> Measured:
+    found = {name: Figures() for name in run.tokenizers}
     for row in tables.get("fertility", ()):
         segments, tokens = (int(row[column] or 0) for column in ("segments", "tokens"))
         premium = None if row["premium"] == "" else float(row["premium"])
@@ -145,4 +135,4 @@ def _measured(run: Mapping[str, Any], tables: Mapping[str, Rows]) -> Measured:
         counts = {row["tokenizer"]: int(row["ids"]) for row in tables["ids_summary"]}
         if counts != {name: len(own.tokens) for name, own in found.items()}:
             raise ValueError("ids.csv does not hold the ids that ids_summary.csv counts")
-    return Measured(run, [name for name in tables if name in ANALYSES], found)
+    return Measured(run, [name for name in tables if name in OF_BASELINE], found)

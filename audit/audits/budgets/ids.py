@@ -7,7 +7,8 @@ from audit.core.display import in_quotes, listing, plural
 
 Numbering = Mapping[int, Token]
 
-_NAMED = 5
+#: How many tokens or languages the detail of a check names.
+NAMED = 5
 
 
 def stable(now: Numbering, then: Numbering) -> tuple[bool, str]:
@@ -15,7 +16,8 @@ def stable(now: Numbering, then: Numbering) -> tuple[bool, str]:
     changed = [id for id in then if id not in now or now[id].meaning != then[id].meaning]
     if not changed:
         new = len(now) - len(then)
-        return True, f"{plural(len(then), 'id')} unchanged" + f", and {new:,} new" * (new > 0)
+        unchanged = f"{plural(len(then), 'id')} unchanged"
+        return True, f"{unchanged}, and {new:,} new" if new else unchanged
     places = {token.meaning: id for id, token in now.items()}
 
     def fate(id: int) -> str:
@@ -26,17 +28,17 @@ def stable(now: Numbering, then: Numbering) -> tuple[bool, str]:
             return f"{id} was {token} and is {in_quotes(now[id].content)}"
         return f"{id} was {token} and is gone"
 
-    fates = listing([fate(id) for id in changed], _NAMED)
+    fates = listing([fate(id) for id in changed], NAMED)
     return False, f"{len(changed):,} of {plural(len(then), 'id')} changed: {fates}"
 
 
-def special_in(numbering: Numbering) -> dict[bytes, int]:
+def _special_in(numbering: Numbering) -> dict[bytes, int]:
     return {token.content: id for id, token in numbering.items() if token.kind == "special"}
 
 
 def kept_special(now: Numbering, then: Numbering) -> tuple[bool, str]:
     """Every special token of `then` must still be special, under the same id."""
-    if not (wanted := special_in(then)):
+    if not (wanted := _special_in(then)):
         return True, "the baseline has no special token"
     return _special(now, wanted)
 
@@ -47,7 +49,7 @@ def named_special(now: Numbering, names: Sequence[str]) -> tuple[bool, str]:
 
 
 def _special(now: Numbering, wanted: Mapping[bytes, int | None]) -> tuple[bool, str]:
-    special, present = special_in(now), {token.content for token in now.values()}
+    special, present = _special_in(now), {token.content for token in now.values()}
     faults = []
     for name, id in wanted.items():
         if name not in special:
@@ -57,4 +59,4 @@ def _special(now: Numbering, wanted: Mapping[bytes, int | None]) -> tuple[bool, 
     counted = plural(len(wanted), "special token")
     if not faults:
         return True, f"{counted} kept"
-    return False, f"{len(faults):,} of {counted} not kept: {listing(faults, _NAMED)}"
+    return False, f"{len(faults):,} of {counted} not kept: {listing(faults, NAMED)}"
