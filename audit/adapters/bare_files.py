@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection
 
 from audit.adapters import runtime
+from audit.adapters.export.scored_json import split_step
 from audit.adapters.loaded import reading
 from audit.adapters.runtime import CONFIG, GENERIC_CLASS, MODEL_CONFIG, Answer, Files
 from audit.bpe.split import patterns, splitter
@@ -64,9 +65,8 @@ def with_pattern(name: str, given: Files, pattern: str) -> Answer:
     """The answer for a rank file or a byte-level pair, with `pattern` as its split."""
     answer = _ask(name, given, GENERIC_CLASS) if RANKS in given else _as_gpt2(name, given)
     # tokenizers reads the possessive counts of OpenAI's own spelling as repeats.
-    expression = {"Regex": patterns.RESPELLED.get(pattern, pattern)}
     steps = [
-        {"type": "Split", "pattern": expression, "behavior": "Isolated", "invert": False},
+        split_step(patterns.RESPELLED.get(pattern, pattern)),
         {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False},
     ]
     document = json.loads(answer.content)

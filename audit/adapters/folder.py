@@ -1,7 +1,7 @@
 """The files around a vocabulary, on disk or on the hub."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,9 @@ class ModelFolder:
         """`location` is as in `Source.folder`. `configs` stand in for the JSON files."""
         self.location, self._configs = location, configs
         self.on_hub = hub.place(location or "")
-        self._read: dict[str, dict[str, Any]] = {}
+        self._parsed: dict[str, dict[str, Any]] = {}
+        #: The bytes of one of its files.
+        self.read = cache(files.read_bytes)
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -57,13 +59,13 @@ class ModelFolder:
         """A config's content, which is empty if there is no such file."""
         if self._configs is not None:
             return self._configs.get(name, {})
-        if name not in self._read:
+        if name not in self._parsed:
             path, shown = self.file(name), self._shown(name)
-            text = files.decode(files.read_bytes(path), shown) if path else "{}"
+            text = files.decode(self.read(path), shown) if path else "{}"
             if not isinstance(document := files.parse_json(text, shown), dict):
                 raise self._malformed(name, "it is not a JSON object")
-            self._read[name] = document
-        return self._read[name]
+            self._parsed[name] = document
+        return self._parsed[name]
 
     @cached_property
     def settings(self) -> Mapping[str, Any]:

@@ -72,8 +72,10 @@ def pre_tokenizers(listed: list[Json]) -> Iterator[Cut]:
     for step in listed:
         match step["type"]:
             case "ByteLevel":
-                yield from [pipeline.prefix_space] if step["add_prefix_space"] else []
-                yield from [Split(patterns.NAMED["gpt2"])] if step.get("use_regex", True) else []
+                if step["add_prefix_space"]:
+                    yield pipeline.prefix_space
+                if step.get("use_regex", True):
+                    yield Split(patterns.NAMED["gpt2"])
                 yield pipeline.spell_bytes
             case "Split":
                 yield _split(_pattern(step), step["behavior"], bool(step.get("invert")))

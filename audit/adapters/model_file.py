@@ -1,4 +1,4 @@
-"""Our model format: versioned JSON with merges as pairs of ids. See docs/interface.md."""
+"""Our model format: versioned JSON with merges as pairs of ids."""
 
 import dataclasses
 import json

@@ -45,9 +45,10 @@ class Answer(NamedTuple):
     settings: dict[str, Any]
 
 
-def ask(name: str, given: Files, repository: str = "") -> Answer:
+def ask(name: str, given: Files, repository: str = "", known_checksum: str = "") -> Answer:
     """The answer for these files. transformers treats a few hub `repository` names specially."""
-    key = cache.key("runtime", versions.libraries()["transformers"], checksum(given), repository)
+    version = versions.libraries()["transformers"]
+    key = cache.key("runtime", version, known_checksum or checksum(given), repository)
     if (stored := cache.get(key)) is None:
         with loaded(name, given, repository) as tokenizer:
             settings = {setting: getattr(tokenizer, setting) for setting in _SETTINGS}
@@ -59,8 +60,7 @@ def ask(name: str, given: Files, repository: str = "") -> Answer:
 
 
 def checksum(given: Files) -> str:
-    listed = (f"{files.sha256(given[name])}  {name}\n" for name in sorted(given))
-    return files.sha256("".join(listed).encode())
+    return files.sha256(files.listing({name: files.sha256(given[name]) for name in given}))
 
 
 def with_settings(given: Files, **settings: Any) -> dict[str, bytes]:

@@ -25,26 +25,26 @@ def recognise(content: bytes) -> bool:
 class SentencePiece(LoadedTokenizer):
     implementation = "sentencepiece"
 
+    def _damaged(self) -> tuple[str, str]:
+        return f"{self.name} is a damaged SentencePiece model", "Get a fresh copy of the file."
+
     @cached_property
     def proto(self) -> Any:
         """The file as the library's `ModelProto`."""
         from sentencepiece import sentencepiece_model_pb2
 
-        damaged = f"{self.name} is a damaged SentencePiece model"
-        with library_errors(damaged, "Get a fresh copy of the file."):
+        with library_errors(*self._damaged()):
             return sentencepiece_model_pb2.ModelProto.FromString(self.source.content)
 
     @cached_property
     def _processor(self) -> Any:
         import sentencepiece
 
-        damaged = f"{self.name} is a damaged SentencePiece model"
-        with library_errors(damaged, "Get a fresh copy of the file."):
+        with library_errors(*self._damaged()):
             processor = sentencepiece.SentencePieceProcessor(model_proto=self.source.content)
             processor.id_to_piece(list(range(len(processor))))
-        # Cut between two fields, a file still loads.
-        if not self.proto.HasField("normalizer_spec"):
-            raise AuditError(f"{damaged}: it is cut short.\nGet a fresh copy of the file.")
+            if not self.proto.HasField("normalizer_spec"):  # cut between two fields, it still loads
+                raise ValueError("it is cut short")
         return processor
 
     @cached_property

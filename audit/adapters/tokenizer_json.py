@@ -171,7 +171,8 @@ def split_pattern(document: Json) -> str | None:
     found = []
     for step in steps(document.get("pre_tokenizer")):
         if step["type"] == "ByteLevel":
-            found += [patterns.NAMED["gpt2"]] if step.get("use_regex", True) else []
+            if step.get("use_regex", True):
+                found.append(patterns.NAMED["gpt2"])
         elif step["type"] == "Split" and step.get("behavior", "Isolated") == "Isolated":
             expression = step["pattern"].get("Regex")
             found.append(expression["pattern"] if isinstance(expression, dict) else expression)

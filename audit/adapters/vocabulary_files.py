@@ -1,7 +1,7 @@
 """Reading a vocabulary file: on its own, or as transformers reads its folder."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -93,12 +93,12 @@ def _configs(folder: ModelFolder) -> dict[str, bytes]:
 
 
 def _contents(folder: ModelFolder, names: list[str]) -> dict[str, bytes]:
-    return {name: content_of(path) for name in names if (path := folder.file(name))}
+    return {name: content_of(path, folder.read) for name in names if (path := folder.file(name))}
 
 
-def content_of(path: Path) -> bytes:
+def content_of(path: Path, read: Callable[[Path], bytes] = files.read_bytes) -> bytes:
     """A file without what an editor may have added: a byte order mark, or other line ends."""
-    content = files.read_bytes(path)
+    content = read(path)
     if content.startswith(files.BYTE_ORDER_MARKS):
         content = files.decode(content, str(path)).encode()
     if path.name.endswith((MERGES, WORDS, ".bpe")):
@@ -121,9 +121,12 @@ class Request:
         """A file with its own ids. `folder` counts only where the file is no whole tokenizer."""
         name, pair = self.name, bare_files.pair_of(path.name)
         if pair and (vocab := folder.file(pair[0])) and (merges := folder.file(pair[1])):
-            halves = {VOCAB: self._vocabulary(vocab), MERGES: self._vocabulary(merges)}
+            halves = {
+                VOCAB: self._vocabulary(vocab, folder),
+                MERGES: self._vocabulary(merges, folder),
+            }
             return self._by_runtime(vocab, folder, _configs(folder) | halves)
-        content = gguf.metadata(path, name) or self._vocabulary(path)
+        content = gguf.metadata(path, name) or self._vocabulary(path, folder)
         format = next((key for key, kind in FORMATS.items() if kind.recognise(content)), None)
         if format is not None:
             return self._whole(Source(name, format, content), path, folder)
@@ -146,7 +149,7 @@ class Request:
         """What transformers makes of a folder, whose best vocabulary file is `path`."""
         if not _is_for_transformers(path.name, folder):
             return replace(self.file(path, folder), folder=folder.location)
-        content, given = self._vocabulary(path), runtime_files(folder)
+        content, given = self._vocabulary(path, folder), runtime_files(folder)
         # transformers does not find a rank file under just any name, but can convert it for us.
         if ranks.recognise(content) and (path.name in USUAL_NAMES or self.pattern is not None):
             given = _configs(folder) | {RANKS: content}
@@ -175,12 +178,14 @@ class Request:
         return (Path(self.name) / path.relative_to(named)).as_posix()
 
     def _by_runtime(self, path: Path, folder: ModelFolder, given: Files) -> Source:
-        answer = self._answer(given, folder.on_hub.repository if folder.on_hub else "")
-        asked = Runtime(answer.settings, path.name, files.checksum(path), runtime.checksum(given))
-        source = Source(self.name, "huggingface", answer.content)
-        return replace(source, folder=folder.location, runtime=asked)
+        checksum = runtime.checksum(given)
+        answer = self._answer(given, folder.on_hub.repository if folder.on_hub else "", checksum)
+        asked = Runtime(answer.settings, path.name, files.sha256(folder.read(path)), checksum)
+        return Source(
+            self.name, "huggingface", answer.content, folder=folder.location, runtime=asked
+        )
 
-    def _answer(self, given: Files, repository: str) -> Answer:
+    def _answer(self, given: Files, repository: str, checksum: str) -> Answer:
         held = given.keys() & {*USUAL_NAMES}
         if held == {VOCAB} and not re.search(rb"(?m)^(?!#version).", given[MERGES]):
             raise damaged(self.name, "its list of merges is empty")
@@ -188,7 +193,7 @@ class Request:
         if pattern is not None and self.alone:
             return bare_files.with_pattern(self.name, given, patterns.resolve(pattern))
         try:
-            return runtime.ask(self.name, given, repository)
+            return runtime.ask(self.name, given, repository, checksum)
         except AuditError as error:
             if pattern is not None:
                 return bare_files.with_pattern(self.name, given, patterns.resolve(pattern))
@@ -199,8 +204,8 @@ class Request:
                 raise type(error)(f"{error}\nGive the model's tokenizer.json{split}.") from None
         return bare_files.with_evident_class(self.name, given)
 
-    def _vocabulary(self, path: Path) -> bytes:
-        content = content_of(path)
+    def _vocabulary(self, path: Path, folder: ModelFolder) -> bytes:
+        content = content_of(path, folder.read)
         if content.startswith(_GIT_LFS_POINTER):
             cause = f"{self.name} is a Git LFS pointer, not the vocabulary."
             raise AuditError(f"{cause}\nRun `git lfs pull`.")

@@ -1,20 +1,22 @@
 """Getting a file from its publisher, and giving up within seconds where it cannot be reached."""
 
+import math
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pooch
 import requests
 
 from audit.catalog.entries import Entry
 from audit.core import limits
-from audit.core.errors import UnavailableError, first_line
+from audit.core.errors import UnavailableError
 
 _PIP_SECONDS = 600
 # A server that did not answer is not asked again for this long: several files share each one.
@@ -22,37 +24,40 @@ _RETRY_SECONDS = 60
 _silent_since: dict[str, float] = {}
 
 
-def _refuse_if_silent(server: str) -> None:
-    if time.monotonic() - _silent_since.get(server, -_RETRY_SECONDS) < _RETRY_SECONDS:
-        raise UnavailableError(f"{server} cannot be reached")
-
-
-def _silent(server: str) -> UnavailableError:
-    _silent_since[server] = time.monotonic()
-    return UnavailableError(f"{server} cannot be reached")
+@contextmanager
+def _asking(server: str, *silence: type[Exception]) -> Iterator[None]:
+    """`silence` are the errors that mean that the server did not answer."""
+    unreachable = UnavailableError(f"{server} cannot be reached")
+    if time.monotonic() < _silent_since.get(server, -math.inf) + _RETRY_SECONDS:
+        raise unreachable
+    try:
+        yield
+    except silence:
+        _silent_since[server] = time.monotonic()
+        raise unreachable from None
 
 
 def check_reachable(url: str) -> None:
     """Raise unless the server gives some answer soon. Any status will do."""
-    server = urlsplit(url).netloc
-    _refuse_if_silent(server)
-    try:
+    with _asking(urlsplit(url).netloc, requests.RequestException):
         requests.head(url, timeout=limits.CONNECT_SECONDS)
-    except requests.RequestException:
-        raise _silent(server) from None
 
 
 def from_url(entry: Entry, target: Path) -> None:
+    """requests takes proxies and certificates from the environment, as pip does."""
     server = urlsplit(url := str(entry.url)).netloc
-    _refuse_if_silent(server)
     timeout = (limits.CONNECT_SECONDS, limits.READ_SECONDS)
     try:
-        pooch.HTTPDownloader(chunk_size=limits.MIB, timeout=timeout)(url, str(target), None)
-    except (requests.ConnectionError, requests.Timeout):
-        raise _silent(server) from None
-    except requests.HTTPError as error:
-        status = first_line(error).split(" for url")[0]
-        raise UnavailableError(f"{server} answered {status}") from None
+        with (
+            _asking(server, requests.ConnectionError, requests.Timeout),
+            requests.get(url, stream=True, timeout=timeout) as response,
+            target.open("wb") as file,
+        ):
+            if not response.ok:
+                raise UnavailableError(
+                    f"{server} answered {response.status_code} {response.reason}"
+                )
+            file.writelines(response.iter_content(limits.MIB))
     except requests.RequestException:
         raise UnavailableError(f"the download from {server} was cut short") from None
 
@@ -70,22 +75,12 @@ def from_wheel(entry: Entry, target: Path) -> None:
 
 
 def _pip_download(requirement: str, folder: Path) -> Path:
-    index = "pip's package index"
-    _refuse_if_silent(index)
     command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
     command += ["--ignore-requires-python", "--no-input", "--disable-pip-version-check"]
     command += ["--retries", "0", "--timeout", str(limits.READ_SECONDS)]
-    try:
-        done = subprocess.run(
-            [*command, "--dest", str(folder), requirement],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PIP_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise _silent(index) from None
+    command += ["--dest", str(folder), requirement]
+    with _asking("pip's package index", subprocess.TimeoutExpired):
+        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_PIP_SECONDS)
     if wheels := list(folder.glob("*.whl")):
         return wheels[0]
     said = done.stderr.strip().splitlines() or ["no reason given"]

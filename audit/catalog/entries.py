@@ -22,7 +22,7 @@ class Entry:
     wheel: str | None = None
     #: The file's place in the wheel. Without it, the wheel itself is the file.
     member: str | None = None
-    #: A key of `rebuild.RECIPES`: another way to the same bytes.
+    #: Another way to the same bytes: `from-gpt2` or `from-r50k`.
     rebuild: str | None = None
 
     @property
@@ -57,13 +57,11 @@ class CorpusEntry(Entry):
 
     @property
     def parts(self) -> list[Entry]:
-        urls = {path: str(self.url).format(path=path) for path in self.files}
-        return [
-            Entry(
-                f"{self.name}/{path.rpartition('/')[2]}", self.title, self.format, pin, urls[path]
-            )
-            for path, pin in self.files.items()
-        ] or [self]
+        parts = []
+        for path, sha256 in self.files.items():
+            name, url = f"{self.name}/{path.rpartition('/')[2]}", str(self.url).format(path=path)
+            parts.append(Entry(name, self.title, self.format, sha256, url))
+        return parts or [self]
 
 
 def _special_tokens(runs: list[dict[str, Any]]) -> dict[str, int]:

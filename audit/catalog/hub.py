@@ -99,13 +99,19 @@ def is_reachable() -> bool:
     return True
 
 
-def first_file(hub_id: str, names: Sequence[str]) -> Path:
-    """The first of `names` that a model has: from the hub, or from its cache when offline."""
-    import huggingface_hub
-    from huggingface_hub import errors
+def _in_cache(hub_id: str, name: str) -> object:
+    """The file's path; `None` if the cache knows nothing; else its note that there is no file."""
+    from huggingface_hub import try_to_load_from_cache
 
     repository, _, revision = hub_id.partition("@")
-    at = revision or None
+    return try_to_load_from_cache(repository, name, revision=revision or None)
+
+
+def first_file(hub_id: str, names: Sequence[str]) -> Path:
+    """The first of `names` that a model has: from the hub, or from its cache when offline."""
+    from huggingface_hub import errors, hf_hub_download
+
+    repository, _, revision = hub_id.partition("@")
 
     def missing(cause: str, kind: type[UnavailableError] = UnavailableError) -> UnavailableError:
         return kind(
@@ -117,14 +123,13 @@ def first_file(hub_id: str, names: Sequence[str]) -> Path:
         check_reachable()
     except UnavailableError as error:
         for name in names:
-            cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=at)
-            if isinstance(cached, str):
+            if isinstance(cached := _in_cache(hub_id, name), str):
                 return Path(cached)
         raise missing(str(error)) from None
 
     for name in names:
         try:
-            return Path(huggingface_hub.hf_hub_download(repository, name, revision=at))
+            return Path(hf_hub_download(repository, name, revision=revision or None))
         except errors.RemoteEntryNotFoundError:
             continue
         except errors.GatedRepoError:
@@ -173,13 +178,8 @@ def listing_at_commit(hub_id: str) -> frozenset[str] | None:
 
 def file_at_commit(hub_id: str, name: str) -> Path | None:
     """A file that the model need not have. One in the hub's cache costs no request."""
-    from huggingface_hub import try_to_load_from_cache
-
-    repository, _, commit = hub_id.partition("@")
-    if isinstance(cached := try_to_load_from_cache(repository, name, revision=commit), str):
-        return Path(cached)
-    if cached is not None:  # the cache has noted that there is no such file
-        return None
+    if (cached := _in_cache(hub_id, name)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
     if (listed := listing_at_commit(hub_id)) is not None:
         return first_file(hub_id, [name]) if name in listed else None
     try:
@@ -193,12 +193,10 @@ def check_absent(hub_id: str, name: str) -> None:
 
     Asking the hub for it leaves a note in the hub's cache, which settles that from then on.
     """
-    from huggingface_hub import try_to_load_from_cache
-
-    repository, _, commit = hub_id.partition("@")
-    if try_to_load_from_cache(repository, name, revision=commit) is not None:
+    if _in_cache(hub_id, name) is not None:
         return
     if not is_reachable():
+        repository = without_commit(hub_id)
         raise UnavailableError(
             f"cannot get {repository} from the Hugging Face hub, and its {name} was never fetched, "
             "though that can change the ids.\nLoad it once while online, or give a file's path."

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from audit.bpe.encode.pipeline import any_of
 from audit.core import limits
 from audit.core.display import visible
 from audit.core.errors import AuditError
@@ -121,7 +121,7 @@ def encode_rendered(tokenizer: Tokenizer, texts: Sequence[str]) -> Encoded:
     if tokenizer.source.format != "sentencepiece" or not special:
         return tokenizer.encode_batch(texts, allowed_special="all")
     # A bare SentencePiece file matches none, so the text between them is encoded on its own.
-    marker = re.compile(f"({'|'.join(map(re.escape, sorted(special, key=len, reverse=True)))})")
+    marker = any_of(frozenset(special))
     cut = [list(filter(None, marker.split(text))) for text in texts]
     plain = list({part: None for parts in cut for part in parts if part not in special})
     encoded = tokenizer.encode_batch(plain)

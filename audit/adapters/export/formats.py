@@ -165,9 +165,7 @@ def _byte_level(bpe: BpeVocabulary) -> dict[str, Any]:
     splitter: dict[str, Any] = level | {"use_regex": True}
     if pattern != patterns.NAMED["gpt2"]:
         drops = not bpe.keep_gaps and pattern not in patterns.KNOWN
-        split = {"type": "Split", "pattern": {"Regex": pattern}}
-        way = {"behavior": "Removed" if drops else "Isolated", "invert": drops}
-        steps = [split | way, level | {"use_regex": False}]
+        steps = [scored_json.split_step(pattern, drops), level | {"use_regex": False}]
         splitter = {"type": "Sequence", "pretokenizers": steps}
     return {
         "normalizer": {"type": "NFC"} if _normalizes(bpe) else None,

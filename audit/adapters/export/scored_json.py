@@ -19,18 +19,33 @@ def _replace(kind: str, old: str, new: str) -> Json:
     return {"type": "Replace", "pattern": {kind: old}, "content": new}
 
 
+def split_step(pattern: str, drops_gaps: bool = False) -> Json:
+    """A pre-tokenizer that makes a piece of each match, and of the text between unless dropped."""
+    behavior = "Removed" if drops_gaps else "Isolated"
+    return {
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": behavior,
+        "invert": drops_gaps,
+    }
+
+
 def _normalizers(rules: Normalizer) -> list[Json]:
     if rules.table:
         # Its Precompiled applies the rules a grapheme at a time, which gives other text.
         raise UnsupportedError(f"tokenizers does not apply its normalizer {rules.name} as it does")
     if rules.keeps_spaces or (rules.adds_space and rules.at_end):
         raise UnsupportedError("tokenizers has no normalizer that treats spaces as it does")
-    return [
-        *[_replace("Regex", r"\A +| +(?= )", "")] * rules.trims,
-        *[{"type": "Prepend", "prepend": MARK}] * rules.adds_space,
-        _replace("String", " ", MARK),
-        *[_replace("Regex", rf"{MARK}+\z", "")] * rules.trims,
-    ]
+    steps = [_replace("String", " ", MARK)]
+    if rules.adds_space:
+        steps.insert(0, {"type": "Prepend", "prepend": MARK})
+    if rules.trims:
+        return [
+            _replace("Regex", r"\A +| +(?= )", ""),
+            *steps,
+            _replace("Regex", rf"{MARK}+\z", ""),
+        ]
+    return steps
 
 
 def spell(vocabulary: Vocabulary, id: int) -> str:
@@ -116,11 +131,10 @@ def _splits(bpe: BpeVocabulary, symbols: list[str], spelled: dict[int, str]) -> 
         if token[cut:] in cuts:
             raise UnsupportedError(f"plain text would give its token {token!r}")
         rests[token[:cut]].append(token[cut:])
-    halves = (rf"{dialects.literal(s)}(?=(?:{_alternatives(r)})\z)" for s, r in rests.items())
-    return [
-        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-        for pattern in [_alternatives(symbols), *[rf"\A(?:{'|'.join(halves)})"] * bool(rests)]
-    ]
+    patterns = [_alternatives(symbols)]
+    if halves := [rf"{dialects.literal(s)}(?=(?:{_alternatives(r)})\z)" for s, r in rests.items()]:
+        patterns.append(rf"\A(?:{'|'.join(halves)})")
+    return [split_step(pattern) for pattern in patterns]
 
 
 def components(bpe: BpeVocabulary, fallback: Fallback) -> Json:
@@ -133,7 +147,8 @@ def components(bpe: BpeVocabulary, fallback: Fallback) -> Json:
     merges = [[spelled[left], spelled[right]] for left, right in _merge_list(bpe)]
     splits = _splits(bpe, symbols, spelled) if symbols else []
     decoders = [_replace("String", MARK, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    decoders += [{"type": "Strip", "content": " ", "start": 1, "stop": 0}] * rules.adds_space
+    if rules.adds_space:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {
         "normalizer": {"type": "Sequence", "normalizers": normalizers},
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits} if splits else None,

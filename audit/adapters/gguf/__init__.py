@@ -1,4 +1,9 @@
-"""The tokenizer in a GGUF model file, which means whatever llama.cpp does with it."""
+"""The tokenizer in a GGUF model file, which means whatever llama.cpp does with it.
+
+So its ids can differ from the original tokenizer's, as `verify` then reports. llama.cpp has Unicode
+15.1, applies no normalizer to BPE (not even Qwen's NFC), and gives only ASCII letters a case in the
+splits of GPT-4o's kind. It is no library of ours, so a file has one engine.
+"""
 
 from audit.adapters.gguf.header import metadata, recognise
 from audit.adapters.gguf.settings import configs

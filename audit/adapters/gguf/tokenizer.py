@@ -85,7 +85,7 @@ class _NotBpe(_Gguf):
 
 
 class _Bpe(_Gguf, OwnTokenizer):
-    """Both engines are our encoder, as llama.cpp is no library of ours."""
+    """Our encoder, with llama.cpp's way to find special tokens."""
 
     @property
     def _pipeline(self) -> pipeline.Pipeline:
