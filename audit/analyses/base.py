@@ -20,10 +20,7 @@ from audit.core import files
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
 from audit.core.tokenizer import Tokenizer
-from audit.corpora import unseen
 from audit.corpora.options import Reading
-
-_HELD_OUT_ONE_IN = 5
 
 #: The types of what `collect` and `probe` give, each a `Tally`.
 Collected = TypeVar("Collected", default=Any)
@@ -37,18 +34,6 @@ class Sampled(NamedTuple):
     language: str
     number: int
     text: str
-
-
-def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampled]]:
-    """Segments to train on, and about a fifth to test on. Translations stay on one side.
-
-    A segment that the training text repeats is on neither side.
-    """
-    held_out = set(unseen.held_out_numbers((s.number for s in sample), _HELD_OUT_ONE_IN))
-    training = [segment for segment in sample if segment.number not in held_out]
-    testing = [segment for segment in sample if segment.number in held_out]
-    seen = unseen.seen([s.text for s in testing], (s.text for s in training))
-    return training, [segment for segment in testing if segment.text not in seen]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import regex
 from pydantic import Field
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Study, split_held_out
-from audit.analyses.selection import featured, texts_by_language
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.selection import featured, split_held_out, texts_by_language
 from audit.analyses.tables import Row, table_of
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer

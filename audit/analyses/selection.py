@@ -1,10 +1,12 @@
 """Choosing among a study's languages and among the segments of its sample."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from audit.analyses.base import Sampled, Study
+from audit.corpora import unseen
 
+_HELD_OUT_ONE_IN = 5
 _MOST_SPOKEN_SHARE = 2 / 3
 
 
@@ -42,3 +44,15 @@ def by_speakers(study: Study, languages: Iterable[str]) -> list[str]:
     ordered = sorted(languages, key=lambda name: -study.languages[name].speakers)
     firsts = {study.languages[name].code or name: name for name in reversed(ordered)}.values()
     return [study.labels[name] for name in sorted(ordered, key=lambda name: name not in firsts)]
+
+
+def split_held_out(sample: Sequence[Sampled]) -> tuple[list[Sampled], list[Sampled]]:
+    """Segments to train on, and about a fifth to test on. Translations stay on one side.
+
+    A segment that the training text repeats is on neither side.
+    """
+    held_out = set(unseen.held_out_numbers((s.number for s in sample), _HELD_OUT_ONE_IN))
+    training = [segment for segment in sample if segment.number not in held_out]
+    testing = [segment for segment in sample if segment.number in held_out]
+    seen = unseen.seen([s.text for s in testing], (s.text for s in training))
+    return training, [segment for segment in testing if segment.text not in seen]

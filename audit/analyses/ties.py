@@ -4,6 +4,7 @@ Each rule is trained twice. The training on the whole sample gives the merges, t
 are compared. A longer one, with a fifth held out, gives the curves and every figure on text.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, pairwise
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Sampled, Study, split_held_out
+from audit.analyses.base import Analysis, Results, Sampled, Study
+from audit.analyses.selection import split_held_out
 from audit.analyses.tables import Row, table_of
 from audit.bpe.split import splitter
 from audit.bpe.train import ties, trainer
@@ -106,7 +108,7 @@ class Ties(Analysis):
                     pairs.append(_compare_vocabularies(whole_a, whole_b) | on_text)
                     examples += _token_examples(whole_a, whole_b) + text_examples
         by_rule = [_ties_among(model, 0, len(model.merges)) for model in whole]
-        width = max(-(-reached // _WINDOWS), 10)
+        width = max(math.ceil(reached / _WINDOWS), 10)
         along = [
             _ties_among(model, start, stop)
             for model in longer

@@ -1,7 +1,8 @@
 import pytest
 
 import audit
-from audit.analyses.base import Sampled, split_held_out
+from audit.analyses.base import Sampled
+from audit.analyses.selection import split_held_out
 from tests.support import flores
 
 

@@ -6,7 +6,9 @@ import sys
 import pytest
 
 import audit
+from audit.analyses import syntax
 from audit.catalog import store
+from audit.core.segments import Segments
 from tests.support import MBERT, available, shared
 
 SOURCES = {
@@ -78,12 +80,9 @@ def test_the_catalog_name_reads_imported_files(bytewise, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_each_grammar_tells_the_kinds_apart(tmp_path, name):
-    from audit.analyses.syntax import leaves
-    from audit.core.segments import Segments
-
     source = SOURCES[name]
-    found = leaves.of(Segments(name[1:], None, [source], None))
-    kinds = {source[a:b]: leaves.KINDS[kind] for a, b, kind in zip(*found[1:], strict=True)}
+    found = syntax.leaves_of(Segments(name[1:], None, [source], None))
+    kinds = {source[a:b]: syntax.KINDS[kind] for a, b, kind in zip(*found[1:], strict=True)}
     assert [kinds[text] for text in ("f", "x", "+", "1", "no", '"', source.split()[0])] == [
         *("identifier", "identifier", "operator", "literal", "literal", "literal", "keyword")
     ]

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import audit
-from audit.analyses.base import Sampled, split_held_out
+from audit.analyses.base import Sampled
+from audit.analyses.selection import split_held_out
 from audit.bpe.split import splitter
 from tests.support import flores
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -64,19 +65,25 @@ class Digits(Analysis[CorpusNumbers, Probed]):
 
     def finish(self, study: Study[CorpusNumbers, Probed]) -> Policies:
         rows: dict[str, list[Row]] = {table: [] for table in _COLUMNS}
-        models, texts = {}, _training_text()
         with study.progress.stage("Training with each way of splitting digits"):
-            for digits in patterns.DIGITS:
-                recipe = Recipe(merges=MERGES, split="gpt2", digits=digits)
-                model = models[digits] = Model(recipe, trainer.train(texts, recipe))
-                about = {"trained_with": digits, "merges": len(model.merges)}
-                rows["digit_causes"].append(about | policy_of(model))
+            models, rows["digit_causes"] = _causes()
         for name, probed in study.probes.items():
             for table, row in (*_corpus_rows(study.tallies[name]), *_probe_rows(probed)):
                 rows[table].append({"tokenizer": name} | row)
         tables = {table: table_of(rows[table], columns) for table, columns in _COLUMNS.items()}
         tables["digit_unscored"] = study.withheld(tables["digit_unscored"], ["examples"])
         return Policies(tables, models)
+
+
+@cache
+def _causes() -> tuple[dict[str, Model], list[Row]]:
+    """One fixed text, trained with each way of splitting digits, and each model's policy."""
+    models, rows, texts = {}, [], _training_text()
+    for digits in patterns.DIGITS:
+        recipe = Recipe(merges=MERGES, split="gpt2", digits=digits)
+        model = models[digits] = Model(recipe, trainer.train(texts, recipe))
+        rows.append({"trained_with": digits, "merges": len(model.merges)} | policy_of(model))
+    return models, rows
 
 
 def _training_text() -> list[str]:

@@ -149,9 +149,11 @@ class Cuts:
     ) -> Self:
         """Cut the numbers made of `lengths` digits of `written` from each of `starts`."""
         spelled, first, last = _spelled(tokenizer, tokens)
+        # For each digit: how many stand to its left, and how many from it to the number's end.
         left = within(lengths)
         right = np.repeat(lengths, lengths) - left
         match = _matched(written, spelled)[np.repeat(starts, lengths) + left]
+        # The tokens of its first and last byte. A digit with no match reads the -1 at the end.
         first, last = np.r_[first, -1][match], np.r_[last, -1][match]
         heads = np.flatnonzero(left == 0)
 
@@ -166,7 +168,7 @@ class Cuts:
         size = last[heads + lengths - 1] - first[heads] + 1
         measures = [scored, lengths, size, size == 1, ~whole, every(cut | ~thousands)]
         measures += [whole & every(cut == policy) for policy in expected]
-        counts = np.column_stack([np.ones_like(lengths), *(m * scored for m in measures)])
+        counts = np.column_stack([np.ones_like(lengths), *np.where(scored, measures, 0)])
         bits = np.where(cut & (right < LONGEST), 1 << np.minimum(right - 1, LONGEST), 0)
         shapes = np.where(whole, np.add.reduceat(bits, heads), BROKEN)
         return cls(lengths, np.where(scored, shapes, UNSCORED), counts)

@@ -118,7 +118,7 @@ def _differing(bare: Cuts, other: Cuts) -> Integers:
 
 
 def neighbours(tokenizer: Tokenizer, bare: Cuts) -> Integers:
-    """How many pairs of n and n + 1 have the same length, and how many of them are cut apart."""
+    """How many pairs of n and n + 1 have the same length, and how many are cut differently."""
     low, following = bare[: EXHAUSTIVE - 1], bare[1:EXHAUSTIVE]
     alike = low.lengths == following.lengths
     sampled = cut_bare(tokenizer, (n + 1 for n in integers()[EXHAUSTIVE:]))

@@ -82,7 +82,7 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         worst = scripts.iloc[scripts.tokens_per_digit.argmax()]
         in_ascii = summary.tokens_per_digit[summary.tokenizer == worst.tokenizer].iloc[0]
         yield (
-            f"The dearest digits are {worst.script} ones under {worst.tokenizer}: "
+            f"The costliest digits are {worst.script} ones under {worst.tokenizer}: "
             f"{worst.tokens_per_digit:.2f} tokens each, against {in_ascii:.2f} in ASCII."
         )
     trained = causes.set_index("trained_with").four_digit_shapes
@@ -253,7 +253,7 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
     return Section(
         title="Digits",
         intro="Where each tokenizer cuts numbers. A model has to do arithmetic on these pieces, "
-        "and that is harder when like numbers are cut in unlike ways.",
+        "and that is harder when similar numbers are cut differently.",
         findings=list(_findings(frames)),
         scorecard={"Numbers": policies},
         charts=_charts(study, frames),

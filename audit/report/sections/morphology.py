@@ -38,7 +38,7 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
         low=frame.f1_low - frame.chance_f1,
         high=frame.f1_high - frame.chance_f1,
     ).dropna(subset="gain")
-    axes = {"gain": "F1, less that of random cuts", "language_name": "Language"}
+    axes = {"gain": "F1 minus that of random cuts", "language_name": "Language"}
     source = "the user's gold segmentations"
     if results.citation:
         source = "the SIGMORPHON 2022 word-level data (Batsuren et al., 2022)"
@@ -90,23 +90,23 @@ def _findings(frame: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
     for language, rows in frame.groupby("language", sort=False):
         name, first = rows.language_name.iloc[0], rows.iloc[0]
         above = rows[rows.above_chance.fillna(False)]
-        good = above.assign(gain=above.f1 - above.chance_f1).sort_values("gain").to_dict("records")
+        good = above.assign(gain=above.f1 - above.chance_f1).sort_values("gain")
         poor = list(rows.tokenizer[~rows.above_chance.fillna(True)])
         said = []
-        if good:
-            best, own = good[-1], pairs[(pairs.language == language) & pairs.better.isna()]
+        if len(good):
+            best, own = good.iloc[-1], pairs[(pairs.language == language) & pairs.better.isna()]
             level = [{a, b} for a, b in zip(own.tokenizer_a, own.tokenizer_b, strict=True)]
-            peers = [r["tokenizer"] for r in good if {r["tokenizer"], best["tokenizer"]} in level]
+            peers = [other for other in good.tokenizer if {other, best.tokenizer} in level]
             said.append(
-                f"In {name}, {best['tokenizer']} finds morpheme boundaries with an F1 of "
-                f"{best['f1']:.2f}, against {best['chance_f1']:.2f} for as many random cuts."
+                f"In {name}, {best.tokenizer} finds morpheme boundaries with an F1 of "
+                f"{best.f1:.2f}, against {best.chance_f1:.2f} for as many random cuts."
             )
             if len(good) > 1:
                 said.append("No other is further above chance.")
             if peers:
                 said.append(f"These words cannot tell its F1 from that of {listing(peers)}.")
         if poor:
-            where = "" if good else f" in {name}"
+            where = "" if len(good) else f" in {name}"
             said.append(f"The cuts of {listing(poor)} are not shown to beat random ones{where}.")
         yield " ".join(said) or (
             f"{name} has too few words to compare cuts with chance: {first.words:,} of "

@@ -1,5 +1,7 @@
 """What the same text costs in another normal form, without its space, or with a capital."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from audit.analyses.base import Study
@@ -31,10 +33,8 @@ _WORDS = _NAMES | {
 
 def section(results: NormalizationResults, study: Study, options: Normalization) -> Section:
     forms, words = results.tables["normalization"], results.tables["normalization_words"]
-    order = forms.assign(lost=_lost(forms).round(1)).sort_values(
-        ["lost", "nfd_ratio"], ascending=False
-    )
-    worst_first = order.index.tolist()
+    order = forms.assign(lost=_lost(forms).round(1))
+    worst_first = order.sort_values(["lost", "nfd_ratio"], ascending=False).index.tolist()
     has_unknown = forms.unknown_nfc.any() or forms.unknown_nfd.any()
     shown = {key: column for key, column in _FORMS.items() if has_unknown or "unknown" not in key}
     if is_steady := not forms.segments_not_nfd.any() and not forms.segments_not_nfc.any():
@@ -69,41 +69,34 @@ def _lost(forms: pd.DataFrame) -> "pd.Series[float]":
     return (forms.unknown_nfd - forms.unknown_nfc).clip(lower=0) / forms.tokens_nfd.clip(lower=1)
 
 
-def _form_findings(study: Study, forms: pd.DataFrame) -> list[str]:
-    kept = forms[_lost(forms) <= _LOST].dropna(subset="nfd_ratio")
-    found = [
-        f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens as "
-        f"composed under {row.tokenizer}."
-        for _, row in kept.sort_values("nfd_ratio").tail(1).iterrows()
-    ]
-    worst = forms.assign(lost=_lost(forms)).sort_values("lost").query(f"lost > {_LOST}").tail(1)
-    found += [
-        f"Decomposed, {row.language_name} is lost under {row.tokenizer}: {row.unknown_nfd:,} of "
-        f"its {row.tokens_nfd:,} tokens are unknown, against {row.unknown_nfc:,} composed."
-        for row in worst.itertuples()
-    ]
-    is_steady = (
-        ((forms.tokens_nfd == forms.tokens_nfc) & (_lost(forms) == 0))
-        .groupby(forms.tokenizer, sort=False)
-        .all()
-    )
-    if steady := is_steady.index[is_steady].tolist():
-        found.append(f"The normal form changes no count under {listing(steady)}.")
+def _form_findings(study: Study, forms: pd.DataFrame) -> Iterator[str]:
+    forms = forms.assign(lost=_lost(forms))
+    if len(kept := forms[forms.lost <= _LOST].dropna(subset="nfd_ratio")):
+        row = kept.sort_values("nfd_ratio").iloc[-1]
+        yield (
+            f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens "
+            f"as composed under {row.tokenizer}."
+        )
+    if (row := forms.sort_values("lost").iloc[-1]).lost > _LOST:
+        yield (
+            f"Decomposed, {row.language_name} is lost under {row.tokenizer}: {row.unknown_nfd:,} "
+            f"of its {row.tokens_nfd:,} tokens are unknown, against {row.unknown_nfc:,} composed."
+        )
+    changed = set(forms.tokenizer[(forms.tokens_nfd != forms.tokens_nfc) | (forms.lost > 0)])
+    if steady := [name for name in study.tokenizers if name not in changed]:
+        yield f"The normal form changes no count under {listing(steady)}."
     some = forms[forms.segments_not_nfc > 0].language.nunique()
     if some and len(study.languages) > 1:
-        found.append(
-            f"Of {len(study.languages):,} {study.noun}s, {some:,} have text that is not in NFC."
+        yield f"Of {len(study.languages):,} {study.noun}s, {some:,} have text that is not in NFC."
+
+
+def _word_findings(words: pd.DataFrame) -> Iterator[str]:
+    if len(rising := words.assign(rise=words.tokens_bare / words.tokens_spaced).query("rise > 1")):
+        row = rising.sort_values("rise").iloc[-1]
+        yield (
+            f"In {row.language_name}, a common word takes {row.tokens_spaced:.2f} tokens after a "
+            f"space and {row.tokens_bare:.2f} without it under {row.tokenizer}."
         )
-    return found
-
-
-def _word_findings(words: pd.DataFrame) -> list[str]:
-    rows = words.assign(rise=words.tokens_bare / words.tokens_spaced)
-    return [
-        f"In {row.language_name}, a common word takes {row.tokens_spaced:.2f} tokens after a space "
-        f"and {row.tokens_bare:.2f} without it under {row.tokenizer}."
-        for _, row in rows[rows.rise > 1].sort_values("rise").tail(1).iterrows()
-    ]
 
 
 def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:

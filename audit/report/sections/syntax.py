@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from audit.analyses.base import Results, Study
-from audit.analyses.syntax.analysis import Syntax, why_nothing
+from audit.analyses.syntax import Syntax, why_nothing
 from audit.core.display import listing, plural
 from audit.report.section import Column, Section, Table, chart_of
 

@@ -53,6 +53,7 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
     # The findings and examples follow the first pair of rules that learn different merges.
     pair = next(iter(pairs.dropna(subset="first_divergent_merge").to_dict("records")), None)
     sample, held_out = _sample(study), results.held_out_segments
+    title = "Each pair of rules, trained on all the text"
     caption = (
         "Every column is from a second training, on four fifths of the text. Garbled: B decodes "
         "the ids of A, and the text does not come back."
@@ -67,9 +68,7 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
         findings=_findings(results, pair),
         charts=[] if along.empty else list(_charts(along, by_size, options.rules[0])),
         tables=[
-            Table(
-                "ties", pairs, "Each pair of rules, trained on all the text", _PAIRS, for_paper=True
-            ),
+            Table("ties", pairs, title, _PAIRS, for_paper=True),
             Table(
                 "ties_by_size",
                 by_size,
@@ -160,7 +159,7 @@ def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterat
         "Change in held-out tokens": rows.token_change,
     }
     place = {"Merges": rows.merges.astype(int), "Rule": rows.rule_b}
-    caption = "Trained on four fifths of the corpus, so ties fall otherwise than in the table."
+    caption = "Trained on four fifths of the corpus, so the ties are not those of the table."
     for what, shares in (("ids", ids), ("tokens", tokens)):
         data = pd.DataFrame(shares).astype(float).assign(**place)
         yield Chart(

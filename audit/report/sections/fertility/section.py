@@ -58,7 +58,7 @@ def section(results: Costs, study: Study, options: Fertility) -> Section:
         scorecard_note="" if is_one else tables.scorecard_note(study, results),
         charts=[] if is_one else charts.of(study, frame),
         ranking=None if is_one else Ranking(named, featured(study, FEATURED)),
-        tables=tables.shown(results, study, options),
+        tables=list(tables.shown(results, study, options)),
         paper_tables=tables.for_paper(study, frame),
         examples=charts.examples(study, frame),
         notes=[*_notes(study, frame, results.tables["fertility_pairs"]), *results.warnings],

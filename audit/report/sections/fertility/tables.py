@@ -1,7 +1,9 @@
 """How fertility's tables are shown on the page and in a paper, and its part of the scorecard."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -13,6 +15,7 @@ from audit.core.display import listing, plural
 from audit.report.section import Column, Table
 from audit.report.sections.fertility.charts import FEATURED
 
+_TOKENIZER = {"tokenizer": Column("Tokenizer")}
 _SUMMARY = {
     "languages_lost": Column("Lost", ",d"),
     "languages_compared": Column("Compared", ",d"),
@@ -53,8 +56,7 @@ _OVERALL = {
     "wins_a": Column("A wins", ",d"),
     "wins_b": Column("B wins", ",d"),
 }
-_COSTLIEST = {
-    "tokenizer": Column("Tokenizer"),
+_COSTLIEST = _TOKENIZER | {
     "language": Column("In"),
     "kind": Column("Kind"),
     "tokens": Column("Tokens", ",d"),
@@ -62,8 +64,7 @@ _COSTLIEST = {
     "file": Column("File"),
     "line": Column("Line", "d"),
 }
-_COMPRESSION = {
-    "tokenizer": Column("Tokenizer"),
+_COMPRESSION = _TOKENIZER | {
     "tokens": Column("Tokens", ",d"),
     "bytes_per_token": Column("Bytes per token", ".3f"),
     "tokens_per_segment": Column("Tokens per segment", ".1f"),
@@ -71,93 +72,77 @@ _COMPRESSION = {
     "gini_per_segment": Column("Gini per segment", ".4f"),
     "split_character_rate": Column("Characters split", ".1%"),
 }
-_OF_SUMMARY = (
-    "The median is without the reference. Low and high bound a 95% interval. A Gini coefficient of "
-    "0 means that every language costs the same."
-)
-_OF_PREMIUMS = (
-    "The premium is the length factor (bytes) times the density factor (tokens per byte). No "
-    "vocabulary can beat the floor that the split pattern sets."
-)
 
 
-def shown(results: Costs, study: Study, options: Fertility) -> list[Table]:
-    frame, groups = results.tables["fertility"], results.tables["fertility_groups"]
-    noun, has_premiums = study.noun, frame.premium.notna().any()
+def _table(
+    results: Costs, name: str, title: str, columns: Mapping[str, Column] = {}, **more: Any
+) -> Table:
+    """Columns that are empty are not shown."""
+    frame = results.tables[name]
+    filled = {key: column for key, column in columns.items() if frame[key].notna().any()}
+    return Table(name, frame, title, filled, **more)
 
-    def table(name: str, title: str, columns: dict[str, Column], caption: str = "") -> Table:
-        """Columns that are empty are not shown."""
-        own = results.tables[name]
-        filled = {key: column for key, column in columns.items() if own[key].notna().any()}
-        return Table(name, own, title, filled, caption)
 
-    if len(study.languages) == 1:
+def shown(results: Costs, study: Study, options: Fertility) -> Iterator[Table]:
+    table = partial(_table, results)
+    if len(study.languages) > 1:
+        yield from _over_languages(results, study, options)
+    else:
         about_languages = ("script", "premium", "length_factor", "density_factor", "split_floor")
         plain = {k: column for k, column in _LANGUAGES.items() if not k.startswith(about_languages)}
-        tables = [table("fertility", "Each tokenizer", plain)]
-        unmentioned = ("summary", "compression", "overall", "groups", "choice", "pairs")
-        tables += [table(f"fertility_{name}", "", {}) for name in unmentioned]
-    else:
-        tokenizer = {"tokenizer": Column("Tokenizer")}
-        kept = {"languages_kept": Column(f"{noun.title()}s kept", ",d")} | _SUMMARY
-        summary = table(
-            "fertility_summary",
-            f"Each tokenizer, over the same {noun}s",
-            tokenizer | kept,
-            f"{_OF_SUMMARY} {_uncompared(study, results)}".strip() if has_premiums else "",
-        )
-        compression = table(
-            "fertility_compression", f"Compression, over every {noun}", _COMPRESSION
-        )
-        every = table(
-            "fertility",
-            f"Every {noun}",
-            {"language_name": Column(noun.title())} | _LANGUAGES,
-            f"{_OF_PREMIUMS} The window has {options.context_window:,} tokens."
-            if has_premiums
-            else "",
-        )
-        overall = results.tables["fertility_overall"]
-        title = f"Tokenizers head to head, on the {noun}s that both keep"
-        group = {"group_name": Column("Group")}
-        by_group = table("fertility_groups", "By script and by group", tokenizer | group | kept)
-        by_size = groups.sort_values(["grouping", "languages_kept"], ascending=False, kind="stable")
-        tables = [
-            replace(summary, for_paper=True),
-            _without_lossy(compression, noun),
-            replace(every, rows=_featured_first(study, frame)),
-            Table(
-                "fertility_overall",
-                overall,
-                title,
-                _OVERALL if len(overall) else {},
-                for_paper=True,
-            ),
-            replace(by_group, rows=by_size.index.tolist()),
-            table("fertility_choice", "The figures of the answer", {}),
-            table("fertility_pairs", "Tokenizers head to head in each language", {}),
-        ]
-    costliest, title = results.tables["fertility_costliest"], "The costliest segments and words"
-    tables.append(
-        Table("fertility_costliest", costliest, title, {} if study.may_quote else _COSTLIEST)
-    )
+        yield table("fertility", "Each tokenizer", plain)
+        for name in ("summary", "compression", "overall", "groups", "choice", "pairs"):
+            yield table(f"fertility_{name}", title="")
+    places = {} if study.may_quote else _COSTLIEST
+    costliest = results.tables["fertility_costliest"]
+    yield Table("fertility_costliest", costliest, "The costliest segments and words", places)
     if options.per_segment:
-        tables.append(table("fertility_segments", "Every segment", {}))
-    return tables
+        yield table("fertility_segments", "Every segment")
 
 
-def _featured_first(study: Study, frame: pd.DataFrame) -> list[int]:
+def _over_languages(results: Costs, study: Study, options: Fertility) -> Iterator[Table]:
+    table, noun, frame = partial(_table, results), study.noun, results.tables["fertility"]
+    of_summary, of_premiums, left_out = "", "", _uncompared(study, results)
+    if frame.premium.notna().any():
+        of_summary = (
+            "The median is without the reference. Low and high bound a 95% interval. A Gini "
+            f"coefficient of 0 means that every language costs the same. {left_out}"
+        ).strip()
+        of_premiums = (
+            "The premium is the length factor (bytes) times the density factor (tokens per byte). "
+            "No vocabulary can beat the floor that the split pattern sets. "
+            f"The window has {options.context_window:,} tokens."
+        )
+    kept = {"languages_kept": Column(f"{noun.title()}s kept", ",d")} | _SUMMARY
+    title, columns = f"Each tokenizer, over the same {noun}s", _TOKENIZER | kept
+    yield table("fertility_summary", title, columns, caption=of_summary, for_paper=True)
+
+    totals, caption = results.tables["fertility_compression"], ""
+    if lossy := list(totals.tokenizer[totals.languages_lost > 0]):
+        caption = f"Not listed, for losing over 1% of some {noun}: {listing(lossy, 8)}."
+    title, rows = f"Compression, over every {noun}", list(totals.index[totals.languages_lost == 0])
+    yield table(
+        "fertility_compression", title, _COMPRESSION, caption=caption, rows=rows, for_paper=True
+    )
+
     names = dict.fromkeys([*featured(study, FEATURED), *study.languages])
     places = frame.language.map({name: place for place, name in enumerate(names)})
-    return [int(row) for row in places.sort_values(kind="stable").index]
+    columns = {"language_name": Column(noun.title())} | _LANGUAGES
+    rows = places.argsort(kind="stable").tolist()
+    yield table("fertility", f"Every {noun}", columns, caption=of_premiums, rows=rows)
 
+    overall = results.tables["fertility_overall"]
+    title = f"Tokenizers head to head, on the {noun}s that both keep"
+    yield Table(
+        "fertility_overall", overall, title, _OVERALL if len(overall) else {}, for_paper=True
+    )
 
-def _without_lossy(table: Table, noun: str) -> Table:
-    frame, caption = table.frame, ""
-    if lossy := list(frame.tokenizer[frame.languages_lost > 0]):
-        caption = f"Not listed, for losing over 1% of some {noun}: {listing(lossy, 8)}."
-    rows = frame.index[frame.languages_lost == 0].tolist()
-    return replace(table, caption=caption, rows=rows, for_paper=True)
+    groups = results.tables["fertility_groups"]
+    by_size = groups.sort_values(["grouping", "languages_kept"], ascending=False, kind="stable")
+    columns = _TOKENIZER | {"group_name": Column("Group")} | kept
+    yield table("fertility_groups", "By script and by group", columns, rows=list(by_size.index))
+    yield table("fertility_choice", "The figures of the answer")
+    yield table("fertility_pairs", "Tokenizers head to head in each language")
 
 
 def for_paper(study: Study, frame: pd.DataFrame) -> list[Table]:

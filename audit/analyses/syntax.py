@@ -1,15 +1,20 @@
-"""The syntax analysis: what it counts on a shard, and its tables."""
+"""Whether a tokenizer's cuts respect the syntax of code, as tree-sitter parses it.
 
+A node is a leaf of the syntax tree. It is aligned if tokens are cut at each of its ends, or in the
+white space next to that end. Files with a syntax error are left out.
+"""
+
+import importlib
 import re
 from collections.abc import Iterator, Mapping
-from typing import Self
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from audit.analyses import statistics
 from audit.analyses.base import Analysis, Results, Seed, Study
-from audit.analyses.syntax import leaves
-from audit.analyses.syntax.leaves import KINDS, Leaves
 from audit.analyses.tables import Row, table_of
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
@@ -18,11 +23,104 @@ from audit.core.spans import BLANKS, Integers, Spans, Spelling, offsets
 from audit.core.tally import Sums, Tally, ratio
 from audit.corpora import Reading
 
+#: Each grammar, with the suffixes and the names of a corpus's parts that mean it.
+_NAMES = {
+    "python": "python py pyi pyw",
+    "javascript": "javascript js mjs cjs jsx",
+    "java": "java",
+    "go": "go golang",
+    "cpp": "cpp c++ cc cxx hpp hh hxx h",
+    "rust": "rust rs",
+}
+_GRAMMARS = {name: grammar for grammar, names in _NAMES.items() for name in names.split()}
+KINDS = ("identifier", "keyword", "operator", "literal", "delimiter", "comment", "other")
+
+_LITERAL = re.compile(
+    r".*_literal(_content)?|number|integer|float|true|false|none|null|nil|undefined|iota|ellipsis"
+    r"|string_.*|.*_fragment|escape_.*|regex_.*|character|raw_string_.*|system_lib_string"
+)
+_IN_LITERAL = re.compile(r"(template_)?string|.*string_literal|(char|boolean)_literal|regex|null")
+_NAMED_KEYWORDS = re.compile(r"this|super|self|crate|auto|import|mutable_specifier|\w+_type")
+_DELIMITERS = {*"()[]{},;:.\\", "${", "[[", "]]", "</", "/>"}
+_IN_ANGLES = re.compile(r"type_(arguments|parameters)|template_\w+_list|jsx_\w+")
 _INDENT = re.compile(rb"(?m)^[ \t]+(?=\S)")
 _NODES = """tokenizer language language_name kind aligned_rate aligned_low aligned_high
     whole_rate tokens_per_node nodes aligned whole reason"""
 _FILES = """tokenizer language language_name grammar indentation_share indentation_tokens tokens
     files parsed not_parsed no_grammar altered reason"""
+
+
+class Leaves(NamedTuple):
+    """The syntax trees' leaves, in the texts that parse, as trimmed ranges of `Spans.source`."""
+
+    is_parsed: NDArray[np.bool_]
+    starts: Integers
+    ends: Integers
+    #: Positions in `KINDS`.
+    kinds: Integers
+
+
+def _grammar_of(language: str) -> str | None:
+    return _GRAMMARS.get(language.lower().removeprefix("."))
+
+
+def _language(grammar: str) -> Any:
+    try:
+        from tree_sitter import Language
+
+        return Language(importlib.import_module(f"tree_sitter_{grammar}").language())
+    except ImportError as error:
+        raise AuditError(
+            f"the syntax analysis needs {error.name}, which is not installed.\n"
+            "Install tokaudit's [code] extra."
+        ) from None
+
+
+@cache
+def _kind(type: str, is_named: bool, parent: str) -> int:
+    is_bracket = type in _DELIMITERS or (type in "<>" and _IN_ANGLES.fullmatch(parent))
+    tests = {
+        "comment": "comment" in type or "comment" in parent,
+        "identifier": is_named and type.endswith(("identifier", "identifier_pattern", "_name")),
+        "literal": (is_named and _LITERAL.fullmatch(type)) or _IN_LITERAL.fullmatch(parent),
+        "keyword": _NAMED_KEYWORDS.fullmatch(type) if is_named else re.search("[a-zA-Z]", type),
+        "other": is_named,
+        "delimiter": is_bracket,
+        "operator": True,
+    }
+    return KINDS.index(next(kind for kind, holds in tests.items() if holds))
+
+
+def _leaves(tree: Any, source: bytes) -> Iterator[tuple[int, int, int]]:
+    cursor, parents = tree.walk(), [""]
+    while True:
+        node = cursor.node
+        if cursor.goto_first_child():
+            parents.append(node.type)
+            continue
+        text = source[(start := node.start_byte) : node.end_byte]
+        if bare := text.strip():
+            start += len(text) - len(text.lstrip())
+            yield start, start + len(bare), _kind(node.type, node.is_named, parents[-1])
+        while not cursor.goto_next_sibling():
+            if not cursor.goto_parent():
+                return
+            parents.pop()
+
+
+def leaves_of(segments: Segments) -> Leaves:
+    """For `Segments.derived`, where the language has a grammar."""
+    from tree_sitter import Parser
+
+    parser = Parser(_language(str(_grammar_of(segments.language))))
+    is_parsed, found, done = [], [np.empty((0, 3), np.int64)], 0
+    for source in segments.derived(utf8):
+        is_parsed.append(not (tree := parser.parse(source)).root_node.has_error)
+        if is_parsed[-1]:
+            own = np.fromiter(_leaves(tree, source), np.dtype((np.int64, 3)))
+            found.append(own + np.array([done, done, 0]))
+        done += len(source)
+    return Leaves(np.array(is_parsed), *np.concatenate(found).T)
 
 
 class Counts(Tally):
@@ -81,14 +179,14 @@ class Syntax(Analysis[Counts]):
     def prepared(self, reading: Reading, progress: Progress) -> Self:
         if reading.unit == "line":
             raise AuditError("the syntax analysis parses whole files.\nLeave out --unit line.")
-        for grammar in set(leaves.GRAMMARS.values()):
-            leaves.language(grammar)
+        for grammar in _NAMES:
+            _language(grammar)
         return self
 
     def collect(self, batch: Batch) -> Counts:
         segments, spans, parsed, nodes = batch.segments, batch.spans, 0, Sums.count([])
-        if leaves.grammar_of(segments.language):
-            found = segments.derived(leaves.of)
+        if _grammar_of(segments.language):
+            found = segments.derived(leaves_of)
             blocks = segments.blocks[np.searchsorted(spans.bounds, found.starts, "right") - 1]
             parsed = int(found.is_parsed.sum())
             nodes = Sums.of(blocks * len(KINDS) + found.kinds, _by_node(spans, found))
@@ -101,14 +199,14 @@ class Syntax(Analysis[Counts]):
             for language, counts in tallies.items():
                 about = study.row(name, language)
                 kinds += [about | row for row in _kinds(counts.nodes, self.seed)]
-                files.append(about | _files(counts, leaves.grammar_of(language)))
+                files.append(about | _files(counts, _grammar_of(language)))
         if not kinds:
             study.progress.warn(why_nothing(study.tallies))
         return Results({"syntax": table_of(kinds, _NODES), "syntax_files": table_of(files, _FILES)})
 
 
 def why_nothing(tallies: Mapping[str, Mapping[str, Counts]]) -> str:
-    if any(leaves.grammar_of(language) for own in tallies.values() for language in own):
+    if any(_grammar_of(language) for own in tallies.values() for language in own):
         return "No syntax was measured: every file with a grammar has a syntax error, or is blank."
     return (
         "No syntax was measured: the corpus has no Python, JavaScript, Java, Go, C++ or Rust. "
