@@ -9,7 +9,8 @@ from audit.core.version import __version__
 if TYPE_CHECKING:
     from audit.adapters.load import load
     from audit.audits.run import run
-    from audit.building.mending import extend, prune
+    from audit.building.extend import extend
+    from audit.building.prune import prune
     from audit.building.train import train
     from audit.linting.lint import lint
 
@@ -20,8 +21,8 @@ _MODULES = {
     "train": "building.train",
     "run": "audits.run",
     "lint": "linting.lint",
-    "extend": "building.mending",
-    "prune": "building.mending",
+    "extend": "building.extend",
+    "prune": "building.prune",
 }
 
 

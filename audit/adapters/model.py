@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -183,6 +183,15 @@ class Model(LoadedTokenizer, OwnTokenizer):
         """The model as it stood after its first `merges` merges."""
         alphabet, steps = self.learned
         return Model(self.recipe, Learned(alphabet, steps[:merges]), self.name)
+
+    def times_merged(self, uses: Iterable[int]) -> list[int]:
+        """How often each merge is made in a text, given how often its token is in the encoding."""
+        (alphabet, steps), times = self.learned, list(uses)
+        for number in reversed(range(len(steps))):
+            for part in steps[number][:2]:
+                if part >= len(alphabet):
+                    times[part - len(alphabet)] += times[number]
+        return times
 
     @property
     def model_config(self) -> Mapping[str, Any]:

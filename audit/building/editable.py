@@ -109,7 +109,7 @@ def config_in(made: Files, name: str) -> Json:
     return found
 
 
-def as_it_is(tokenizer: Tokenizer, done: str) -> Mended:
+def editable_copy(tokenizer: Tokenizer, done: str) -> Mended:
     """`tokenizer`, ready to be `done`: extended or pruned."""
     if isinstance(tokenizer, Mended):
         return tokenizer

@@ -1,66 +1,35 @@
-"""Extending and pruning a tokenizer with texts that are at hand."""
+"""What `extend` and `prune` share: their base, their folder, and what the result costs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
+from typing import NamedTuple
 
+from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.adapters.load import load
-from audit.bpe.encode.pipeline import between
-from audit.building import extend as extension
-from audit.building import prune as shortening
-from audit.building.editable import Mended, as_it_is
-from audit.building.extend import Extension, Protected
-from audit.building.train import all_texts
-from audit.core.display import plural
+from audit.adapters.runtime import CONFIG
+from audit.building.editable import Mended, editable_copy
+from audit.building.held_out import Cost, HeldOut
+from audit.core import files, output_folder
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
-from audit.core.limits import job_count
-from audit.core.progress import QUIET
-from audit.core.tokenizer import Tokenizer
-
-Texts = Iterable[str] | Mapping[str, Iterable[str]]
+from audit.core.progress import Progress
+from audit.core.tokenizer import FOLDER_FORMAT, Tokenizer
 
 
-def extend(
-    spec: PathLike | Tokenizer,
-    texts: Texts,
-    *,
-    add: int,
-    protect: Texts | None = None,
-    mend_split: bool = False,
-    jobs: int | None = None,
-) -> Mended:
-    """A BPE tokenizer with `add` more tokens, learned from `texts` by continued BPE.
+class Summary(NamedTuple):
+    """What a mended tokenizer costs beside the old one, and what else its maker should know."""
 
-    The texts in `protect` keep their tokens, and so does more text in their languages. With
-    `mend_split`, the split no longer cuts the new scripts at their marks. `save(folder)` writes the
-    result for transformers, with `embedding_map.csv`.
-    """
-    check_number("add", add)
-    base = base_of(spec, "extended")
-    given = between(base.vocabulary.special, all_texts(texts, "texts"))
-    kept = [] if protect is None else list(all_texts(protect, "protect"))
-    if protect is not None and not any(kept):
-        raise AuditError("protect holds no text.\nGive some in each language to keep, or None.")
-    given = list(given) if kept or mend_split else given
-    how = add, Protected.of(kept), mend_split, job_count(jobs), QUIET
-    return in_full(extension.learn(base, lambda: given, *how), add)
-
-
-def prune(
-    spec: PathLike | Tokenizer, texts: Texts, *, remove: int, jobs: int | None = None
-) -> Mended:
-    """A BPE tokenizer without the `remove` leaves that `texts` use least. The ids close up.
-
-    `save(folder)` writes it for transformers, with `embedding_map.csv`.
-    """
-    check_number("remove", remove)
-    base = base_of(spec, "pruned")
-    given = between(base.vocabulary.special, all_texts(texts, "texts"))
-    return shortening.prune(base, given, remove, job_count(jobs), QUIET)
-
-
-def base_of(spec: PathLike | Tokenizer, done: str) -> Mended:
-    return as_it_is(spec if isinstance(spec, Tokenizer) else load(spec), done)
+    before: Mended
+    after: Mended
+    held_out: HeldOut
+    #: Whether the new costs are those of a trial, made without the documents that were set aside.
+    is_trial: bool
+    old_costs: Mapping[str, Cost]
+    new_costs: Mapping[str, Cost]
+    #: The tokens that are left if each piece of the split is one.
+    floors: Mapping[str, Cost] = {}
+    notes: Sequence[str] = ()
 
 
 def check_number(name: str, number: object) -> None:
@@ -68,11 +37,25 @@ def check_number(name: str, number: object) -> None:
         raise AuditError(f"{name} must be a whole number of at least 1, not {number!r:.40}.")
 
 
-def in_full(learned: Extension, add: int) -> Mended:
-    if (reached := len(learned.new)) < add:
-        which = " that leave the protected languages alone" * bool(learned.novelty)
-        raise AuditError(
-            f"the text is enough for {plural(reached, 'new token')}{which}, not for {add:,}.\n"
-            "Give more text, or add fewer."
+def open_base(spec: PathLike | Tokenizer, done: str, pattern: str | None = None) -> Mended:
+    """The tokenizer to be `done`: "extended" or "pruned"."""
+    return editable_copy(spec if isinstance(spec, Tokenizer) else load(spec, pattern=pattern), done)
+
+
+def check_output(output: Path, spec: str, base: Mended, done: str) -> None:
+    """Refuse before the work what could not be written after it."""
+    path = files.user_path(spec).resolve()
+    if path.exists() and files.user_path(output).resolve() in (path, path.parent):
+        raise AuditError(f"{output} holds the tokenizer to be {done}.\nChoose another folder.")
+    output_folder.check(output)
+    base.contents()
+
+
+def save(mended: Mended, output: Path, progress: Progress) -> None:
+    with progress.stage("Writing the folder, and loading it with transformers"):
+        mended.save(output, FOLDER_FORMAT)
+    if KEEPS_THE_FILE.items() <= files.read_json(output / CONFIG).items():
+        progress.tell(
+            "Copy these files beside the model's weights as they are. save_pretrained would drop "
+            f"the setting in {CONFIG} that keeps transformers from replacing their split."
         )
-    return learned.at(add)

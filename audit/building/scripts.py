@@ -107,7 +107,7 @@ def alternative(scripts: Iterable[str], tokenizer: OwnTokenizer) -> str:
     words = []
     for name in scripts:
         edges = classes.named(rf"[\p{{Script={name}}}&&\p{{L}}]").reshape(-1, 2).tolist()
-        letters = "".join(chr(a) + f"-{chr(b - 1)}" * (b - a > 1) for a, b in edges)
+        letters = "".join(f"{chr(a)}-{chr(b - 1)}" if b - a > 1 else chr(a) for a, b in edges)
         start = f"[{letters}]++[{_MARKS}]|[{_MARKS}]++[{letters}]"
         words.append(f"{prefix}(?:{start})[{letters}{_MARKS}]*+")
     return "|".join(words)

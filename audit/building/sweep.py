@@ -1,4 +1,4 @@
-"""Running a sweep: one training, the tokenizer of each size, and the report."""
+"""`tokaudit sweep`: one training, the tokenizer of each size, and the report."""
 
 import shlex
 from collections.abc import Callable, Collection, Sequence
@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 from audit import corpora
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.encode.pipeline import between
-from audit.bpe.train.recipe import Recipe
-from audit.building import held_out, mend_command, training
-from audit.building.held_out import Divided, Text
-from audit.building.mend_command import FromBase
-from audit.building.sizes import Candidate, measure
-from audit.building.sweep_sections import Sweep, sections
-from audit.building.unseen import HeldOut
+from audit.building import balance, extension, held_out, mending, protection, sweep_tables, train
+from audit.building.extend import Extending
+from audit.building.held_out import Corpora, Divided, HeldOut
+from audit.building.sweep_tables import Candidate
+from audit.building.texts import plain
+from audit.building.train import Training
 from audit.core import files, versions
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
@@ -24,15 +22,7 @@ from audit.core.version import __version__
 from audit.report import folder, paths
 from audit.report.report import RUN_FORMAT, RUN_VERSION
 from audit.report.result import Result
-
-
-class FromNothing(NamedTuple):
-    """A training as `train` does it. The recipe is that of the largest size."""
-
-    recipe: Recipe
-    steer: str | None
-    steer_split: str | None
-    scheduler: str | None
+from audit.report.sections.sweep import Sweep, sections
 
 
 class Commands(NamedTuple):
@@ -45,6 +35,8 @@ class Commands(NamedTuple):
 
 class _Trained(NamedTuple):
     divided: Divided
+    #: The languages of the training text that it did not learn from: protected, or of weight 0.
+    skipped: Collection[str]
     #: The largest size that the text was enough for, and the tokenizer of any size up to it.
     reached: int
     at: Callable[[int], Candidate]
@@ -66,71 +58,80 @@ def check_folder(output: Path) -> None:
 
 
 def run(
-    text: Text,
+    given: Corpora,
     sizes: Sequence[int],
-    how: FromNothing | FromBase,
+    how: Training | Extending,
     commands: Commands,
     examples: bool,
     jobs: int,
     progress: Progress,
 ) -> tuple[Sweep, Result]:
     """Train once to the last of `sizes`, which ascend, and measure each."""
-    steer = [how.steer] if isinstance(how, FromNothing) and how.steer else []
-    specs = [*text.sources, *text.held_out, *steer]
+    specs = [*given.training, *given.held_out]
+    if isinstance(how, Training) and how.steer:
+        specs.append(how.steer)
     record = Noting(progress, may_quote=examples or corpora.is_public(specs))
-    if isinstance(how, FromBase):
-        trained = _extend(text, sizes, how, jobs, record)
+    if isinstance(how, Training):
+        trained = _train(given, sizes, how, jobs, record)
     else:
-        trained = _train(text, sizes, how, jobs, record)
-    sizes = _within_reach(sizes, trained, record)
-    measured_on = trained.divided.held_out
-    candidates = {size: trained.at(size) for size in sorted({*sizes, *[0] * bool(trained.base)})}
-    special = candidates[sizes[-1]].tokenizer.vocabulary.special
-    again = between(special, (entry.text for entry in trained.divided.training_again()))
-    measured = measure(candidates, again, measured_on, trained.split_of, jobs, record)
-
-    where = trained.divided.title(text)
-    known = _trained_languages(trained.divided.names, measured_on, record)
-    sweep = Sweep(measured, measured_on, sizes, trained.base, known, where)
-    described = _described(sweep, trained.divided, commands, record.told, bool(text.held_out))
-    parts, languages = sections(sweep), measured_on.languages
+        trained = _extend(given, sizes, how, jobs, record)
+    sweep = _measure(trained, _within_reach(sizes, trained, record), jobs, record)
+    described = _run_record(sweep, trained.divided, commands, record.told, bool(given.held_out))
     names = paths.short_names([*paths.existing(commands.own), str(commands.output)])
-    return sweep, Result(parts, described, record.warnings, languages, "sweep.html", names)
+    languages = trained.divided.held_out.languages
+    return sweep, Result(
+        sections(sweep), described, record.warnings, languages, "sweep.html", names
+    )
 
 
 def _train(
-    text: Text, sizes: Sequence[int], how: FromNothing, jobs: int, progress: Progress
+    given: Corpora, sizes: Sequence[int], how: Training, jobs: int, progress: Progress
 ) -> _Trained:
-    special = len(how.recipe.special_tokens)
-    if how.recipe.over_bytes:
+    recipe, special = how.recipe, len(how.recipe.special_tokens)
+    if recipe.over_bytes:
         _refuse_too_small(sizes[0], 256 + special)
-    steering = training.steering(how.steer, how.steer_split, progress)
-    steered = (t for own in (steering.texts if steering else {}).values() for t in own.values())
-    divided = held_out.divide(*text, progress, steered)
-    _refuse_all_seen(divided)
-    entries = divided.training
-    model = training.on_entries(entries, how.recipe, steering, jobs, how.scheduler, progress)
-    if is_weighted := how.recipe.weights or how.recipe.balance:
-        weights = training.weights_of(how.recipe, divided.names)
-        names = {name for name in divided.names if weights.get(name) != 0}
-        again = divided.training_again
-        divided = divided._replace(
-            training_again=lambda: (e for e in again() if e.language in names), names=names
-        )
+    steering, steered = how.read_steering(progress), list[str]()
+    if steering:
+        steered = [text for own in steering.texts.values() for text in own.values()]
+    divided = held_out.divide(given, progress, steered)
+    _refuse_all_seen(divided, divided.names)
+    model = train.learn(divided.training(), recipe, steering, jobs, how.scheduler, progress)
     first = len(model.learned.alphabet)
     _refuse_too_small(sizes[0], first + special)
 
     def at(size: int) -> Candidate:
-        merges = size - first - special
-        own = model.after(merges)
+        own = model.after(size - first - special)
         counts = [step.frequency for step in own.learned.steps]
-        return Candidate(own, range(first, first + merges), counts, own if is_weighted else None)
+        weighted = own if recipe.weights or recipe.balance else None
+        return Candidate(own, slice(first, size - special), counts, weighted)
 
-    return _Trained(divided, model.vocab_size, at)
+    weights = balance.weights_of(recipe, divided.names)
+    return _Trained(divided, [name for name in weights if not weights[name]], model.vocab_size, at)
 
 
-def _refuse_all_seen(divided: Divided) -> None:
-    if divided.emptied and not held_out.named_alike(divided.names, divided.held_out):
+def _extend(
+    given: Corpora, sizes: Sequence[int], how: Extending, jobs: int, progress: Progress
+) -> _Trained:
+    base = mending.open_base(how.spec, "extended", how.pattern)
+    base.contents()  # refuses a base that `extend` could not write
+    divided = held_out.divide(given, progress)
+    protected = protection.read(how.protect, given, progress)
+    learned = extension.learn(
+        base, divided.training, sizes[-1], protected, how.mend_split, jobs, progress
+    )
+    _refuse_all_seen(divided, divided.names - protected.names)
+    first, new = base.vocab_size, learned.new
+
+    def at(size: int) -> Candidate:
+        counts = [addition.count for addition in new[:size]]
+        return Candidate(learned.at(size) if size else base, slice(first, first + size), counts)
+
+    split_of = None if base.bpe.fallback else learned.base
+    return _Trained(divided, protected.names, len(new), at, how.spec, split_of)
+
+
+def _refuse_all_seen(divided: Divided, trained: Collection[str]) -> None:
+    if divided.emptied and not divided.held_out.names_for(trained):
         raise AuditError(
             f"nothing is left to measure on: all of the held-out text in {listing(divided.emptied)}"
             " is in the training or steering text too.\nGive other text with --held-out CORPUS, or "
@@ -146,40 +147,55 @@ def _refuse_too_small(size: int, least: int) -> None:
         )
 
 
-def _extend(
-    text: Text, sizes: Sequence[int], how: FromBase, jobs: int, progress: Progress
-) -> _Trained:
-    base = mend_command.open_base(how.spec, how.pattern, "extended")
-    divided, learned, *_ = mend_command.trial(base, text, how, sizes[-1], jobs, progress)
-    _refuse_all_seen(divided)
-    first, new = base.vocab_size, learned.new
-
-    def at(size: int) -> Candidate:
-        counts = [addition.count for addition in new[:size]]
-        return Candidate(learned.at(size) if size else base, range(first, first + size), counts)
-
-    split_of = None if base.bpe.fallback else learned.base
-    return _Trained(divided, len(new), at, how.spec, split_of)
-
-
 def _within_reach(sizes: Sequence[int], trained: _Trained, progress: Progress) -> list[int]:
-    """The largest size that can be had stands in for those beyond it, under its own number."""
-    beyond = [f"{size:,}" for size in sizes if size > trained.reached]
-    if not beyond:
-        return list(sizes)
-    enough = plural(trained.reached, "added token" if trained.base else "token")
-    if not any(0 < size <= trained.reached for size in sizes):
-        raise AuditError(
-            f"the training text is enough for {enough}, and not for {listing(beyond)}.\n"
-            "Give more text, or smaller --sizes."
+    """Clamp the sizes to the number of tokens learned."""
+    if beyond := [f"{size:,}" for size in sizes if size > trained.reached]:
+        enough = plural(trained.reached, "added token" if trained.base else "token")
+        if not any(0 < size <= trained.reached for size in sizes):
+            raise AuditError(
+                f"the training text is enough for {enough}, and not for {listing(beyond)}.\n"
+                "Give more text, or smaller --sizes."
+            )
+        progress.warn(
+            f"The sweep ends at {enough}, as the text is too little for {listing(beyond)}."
         )
-    progress.warn(f"The sweep ends at {enough}, as the text is too little for {listing(beyond)}.")
     return sorted({min(size, trained.reached) for size in sizes})
 
 
-def _trained_languages(names: Collection[str], measured: HeldOut, progress: Progress) -> list[str]:
-    found = held_out.named_alike(names, measured)
-    lacking = [name for name in sorted(names) if not held_out.named_alike([name], measured)]
+def _measure(trained: _Trained, sizes: Sequence[int], jobs: int, progress: Progress) -> Sweep:
+    divided, unseen = trained.divided, trained.divided.held_out
+    measured = sorted({0, *sizes}) if trained.base else sizes
+    candidates, costs = {size: trained.at(size) for size in measured}, {}
+    with progress.stage("Measuring on the held-out text", len(candidates)) as advance:
+        floors = unseen.floors(trained.split_of) if trained.split_of else {}
+        for size, candidate in candidates.items():
+            costs[size] = unseen.costs(candidate.tokenizer, jobs)
+            advance(1)
+    with progress.stage("Counting each token's uses in the training text"):
+        special = candidates[sizes[-1]].tokenizer.vocabulary.special
+        training = plain(divided.training(), special, without=trained.skipped)
+        rare = sweep_tables.rare_tokens(candidates, training, unseen, jobs)
+    sound, flattens = sweep_tables.largest_sound_size(rare), {}
+    for name in unseen.languages:
+        tokens = {size: costs[size][name].tokens for size in costs if size <= sound}
+        flattens[name] = sweep_tables.flattens_at(tokens)
+    return Sweep(
+        curves=sweep_tables.curves(costs, floors, unseen),
+        rare=rare,
+        sizes=sizes,
+        flattens=flattens,
+        chosen=max(size or sound for size in flattens.values()),
+        rules=sweep_tables.RULES,
+        base=trained.base,
+        trained=_trained_languages(divided.names.difference(trained.skipped), unseen, progress),
+        reference=unseen.reference,
+        measured_on=unseen.title,
+    )
+
+
+def _trained_languages(names: Collection[str], unseen: HeldOut, progress: Progress) -> list[str]:
+    found = unseen.names_for(names)
+    lacking = [name for name in sorted(names) if not unseen.names_for([name])]
     if found and lacking:
         progress.warn(
             f"There is no curve for {listing(lacking, 8)}, for want of held-out text.\n"
@@ -188,35 +204,36 @@ def _trained_languages(names: Collection[str], measured: HeldOut, progress: Prog
     return found
 
 
-def _described(
-    sweep: Sweep, divided: Divided, commands: Commands, told: list[str], is_given: bool
+def _run_record(
+    sweep: Sweep, divided: Divided, commands: Commands, read: list[str], has_held_out: bool
 ) -> dict[str, Any]:
     """The content of `run.json`."""
     texts = [text.encode() for text in divided.held_out.texts()]
     checksums = {"training": divided.checksum, "held_out": files.sha256(b"\xff".join(texts))}
-    own, chosen = shlex.join(commands.own), sweep.measured.chosen
+    command = shlex.join(commands.own)
     signature = {"tokaudit": __version__, **{key: value[:8] for key, value in checksums.items()}}
-    signature["command"] = files.sha256(ascii(own).encode())[:8]
-    note = "For another size, change the number."
-    if not sweep.base:
-        note += " It also learns from the documents that the sweep set aside." * (not is_given)
+    signature["command"] = files.sha256(ascii(command).encode())[:8]
+    subject, note = plural(len(sweep.sizes), "size"), "For another size, change the number."
+    if sweep.base:
+        subject += f" of extension to {sweep.base}"
+    else:
+        if not has_held_out:
+            note += " It also learns from the documents that the sweep set aside."
         note += " For a folder that AutoTokenizer loads, give --bos, --eos and -o FOLDER/."
     return {
         "format": RUN_FORMAT,
         "version": RUN_VERSION,
         "task": f"measured {plural(len(sweep.sizes), 'vocabulary size')}",
-        "subject": plural(len(sweep.sizes), "size")
-        + f" of extension to {sweep.base}" * bool(sweep.base)
-        + ", measured",
+        "subject": f"{subject}, measured",
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "command": own,
+        "command": command,
         "signature": "|".join(f"{key}:{value}" for key, value in signature.items()),
         "libraries": dict(versions.libraries()),
         "checksums": checksums,
         "next": {
-            "size": chosen,
-            "title": f"To make the tokenizer with {sweep.name(chosen)}",
-            "command": shlex.join(commands.making(chosen)),
+            "size": sweep.chosen,
+            "title": f"To make the tokenizer with {sweep.name(sweep.chosen)}",
+            "command": shlex.join(commands.making(sweep.chosen)),
             "note": note,
         },
         "corpus": {
@@ -224,7 +241,7 @@ def _described(
             "languages": len(divided.held_out.languages),
             "segments": len(texts),
             "bytes": sum(map(len, texts)),
-            "citation": " ".join(dict.fromkeys(c.citation for c in divided.corpora if c.citation)),
-            "read": {"taken": told},
+            "citation": divided.held_out.citation,
+            "read": {"taken": read},
         },
     }

@@ -1,20 +1,49 @@
-"""Training on texts that are given in Python."""
+"""Training from nothing: `audit.train` and `tokaudit train`, which both call `learn`."""
 
-from collections.abc import Iterable, Mapping
-from itertools import chain
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+from audit.adapters.load import load
 from audit.adapters.model import Model
+from audit.adapters.runtime import GENERATION_CONFIG
+from audit.bpe.train import reference, trainer
 from audit.bpe.train.recipe import Recipe
-from audit.building import training
-from audit.core.display import listing
+from audit.building import waste
+from audit.building.texts import Given, Texts, from_entries, from_python, plain
+from audit.core import files, output_folder
+from audit.core.display import plural
 from audit.core.errors import AuditError
+from audit.core.files import PathLike, user_path
 from audit.core.limits import job_count
-from audit.core.progress import QUIET
-from audit.core.tokenizer import one_or_many
+from audit.core.progress import QUIET, Progress
+from audit.core.segments import Entry
+from audit.core.tokenizer import FOLDER_FORMAT, Roles, one_or_many
+
+if TYPE_CHECKING:
+    from audit.building.balance import Steering
+    from audit.corpora import Reading
+
+
+class Training(NamedTuple):
+    """How a command is asked to train."""
+
+    recipe: Recipe
+    #: The corpus that steers parity, and its split.
+    steer: str | None
+    steer_split: str | None
+    scheduler: str | None
+
+    def read_steering(self, progress: Progress) -> "Steering | None":
+        from audit.building.balance import Steering
+
+        return None if self.steer is None else Steering.read(self.steer, self.steer_split, progress)
 
 
 def train(
-    texts: Iterable[str] | Mapping[str, Iterable[str]],
+    texts: Given,
     *,
     merges: int | None = None,
     vocab_size: int | None = None,
@@ -34,65 +63,143 @@ def train(
     """Train a BPE model on `texts`, each split on its own. One string is one text.
 
     Training stops at `merges` or `vocab_size`, or when no pair occurs `min_frequency` times.
-    Given by language, texts can have `weights`, or `balance="parity"` with the parallel texts
-    `steer`. docs/bpe.md describes the other options.
+    Given as a dict by language, texts can have `weights`, or `balance="parity"` with the parallel
+    texts `steer`. Each option means what the flag of `tokaudit train` does.
     """
     if not isinstance(weights, Mapping | None):
         raise AuditError(f"weights cannot be {weights!r:.60}.\nGive a dict, as in {{'pl': 2}}.")
+    if steer is not None and not balance:
+        raise AuditError('steer is for parity-aware training.\nAdd balance="parity".')
     recipe = Recipe(
-        merges,
-        vocab_size,
-        min_frequency,
-        base,
-        split,
-        ties,
-        digits,
-        max_token_length,
-        tuple(one_or_many(special_tokens, "special_tokens")),
-        seed,
+        merges=merges,
+        vocab_size=vocab_size,
+        min_frequency=min_frequency,
+        base=base,
+        split=split,
+        ties=ties,
+        digits=digits,
+        max_token_length=max_token_length,
+        special_tokens=tuple(one_or_many(special_tokens, "special_tokens")),
+        seed=seed,
         weights=tuple((weights or {}).items()),
         balance=balance,
     )
-    cores = job_count(jobs)
-    if steer is not None and not balance:
-        raise AuditError('steer is for parity-aware training.\nAdd balance="parity".')
-    if weights and balance:
-        raise AuditError("parity decides each language's share.\nLeave out weights, or balance.")
-    if not weights and not balance:
-        return training.on_texts(all_texts(texts, "texts"), recipe, cores, None, QUIET)
-    given = _by_language(texts, "texts")
-    if not balance:
-        return training.on_languages(given, recipe, None, cores, QUIET)
-    parallel = given if steer is None else _by_language(steer, "steer")
-    listed = {name: list(own) for name, own in parallel.items() if name in given}
-    if len({len(own) for own in listed.values() if own}) > 1:
-        counts = listing([f"{len(own):,} in {name}" for name, own in listed.items()])
-        fault = (
-            f"parity needs the same steering text in each language, but the texts number {counts}."
+    given = from_python(texts, "texts", needs_languages=bool(weights or balance))
+    steering = None
+    if balance and steer is None and len(given) == 1:  # one language is aligned with itself
+        steer = given = {language: list(own) for language, own in given.items()}
+    if steer is not None:
+        from audit.building.balance import Steering
+
+        steering = Steering.given(from_python(steer, "steer", needs_languages=True))
+    return learn(given.items(), recipe, steering, job_count(jobs), None, QUIET)
+
+
+def train_to_file(
+    sources: Sequence[PathLike],
+    reading: "Reading",
+    training: Training,
+    output: Path,
+    format: str,
+    roles: Roles,
+    jobs: int,
+    progress: Progress,
+) -> Model:
+    """Train on some corpora and save the model. What could fail after the work is tried first."""
+    from audit import corpora
+
+    _try_saving(training.recipe, output, format, roles, progress)
+    for source in filter(None, [*sources, training.steer]):
+        _refuse_to_overwrite(corpora.named(source)[1], output)
+    entries = corpora.entries_of(sources, reading, progress, for_training=True)
+    texts, steering = from_entries(_guarding(output, entries)), training.read_steering(progress)
+    model = learn(texts, training.recipe, steering, jobs, training.scheduler, progress)
+    model.save(output, format, **roles._asdict())
+    return model
+
+
+def learn(
+    texts: Texts,
+    recipe: Recipe,
+    steering: "Steering | None",
+    jobs: int,
+    scheduler: str | None,
+    progress: Progress,
+) -> Model:
+    """Train as the recipe says, and warn where the text was too little for it."""
+    lowest_weight = 1.0
+    if recipe.weights or recipe.balance:
+        from audit.building import balance
+
+        if scheduler:
+            raise AuditError(
+                "--weight and --balance count each language on this machine.\n"
+                "Leave out --scheduler."
+            )
+        learned, lowest_weight = balance.learn(texts, recipe, steering, jobs, progress)
+    elif scheduler:
+        from audit.engine import words
+
+        counts = words.count(plain(texts, recipe.special_tokens), recipe, scheduler, progress)
+        learned = trainer.train_on_counts(counts, recipe, progress)
+    else:
+        learned = trainer.train(plain(texts, recipe.special_tokens), recipe, jobs, progress)
+    model, merges = Model(recipe, learned), len(learned.steps)
+    waste.warn(model, lowest_weight, progress)
+    if merges < (recipe.merges or 0) or model.vocab_size < (recipe.vocab_size or 0):
+        often = f" that occurs {recipe.min_frequency:,} times" if recipe.min_frequency > 1 else ""
+        progress.warn(
+            f"training stopped after {plural(merges, 'merge')}: no pair{often} was left to merge."
         )
-        if steer is None:
-            raise AuditError(f"{fault}\nGive translations of one text as steer.")
-        QUIET.warn(fault)
-    return training.on_languages(listed if steer is None else given, recipe, listed, cores, QUIET)
+    return model
 
 
-def all_texts(texts: object, argument: str) -> Iterable[str]:
-    """One text, several, or several by language."""
-    if isinstance(texts, Mapping):
-        return chain.from_iterable(_by_language(texts, argument).values())
-    return _texts(texts, argument)
+def _try_saving(
+    recipe: Recipe, output: Path, format: str, roles: Roles, progress: Progress
+) -> None:
+    """Save a model that has no merges yet. Its format, configs and template do not need them."""
+    if format == FOLDER_FORMAT:
+        output_folder.check(output)
+    else:
+        files.check_writable(output)
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Path(folder) / "model"
+        Model(recipe, reference.train([], recipe)).save(trial, format, **roles._asdict())
+        if format == FOLDER_FORMAT:
+            _lint_folder(trial, roles, progress)
 
 
-def _texts(texts: object, argument: str) -> Iterable[str]:
-    if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
-        raise AuditError(f"{argument} cannot be {type(texts).__name__}.\nGive a list of strings.")
-    return [texts] if isinstance(texts, str) else texts
+def _lint_folder(folder: Path, roles: Roles, progress: Progress) -> None:
+    from audit.linting.checks import in_model
+    from audit.linting.findings import ERROR
+    from audit.linting.linted import Linted
 
-
-def _by_language(texts: object, argument: str) -> dict[str, Iterable[str]]:
-    if not isinstance(texts, Mapping) or not texts or not all(isinstance(n, str) for n in texts):
-        raise AuditError(
-            f"{argument} must be given by language here.\n"
-            "Give a dict, as in {'en': [...], 'pl': [...]}."
+    for found in in_model(Linted(load(folder)), None):
+        fix = "Give each with --special-token." if found.code == "template-marker" else found.fix
+        if found.level == ERROR:
+            raise AuditError(f"the folder would not pass lint. {found.message}\n{fix}")
+        progress.warn(f"{found.message}\n{fix}")
+    if roles.bos and roles.chat_template:
+        progress.tell(
+            f"The chat template writes {roles.bos}, so the tokenizer does not add it to plain text."
         )
-    return {name: _texts(own, argument) for name, own in texts.items()}
+    if (folder / GENERATION_CONFIG).exists():
+        progress.tell(
+            "The template does not end a reply with the EOS token, so "
+            f"{GENERATION_CONFIG} lists the ids that stop generation."
+        )
+
+
+def _guarding(output: Path, entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Which files of a folder are trained on is known only as they are read."""
+    file = None
+    for entry in entries:
+        if entry.file != file:
+            file = entry.file
+            _refuse_to_overwrite(file, output)
+        yield entry
+
+
+def _refuse_to_overwrite(source: PathLike, output: Path) -> None:
+    if os.path.realpath(user_path(source)) == os.path.realpath(user_path(output)):
+        raise AuditError(f"{output} is one of the training files.\nChoose another -o.")

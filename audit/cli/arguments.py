@@ -1,14 +1,19 @@
 """Arguments that several commands share."""
 
+import functools
+import inspect
 import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer.models import OptionInfo
 
 from audit.core import files
 from audit.core.errors import AuditError
+
+Command = Callable[..., None]
 
 
 def option(metavar: str, help: str, *names: str) -> OptionInfo:
@@ -42,6 +47,33 @@ Examples = Annotated[
     bool, typer.Option("--examples", help="Let the report quote your own text, as examples.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def with_options(
+    name: str, options: Mapping[str, Any], read: Callable[[dict[str, Any]], Any] = dict
+) -> Callable[[Command], Command]:
+    """Give a command a group of options after its own, each an annotation under a field's name.
+
+    The command's parameter `name` gets what `read` makes of the values that the user gave.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathering(**values: Any) -> None:
+            group = {field: values.pop(f"{name}_{field}") for field in options}
+            given = {field: value for field, value in group.items() if value is not None}
+            command(**values, **{name: read(given)})
+
+        parameters = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        for field, annotation in options.items():
+            parameters.append(keyword(f"{name}_{field}", default=None, annotation=annotation))
+        # Typer reads a command's options from these two.
+        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathering.__annotations__ = {p.name: p.annotation for p in parameters}
+        return gathering
+
+    return decorate
 
 
 def listed(values: list[str] | None) -> list[str] | None:

@@ -89,7 +89,7 @@ def _print(rows: Sequence["Row"]) -> None:
     ]
     decimals, tables = _decimals([row.cost for row in rows if row.cost]), [sizes]
     for name, own in by_tokenizer.items():
-        mark = "*" * any(row.loss for row in own)
+        mark = "*" if any(row.loss for row in own) else ""
         columns = [[f">{name}{mark}", *_summed([row.tokens for row in own])]]
         if costs := [row.cost for row in own if row.cost is not None]:
             columns.append([">Cost", *_summed(costs, decimals)])

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from audit.cli import arguments, held_out, mending, reading, terminal
+from audit.cli import arguments, mending, reading, terminal
 from audit.cli.arguments import option
+from audit.core.limits import job_count
 
 
 @reading.with_flags()
@@ -15,18 +16,17 @@ def command(
     corpora: reading.Corpora = None,
     protect: mending.Protect = None,
     mend_split: mending.MendSplit = False,
-    measure_on: held_out.Corpora = None,
-    measure_split: held_out.Split = None,
+    measure_on: mending.HeldOut = None,
+    measure_split: mending.HeldOutSplit = None,
     pattern: arguments.Pattern = None,
     jobs: arguments.Jobs = None,
     *,
     flags: reading.Flags,
 ) -> None:
     """Add tokens to a BPE tokenizer for the languages of a corpus."""
-    from audit.building import mend_command
-    from audit.core.limits import job_count
+    from audit.building.extend import Extending, extend_to_folder
 
-    text = held_out.text(paths, corpora, flags, measure_on, measure_split)
-    how = mend_command.FromBase(spec, pattern, arguments.listed(protect) or (), mend_split)
-    summary = mend_command.extend(text, how, add, output, job_count(jobs), terminal.Bars())
+    given = mending.corpora(paths, corpora, flags, measure_on, measure_split)
+    how = Extending(spec, pattern, arguments.listed(protect) or (), mend_split)
+    summary = extend_to_folder(how, given, add, output, job_count(jobs), terminal.Bars())
     mending.show(summary, output)

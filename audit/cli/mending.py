@@ -1,4 +1,4 @@
-"""What `extend`, `prune` and `sweep --from` share: their flags, and the summary."""
+"""What `extend`, `prune` and `sweep` share: their flags, and the summary of the first two."""
 
 import math
 from pathlib import Path
@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from audit.cli import terminal
+from audit.cli import reading, terminal
 from audit.cli.arguments import option
 
 if TYPE_CHECKING:
-    from audit.building.summary import Summary
+    from audit.building.held_out import Corpora
+    from audit.building.mending import Summary
 
 Output = Annotated[Path, option("FOLDER", "Where the new tokenizer goes.", "-o", "--output")]
 Protect = Annotated[
@@ -19,12 +20,33 @@ Protect = Annotated[
 MendSplit = Annotated[
     bool, typer.Option("--mend-split", help="Stop the split cutting the new scripts at marks.")
 ]
+HeldOut = Annotated[
+    list[str] | None,
+    option("CORPUS", "Measure on this, and set none of the training text aside.", "--held-out"),
+]
+HeldOutSplit = Annotated[
+    str | None, option("NAME", "The split of the held-out corpus.", "--held-out-split")
+]
+
+
+def corpora(
+    paths: list[str] | None,
+    specs: list[str] | None,
+    flags: reading.Flags,
+    held_out: list[str] | None,
+    held_out_split: str | None,
+) -> "Corpora":
+    from audit.building.held_out import Corpora
+    from audit.corpora import Reading
+
+    sources = reading.sources(paths, specs)
+    return Corpora(sources, Reading.model_validate(flags), held_out or (), held_out_split)
 
 
 def show(summary: "Summary", output: Path) -> None:
     old, new = summary.before.vocab_size, summary.after.vocab_size
     terminal.say(f"\n{output}: {summary.before.name} with {new:,} ids in place of {old:,}.", "bold")
-    if summary.held_out.parts:
+    if summary.held_out.pairs:
         _show_costs(summary)
     else:
         terminal.say("Nothing was measured: the training text has all of the held-out text.")
@@ -35,26 +57,25 @@ def show(summary: "Summary", output: Path) -> None:
 def _show_costs(summary: "Summary") -> None:
     from audit.core.tally import ratio
 
-    has_premiums, rows = summary.held_out.reference is not None, []
+    headings, rows = ["Language", ">Tokens before", ">after", ">Change"], []
+    if summary.floors:
+        headings.append(">Floor")
+    if summary.held_out.reference:
+        headings += [">Premium before", ">after"]
     for name, language in summary.held_out.languages.items():
-        before, after, floor = (
-            summary.old_costs[name],
-            summary.new_costs[name],
-            summary.floors.get(name),
-        )
-        row = [language.name, f"{before.tokens:,}", f"{after.tokens:,}"]
-        row.append(f"{ratio(after.tokens, before.tokens) - 1:+.1%}")
-        row += [f"{floor.tokens:,}"] if floor else []
-        premiums = ("" if math.isnan(c.premium) else f"{c.premium:.2f}" for c in (before, after))
-        rows.append([*row, *premiums] if has_premiums else row)
-    headings = [
-        "Language",
-        ">Tokens before",
-        ">after",
-        ">Change",
-        *[">Floor"] * bool(summary.floors),
-    ]
+        old, new = summary.old_costs[name], summary.new_costs[name]
+        change = ratio(new.tokens, old.tokens) - 1
+        row = [language.name, f"{old.tokens:,}", f"{new.tokens:,}", f"{change:+.1%}"]
+        if summary.floors:
+            row.append(f"{summary.floors[name].tokens:,}")
+        if summary.held_out.reference:
+            row += ["" if math.isnan(c.premium) else f"{c.premium:.2f}" for c in (old, new)]
+        rows.append(row)
     terminal.say()
-    terminal.table(headings + [">Premium before", ">after"] * has_premiums, rows)
-    trial = ", with a trial that was made without them. The result is made from all of the text"
-    terminal.say(f"Measured on {summary.measured_on}{trial * summary.is_trial}.\n", "dim")
+    terminal.table(headings, rows)
+    where = summary.held_out.title
+    if summary.is_trial:
+        where += (
+            ", with a trial that was made without them. The result is made from all of the text"
+        )
+    terminal.say(f"Measured on {where}.\n", "dim")

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from audit.cli import arguments, held_out, mending, reading, terminal
+from audit.cli import arguments, mending, reading, terminal
 from audit.cli.arguments import option
+from audit.core.limits import job_count
 
 
 @reading.with_flags()
@@ -13,17 +14,18 @@ def command(
     output: mending.Output,
     paths: reading.Paths = None,
     corpora: reading.Corpora = None,
-    measure_on: held_out.Corpora = None,
-    measure_split: held_out.Split = None,
+    measure_on: mending.HeldOut = None,
+    measure_split: mending.HeldOutSplit = None,
     pattern: arguments.Pattern = None,
     jobs: arguments.Jobs = None,
     *,
     flags: reading.Flags,
 ) -> None:
     """Remove from a BPE tokenizer the tokens that a corpus needs least."""
-    from audit.building import mend_command
-    from audit.core.limits import job_count
+    from audit.building.prune import prune_to_folder
 
-    text = held_out.text(paths, corpora, flags, measure_on, measure_split)
-    cores, progress = job_count(jobs), terminal.Bars()
-    mending.show(mend_command.prune(text, spec, pattern, remove, output, cores, progress), output)
+    given = mending.corpora(paths, corpora, flags, measure_on, measure_split)
+    summary = prune_to_folder(
+        spec, pattern, given, remove, output, job_count(jobs), terminal.Bars()
+    )
+    mending.show(summary, output)

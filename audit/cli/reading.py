@@ -1,7 +1,5 @@
 """The flags that say how to read a corpus, which every command with a corpus takes."""
 
-import functools
-import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from audit.cli import arguments
-from audit.cli.arguments import option
+from audit.cli.arguments import Command, option
 from audit.core.display import flag_of
 from audit.core.errors import AuditError
 
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
 
 #: The values that the user gave, by their names in `corpora.Reading`.
 Flags = dict[str, Any]
-Command = Callable[..., None]
 
 Paths = Annotated[
     list[str] | None,
@@ -74,35 +71,19 @@ def _value(field: str, given: list[str] | bool | None) -> Any:
     return given[0]
 
 
-def _parameter(field: str) -> inspect.Parameter:
+def _option(field: str) -> Any:
     metavar, help = _FLAGS[field]
-    kind = list[str] | None if metavar else bool
     flag = typer.Option(flag_of(field), metavar=metavar or None, help=help)
-    return inspect.Parameter(
-        f"reading_{field}",
-        inspect.Parameter.KEYWORD_ONLY,
-        default=False if kind is bool else None,
-        annotation=Annotated[kind, flag],
-    )
+    return Annotated[list[str] | None if metavar else bool | None, flag]
 
 
 def with_flags() -> Callable[[Command], Command]:
     """Give a command the reading flags, after its own. It gets them as its parameter `flags`."""
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def gathering(**values: Any) -> None:
-            flags = {field: _value(field, values.pop(f"reading_{field}")) for field in _FLAGS}
-            command(**values, flags={k: v for k, v in flags.items() if v not in (None, False)})
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
-        parameters = [*own, *map(_parameter, _FLAGS)]
-        # Typer reads a command's options from these two.
-        gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        gathering.__annotations__ = {p.name: p.annotation for p in parameters}
-        return gathering
-
-    return decorate
+    return arguments.with_options(
+        "flags",
+        {field: _option(field) for field in _FLAGS},
+        lambda given: {field: _value(field, value) for field, value in given.items()},
+    )
 
 
 def unaligned(flags: Flags) -> "Reading":

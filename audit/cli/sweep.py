@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from audit.cli import arguments, held_out, mending, reading, terminal, training
+from audit.cli import arguments, mending, reading, terminal, training
 from audit.cli.arguments import option
 from audit.core import limits
 from audit.core.errors import AuditError
+from audit.core.limits import job_count
 
 if TYPE_CHECKING:
-    from audit.building.sweep_sections import Sweep
+    from audit.report.sections.sweep import Sweep
 
 #: The parameters that the command for one size does without.
 _OF_THE_SWEEP = ("sizes", "base", "output", "examples")
@@ -36,8 +37,8 @@ def command(
     pattern: arguments.Pattern = None,
     protect: mending.Protect = None,
     mend_split: mending.MendSplit = False,
-    measure_on: held_out.Corpora = None,
-    measure_split: held_out.Split = None,
+    measure_on: mending.HeldOut = None,
+    measure_split: mending.HeldOutSplit = None,
     examples: arguments.Examples = False,
     jobs: arguments.Jobs = None,
     scheduler: arguments.Scheduler = None,
@@ -47,48 +48,37 @@ def command(
 ) -> None:
     """Train once, and report what each vocabulary size costs on held-out text."""
     from audit.building import sweep
-    from audit.building.mend_command import FromBase
-    from audit.core.limits import job_count
+    from audit.building.extend import Extending
+    from audit.building.train import Training
 
-    wanted = _sizes(sizes)
-    how: sweep.FromNothing | FromBase
+    wanted, own = _sizes(sizes), ["tokaudit", "sweep", *_given(context, ())]
+    how: Training | Extending
     if base is None:
         of_extend = {"--protect": protect, "--mend-split": mend_split, "--pattern": pattern}
         if stray := [flag for flag, value in of_extend.items() if value]:
             raise AuditError(f"{stray[0]} is for extending a tokenizer.\nName one with --from.")
-        recipe = shape.recipe(vocab_size=wanted[-1])
-        how = sweep.FromNothing(recipe, shape.steer, shape.steer_split, scheduler)
-    elif stray := shape.given + ["--scheduler"] * bool(scheduler):
+        how = training.training(shape, scheduler, vocab_size=wanted[-1])
+        if "split" not in shape:
+            own += ["--split", how.recipe.split]  # so that it repeats whatever the default becomes
+    elif shape or scheduler:
         raise AuditError(
-            f"{stray[0]} is for training from nothing, and --from extends {base} as it is.\n"
-            "Leave out one of them."
+            f"{training.flag(next(iter(shape), 'scheduler'))} is for training from nothing, and "
+            f"--from extends {base} as it is.\nLeave out one of them."
         )
     else:
-        how = FromBase(base, pattern, arguments.listed(protect) or (), mend_split)
+        how = Extending(base, pattern, arguments.listed(protect) or (), mend_split)
 
     def making(size: int) -> list[str]:
         if base is None:
-            shared = _given(context, (*_OF_THE_SWEEP, *_OF_MEASURING))
-            return [
-                "tokaudit",
-                "train",
-                *shared,
-                "--vocab-size",
-                str(size),
-                "-o",
-                f"model-{size}.json",
-            ]
-        shared = _given(context, _OF_THE_SWEEP)
-        return ["tokaudit", "extend", base, *shared, "--add", str(size), "-o", f"extended-{size}"]
+            words = ["tokaudit", "train", *_given(context, (*_OF_THE_SWEEP, *_OF_MEASURING))]
+            return [*words, "--vocab-size", str(size), "-o", f"model-{size}.json"]
+        words = ["tokaudit", "extend", base, *_given(context, _OF_THE_SWEEP)]
+        return [*words, "--add", str(size), "-o", f"extended-{size}"]
 
-    text = held_out.text(paths, corpora, flags, measure_on, measure_split)
-    own = ["tokaudit", "sweep", *_given(context, ())]
-    if isinstance(how, sweep.FromNothing) and "--split" not in shape.given:
-        own += ["--split", how.recipe.split]  # so that it repeats whatever the default becomes
-    commands = sweep.Commands(own, making, output)
+    given = mending.corpora(paths, corpora, flags, measure_on, measure_split)
     sweep.check_folder(output)
-    progress = terminal.Bars()
-    swept, result = sweep.run(text, wanted, how, commands, examples, job_count(jobs), progress)
+    commands, progress = sweep.Commands(own, making, output), terminal.Bars()
+    swept, result = sweep.run(given, wanted, how, commands, examples, job_count(jobs), progress)
     with progress.stage("Writing the report"):
         page = result.write(output)
     _show(swept)
@@ -138,28 +128,30 @@ def _given(context: typer.Context, without: Collection[str]) -> list[str]:
 
 def _show(swept: "Sweep") -> None:
     """A column for each size: the tokens, the premiums, and the learned tokens."""
-    curves, sizes = swept.measured.curves, swept.measured.sizes
-    by_language = [curves[curves.language == name] for name in swept.featured]
+    by_language = [swept.curves[swept.curves.language == name] for name in swept.featured]
+    with_premiums = [
+        own
+        for own in by_language
+        if own.premium.notna().all() and own.language.iloc[0] != swept.reference
+    ]
     rows = []
-    for title, column, format in (
-        ("Held-out tokens", "tokens", ",d"),
-        ("Premium", "premium", ".2f"),
+    for title, curves, column, format in (
+        ("Held-out tokens", by_language, "tokens", ",d"),
+        ("Premium", with_premiums, "premium", ".2f"),
     ):
-        filled = [own for own in by_language if own[column].notna().all()]
-        if column == "premium":
-            filled = [own for own in filled if own.language.iloc[0] != swept.held_out.reference]
-        rows += [[title]] * bool(filled)
-        for own in filled:
-            values = [*own[column], *[own[f"floor_{column}"].iloc[-1]] * swept.has_floor]
+        if curves:
+            rows.append([title])
+        for own in curves:
+            values = list(own[column])
+            if swept.has_floor:
+                values.append(own[f"floor_{column}"].iloc[-1])
             rows.append([f"  {own.language_name.iloc[0]}", *(f"{v:{format}}" for v in values)])
     rows.append(["Learned tokens"])
     for title, column in (("too rare to learn", "too_rare"), ("pair seen once", "seen_once")):
-        rows.append([f"  {title}", *(f"{count:,}" for count in sizes[column])])
-    headings = [
-        swept.unit,
-        *(f">{size:,}" for size in sizes["size"]),
-        *[">Floor"] * swept.has_floor,
-    ]
+        rows.append([f"  {title}", *(f"{count:,}" for count in swept.rare[column])])
+    headings = [swept.unit, *(f">{size:,}" for size in swept.rare["size"])]
+    if swept.has_floor:
+        headings.append(">Floor")
     terminal.say()
     terminal.table(headings, rows)
     if more := len(swept.languages) - len(by_language):

@@ -6,8 +6,13 @@ from typing import Annotated
 
 from audit.cli import arguments, reading, terminal, training
 from audit.cli.arguments import option
+from audit.core import files
 from audit.core.display import plural
 from audit.core.errors import AuditError
+from audit.core.limits import job_count
+
+#: A template's own special tokens, such as `<|im_end|>`.
+_MARKER = re.compile(r"<\|\w+\|>")
 
 
 @reading.with_flags()
@@ -18,15 +23,7 @@ def command(
         option("PATH", "tokenizer.json, NAME.tiktoken, NAME.json or FOLDER/.", "-o", "--output"),
     ],
     paths: reading.Paths = None,
-    corpora: Annotated[
-        list[str] | None,
-        option(
-            "CORPUS",
-            "A catalog name, hf:DATASET or PATH. NAME=CORPUS reads all of it as one language.",
-            "-c",
-            "--corpus",
-        ),
-    ] = None,
+    corpora: reading.Corpora = None,
     vocab_size: Annotated[list[str] | None, option("N", "Stop at this many tokens.")] = None,
     merges: Annotated[list[str] | None, option("N", "Stop after this many merges.")] = None,
     format: Annotated[
@@ -47,30 +44,44 @@ def command(
 ) -> None:
     """Train a BPE model on files or any other corpus."""
     from audit.adapters.model import format_for
-    from audit.building.train_command import Output, read_template, train_to_file
+    from audit.building.train import train_to_file
     from audit.core.tokenizer import Roles
 
-    # In `--vocab-size 8000 16000`, the second number arrives as a PATH.
-    more = [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
-    roles = Roles(bos, eos, pad, read_template(chat_template) if chat_template else None)
-    saved = Output(Path(output), format or format_for(output), roles)
-    recipe = shape.recipe(
-        vocab_size=_one("--vocab-size", vocab_size and vocab_size + more),
-        merges=_one("--merges", merges),
-        special=saved.special_tokens,
+    roles = Roles(bos, eos, pad, _template(chat_template) if chat_template else None)
+    special = [*roles.named_tokens.values(), *_MARKER.findall(roles.chat_template or "")]
+    if vocab_size:  # in `--vocab-size 8000 16000`, the second number arrives as a PATH
+        vocab_size += [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
+    stops = _one("--vocab-size", vocab_size), _one("--merges", merges)
+    how = training.training(shape, scheduler, *stops, special)
+    model = train_to_file(
+        reading.sources(paths, corpora),
+        reading.unaligned(flags),
+        how,
+        Path(output),
+        format or format_for(output),
+        roles,
+        job_count(jobs),
+        terminal.Bars(),
     )
-    sources = reading.sources(paths, corpora)
-    progress = terminal.Bars()
-    how, steer = reading.unaligned(flags), (shape.steer, shape.steer_split)
-    model = train_to_file(sources, how, recipe, steer, saved, jobs, scheduler, progress)
     tied = sum(merge.tied > 0 for merge in model.merges)
     terminal.say(
         f"{output}: {plural(model.vocab_size, 'token')} from {plural(len(model.merges), 'merge')}, "
         f"{tied:,} of them decided by a tie."
     )
-    if saved.special_tokens:
+    if special:
         listed = ", ".join(f"{text} {id}" for text, id in model.special.items())
         terminal.say(f"Special tokens: {listed}.")
+
+
+def _template(path: Path) -> str:
+    """A Jinja file, or the template in a config such as `tokenizer_config.json`."""
+    text = files.decode(files.read_bytes(files.user_path(path)), str(path))
+    if path.suffix.lower() != ".json":
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+    match files.parse_json(text, str(path)):
+        case {"chat_template": str(template)}:
+            return template
+    raise AuditError(f"{path} does not hold one chat_template.\nGive a file of Jinja text.")
 
 
 def _one(flag: str, values: list[str] | None) -> int | None:

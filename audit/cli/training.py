@@ -1,16 +1,16 @@
 """The flags that shape a training, which `train` and `sweep` share."""
 
-import functools
-import inspect
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any
 
-from audit.cli.arguments import option
-from audit.cli.reading import Command
+from audit.cli.arguments import option, with_options
 from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
-    from audit.bpe.train.recipe import Recipe
+    from audit.building.train import Training
+
+#: The values that the user gave, by their names in `_FLAGS`.
+Shape = dict[str, Any]
 
 #: The type, metavar and help of each flag.
 _FLAGS: dict[str, tuple[Any, str, str]] = {
@@ -31,50 +31,41 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
 }  # fmt: skip
 
 
-def _flag(field: str) -> str:
+def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-class Shape(NamedTuple):
-    """The values that the user gave."""
+with_flags = with_options(
+    "shape",
+    {
+        field: Annotated[kind | None, option(metavar, help, flag(field))]
+        for field, (kind, metavar, help) in _FLAGS.items()
+    },
+)
 
-    values: Mapping[str, Any]
 
-    @property
-    def given(self) -> list[str]:
-        return list(map(_flag, self.values))
+def training(
+    shape: Shape,
+    scheduler: str | None,
+    vocab_size: int | None,
+    merges: int | None = None,
+    special: Iterable[str] = (),
+) -> "Training":
+    """`special` are special tokens too, after those that --special-token lists."""
+    from audit.bpe.train.recipe import Recipe
+    from audit.building.train import Training
 
-    @property
-    def steer(self) -> str | None:
-        return self.values.get("steer")
-
-    @property
-    def steer_split(self) -> str | None:
-        return self.values.get("steer_split")
-
-    def recipe(
-        self,
-        *,
-        vocab_size: int | None = None,
-        merges: int | None = None,
-        special: Iterable[str] = (),
-    ) -> "Recipe":
-        """`special` are special tokens too, after those that --special-token lists."""
-        from audit.bpe.train.recipe import Recipe
-
-        options = dict(self.values)
-        for flag, needed in (("steer_split", "steer"), ("steer", "balance")):
-            if options.pop(flag, None) is not None and needed not in options:
-                usage = "--steer CORPUS" if needed == "steer" else "--balance parity"
-                raise AuditError(f"{_flag(flag)} needs {_flag(needed)}.\nAdd {usage}.")
-        listed = options.pop("special_token", [])
-        return Recipe(
-            merges,
-            vocab_size,
-            special_tokens=(*listed, *(t for t in dict.fromkeys(special) if t not in listed)),
-            weights=tuple(map(_weight, options.pop("weight", ()))),
-            **options,
-        )
+    if "steer_split" in shape and "steer" not in shape:
+        raise AuditError("--steer-split needs --steer.\nAdd --steer CORPUS.")
+    if "steer" in shape and "balance" not in shape:
+        raise AuditError("--steer needs --balance.\nAdd --balance parity.")
+    options = dict(shape)
+    steer, steer_split = options.pop("steer", None), options.pop("steer_split", None)
+    listed = options.pop("special_token", [])
+    options["special_tokens"] = (*listed, *(t for t in dict.fromkeys(special) if t not in listed))
+    options["weights"] = tuple(map(_weight, options.pop("weight", ())))
+    recipe = Recipe(merges=merges, vocab_size=vocab_size, **options)
+    return Training(recipe, steer, steer_split, scheduler)
 
 
 def _weight(stated: str) -> tuple[str, float]:
@@ -88,32 +79,3 @@ def _weight(stated: str) -> tuple[str, float]:
         f"--weight {stated} is not a language and a number.\n"
         "Give one for each language, as in --weight pl=2 --weight code=0.5."
     )
-
-
-def _parameter(field: str) -> inspect.Parameter:
-    kind, metavar, help = _FLAGS[field]
-    return inspect.Parameter(
-        f"shape_{field}",
-        inspect.Parameter.KEYWORD_ONLY,
-        default=False if kind is bool else None,
-        annotation=Annotated[
-            kind if kind is bool else kind | None, option(metavar, help, _flag(field))
-        ],
-    )
-
-
-def with_flags(command: Command) -> Command:
-    """Give a command these flags, after its own. It gets them as its parameter `shape`."""
-
-    @functools.wraps(command)
-    def gathering(**values: Any) -> None:
-        given = {field: values.pop(f"shape_{field}") for field in _FLAGS}
-        shape = Shape({k: v for k, v in given.items() if v is not None and v is not False})
-        command(**values, shape=shape)
-
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "shape"]
-    parameters = [*own, *map(_parameter, _FLAGS)]
-    # Typer reads a command's options from these two.
-    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {p.name: p.annotation for p in parameters}
-    return gathering

@@ -126,8 +126,8 @@ def _merged(parts: list[Any]) -> Any:
     if isinstance(first, Tally):
         return type(first)(**total(map(vars, parts)))
     if isinstance(first, Earliest):
-        merged = Earliest({})
-        for part in parts:
+        merged = Earliest(dict(first.words))
+        for part in parts[1:]:
             merged.absorb(part)
         return merged
     if np.asarray(first).dtype.kind in "iuO":

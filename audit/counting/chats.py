@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from audit.core.batches import in_batches
 from audit.core.display import choices, listing
@@ -27,8 +27,8 @@ def count(
     replay: bool,
     jobs: int,
     progress: Progress,
-) -> tuple[list[Row], list[str]]:
-    """The rows, with no costs, and warnings. `templates` is by tokenizer, or empty."""
+) -> list[Row]:
+    """The rows, with no costs. `templates` is by tokenizer, or empty."""
 
     def work(chat: Chat) -> int:
         times = len(_turns(chat)) if replay and templates else 1
@@ -37,30 +37,34 @@ def count(
     task = _replay if replay else _as_seen
     tasks = (partial(task, batch, templates) for batch in in_batches(chats, work))
     sums = groups.summed(subjects, tasks, jobs, progress)
-    found, warnings = sums.get("groups", {}), []
+    where = "" if replay else f", under {TEMPLATE}"
     for name, unseen in sums.get("unseen", {}).items():
         if shares := [f"{group} ({count:,})" for group, count in sorted(unseen.items())]:
-            warnings.append(
+            progress.warn(
                 f"The chat template of {name} leaves out or rewrites texts: {listing(shares)}.\n"
-                f"Only what it writes is counted{f', under {TEMPLATE}' * (not replay)}."
+                f"Only what it writes is counted{where}."
             )
-    return groups.rows(subjects, found, sorted(found) if replay else None), warnings
+    found = sums.get("groups", {})
+    return groups.rows(subjects, found, sorted(found) if replay else None)
 
 
 def _as_seen(
     chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
 ) -> Done:
     """Sizes and losses are those of the log's own texts, and tokens are the model's."""
-    texts = groups.by_group(text for chat in chats for text in chat.texts)
+    texts: dict[str, list[str]] = {}
+    for group, text in chain.from_iterable(chat.texts for chat in chats):
+        texts.setdefault(group, []).append(text)
     texts[TEMPLATE] = []
-    found = {group: groups.measure(own, subjects)[0] for group, own in texts.items()}
-    tokens, unseen = {}, {}
+    tokens, unseen, found = {}, {}, {}
     for subject in subjects:
         name = subject.source.name
         tokens[name], missing = Prompter(subject.tokenizer, templates[name]).by_group(chats)
         unseen[name] = dict(missing)
-    seen = {g: replace(found[g], tokens={n: tokens[n][g] for n in tokens}) for g in found}
-    return Done({"groups": seen, "unseen": unseen})
+    for group, own in texts.items():
+        logged, _ = groups.measure(own, subjects)
+        found[group] = replace(logged, tokens={name: tokens[name][group] for name in tokens})
+    return Done({"groups": found, "unseen": unseen})
 
 
 def _turns(chat: Chat) -> list[int]:
@@ -104,23 +108,21 @@ def _replay(
     texts = [text for chat in chats for _, text in chat.texts]
     whole, counts = groups.measure(texts, subjects)
     turns = [(chat, turn) for chat in chats for turn in _turns(chat)]
-    tokens, unseen = {}, {}
+    sent, received, unseen = {}, {}, {}
     for subject in subjects:
         if (name := subject.source.name) in templates:
             prompter = Prompter(subject.tokenizer, templates[name])
             unseen[name] = dict(prompter.unseen(chats))
             sizes = [(chat, *prompter.exchange(chat, turn)) for chat, turn in turns]
-            sent = sum(size for chat, size, _ in sizes if _is_sent(chat))
-            tokens[name] = sent, sum(size for _, _, size in sizes)
+            sent[name] = sum(prompt for chat, prompt, _ in sizes if _is_sent(chat))
+            received[name] = sum(answer for _, _, answer in sizes)
         else:
-            tokens[name] = _billed(chats, iter(counts[name]))
+            sent[name], received[name] = _billed(chats, iter(counts[name]))
+    requests = sum(len(_turns(chat)) for chat in chats if _is_sent(chat))
     answers = sum(turn < len(chat.messages) for chat, turn in turns)
-    requests = sum(len(_turns(chat)) for chat in chats if _is_sent(chat)), answers
-    in_bytes = _billed(chats, (len(text.encode()) for text in texts))
+    bytes_sent, bytes_received = _billed(chats, (len(text.encode()) for text in texts))
     found = {
-        group: replace(
-            whole, texts=requests[at], bytes=in_bytes[at], tokens={n: tokens[n][at] for n in tokens}
-        )
-        for at, group in enumerate((INPUT, OUTPUT))
+        INPUT: replace(whole, texts=requests, bytes=bytes_sent, tokens=sent),
+        OUTPUT: replace(whole, texts=answers, bytes=bytes_received, tokens=received),
     }
     return Done({"groups": found, "unseen": unseen})

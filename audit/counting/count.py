@@ -1,7 +1,7 @@
 """Counting tokens: from SPECs and corpora to rows."""
 
-import itertools
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from audit import corpora
@@ -11,13 +11,14 @@ from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.limits import job_count
 from audit.core.progress import Noting, Progress
+from audit.core.tokenizer import Source
 from audit.counting import chats, groups
 from audit.counting.prompts import Templates
 from audit.engine.subject import ENGINES, Subject
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.
 USUAL_TOKENIZERS = ("o200k_base", "llama3")
-# For less text, about 8 MB, loading our encoder takes longer than it saves.
+# Below this much text, about 8 MB, loading our encoder takes longer than it saves.
 _WORTH_OUR_ENCODER_BATCHES = 5
 
 
@@ -50,55 +51,66 @@ def count_tokens(
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
     """
     choose("engine", engine, ENGINES)
-    progress = Noting(progress)
-    priced = {"--price": prices.by_spec, "--output-price": output_prices.by_spec}
-    cores, named = job_count(jobs), list(dict.fromkeys(tokenizers or prices.by_spec))
-    for name in named or [*output_prices.by_spec, *USUAL_TOKENIZERS]:
-        if output_prices.of(name) is not None and (not replay or prices.of(name) is None):
-            raise AuditError(
-                f"--output-price needs --replay, and a --price for the input of {name}.\n"
-                "Give all three, as in --replay --price 2.5 --output-price 10."
-            )
-    for flag, own in priced.items():
-        if stray := [name for name in own if name not in (named or USUAL_TOKENIZERS)]:
-            raise AuditError(
-                f"{flag} names {stray[0]}, which is not counted.\nAdd -t {stray[0]}, or give the "
-                f"price of one of: {', '.join(named or USUAL_TOKENIZERS)}."
-            )
+    progress, cores = Noting(progress), job_count(jobs)
+    named = list(dict.fromkeys(tokenizers or prices.by_spec))
+    _check_prices(named or USUAL_TOKENIZERS, prices, output_prices, replay)
     if template and not named:
         raise AuditError(
             "--template needs a model whose chat template to use.\n"
             "Name its folder, hub id or GGUF file with -t."
         )
-    resolved, warnings = [], []
-    for name in named or USUAL_TOKENIZERS:
-        try:
-            resolved.append(specs.resolve(name, pattern, alone=len(named) == 1))
-        except UnavailableError as error:
-            if named:
-                raise
-            warnings.append(f"{name} is left out: {error}")
-    if not resolved:
-        raise AuditError("\n".join(["there is no tokenizer to count with.", *warnings]))
+    if named:
+        resolved = [specs.resolve(name, pattern, alone=len(named) == 1) for name in named]
+    else:
+        resolved = _usual_tokenizers(pattern, progress)
     subjects = [Subject(source, "official" if engine == "auto" else engine) for source in resolved]
     if template or replay:
-        templates = {s.source.name: Templates.of(s.source) for s in subjects if template}
+        templates = {source.name: Templates.of(source) for source in resolved if template}
         logged = corpora.chats_of(sources, reading, progress)
-        rows, more = chats.count(subjects, logged, templates, replay, cores, progress)
-        warnings += more
+        rows = chats.count(subjects, logged, templates, replay, cores, progress)
     else:
         entries = corpora.entries_of(sources, reading, progress, for_total=True)
         batches = in_batches(entries, lambda entry: len(entry.text))
-        first = list(itertools.islice(batches, _WORTH_OUR_ENCODER_BATCHES))
+        first = list(islice(batches, _WORTH_OUR_ENCODER_BATCHES))
         if len(first) == _WORTH_OUR_ENCODER_BATCHES:
             subjects = [Subject.of(source, engine) for source in resolved]
-        entries = itertools.chain.from_iterable(itertools.chain(first, batches))
-        rows = groups.count(subjects, entries, cores, progress)
+        rows = groups.count(subjects, chain(first, batches), cores, progress)
+    for warning in groups.losses(rows):
+        progress.warn(warning)
     rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
     rows = [
         r.at_price(output_prices.of(r.tokenizer)) if r.group == chats.OUTPUT else r for r in rows
     ]
-    warnings += groups.losses(rows)
-    for warning in warnings:
-        progress.warn(warning)
     return rows, progress.warnings
+
+
+def _check_prices(
+    counted: Sequence[str], prices: Prices, output_prices: Prices, replay: bool
+) -> None:
+    for name in counted:
+        if output_prices.of(name) is not None and (not replay or prices.of(name) is None):
+            raise AuditError(
+                f"--output-price needs --replay, and a --price for the input of {name}.\n"
+                "Give all three, as in --replay --price 2.5 --output-price 10."
+            )
+    for flag, own in (("--price", prices), ("--output-price", output_prices)):
+        if stray := [name for name in own.by_spec if name not in counted]:
+            raise AuditError(
+                f"{flag} names {stray[0]}, which is not counted.\nAdd -t {stray[0]}, or give the "
+                f"price of one of: {', '.join(counted)}."
+            )
+
+
+def _usual_tokenizers(pattern: str | None, progress: Progress) -> list[Source]:
+    """Those that can be had."""
+    resolved, missing = [], []
+    for name in USUAL_TOKENIZERS:
+        try:
+            resolved.append(specs.resolve(name, pattern, alone=False))
+        except UnavailableError as error:
+            missing.append(f"{name} is left out: {error}")
+    if not resolved:
+        raise AuditError("\n".join(["there is no tokenizer to count with.", *missing]))
+    for warning in missing:
+        progress.warn(warning)
+    return resolved

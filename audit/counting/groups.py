@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -11,12 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from audit.core.batches import in_batches
 from audit.core.display import in_quotes, listing
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spelling
-from audit.core.tally import Tally, total
+from audit.core.tally import Tally
 from audit.corpora import Entry
 from audit.engine.job import Done
 from audit.engine.pools import Task
@@ -64,10 +62,12 @@ class Texts(NamedTuple):
 
 
 def count(
-    subjects: Sequence[Subject], entries: Iterable[Entry], jobs: int = 1, progress: Progress = QUIET
+    subjects: Sequence[Subject],
+    batches: Iterable[list[Entry]],
+    jobs: int = 1,
+    progress: Progress = QUIET,
 ) -> list[Row]:
     """Each text is encoded on its own. The rows have no costs yet."""
-    batches = in_batches(entries, lambda entry: len(entry.text))
     # Our encoder runs in threads, which spares each core the loading of every vocabulary.
     threads = jobs if all(subject.engine == "own" for subject in subjects) else 1
     tasks = (partial(_count, _by_language(batch), threads) for batch in batches)
@@ -77,14 +77,10 @@ def count(
 def summed(
     subjects: Sequence[Subject], tasks: Iterator[Task], jobs: int, progress: Progress
 ) -> dict[str, Any]:
-    sums: dict[str, Any] = {}
-    with progress.stage("Counting tokens"):
+    with progress.stage("Counting tokens") as advance:
         first = list(islice(tasks, _WORTH_PROCESSES_BATCHES + 1))
-        pool = Workers(jobs).pool(is_small=len(first) <= _WORTH_PROCESSES_BATCHES)
-        with closing(pool(subjects, chain(first, tasks))) as results:
-            for done in results:
-                sums = total([sums, done.sums])
-    return sums
+        is_small = len(first) <= _WORTH_PROCESSES_BATCHES
+        return Workers(jobs).run(subjects, chain(first, tasks), advance, is_small).sums or {}
 
 
 def rows(
@@ -112,13 +108,6 @@ def losses(rows: Sequence[Row]) -> list[str]:
         "It drops those characters, or reads them as its unknown token."
         for name, lost in shares.items()
     ]
-
-
-def by_group(texts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for group, text in texts:
-        groups.setdefault(group, []).append(text)
-    return groups
 
 
 def measure(

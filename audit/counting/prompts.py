@@ -116,12 +116,13 @@ class Prompter:
         if turn == len(chat.messages):
             return len(encode_rendered(self._tokenizer, texts).ids), 0
         texts.append(self._render(chat, chat.messages[: turn + 1]))
-        if not texts[1].startswith(texts[0]):
+        is_rewritten = not texts[1].startswith(texts[0])
+        if is_rewritten:
             # The template rewrites the history, so the answer starts where another would differ.
             other = Message(ASSISTANT, [(ASSISTANT, _PROBE)], [], {})
             texts.append(self._render(chat, [*history, other]))
         encoded = encode_rendered(self._tokenizer, texts)
-        whole, before = encoded[1], encoded[2 if texts[2:] else 0]
+        whole, before = encoded[1], encoded[2 if is_rewritten else 0]
         shared = min(len(whole), len(before))
         start = int(np.r_[whole[:shared] != before[:shared], True].argmax())
         return len(encoded[0]), self._generated(whole[start:])

@@ -80,12 +80,15 @@ class Job:
             }
             found = {name: cache.get(key) for name, key in keys.items()}
             lacking = [name for name in keys if found[name] is None]
-            reused, computed = reused + (not lacking), computed + bool(lacking)
-            if lacking and subject.checker:
-                checked[subject.source.name] = sum(checked_among(len(s.texts)) for s in parts)
-            for name, tallies in self._collect(subject, parts, lacking).items():
-                cache.put(keys[name], tallies)
-                found[name] = tallies
+            if lacking:
+                computed += 1
+                if subject.checker:
+                    checked[subject.source.name] = sum(checked_among(len(s.texts)) for s in parts)
+                for name, tallies in self._collect(subject, parts, lacking).items():
+                    cache.put(keys[name], tallies)
+                    found[name] = tallies
+            else:
+                reused += 1
             for name, tallies in found.items():
                 sums[name][subject.source.name] = tallies
         return Done(sums, Status(surveyed, {}, shard.size, reused, computed, checked))
@@ -94,8 +97,6 @@ class Job:
         self, subject: Subject, parts: list[Segments], names: list[str]
     ) -> ByAnalysis[Any]:
         """These analyses' tallies, by language."""
-        if not names:
-            return {}
         subject.tokenizer.encode("")  # so that a damaged file is not blamed on a segment
         references = {s.reference for s in parts if s.reference is not None}
         encoded = {side: _naming_the_segment(subject.batch, side) for side in references}

@@ -1,4 +1,4 @@
-"""Where tasks run on this machine: in this process, or in one process for each core."""
+"""Running tasks on this machine, in one process for each core."""
 
 import os
 import signal
@@ -14,15 +14,10 @@ from audit.engine.job import Done
 
 #: A picklable function of the object that all tasks share.
 Task = Callable[[Any], Done]
+#: The tasks' results, in any order. Tasks are drawn only as fast as they finish.
 Results = Generator[Done, None, None]
-#: Runs tasks, drawing them only as fast as they finish, and yields their results in any order.
-Pool = Callable[[Any, Iterable[Task]], Results]
 
 _shared: Any = None
-
-
-def in_process(shared: Any, tasks: Iterable[Task]) -> Results:
-    return (task(shared) for task in tasks)
 
 
 def _start_worker(shared: Any, parent: int) -> None:

@@ -1,4 +1,4 @@
-"""Sharing out an audit's tasks, and adding up what comes back."""
+"""Sharing out tasks and adding up what comes back, and the tasks of an audit."""
 
 import gc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -6,14 +6,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
+from typing import Any
 
 from audit.core import limits
 from audit.core.display import plural
 from audit.core.errors import AuditError
-from audit.core.progress import Progress
+from audit.core.progress import Advance, Progress
 from audit.core.segments import Corpus, Shard
 from audit.core.tally import in_order, total
-from audit.engine import pools, survey
+from audit.engine import pools
 from audit.engine.job import PROBE_SIZE, Counter, Done, Job
 from audit.engine.subject import Subject
 from audit.engine.survey import Sampling, Survey
@@ -37,24 +38,35 @@ class Workers:
     scheduler: str | None = None
     shard_bytes: int = SHARD_BYTES
 
-    def pool(self, is_small: bool = False) -> pools.Pool:
+    def run(
+        self,
+        shared: Any,
+        tasks: Iterable[pools.Task],
+        advance: Advance,
+        is_small: bool = False,
+        on_sum: Callable[[Done], None] = lambda _so_far: None,
+    ) -> Done:
+        """The sum of the tasks' results. Every pass over a corpus goes through here.
+
+        Each task is called with `shared`. Work that `is_small` is not worth starting processes.
+        """
         if self.scheduler:
             from audit.engine import cluster
 
-            return partial(cluster.on_cluster, self.scheduler)
-        is_alone = self.jobs == 1 or is_small
-        return pools.in_process if is_alone else partial(pools.on_cores, self.jobs)
-
-
-def held(
-    corpus: Corpus, samplings: dict[str, Sampling], workers: Workers
-) -> tuple[Corpus, Survey | None]:
-    """A short corpus is read into memory and surveyed at once. A longer one is left as it is."""
-    if corpus.size is None or corpus.size > _HELD_WHOLE_BYTES:
-        return corpus, None
-    shards = list(corpus.shards(workers.shard_bytes))
-    parts = [survey.of(segments, samplings) for shard in shards for segments in shard.parts]
-    return replace(corpus, shards=lambda _size: iter(shards)), in_order(total([Survey(), *parts]))
+            results = cluster.on_cluster(self.scheduler, shared, tasks)
+        elif self.jobs == 1 or is_small:
+            results = (task(shared) for task in tasks)
+        else:
+            results = pools.on_cores(self.jobs, shared, tasks)
+        finished = [Done(None)]
+        with closing(results):
+            for done in results:
+                advance(done.status.size)
+                finished.append(done)
+                if len(finished) > _MERGED_AT_ONCE:
+                    finished = [total(finished)]
+                    on_sum(finished[0])
+        return total(finished)
 
 
 def execute(
@@ -65,64 +77,54 @@ def execute(
     samplings: Mapping[str, Sampling],
     workers: Workers,
     progress: Progress,
-    meanwhile: Callable[[], None] = lambda: None,
 ) -> Done:
     """Pass over the corpus once for each group of tokenizers.
 
-    The sums are by analysis, tokenizer and language. `meanwhile` may be called while workers count.
+    The sums are by analysis, tokenizer and language.
     """
+
+    def jobs(size: int) -> Iterator[Job]:
+        # Fresh subjects, so that each tokenizer is freed when its pass is over.
+        for at in range(0, len(subjects), size):
+            fresh = [
+                Subject(subject.source, subject.engine) for subject in subjects[at : at + size]
+            ]
+            yield Job(fresh, collectors, probers)
+
     is_short = corpus.size is not None and corpus.size <= _HELD_WHOLE_BYTES
-    one_by_one = is_short and len(subjects) > _TOKENIZERS_PER_PASS and not workers.scheduler
-    group = 1 if one_by_one else _TOKENIZERS_PER_PASS
-    # Fresh subjects, so that each tokenizer is freed when its pass is over.
-    jobs = (
-        Job([Subject(s.source, s.engine) for s in subjects[at : at + group]], collectors, probers)
-        for at in range(0, len(subjects), group)
-    )
-    # Only the first pass takes the samples.
-    planned = ((job, {} if n else dict(samplings)) for n, job in enumerate(jobs))
-    if one_by_one:
-        passes = _side_by_side(planned, len(subjects), corpus, workers, progress, meanwhile)
+    if is_short and len(subjects) > _TOKENIZERS_PER_PASS and not workers.scheduler:
+        # Each worker keeps the corpus and all that it derives, and takes one tokenizer at a time.
+        tasks = (
+            partial(_whole_pass, job, None if number else dict(samplings))
+            for number, job in enumerate(jobs(1))
+        )
+        shards = list(corpus.shards(workers.shard_bytes))
+        with progress.stage(f"Measuring {len(subjects):,} tokenizers", len(subjects)) as advance:
+            whole = workers.run(shards, tasks, advance)
     else:
-        passes = [_one_pass(job, corpus, wanted, workers, progress) for job, wanted in planned]
-    surveys = [done.status.surveyed for done in passes]
-    if len({surveyed.checksum for surveyed in surveys}) > 1:
-        raise AuditError(f"{corpus.title} changed during the audit.\nRun it again.")
-    whole, sampled = total(passes), max(surveys, key=lambda surveyed: len(surveyed.samples))
-    return Done(in_order(whole.sums), replace(whole.status, surveyed=in_order(sampled)))
+        # Only the first pass takes the samples, and its survey is the one that is kept.
+        passes = [
+            _one_pass(job, corpus, {} if number else dict(samplings), workers, progress)
+            for number, job in enumerate(jobs(_TOKENIZERS_PER_PASS))
+        ]
+        if len({done.status.surveyed.checksum for done in passes}) > 1:
+            raise AuditError(f"{corpus.title} changed during the audit.\nRun it again.")
+        whole = total([passes[0], *map(_without_survey, passes[1:])])
+    status = replace(whole.status, surveyed=in_order(whole.status.surveyed))
+    return Done(in_order(whole.sums or {}), status)
 
 
-def _whole_pass(job: Job, samplings: dict[str, Sampling], shards: list[Shard]) -> Done:
+def _without_survey(done: Done) -> Done:
+    return Done(done.sums, replace(done.status, surveyed=Survey()))
+
+
+def _whole_pass(job: Job, samplings: dict[str, Sampling] | None, shards: list[Shard]) -> Done:
+    """All the work on one tokenizer. Only the pass that has `samplings` gives its survey."""
     gc.collect()  # the last pass's tokenizer
-    done = [job.count(shard, samplings) for shard in shards]
-    done += [job.probe(0, name) for name in job.probers]
-    return total(done)
-
-
-def _side_by_side(
-    passes: Iterable[tuple[Job, dict[str, Sampling]]],
-    count: int,
-    corpus: Corpus,
-    workers: Workers,
-    progress: Progress,
-    meanwhile: Callable[[], None],
-) -> list[Done]:
-    """Each worker keeps the corpus and all that it derives, and takes one tokenizer at a time."""
-    shards = list(corpus.shards(workers.shard_bytes))
-
-    def tasks() -> Iterator[pools.Task]:
-        yield from (partial(_whole_pass, *one) for one in passes)
-        meanwhile()
-
-    finished = []
-    with (
-        progress.stage(f"Measuring {plural(count, 'tokenizer')}", count) as advance,
-        closing(workers.pool()(shards, tasks())) as results,
-    ):
-        for done in results:
-            advance(1)
-            finished.append(done)
-    return finished
+    counted = [job.count(shard, samplings or {}) for shard in shards]
+    done = total([Done(None), *counted, *(job.probe(0, name) for name in job.probers)])
+    done = Done(done.sums, replace(done.status, size=1))
+    return _without_survey(done) if samplings is None else done
 
 
 def _one_pass(
@@ -136,20 +138,15 @@ def _one_pass(
         for probe in probes:
             yield methodcaller("probe", *probe)
 
-    work = corpus.size and corpus.size * len(job.subjects)
-    pool = workers.pool(is_small=len(probes) < 3 and (work or 10**12) < _WORTH_PROCESSES_BYTES)
+    def narrow(so_far: Done) -> None:
+        for name, sample in so_far.status.surveyed.samples.items():
+            samplings[name] = samplings[name].narrowed(sample)
+
+    size, is_small = None, False
+    if corpus.size:
+        size = corpus.size + PROBE_SIZE * len(probes)
+        is_small = len(probes) < 3 and corpus.size * len(job.subjects) < _WORTH_PROCESSES_BYTES
     names = ", ".join(subject.source.name for subject in job.subjects)
     title = f"Measuring {names if len(names) < 50 else plural(len(job.subjects), 'tokenizer')}"
-    finished = [Done({})]
-    with (
-        progress.stage(title, corpus.size and corpus.size + PROBE_SIZE * len(probes)) as advance,
-        closing(pool(job, tasks())) as results,
-    ):
-        for done in results:
-            advance(done.status.size)
-            finished.append(done)
-            if len(finished) > _MERGED_AT_ONCE:
-                finished = [total(finished)]
-                for name, so_far in finished[0].status.surveyed.samples.items():
-                    samplings[name] = samplings[name].narrowed(so_far)
-    return total(finished)
+    with progress.stage(title, size) as advance:
+        return workers.run(job, tasks(), advance, is_small, narrow)

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from audit import AuditError
-from audit.building import unseen
-from audit.building.held_out import divide
+from audit.building import held_out
+from audit.building.held_out import Corpora, divide
 from audit.core.progress import QUIET
 from audit.corpora import Reading
 from tests.support import flores, shared, tokenizer
@@ -24,7 +24,11 @@ def numbers(texts):
 
 
 def divided(*sources, measure_on=(), split=None, **reading):
-    return divide(sources, Reading(**reading), measure_on, split, QUIET)
+    return divide(Corpora(sources, Reading(**reading), measure_on, split), QUIET)
+
+
+def trained_on(found):
+    return [(language, text) for language, run in found.training() for text in run]
 
 
 @pytest.fixture
@@ -39,24 +43,24 @@ def test_a_tenth_is_set_aside_and_the_same_in_every_language(corpus, has_english
     if not has_english:
         (corpus / "en.txt").unlink()
     found = divided(corpus)
-    training = list(found.training)
+    training = trained_on(found)
     aside = numbers(found.held_out.texts("pl"))
     assert len(aside) == 20
     assert aside != list(range(aside[0], aside[0] + 20))
     for name in found.held_out.languages:
         assert numbers(found.held_out.texts(name)) == aside
-        kept = numbers(entry.text for entry in training if entry.language == name)
+        kept = numbers(text for language, text in training if language == name)
         assert kept == [n for n in range(200) if n not in aside]
-    assert list(found.training_again()) == training
+    assert trained_on(found) == training
 
 
 def test_a_line_that_languages_share_is_taken_from_its_own(tmp_path):
     for name, step in (("en", 1), ("pl", -1)):
         lines(tmp_path / "corpus" / f"{name}.txt", (f"line {n}" for n in range(50)[::step]))
     found = divided(tmp_path / "corpus")
-    training = list(found.training)
-    assert Counter(entry.language for entry in training) == {"en": 45, "pl": 45}
-    assert not {entry.text for entry in training} & set(found.held_out.texts())
+    training = trained_on(found)
+    assert Counter(language for language, _ in training) == {"en": 45, "pl": 45}
+    assert not {text for _, text in training} & set(found.held_out.texts())
 
 
 def test_a_file_is_taken_out_if_most_of_it_was_trained_on(tmp_path):
@@ -77,7 +81,7 @@ def test_a_document_stays_on_one_side(tmp_path):
 
 
 def test_a_large_corpus_gives_up_no_more_than_is_enough(corpus, monkeypatch):
-    monkeypatch.setattr(unseen, "ENOUGH_BYTES", 40)  # each line has 13 to 15 bytes
+    monkeypatch.setattr(held_out, "ENOUGH_BYTES", 40)  # each line has 13 to 15 bytes
     assert len(divided(corpus).held_out.texts("en")) == 3
 
 
@@ -91,30 +95,27 @@ def test_code_has_no_premium_and_needs_no_split_or_language(corpus, tmp_path):
     for n in range(10):
         lines(tmp_path / "src" / f"m{n}.py", ["import os", f"print(os.environ, {n})"])
     sources = shared("data/flores200_dataset"), f"code={tmp_path / 'src'}"
-    found = divide(sources, Reading(languages=("pl",), split="dev"), (), None, QUIET)
-    assert Counter(entry.language for entry in found.training)["code"] == 9
-    costs = found.held_out.costs(tokenizer("cl100k_base"))
+    found = divide(Corpora(sources, Reading(languages=("pl",), split="dev")), QUIET)
+    assert Counter(language for language, _ in trained_on(found))["code"] == 9
+    costs = found.held_out.costs(tokenizer("r50k_base"))
     assert list(costs) == ["eng_Latn", "pol_Latn", "code"]
     assert [math.isnan(cost.premium) for cost in costs.values()] == [False, False, True]
 
-    both = divide(
-        [sources[0], tmp_path / "src"],
-        Reading(languages=("pl", ".py"), split="dev"),
-        (),
-        None,
-        QUIET,
-    )
-    assert {entry.language for entry in both.training} == {"pol_Latn", ".py"}
+    reading = Reading(languages=("pl", ".py"), split="dev")
+    assert divide(Corpora([sources[0], tmp_path / "src"], reading), QUIET).names == {
+        "pol_Latn",
+        ".py",
+    }
     with pytest.warns(UserWarning, match="none of it is among --languages: src"):
         divided(corpus, tmp_path / "src", languages=("pl",))
     with pytest.raises(AuditError, match="corpus and src has no split 'dev'"):
-        divide([corpus, tmp_path / "src"], Reading(split="dev"), (), None, QUIET)
+        divide(Corpora([corpus, tmp_path / "src"], Reading(split="dev")), QUIET)
 
 
 def test_a_held_out_corpus_has_its_own_split():
     folder = shared("data/flores200_dataset")
-    found = divide([folder], Reading(languages=("am",), split="dev"), [folder], None, QUIET)
-    assert [entry.text for entry in found.training] == flores("amh_Ethi", "dev")
+    found = divide(Corpora([folder], Reading(languages=("am",), split="dev"), [folder]), QUIET)
+    assert [text for _, text in trained_on(found)] == flores("amh_Ethi", "dev")
     assert found.held_out.texts("amh_Ethi") == flores("amh_Ethi")
     assert found.held_out.costs(tokenizer("llama3"))["amh_Ethi"].premium == pytest.approx(
         7.59, abs=0.005

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 import audit
-from audit.building import sizes as measure
+from audit.building import sweep_tables
 from audit.cli import program
 from audit.report.charts import drawing
 from tests.support import flores
@@ -195,7 +195,7 @@ def test_a_size_beyond_the_text_is_reported_as_the_size_that_was_reached(here, c
     ],
 )
 def test_a_curve_flattens_where_doubling_saves_under_five_percent(tokens, size):
-    assert measure.flattens_at(tokens) == size
+    assert sweep_tables.flattens_at(tokens) == size
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,34 @@ def test_parity_is_steered_by_the_corpus_that_is_named(flag, split):
     assert expected.merges != audit.train(texts(), merges=80).merges
 
 
+def test_the_function_steers_untranslated_text_as_the_command_does(here):
+    code = [f"x{n} = f({n**3})" for n in range(25)]
+    (here / "code.txt").write_text("\n".join(code))
+    run("train text -c code=code.txt --balance parity --weight code=2 --merges 80 -o m.json")
+    model = audit.train(texts() | {"code": code}, merges=80, balance="parity", weights={"code": 2})
+    assert audit.load("m.json").merges == model.merges
+    assert b" =" in model.vocabulary.tokens
+
+
+def test_the_function_warns_and_refuses_as_the_command_does():
+    with pytest.warns(UserWarning, match="training stopped after 2 merges"):
+        audit.train(["abab"], merges=5)
+    uneven = {"en": texts()["en"], "pl": texts()["pl"][:50]}
+    with pytest.warns(UserWarning, match="the texts number 60 in en and 50 in pl"):
+        audit.train(texts(), merges=5, balance="parity", steer=uneven)
+    for given, options, message in [
+        (uneven, {}, "not aligned: its texts number 60 in en and 50 in pl"),
+        (texts() | {"de": []}, {}, "0 in de"),
+        (texts(), {"steer": {"en": ["a"]}}, "no steering text for pl"),
+        (texts(), {"weights": {"pl": 2}}, "parity decides the share of pl"),
+        ({"en": ["a"], "pl": [3]}, {}, "must be a str"),
+        (["a"], {}, "must be given by language"),
+    ]:
+        with pytest.raises(audit.AuditError, match=message):
+            audit.train(given, merges=5, balance="parity", **options)
+    assert len(audit.train({"en": ["abab"]}, merges=1, balance="parity").merges) == 1
+
+
 def test_merges_seen_once_are_counted_in_a_warning():
     done = run("train text --merges 3000 -o m.json")
     ones = sum(merge.count == 1 for merge in audit.load("m.json").merges)

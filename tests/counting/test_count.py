@@ -37,7 +37,9 @@ def rows(*arguments, **options):
 
 def counted(spec, texts, jobs=1):
     entries = (Entry(group, text, "a.txt", 1) for group, text in texts)
-    return groups.count([Subject(tokenizer(spec).source, "official")], entries, jobs)
+    return groups.count(
+        [Subject(tokenizer(spec).source, "official")], batches.in_batches(entries), jobs
+    )
 
 
 def test_this_repository_equals_a_direct_tiktoken_loop():

@@ -12,7 +12,6 @@ from audit.analyses.fertility import comparisons, counts, measures
 from audit.analyses.fertility.counts import Counts
 from audit.analyses.fertility.summaries import Summaries
 from audit.analyses.fertility.traits import Traits
-from audit.analyses.waste import times_merged
 from audit.core.display import listing
 from audit.core.errors import AuditError, nearest
 from audit.core.progress import Progress
@@ -154,6 +153,6 @@ def _trained_on(study: Study[Counts]) -> dict[str, str | None]:
 def _is_training_text(model: Model, used: Sums) -> bool:
     """Only in its training text is each merge made as often as the trainer counted its pair."""
     alphabet, steps = model.learned
-    times = times_merged(model, used.dense(len(alphabet) + len(steps))[len(alphabet) :].tolist())
+    times = model.times_merged(used.dense(len(alphabet) + len(steps))[len(alphabet) :].tolist())
     same = sum(made == step.frequency for made, step in zip(times, steps, strict=True))
     return same >= max(_LEAST_SAME_MERGES, _LEAST_SAME_SHARE * len(steps))

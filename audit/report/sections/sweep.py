@@ -1,40 +1,64 @@
 """What a sweep's report says: the size to take, the curves, and the tokens that are too rare."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
-from audit.building.sizes import ENOUGH_SHARE, ENOUGH_USES, FLAT, MOST_SEEN_ONCE, Measured
-from audit.building.unseen import NEAR_FLOOR, HeldOut
 from audit.core.display import listing, plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
 
 #: As many as the charts have clear colours for.
 _DRAWN = 9
 _NAMED = 6
+#: Gowda and May want this share of the tokens to have enough uses.
+_ENOUGH_SHARE = 0.95
 _GOWDA_MAY = (
     "Gowda, T. and May, J. (2020). Finding the Optimal Vocabulary Size for Neural Machine "
     "Translation. Findings of EMNLP 2020, 3955–3964."
 )
 
 
+class Rules(NamedTuple):
+    """The thresholds that a sweep is judged by, which its report states."""
+
+    #: A curve is flat where doubling the size saves less than this share of the tokens.
+    flat: float
+    #: A token that occurs less often in the training text is too rare to learn.
+    enough_uses: int
+    #: A size is passed over if a larger share of its learned tokens come from a pair seen once.
+    most_seen_once: float
+    #: A language is near its floor if it has at most this many tokens for each piece.
+    near: float
+
+
 @dataclass(frozen=True, eq=False)
 class Sweep:
     """The measurements, and what they were made on."""
 
-    measured: Measured
-    held_out: HeldOut
+    #: A row for each size and language, and a row for each size.
+    curves: pd.DataFrame
+    rare: pd.DataFrame
     #: The sizes of `sweep.csv`. With a base, the other tables also have it, as size 0.
     sizes: Sequence[int]
+    #: Where each language's curve flattens, if it does, and the size to take.
+    flattens: Mapping[str, int | None]
+    chosen: int
+    rules: Rules
     #: The name of the tokenizer that was extended, if any.
     base: str | None
-    #: The held-out languages that the training text is known to have.
+    #: The held-out languages that the training text is known to have, and the reference language.
     trained: Sequence[str]
+    reference: str | None
     #: Where the held-out text came from, as a phrase.
     measured_on: str
+
+    @property
+    def smallest(self) -> int:
+        return int(self.curves["size"].min())
 
     @property
     def unit(self) -> str:
@@ -43,20 +67,19 @@ class Sweep:
     @property
     def has_floor(self) -> bool:
         """A base over characters has no split that could set one."""
-        return bool(self.measured.curves.floor_tokens.notna().any())
+        return bool(self.curves.floor_tokens.notna().any())
 
     def name(self, size: int) -> str:
         return plural(size, "added token" if self.base else "token")
 
     def at(self, size: int) -> pd.DataFrame:
-        curves = self.measured.curves
-        return curves[curves["size"] == size].set_index("language")
+        return self.curves[self.curves["size"] == size].set_index("language")
 
     @cached_property
     def languages(self) -> pd.DataFrame:
         """A row for each language, at the chosen size. Those that were trained on come first."""
-        rows = self.at(self.measured.chosen).drop(columns="saved_per_doubling")
-        rows["flattens_at"] = pd.Series(self.measured.flattens, dtype="Int64")
+        rows = self.at(self.chosen).drop(columns="saved_per_doubling")
+        rows["flattens_at"] = pd.Series(self.flattens, dtype="Int64")
         rows["saved"] = 1 - rows.pop("relative_tokens")
         rows["is_other"] = ~rows.index.isin(self.trained)
         rows = rows.sort_values(["is_other", "saved"], ascending=[True, False], kind="stable")
@@ -72,7 +95,7 @@ def sections(sweep: Sweep) -> dict[str, Section]:
 
 
 def _cost(sweep: Sweep) -> Section:
-    curves = sweep.measured.curves
+    curves = sweep.curves
     asked = curves.loc[curves["size"].isin(sweep.sizes), ["size", "language", "tokens", "premium"]]
     shown = {
         "language_name": Column("Language"),
@@ -86,10 +109,12 @@ def _cost(sweep: Sweep) -> Section:
     if sweep.base:
         meaning = f"A size is the number of tokens added to {sweep.base}, which is itself size 0."
     findings = [_cost_finding(sweep), *_premium_findings(sweep), *_floor_findings(sweep)]
-    alone = list(sweep.languages.language_name[sweep.languages.premium.isna()])
-    notes = [f"Text that translates nothing has no premium: {listing(alone)}."] * bool(alone)
+    notes = []
+    if alone := list(sweep.languages.language_name[sweep.languages.premium.isna()]):
+        notes.append(f"Text that translates nothing has no premium: {listing(alone)}.")
     if len(sweep.languages) > _DRAWN:
         notes.append(f"The charts show {_DRAWN} of the languages. The tables have them all.")
+    made = f"{sweep.base} was extended by continued BPE" if sweep.base else "BPE was trained"
     in_order = curves.set_index("language", drop=False).loc[sweep.languages.language]
     return Section(
         "Held-out cost",
@@ -102,8 +127,8 @@ def _cost(sweep: Sweep) -> Section:
             Table("sweep", asked, "Held-out tokens and premium, by size and language"),
         ],
         notes=notes,
-        methods=(f"{sweep.base} was extended by continued BPE" if sweep.base else "BPE was trained")
-        + f" once, and cut back to each smaller size. Tokens were counted on {sweep.measured_on}.",
+        methods=f"{made} once, and cut back to each smaller size. Tokens were counted on "
+        f"{sweep.measured_on}.",
     )
 
 
@@ -112,8 +137,7 @@ def _filled(columns: dict[str, Column], frame: pd.DataFrame) -> dict[str, Column
 
 
 def _cost_finding(sweep: Sweep) -> str:
-    rows, chosen = sweep.languages, sweep.measured.chosen
-    first = int(sweep.measured.curves["size"].min())
+    rows, chosen, first = sweep.languages, sweep.chosen, sweep.smallest
     if first == chosen:
         each = [f"{r.language_name} {r.bytes_per_token:.2f}" for r in rows.itertuples()]
         return f"Bytes per token, with {sweep.name(chosen)}: {listing(each, _NAMED)}."
@@ -122,59 +146,57 @@ def _cost_finding(sweep: Sweep) -> str:
     step = f"Going from {first:,} to {sweep.name(chosen)}"
     if sweep.base:
         step = f"Adding {plural(chosen, 'token')} to {sweep.base}"
-    rest = f" The count stays the same in {listing(same, _NAMED)}." * bool(each and same)
-    return f"{step} saves {listing(each, _NAMED) or 'no tokens'}.{rest}"
+    finding = f"{step} saves {listing(each, _NAMED) or 'no tokens'}."
+    if each and same:
+        finding += f" The count stays the same in {listing(same, _NAMED)}."
+    return finding
 
 
 def _percent(share: float) -> str:
     return f"{share:.0%}" if abs(share) >= 0.01 else f"{share:.2%}"
 
 
-def _premium_findings(sweep: Sweep) -> list[str]:
-    reference, rows = sweep.held_out.reference, sweep.languages.set_index("language")
+def _premium_findings(sweep: Sweep) -> Iterator[str]:
+    reference, rows = sweep.reference, sweep.languages.set_index("language")
     others = rows[(rows.index != reference) & rows.premium.notna()]
     if sweep.base:
-        others = others[others.saved >= FLAT]
+        others = others[others.saved >= sweep.rules.flat]
     if reference not in rows.index or others.empty:
-        return []
-    name, before = sweep.held_out.languages[str(reference)].name, sweep.at(0).premium
-    each = [
-        f"{row['language_name']} {row['premium']:.2f}"
-        + (f" (from {before[str(language)]:.2f})" if sweep.base else "")
-        for language, row in others.sort_values("premium", ascending=False).iterrows()
-    ]
-    finding = f"Premiums over {name}, with {sweep.name(sweep.measured.chosen)}: "
-    finding += f"{listing(each, _NAMED)}."
+        return
+    name, before, each = rows.language_name[str(reference)], sweep.at(0).premium, []
+    for language, row in others.sort_values("premium", ascending=False).iterrows():
+        was = f" (from {before[str(language)]:.2f})" if sweep.base else ""
+        each.append(f"{row['language_name']} {row['premium']:.2f}{was}")
+    finding = f"Premiums over {name}, with {sweep.name(sweep.chosen)}: {listing(each, _NAMED)}."
     if sweep.trained and reference not in sweep.trained and not sweep.base:
         finding += f" They are low if the training lacks {name}: none of its text has that label."
-    return [finding]
+    yield finding
 
 
-def _floor_findings(sweep: Sweep) -> list[str]:
+def _floor_findings(sweep: Sweep) -> Iterator[str]:
     if not sweep.has_floor:
-        return []
-    last = sweep.at(size := max(sweep.sizes))
-    gained = last[last.relative_tokens <= 1 - FLAT]
-    near = gained[gained.tokens <= NEAR_FLOOR * gained.floor_tokens]
-    each = [
-        f"{row['language_name']} is within {row['tokens'] / row['floor_tokens'] - 1:.1%} of its "
-        "floor" + f" (a premium of {row['floor_premium']:.2f})" * pd.notna(row["floor_premium"])
-        for row in near.to_dict("records")
-    ]
-    return [
-        f"With {sweep.name(size)}, {listing(each)}. The split sets that floor, so more tokens "
-        "cannot lower it. Where it cuts words at their marks, --mend-split can."
-    ] * bool(each)
+        return
+    last, each = sweep.at(sweep.sizes[-1]), []
+    gained = last[last.relative_tokens <= 1 - sweep.rules.flat]
+    for row in gained[gained.tokens <= sweep.rules.near * gained.floor_tokens].to_dict("records"):
+        above, premium = row["tokens"] / row["floor_tokens"] - 1, row["floor_premium"]
+        floor = "its floor" if pd.isna(premium) else f"its floor (a premium of {premium:.2f})"
+        each.append(f"{row['language_name']} is within {above:.1%} of {floor}")
+    if each:
+        yield (
+            f"With {sweep.name(sweep.sizes[-1])}, {listing(each)}. The split sets that floor, so "
+            "more tokens cannot lower it. Where it cuts words at their marks, --mend-split can."
+        )
 
 
 def _cost_charts(sweep: Sweep) -> list[Chart]:
-    rows = sweep.measured.curves.set_index("language", drop=False).loc[sweep.featured]
-    first = sweep.at(start := int(rows["size"].min())).tokens
+    rows = sweep.curves.set_index("language", drop=False).loc[sweep.featured]
+    first = sweep.at(sweep.smallest).tokens
     rows = rows.assign(
         floor=rows.floor_tokens.to_numpy(float, na_value=math.nan) / first[rows.index].to_numpy()
     )
-    against = sweep.base or f"size {start:,}"
-    caption = f"The upright line marks {sweep.name(sweep.measured.chosen)}."
+    against = sweep.base or f"size {sweep.smallest:,}"
+    caption = f"The upright line marks {sweep.name(sweep.chosen)}."
     if sweep.has_floor:
         caption += " Each dashed line is a language's floor: one token for each piece of the split."
 
@@ -188,7 +210,7 @@ def _cost_charts(sweep: Sweep) -> list[Chart]:
             floor="floor" if sweep.has_floor else None,
             log_x=not sweep.base,
             format=format,
-            rule=sweep.measured.chosen,
+            rule=sweep.chosen,
             caption=caption,
         )
 
@@ -202,8 +224,7 @@ def _cost_charts(sweep: Sweep) -> list[Chart]:
 
 
 def _flattening(sweep: Sweep) -> Section:
-    rows, chosen = sweep.languages, sweep.measured.chosen
-    first = int(sweep.measured.curves["size"].min())
+    rows, chosen, first = sweep.languages, sweep.chosen, sweep.smallest
     shown = {
         "language_name": Column("Language"),
         "flattens_at": Column("Flattens at", ",d"),
@@ -216,12 +237,13 @@ def _flattening(sweep: Sweep) -> Section:
     title = f"Each language with {sweep.name(chosen)}"
     caption = "A curve that has not flattened within these sizes has a dash."
     table = Table("sweep_languages", rows, title, _filled(shown, rows), caption, for_paper=True)
-    rule = f"doubling the size saves less than {FLAT:.0%} of the held-out tokens"
+    rule = f"doubling the size saves less than {sweep.rules.flat:.0%} of the held-out tokens"
     return Section(
         "Where gains flatten",
         f"A curve flattens at the least size beyond which {rule}. The size to take is the least "
         "at which every curve has flattened, or else the largest. Sizes at which over "
-        f"{MOST_SEEN_ONCE:.0%} of the learned tokens come from a pair seen once are passed over.",
+        f"{sweep.rules.most_seen_once:.0%} of the learned tokens come from a pair seen once are "
+        "passed over.",
         _flattening_findings(sweep),
         headlines=2,
         tables=[table],
@@ -230,18 +252,19 @@ def _flattening(sweep: Sweep) -> Section:
 
 
 def _flattening_findings(sweep: Sweep) -> list[str]:
-    rows, chosen = sweep.languages, sweep.measured.chosen
+    rows, chosen = sweep.languages, sweep.chosen
     sizes = list(filter(None, sweep.sizes))
     if len(sizes) < 2:
         return ["One size cannot show where the gains flatten. Give several to --sizes."]
     steep = rows[rows.flattens_at.isna()]
     if steep.empty:
-        return [
+        flat = (
             f"The gains flatten at {sweep.name(chosen)}: beyond that, doubling the size saves less "
-            f"than {FLAT:.0%} in every language."
-            + " It is the smallest size tried, so sweep smaller ones too."
-            * (chosen == sizes[0])
-        ]
+            f"than {sweep.rules.flat:.0%} in every language."
+        )
+        if chosen == sizes[0]:
+            flat += " It is the smallest size tried, so sweep smaller ones too."
+        return [flat]
     saved = sweep.at(chosen).saved_per_doubling[steep.language]
     each = [f"{s:.0%} in {name}" for s, name in zip(saved, steep.language_name, strict=True)]
     falling = (
@@ -251,7 +274,7 @@ def _flattening_findings(sweep: Sweep) -> list[str]:
     if chosen == sizes[-1]:
         return [f"{falling} Sweep larger sizes too."]
     following = sizes[sizes.index(chosen) + 1]
-    once = sweep.measured.sizes.set_index("size").seen_once[following]
+    once = sweep.rare.set_index("size").seen_once[following]
     thin = (
         f"A size over {chosen:,} needs more training text: of {sweep.name(following)}, {once:,} "
         "come from a pair that was seen once."
@@ -260,7 +283,7 @@ def _flattening_findings(sweep: Sweep) -> list[str]:
 
 
 def _rare(sweep: Sweep) -> Section:
-    sizes = sweep.measured.sizes
+    sizes, enough = sweep.rare, sweep.rules.enough_uses
     shown = {
         "size": Column(sweep.unit, ",d"),
         "learned": Column("Learned tokens", ",d"),
@@ -270,17 +293,17 @@ def _rare(sweep: Sweep) -> Section:
         "unused": Column("Not in the held-out text", ",d"),
     }
     learning = sizes[sizes.learned > 0]
-    [row] = sizes[sizes["size"] == sweep.measured.chosen].to_dict("records")
-    findings = [
+    [row] = sizes[sizes["size"] == sweep.chosen].to_dict("records")
+    rare = (
         f"With {sweep.name(row['size'])}, {row['too_rare']:,} of the {row['learned']:,} learned "
-        f"ones occur fewer than {ENOUGH_USES} times in the training text."
-        + f" {row['seen_once']:,} come from a pair that was seen once."
-        * bool(row["seen_once"])
-    ]
-    sound = learning["size"][learning.too_rare_share <= 1 - ENOUGH_SHARE]
+        f"ones occur fewer than {enough} times in the training text."
+    )
+    if row["seen_once"]:
+        rare += f" {row['seen_once']:,} come from a pair that was seen once."
+    sound = learning["size"][learning.too_rare_share <= 1 - _ENOUGH_SHARE]
     verdict = f"holds up to size {sound.max():,}" if len(sound) else "fails at each of these sizes"
-    findings.append(
-        f"As a rule of thumb, {ENOUGH_SHARE:.0%} of the tokens should occur that often. For a "
+    rule = (
+        f"As a rule of thumb, {_ENOUGH_SHARE:.0%} of the tokens should occur that often. For a "
         f"model that trains on this text alone, that {verdict}."
     )
     kinds = {column: shown[column].label for column in ("too_rare", "seen_once", "unused")}
@@ -290,8 +313,8 @@ def _rare(sweep: Sweep) -> Section:
     return Section(
         "Tokens too rare to learn",
         "A model learns a token's embedding from its uses. A token counts as too rare if the "
-        f"encoded training text has it fewer than {ENOUGH_USES} times.",
-        findings,
+        f"encoded training text has it fewer than {enough} times.",
+        [rare, rule],
         headlines=2,
         charts=[chart_of("sweep_rare", title, "lines", counts, axes, log_x=True, format=",d")],
         tables=[Table("sweep_sizes", sizes, "Each size", shown, for_paper=True)],
@@ -300,7 +323,7 @@ def _rare(sweep: Sweep) -> Section:
             "often. Uses are counted on the text as it is, without weights.",
             "A small held-out text lacks many tokens that are of use.",
         ],
-        methods=f"A learned token was called too rare if it occurs fewer than {ENOUGH_USES} times "
+        methods=f"A learned token was called too rare if it occurs fewer than {enough} times "
         "in the encoded training text, after Gowda and May (2020).",
         citations=[_GOWDA_MAY],
     )
