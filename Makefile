@@ -6,7 +6,7 @@ INSTALLED := $(VENV)/.installed
 # Each worker and test process would otherwise compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: audit install test test-full test-data lint bench lock
+.PHONY: audit install test test-full test-data lint docs bench lock
 
 audit: $(INSTALLED)
 	@$(BIN)/tokaudit audit -o reports/latest $(ARGS)
@@ -34,6 +34,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/python -m scripts.reference
 
 bench: test-data
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,7 +1,17 @@
 """GGUF files and texts for comparing with llama.cpp, and the record of its answers.
 
 `python -m tests.llama_cpp SOURCE` compares tokaudit with the installed llama-cpp-python, and writes
-the record. SOURCE is the folder of that build's llama.cpp. docs/gguf.md has the steps.
+the record, tests/data/llama_cpp.json, which the tests use without a build. SOURCE is the folder of
+that build's llama.cpp. It needs a C++ compiler, and FLORES-200 in ../shared:
+
+    pip download --no-deps --no-binary llama-cpp-python llama-cpp-python==0.3.38
+    tar xf llama_cpp_python-0.3.38.tar.gz
+    CMAKE_ARGS=-DLLAVA_BUILD=OFF pip install ./llama_cpp_python-0.3.38
+    python -m tests.llama_cpp llama_cpp_python-0.3.38/vendor/llama.cpp
+
+It compares the names of the splits, hard texts under each split, style and option, llama.cpp's own
+test cases, and a sentence in each language. It exits with 1 if any differs; with 0.3.38, all 167
+agree. A new split name needs a row in splits.toml.
 """
 
 import hashlib

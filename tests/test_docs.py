@@ -1,42 +1,83 @@
-"""The README's commands run, and the docs cover what the product writes."""
+"""The guide's examples work, and its links lead somewhere."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
 
 import audit
+import audit.analyses
+import audit.report.sections
 from audit.cli import program
-from tests.support import DATA, GPT2, ROOT, available
+from tests.support import GPT2, ROOT, SMOLLM, available, tokaudit
 
-README = (ROOT / "README.md").read_text("utf-8")
-INTERFACE = (ROOT / "docs/interface.md").read_text("utf-8")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+GUIDE = [page for page in PAGES if not page.name.startswith("reference")]
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", README, re.DOTALL)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def shell_lines(page):
+    text = "".join(blocks(page, "sh")).replace("\\\n", "")
+    return [line for line in text.splitlines() if line and not line.startswith("#")]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("block", [*blocks("sh"), *blocks("python")], ids=lambda text: text[:30])
-def test_the_readmes_commands_run(block, tmp_path, monkeypatch):
-    available("o200k_base", GPT2)
+def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
+    available("o200k_base", "llama3", "tekken", GPT2, SMOLLM)
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    monkeypatch.setenv("BROWSER", "true")
-    if block.startswith("make"):
-        # CI runs these for real; from inside the tests they would never end.
-        command = ["bash", "-ec", block.replace("make ", f"make -n -C '{ROOT}' ")]
-    else:
-        command = [sys.executable, "-c", block] if "import" in block else ["bash", "-ec", block]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout
+    monkeypatch.chdir(tmp_path)
+    for line in shell_lines(README):
+        name, *arguments = shlex.split(line, comments=True)
+        if name == "tokaudit":
+            done = tokaudit(*arguments)
+            assert (done.returncode, bool(done.stdout)) == (0, True), (line, done.stderr)
+        elif name == "make":  # CI runs these for real; from inside the tests they would never end
+            subprocess.run(["make", "-n", "-C", ROOT, *arguments], check=True)
+        else:
+            subprocess.run(line, shell=True, check=True)
+    (example,) = blocks(README, "python")
+    exec(example, {})
+    assert "premium" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", GUIDE, ids=lambda page: page.name)
+def test_every_flag_in_the_guide_exists(page):
+    commands = typer.main.get_command(program.build()).commands
+    flags = {name: {f for p in own.params for f in p.opts} for name, own in commands.items()}
+    for name, rest in re.findall(
+        r"(?m)^[^#\n]*?tokaudit (\w+)([^#\n]*)", "\n".join(shell_lines(page))
+    ):
+        assert {word for word in shlex.split(rest) if word.startswith("-")} <= flags[name], rest
+    assert set(re.findall(r"`(--[\w-]+)", prose(page))) <= set().union(*flags.values())
+
+
+def test_an_analysis_is_added_as_the_guide_shows(tmp_path, monkeypatch):
+    sources = blocks(ROOT / "docs/contributing.md", "python")
+    for package, source in zip((audit.analyses, audit.report.sections), sources, strict=True):
+        (folder := tmp_path / package.__name__).mkdir()
+        (folder / "long_tokens.py").write_text(source, "utf-8")
+        monkeypatch.setattr(package, "__path__", [*package.__path__, str(folder)])
+    monkeypatch.setitem(audit.analyses.ANALYSES, "long_tokens", "LongTokens")
+    model = audit.train(["steamboat"], merges=8)
+    try:
+        result = audit.run([model], {"en": ["steamboat", "up"]}, ["long_tokens"], jobs=1)
+    finally:
+        for package in (audit.analyses, audit.report.sections):
+            sys.modules.pop(f"{package.__name__}.long_tokens", None)
+    assert result.tables["long_tokens"][["tokens", "long"]].to_numpy().tolist() == [[3, 1]]
+    assert "uses the most long tokens" in result.findings[0]
+
+
+def test_the_guide_is_read_in_half_an_hour():
+    assert sum(len(page.read_text("utf-8").split()) for page in GUIDE) <= 12_000
 
 
 def prose(page):
@@ -49,19 +90,20 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 def broken_links(page):
-    broken = []
-    for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose(page)):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
-            broken.append(link)
-    return broken
+    links = re.findall(r"\]\((?!https?:)([^)]*)\)", prose(page))
+    return [link for link in links if not leads_somewhere(link, page)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name})" in README
+    assert page == README or f"({page.relative_to(ROOT).as_posix()})" in prose(README)
     assert broken_links(page) == []
 
 
@@ -73,48 +115,15 @@ def test_a_broken_link_is_noticed(tmp_path):
 
 
 def test_every_page_that_the_source_names_exists():
-    patterns = ("Makefile", "configs/*.toml", "benchmarks/*.py", "audit/**/*.py", "reports/*.md")
+    folders = ("audit", "benchmarks", "configs", "datasets", "scripts", "tests")
+    suffixes = (".py", ".toml", ".html", ".js")
+    paths = [p for folder in folders for p in (ROOT / folder).rglob("*") if p.suffix in suffixes]
+    paths = [path for path in paths if not path.is_relative_to(ROOT / "tests/data")]
+    paths += [ROOT / name for name in ("Makefile", "CHANGELOG.md", "reports/README.md")]
     missing = [
-        (str(path.relative_to(ROOT)), page)
-        for pattern in patterns
-        for path in ROOT.glob(pattern)
-        for page in re.findall(r"\bdocs/[\w-]+\.md", path.read_text("utf-8"))
-        if not (ROOT / page).exists()
+        (str(path.relative_to(ROOT)), link)
+        for path in paths
+        for link in re.findall(r"\bdocs/[\w-]+\.md(?:#[\w-]+)?", path.read_text("utf-8"))
+        if not leads_somewhere(link, README)
     ]
     assert missing == []
-
-
-def flags(text):
-    return set(re.findall(r"`(--?[a-z][\w-]*)", text))
-
-
-@pytest.mark.parametrize("name", program.COMMANDS)
-def test_the_interface_lists_exactly_the_flags_of_each_command(name):
-    command = typer.main.get_command(program.build()).commands[name]
-    options = [set(p.opts) for p in command.params if p.param_type_name == "option"]
-    row = re.search(rf"^\| \[`{name}`\]\(.*", INTERFACE, re.MULTILINE)[0]
-    listed = flags(row)
-    if "Reading" in row:
-        corpora = (ROOT / "docs/corpora.md").read_text("utf-8")
-        table = corpora.partition("## Reading flags")[2].partition("##")[0]
-        listed |= {"-c"} | flags("".join(re.findall(r"^\|.*?\|", table, re.MULTILINE)))
-    assert [spellings for spellings in options if not spellings & listed] == []
-    assert listed <= set().union(*options)
-
-
-def test_the_interface_lists_every_public_name():
-    assert [name for name in audit.__all__ if f"`audit.{name}" not in INTERFACE] == []
-
-
-def test_every_command_table_and_column_is_documented():
-    available("r50k_base")
-    quoted = re.findall(r"`([^`\n]+)`", "".join(page.read_text("utf-8") for page in PAGES))
-    documented = {word for text in quoted for word in re.findall(r"\w+", text)}
-    tables = audit.run(config=DATA / "config-v1.toml", jobs=1).tables
-    written = {
-        *program.COMMANDS,
-        *tables,
-        *(column for table in tables.values() for column in table),
-    }
-    assert written - documented == set()
-    assert [name for name in tables if f"`{name}`" not in INTERFACE] == []

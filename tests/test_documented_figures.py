@@ -21,7 +21,9 @@ def test_the_digit_policies_that_the_published_facts_leave_out():
     specs = available("llama4", XLMR, MBERT)
     digits = audit.run(specs, {"eng": ["1"]}, ["digits"], jobs=1).tables["digits"]
     assert digits.policy.tolist() == ["left3", "learned", "learned"]
-    assert_stated("analyses.md", "llama3, llama4 |", "r50k_base, XLM-R, multilingual BERT |")
+    assert_stated(
+        "analyses.md", "llama3, llama4. - `right3`", "r50k_base, XLM-R, multilingual BERT."
+    )
 
 
 @pytest.mark.slow
@@ -33,8 +35,8 @@ def test_the_size_that_the_experiments_reach_on_the_udhr():
 
 def test_the_examples():
     model = audit.train(["a banana", "a bandana"], merges=4, special_tokens=["<end>"])
-    assert_stated("bpe.md", f"model.merges[0] # {model.merges[0]!r}")
-    assert_stated("tools.md", f'{{"ids": {tokenizer("cl100k_base").encode("café")}}}')
+    assert_stated("building.md", f"model.merges[0] # {model.merges[0]!r}")
+    assert_stated("checks.md", f'{{"ids": {tokenizer("cl100k_base").encode("café")}}}')
 
 
 def test_the_readmes_speed_ups_are_those_of_the_performance_tables():

@@ -1,7 +1,6 @@
 """Each test breaks a published tokenizer in one way, and lint must name that fault."""
 
 import json
-import re
 import shutil
 from functools import cache
 
@@ -11,12 +10,10 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 
 import audit
-from audit.linting.findings import CODES
 from tests.support import (
     DATA,
     GPT2,
     PYTHIA,
-    ROOT,
     SMOLLM,
     T5,
     XLMR,
@@ -328,10 +325,3 @@ def test_an_offline_lint_says_so_and_is_not_kept(monkeypatch):
         offline.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         assert codes() - online == {"unread-files"}
     assert codes() == online
-
-
-def test_the_docs_list_exactly_the_codes():
-    page = (ROOT / "docs/lint.md").read_text("utf-8")
-    assert dict(re.findall(r"^\| `([a-z-]+)` \| ([a-z]+) ", page, re.MULTILINE)) == {
-        code: usual["level"] for code, usual in CODES.items()
-    }

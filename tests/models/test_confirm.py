@@ -9,9 +9,10 @@ import audit
 from audit.analyses.glitch import Glitch
 from audit.catalog import hub
 from audit.cli.program import build
+from audit.core import files
 from audit.exploring import scan
 from audit.vocabulary.weights import repetition
-from tests.support import GPT2, available, shared, tokenizer
+from tests.support import GPT2, ROOT, available, shared, tokenizer
 
 pytestmark = pytest.mark.slow
 ANSWERS = {}
@@ -79,6 +80,8 @@ def test_an_untrained_model_confirms_nothing(transformers, tmp_path):
     assert (tmp_path / "model.safetensors.index.json").exists()
     assert set(result.tables["glitch"].evidence) == {"structure", "vocabulary", "weights"}
     assert result.tables["glitch_summary"].confirmed.isna().all()
+    described = files.read_toml(ROOT / "audit/analyses/tables.toml")["glitch"]["tables"]
+    assert list(result.tables["glitch_repeats"]) == described["glitch_repeats"]["order"]
     assert any("confirm nothing" in note for note in result.sections["glitch"].notes)
     with pytest.warns(UserWarning, match="none is confirmed"):
         flagged = scan.flags(tokenizer("r50k_base"), Glitch(weights=tmp_path, confirm=True))

@@ -17,7 +17,7 @@ def test_a_model_resized_as_the_docs_show_keeps_its_logits(tmp_path, monkeypatch
 
     monkeypatch.chdir(tmp_path)
     (ours := mend(SMOLLM)).save("mended")
-    page = (ROOT / "docs/mending.md").read_text("utf-8")
+    page = (ROOT / "docs/building.md").read_text("utf-8")
     exec(re.search(r"```python\n(import csv.*?)```", page, re.DOTALL)[1], {})
     (old, old_tokenizer), (new, new_tokenizer) = (
         (

@@ -1,4 +1,4 @@
-"""Ranking glitch candidates from the vocabulary alone. docs/analyses.md gives the formula."""
+"""Ranking glitch candidates from the vocabulary alone. analyses/tables.toml has the formula."""
 
 import re
 from collections.abc import Collection
