@@ -1,4 +1,4 @@
-"""Compiling the kernels with an empty cache, beside Numba's own way of doing it."""
+"""Compiling the kernels with an empty cache."""
 
 from benchmarks.bench import Bench, markdown
 
@@ -7,13 +7,6 @@ _WORKS = {"Encoding, from Python": False, "An audit's encoding and training": Tr
 
 def run(bench: Bench) -> str:
     common = {"work": "compile", "library": "tokaudit", "cores": 2}
-    jobs = {
-        (name, plain): common | {"audits": audits, "plain": plain}
-        for name, audits in _WORKS.items()
-        for plain in (True, False)
-    }
-    found, rows = bench.medians(jobs), []
-    for name in _WORKS:
-        plain, ours = (found[name, is_plain]["seconds"] for is_plain in (True, False))
-        rows.append([name, f"{plain:.1f} s", f"{ours:.1f} s"])
-    return f"First use on a machine:\n\n{markdown(['Work', 'Numba as it is', 'tokaudit'], rows)}"
+    found = bench.medians({name: common | {"audits": audits} for name, audits in _WORKS.items()})
+    rows = [[name, f"{found[name]['seconds']:.1f} s"] for name in _WORKS]
+    return f"First use on a machine:\n\n{markdown(['Work', 'Time'], rows)}"

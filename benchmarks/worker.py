@@ -197,20 +197,16 @@ def _warm(library: str, cores: int, audits: bool = True) -> dict[str, Any]:
     return {}
 
 
-def _compile(library: str, cores: int, audits: bool, plain: bool) -> dict[str, Any]:
+def _compile(library: str, cores: int, audits: bool) -> dict[str, Any]:
     def work() -> None:
-        with warming.ahead(cores if audits and not plain else 1, True, QUIET) as compiled:
+        with warming.ahead(cores if audits else 1, True, QUIET) as compiled:
             compiled()
         _warm(library, cores, audits)
 
     with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
         from audit.bpe import warming
-        from audit.bpe.kernels import jit
         from audit.core.progress import QUIET
 
-        if plain:
-            del jit._OPTIONS["no_rewrites"]
-            jit._LINKED_OPTIONS = jit._OPTIONS
         return {"seconds": _timed(work)[1]}
 
 

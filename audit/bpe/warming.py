@@ -9,15 +9,15 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
+from audit.bpe import kernels
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import patterns, scan
 from audit.bpe.train import trainer
 from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.progress import COMPILING, Progress
-
-_KERNELS = Path(__file__).parent
 
 
 def _split() -> None:
@@ -35,21 +35,34 @@ def _train() -> None:
     trainer.train_on_counts([(b"ab", 1)], Recipe(merges=1))
 
 
-#: By the last kernel that each compiles.
-_PARTS = {"scanner.scan": _split, "encode.encode": _encode, "learn.learn": _train}
+_PARTS = {"split": _split, "encode": _encode, "train": _train}
 
 
-def _lacking(trains: bool) -> list[str]:
-    """Told from the files, as importing Numba to ask takes a second."""
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    if os.environ.get("NUMBA_DISABLE_JIT") or not (chosen or os.access(_KERNELS, os.W_OK)):
+def _cache_folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or Path(kernels.__path__[0], "__pycache__"))
+
+
+def _marker(part: str) -> Path:
+    """An empty file which says that a part is cached. Asking Numba would take half a second."""
+    build = f"{kernels.digest_of_sources()}-{version('numba')}-{sys.implementation.cache_tag}"
+    return _cache_folder() / f"tokaudit-{part}-{build}"
+
+
+def compile_part(part: str) -> None:
+    _PARTS[part]()
+    _marker(part).touch()
+
+
+def uncompiled_parts(trains: bool) -> list[str]:
+    if os.environ.get("NUMBA_DISABLE_JIT"):
         return []
-    changed = max(path.stat().st_mtime for path in _KERNELS.rglob("*.py"))
-    indexes = Path(chosen or _KERNELS).rglob("*.py{}{}.nbi".format(*sys.version_info))
-    cached = {path.name.split("-")[0] for path in indexes if path.stat().st_mtime >= changed}
-    return [
-        part for part, run in _PARTS.items() if part not in cached and (trains or run != _train)
-    ]
+    try:
+        _cache_folder().mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return []
+    if not os.access(_cache_folder(), os.W_OK):
+        return []  # with no marker, every run would start these processes
+    return [part for part in _PARTS if (trains or part != "train") and not _marker(part).exists()]
 
 
 @contextmanager
@@ -62,7 +75,7 @@ def ahead(jobs: int, trains: bool, progress: Progress) -> Iterator[Callable[[], 
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
-        for part in (_lacking(trains) if jobs > 1 else ())
+        for part in (uncompiled_parts(trains) if jobs > 1 else ())
     ]
 
     def wait() -> None:
@@ -81,4 +94,4 @@ def ahead(jobs: int, trains: bool, progress: Progress) -> Iterator[Callable[[], 
 
 
 if __name__ == "__main__":
-    _PARTS[sys.argv[1]]()
+    compile_part(sys.argv[1])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import load8, multiply, prefetch, signed
+from audit.bpe.kernels.machine import folded_product, load8, prefetch, signed
 from audit.bpe.kernels.pointers import raw
 
 GOLDEN = signed(0x9E3779B97F4A7C15)
@@ -45,10 +45,8 @@ def _last_word(text: Array, at: int, end: int) -> int:
 def hash_of(text: Array, at: int, end: int) -> int:
     state = 0x243F6A8885A308D3
     while end - at >= 8:
-        high, low = multiply(state ^ load8(text, at), GOLDEN)
-        state, at = high ^ low, at + 8
-    high, low = multiply(state ^ _last_word(text, at, end), GOLDEN)
-    return (high ^ low) >> 24 & 0x7FFFFFFF
+        state, at = folded_product(state ^ load8(text, at), GOLDEN), at + 8
+    return folded_product(state ^ _last_word(text, at, end), GOLDEN) >> 24 & 0x7FFFFFFF
 
 
 @inline
@@ -96,32 +94,32 @@ def look_ahead(table: PieceTable, hashes: Array, piece: int) -> None:
 
 
 @kernel
-def hash_pieces(text_: Array, cuts_: Array, hashes_: Array) -> None:
-    text, cuts, hashes = raw(text_), raw(cuts_), raw(hashes_)
-    for piece in range(len(cuts_) - 1):
+def hash_pieces(text: Array, cuts: Array, hashes: Array) -> None:
+    pieces = len(cuts) - 1
+    text, cuts, hashes = raw(text), raw(cuts), raw(hashes)
+    for piece in range(pieces):
         hashes[piece] = hash_of(text, cuts[piece], cuts[piece + 1])
 
 
 @kernel
-def add_amounts(
-    table_: PieceTable, text_: Array, cuts_: Array, hashes_: Array, amounts_: Array
-) -> None:
+def add_amounts(table: PieceTable, text: Array, cuts: Array, hashes: Array, amounts: Array) -> None:
     """Add to the value of each piece its amount, or 1 where there are no amounts."""
-    table, text, cuts, hashes = raw(table_), raw(text_), raw(cuts_), raw(hashes_)
-    amounts = raw(amounts_)
-    for piece in range(len(cuts_) - 1):
+    pieces, has_amounts = len(cuts) - 1, len(amounts) > 0
+    table, text, cuts, hashes, amounts = raw(table), raw(text), raw(cuts), raw(hashes), raw(amounts)
+    for piece in range(pieces):
         look_ahead(table, hashes, piece)
         start, end, hash = cuts[piece], cuts[piece + 1], hashes[piece]
         record = find(table, text, start, end, hash)
         if record < 0:
             record = add(table, ~record, text, start, end, hash)
-        table.records[record] += amounts[piece] if len(amounts_) else 1
+        table.records[record] += amounts[piece] if has_amounts else 1
 
 
 @kernel
-def move_slots(old_: Array, new_: Array) -> None:
-    old, new, mask = raw(old_), raw(new_), len(new_) - 1
-    for index in range(len(old_)):
+def move_slots(old: Array, new: Array) -> None:
+    size, mask = len(old), len(new) - 1
+    old, new = raw(old), raw(new)
+    for index in range(size):
         entry = old[index]
         if entry:
             slot = entry >> 32 & mask
@@ -131,9 +129,9 @@ def move_slots(old_: Array, new_: Array) -> None:
 
 
 @kernel
-def unpack(table_: PieceTable, keys_: Array, values_: Array) -> int:
+def unpack(table: PieceTable, keys: Array, values: Array) -> int:
     """Write out all but the empty piece: its words, and its value beside each. Count the words."""
-    table, keys, values = raw(table_), raw(keys_), raw(values_)
+    table, keys, values = raw(table), raw(keys), raw(values)
     at, written = 1, 0
     while at < table.fill[WORDS_USED]:
         value, first, word = table.records[at], table.records[at + 1], 0

@@ -201,13 +201,13 @@ def _plain_piece(text: Array, classes: Array, start: int, family: int, digits: i
 
 @kernel
 def scan(
-    text_: Array, classes_: Array, family: int, digits: int, start: int, stop: int, cuts_: Array
+    text: Array, classes: Array, family: int, digits: int, start: int, stop: int, cuts: Array
 ) -> int:
     """Cut the pieces that start before `stop`: piece `i` is `cuts[i]` to `cuts[i + 1]`.
 
     Returns how many there are. `cuts` has room for one to each byte.
     """
-    text, classes, cuts = raw(text_), raw(classes_), raw(cuts_)
+    text, classes, cuts = raw(text), raw(classes), raw(cuts)
     cuts[0] = at = start
     count = 0
     while at < stop:

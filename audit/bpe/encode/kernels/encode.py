@@ -147,11 +147,12 @@ def _copy_out(
 
 @kernel
 def encode(
-    space_: Workspace, merges_: Merges, whole_: PieceTable, block_: Block, output_: Output
+    space: Workspace, merges: Merges, whole: PieceTable, block: Block, output: Output
 ) -> tuple[int, int, int]:
     """Encode up to the first piece that is too long. Counts the pieces, ids and texts done."""
-    space, whole, block, output = raw(space_), raw(whole_), raw(block_), raw(output_)
-    cache, pieces = space.cache, len(block_.cuts) - 1
+    pieces, block, output = len(block.cuts) - 1, raw(block), raw(output)
+    space, merges, whole = raw(space), raw(merges), raw(whole)
+    cache = space.cache
     done = written = texts = 0
     while done < pieces and block.cuts[done + 1] - block.cuts[done] <= LONGEST_PIECE:
         if cache.fill[RECORDS] > space.most_records or cache.fill[WORDS_USED] > space.most_words:
@@ -159,7 +160,7 @@ def encode(
                 cache.slots[slot] = 0
             cache.fill[RECORDS], cache.fill[WORDS_USED] = 0, 1
         stop, new = _find_all(space, whole, block, done, min(done + ROUND_PIECES, pieces))
-        _encode_new(space, raw(merges_), whole, block, done, new)
+        _encode_new(space, merges, whole, block, done, new)
         written, texts = _copy_out(space, stop - done, output, written, texts)
         done = stop
     return done, written, texts

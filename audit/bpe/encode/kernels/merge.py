@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
-from audit.bpe.kernels.machine import LANES, WAYS, least, multiply, pick, prefetch
+from audit.bpe.kernels.machine import LANES, WAYS, folded_product, least, pick, prefetch
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN, LOW_HALF
 from audit.bpe.split.scanner import decode
@@ -73,10 +73,9 @@ def new_chain(symbols: int) -> Chain:
 
 @inline
 def _home(merges: Merges, pair: int) -> int:
-    high, low = multiply(pair, GOLDEN)
     # Pairs at the edge of a piece all go to one bucket, so that they cost no cache miss.
     is_inside = (pair & (NOTHING << 32 | NOTHING)) - 1 >> 63
-    return (high ^ low) >> 24 & merges.mask & is_inside
+    return folded_product(pair, GOLDEN) >> 24 & merges.mask & is_inside
 
 
 @inline
@@ -225,35 +224,35 @@ def spell(merges: Merges, text: Array, at: int, end: int, ids: Array, size: int)
 
 
 @kernel
-def spell_piece(merges_: Merges, text_: Array, start: int, end: int, ids_: Array) -> int:
-    return spell(raw(merges_), raw(text_), start, end, raw(ids_), 0)
+def spell_piece(merges: Merges, text: Array, start: int, end: int, ids: Array) -> int:
+    return spell(raw(merges), raw(text), start, end, raw(ids), 0)
 
 
 @kernel
-def merge_alone(merges_: Merges, chain_: Chain, size: int) -> int:
-    return _merge_alone(raw(merges_), raw(chain_), size)
+def merge_alone(merges: Merges, chain: Chain, size: int) -> int:
+    return _merge_alone(raw(merges), raw(chain), size)
 
 
 @kernel
-def add_listed(merges_: Merges, rows_: Array) -> None:
+def add_listed(merges: Merges, rows: Array) -> None:
     """Add merges from rows of left id, right id, rank and merged id."""
-    merges, rows = raw(merges_), raw(rows_)
-    for row in range(0, len(rows_), 4):
+    size, merges, rows = len(rows), raw(merges), raw(rows)
+    for row in range(0, size, 4):
         _insert(merges, rows[row], rows[row + 1], rows[row + 2], rows[row + 3])
 
 
 @kernel
 def add_ranked(
-    merges_: Merges, chain_: Chain, text_: Array, cuts_: Array, ids_: Array, order_: Array
+    merges: Merges, chain: Chain, text: Array, cuts: Array, ids: Array, order: Array
 ) -> None:
     """Add the merges that the tokens of a rank file imply. `order` must list them shortest first.
 
     Until a token forms, its bytes merge just as they would alone. So only one pair can ever make
     it: the two parts that shorter tokens leave of it. If they leave more, no merge reaches it.
     """
-    merges, chain, text, cuts, ids = raw(merges_), raw(chain_), raw(text_), raw(cuts_), raw(ids_)
-    order = raw(order_)
-    for index in range(len(order_)):
+    count, merges, chain = len(order), raw(merges), raw(chain)
+    text, cuts, ids, order = raw(text), raw(cuts), raw(ids), raw(order)
+    for index in range(count):
         token = order[index]
         size = spell(merges, text, cuts[token], cuts[token + 1], chain.ids, 0)
         if _merge_alone(merges, chain, size) == 2:

@@ -34,20 +34,21 @@ class Target(NamedTuple):
 
 
 @kernel
-def count_ids(source_: Source, counts_: Array, uses_: Array) -> None:
+def count_ids(source: Source, counts: Array, uses: Array) -> None:
     """How often each id occurs in the corpus, and in its distinct pieces."""
-    source, counts, uses = raw(source_), raw(counts_), raw(uses_)
-    for piece in range(len(source_.amounts)):
+    pieces, source, counts, uses = len(source.amounts), raw(source), raw(counts), raw(uses)
+    for piece in range(pieces):
         for index in range(source.offsets[piece], source.offsets[piece + 1]):
             counts[source.ids[index]] += source.amounts[piece]
             uses[source.ids[index]] += 1
 
 
 @kernel
-def lay_out(source_: Source, symbols_: Symbols, target_: Target, boundary: int) -> int:
+def lay_out(source: Source, symbols: Symbols, target: Target, boundary: int) -> int:
     """Write the words of two tokens or more, from position 8 on. Returns where they end."""
-    source, symbols, target, at = raw(source_), raw(symbols_), raw(target_), 8
-    for piece in range(len(source_.amounts)):
+    pieces, source, symbols, target = len(source.amounts), raw(source), raw(symbols), raw(target)
+    at = 8
+    for piece in range(pieces):
         start, last = at, source.offsets[piece + 1] - 1
         for index in range(source.offsets[piece], last + 1):
             symbol = symbols.of_id[source.ids[index]]

@@ -161,24 +161,26 @@ def take(state: State, pair: int, steps: Array, step: int) -> None:
 
 
 @kernel
-def learn(state_: State, scratch_: Scratch, steps_: Array, budget: int) -> tuple[int, int]:
+def learn(state: State, scratch: Scratch, steps: Array, budget: int) -> tuple[int, int]:
     """Merge until `steps` is full or about `budget` positions are visited.
 
     A step is four words, as in `recipe.Step`. Returns the reason to stop, and the room that the
     next merge needs if that is the reason.
     """
-    state, scratch, steps = raw(state_), raw(scratch_), raw(steps_)
+    steps_size, pairs_size = len(steps), len(state.pairs.counts)
+    cells_size, positions_size = len(state.cells), len(state.positions)
+    state, scratch, steps = raw(state), raw(scratch), raw(steps)
     pairs, now = state.pairs, state.now
-    for step in range(0, len(steps_), 4):
+    for step in range(0, steps_size, 4):
         pair = queue.best(state)
         if pair < 0:
             return QUEUE_EMPTY, 0
         token, occurrences = now[TOKENS], pairs.last[pair] - pairs.first[pair]
-        if now[PAIRS] + 2 * min(occurrences, token + 1) > len(state_.pairs.counts):
+        if now[PAIRS] + 2 * min(occurrences, token + 1) > pairs_size:
             return PAIRS_FULL, 2 * min(occurrences, token + 1)
         # The second bound keeps every place in `positions` within an int32.
-        listing = min(2 * occurrences, len(state_.cells))
-        if now[LISTED] + listing + AHEAD > len(state_.positions):
+        listing = min(2 * occurrences, cells_size)
+        if now[LISTED] + listing + AHEAD > positions_size:
             return POSITIONS_FULL, listing
         take(state, pair, steps, step)
         created, logged, _ = replace(state, scratch, pair, token)

@@ -12,7 +12,7 @@ So `left[cell]` is always the token, and a count can be lowered without asking w
 from typing import NamedTuple
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import multiply, prefetch
+from audit.bpe.kernels.machine import prefetch, wrapping_multiply
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN
 from audit.bpe.split.scanner import decode
@@ -88,17 +88,17 @@ def start_pair(pairs: Pairs, pair: int, left: int, right: int, position: int) ->
 
 
 @kernel
-def mark_characters(text_: Array, start: int, stop: int, seen_: Array) -> None:
-    text, seen = raw(text_), raw(seen_)
+def mark_characters(text: Array, start: int, stop: int, seen: Array) -> None:
+    text, seen = raw(text), raw(seen)
     for at in range(start, stop):
         if text[at] & 0xC0 != 0x80:
             seen[decode(text, at)[0]] = 1
 
 
 @kernel
-def place_characters(text_: Array, start: int, stop: int, ids_: Array, cells_: Array) -> None:
+def place_characters(text: Array, start: int, stop: int, ids: Array, cells: Array) -> None:
     """Make each character a token, with the id that `ids` has for its code point."""
-    text, ids, cells = raw(text_), raw(ids_), raw(cells_)
+    text, ids, cells = raw(text), raw(ids), raw(cells)
     for at in range(start, stop):
         if text[at] & 0xC0 != 0x80:
             code, after = decode(text, at)
@@ -109,7 +109,7 @@ def place_characters(text_: Array, start: int, stop: int, ids_: Array, cells_: A
 
 @inline
 def _home(left: int, right: int, mask: int) -> int:
-    return multiply(left << 32 | right, GOLDEN)[1] >> 32 & mask
+    return wrapping_multiply(left << 32 | right, GOLDEN) >> 32 & mask
 
 
 @inline
@@ -121,12 +121,12 @@ def _home_at(state: State, at: int, mask: int) -> int:
 
 
 @kernel
-def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) -> bool:
+def find_pairs(state: State, start: int, stop: int, slots: Array, limit: int) -> bool:
     """Number and count the pairs in cells that hold bare tokens. False if they do not fit.
 
     `slots` is a hash table of the pair numbers, which must stay below `limit`.
     """
-    state, slots, mask = raw(state_), raw(slots_), len(slots_) - 1
+    mask, state, slots = len(slots) - 1, raw(state), raw(slots)
     cells, pairs, boundary = state.cells, state.pairs, state.first_pair - 1
     for at in range(start, stop):
         if mask >= _MANY and at + _AHEAD < stop:
@@ -160,27 +160,27 @@ def find_pairs(state_: State, start: int, stop: int, slots_: Array, limit: int) 
 
 
 @kernel
-def forget_pairs(state_: State, start: int, stop: int) -> None:
+def forget_pairs(state: State, start: int, stop: int) -> None:
     """Leave bare tokens in the cells."""
-    state = raw(state_)
+    state = raw(state)
     for at in range(start, stop):
         if state.cells[at] >= 0:
             state.cells[at] = state.pairs.left[state.cells[at]]
 
 
 @kernel
-def count_positions(state_: State, start: int, stop: int) -> None:
+def count_positions(state: State, start: int, stop: int) -> None:
     """Add to `last` how many positions each pair has."""
-    state = raw(state_)
+    state = raw(state)
     for at in range(start, stop):
         if state.cells[at] >= state.first_pair:
             state.pairs.last[state.cells[at]] += 1
 
 
 @kernel
-def plan_lists(state_: State) -> None:
+def plan_lists(state: State) -> None:
     """Turn the sizes in `last` into empty lists, and stop tracking the pairs not worth one."""
-    state = raw(state_)
+    state = raw(state)
     pairs, listed = state.pairs, 0
     for pair in range(state.first_pair, state.now[PAIRS]):
         size = pairs.last[pair]
@@ -193,8 +193,8 @@ def plan_lists(state_: State) -> None:
 
 
 @kernel
-def fill_lists(state_: State, start: int, stop: int) -> None:
-    state = raw(state_)
+def fill_lists(state: State, start: int, stop: int) -> None:
+    state = raw(state)
     pairs = state.pairs
     for at in range(start, stop):
         if state.now[PAIRS] >= _MANY and at + _AHEAD < stop:

@@ -106,13 +106,16 @@ def _needs(state: State, groups: Groups, first: int) -> tuple[int, int, bool]:
 
 @kernel
 def learn_in_turns(
-    state_: State, scratch_: Scratch, groups_: Groups, steps_: Array, lowest: int, budget: int
+    state: State, scratch: Scratch, groups: Groups, steps: Array, lowest: int, budget: int
 ) -> tuple[int, int]:
     """As `learn.learn`. A language whose best count is below `lowest` gets no more turns."""
-    state, scratch, groups, steps = raw(state_), raw(scratch_), raw(groups_), raw(steps_)
+    steps_size, pairs_size = len(steps), len(state.pairs.counts)
+    cells_size, positions_size = len(state.cells), len(state.positions)
+    languages = len(groups.steering)
+    state, scratch, groups, steps = raw(state), raw(scratch), raw(groups), raw(steps)
     pairs, now, step = state.pairs, state.now, 0
-    while step < len(steps_) and budget >= 0:
-        language = _costliest(groups, len(groups_.steering))
+    while step < steps_size and budget >= 0:
+        language = _costliest(groups, languages)
         if language < 0:
             return QUEUE_EMPTY, 0
         own = _enter(state, groups, language)
@@ -122,10 +125,10 @@ def learn_in_turns(
             groups.steering[language] = -1
             continue
         most, listing, fits = _needs(state, groups, best)
-        listing = min(listing, len(state_.cells))
-        if now[PAIRS] + most > len(state_.pairs.counts):
+        listing = min(listing, cells_size)
+        if now[PAIRS] + most > pairs_size:
             return PAIRS_FULL, most
-        if now[LISTED] + listing + learn.AHEAD > len(state_.positions):
+        if now[LISTED] + listing + learn.AHEAD > positions_size:
             return POSITIONS_FULL, listing
         if not fits:
             return HEAP_FULL, min(most, 2 * now[TOKENS] + 2)

@@ -5,7 +5,7 @@ its pair loses an occurrence. That only ever moves a pair back, so it is re-keye
 """
 
 from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
-from audit.bpe.kernels.machine import load8, multiply, signed, wrapping_add
+from audit.bpe.kernels.machine import load8, signed, wrapping_add, wrapping_multiply
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.train.kernels.pairs import FLOOR, PAIRS, QUEUED, State
 
@@ -48,8 +48,8 @@ def _tie_key(state: State, pair: int) -> int:
         return int(tokens.order[left] << 32 | tokens.order[right])
     if state.rule == BY_HASH:
         mixed = wrapping_add(left << 32 | right, state.seed)
-        mixed = multiply(_xor_shift(mixed, 30), _MIX_1)[1]
-        mixed = multiply(_xor_shift(mixed, 27), _MIX_2)[1]
+        mixed = wrapping_multiply(_xor_shift(mixed, 30), _MIX_1)
+        mixed = wrapping_multiply(_xor_shift(mixed, 27), _MIX_2)
         return _xor_shift(mixed, 31) ^ _SIGN_BIT
     at = pairs.spelled_at[pair]
     if state.rule == SHORTEST_FIRST:
@@ -159,8 +159,8 @@ def count_at_top(state: State) -> int:
 
 
 @kernel
-def push_all(state_: State) -> None:
-    state = raw(state_)
+def push_all(state: State) -> None:
+    state = raw(state)
     for pair in range(state.first_pair, state.now[PAIRS]):
         if state.pairs.counts[pair] > 0:
             push(state, pair)
