@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from audit.bpe.encode import encoder
-from audit.bpe.train import learner
+from audit.bpe.train import compiled as learner
 from tests.support import shared
 from tests.unicode_tables import EVERY_CHARACTER
 

@@ -12,7 +12,7 @@ from tiktoken import _educational
 
 import audit
 from audit.bpe.split import patterns, scan, splitter
-from audit.bpe.train import learner, reference, ties, trainer, words
+from audit.bpe.train import compiled, reference, ties, trainer, words
 from audit.bpe.train.recipe import Recipe
 from audit.core import spelling
 from audit.core.progress import Progress
@@ -187,7 +187,7 @@ def test_progress_adds_up_to_the_texts_and_the_merges(monkeypatch):
         def stage(self, title, total=None):
             yield stages.setdefault((title, total), []).append
 
-    monkeypatch.setattr(learner, "STRIDE", 1000)
+    monkeypatch.setattr(compiled, "STRIDE", 1000)
     trainer.train(shuffled_texts(500), Recipe(merges=300), progress=Recorder())
     totals = {stage: sum(steps) for stage, steps in stages.items()}
     assert totals == {("Counting words", None): 500, ("Learning merges", 300): 300}

@@ -15,7 +15,8 @@ from audit.adapters.model import Model
 from audit.bpe.encode import compiled
 from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.train import additions, continued, learner, reference, ties, trainer
+from audit.bpe.train import additions, continued, reference, ties, trainer
+from audit.bpe.train import compiled as learner
 from audit.bpe.train.recipe import Recipe
 from benchmarks.growth import ENCODING, TRAINING
 from tests.bpe.hard import shuffled_texts

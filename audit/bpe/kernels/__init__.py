@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 #: The files of `bpe/` that hold a kernel, or a function or constant that is compiled into one.
-SOURCES = ("**/kernels/*.py", "split/scanner.py", "split/patterns.py", "split/unicode.py")
+SOURCES = ("**/kernels/*.py", "split/kernels.py", "split/patterns.py", "split/unicode.py")
 
 
 @cache

@@ -103,13 +103,13 @@ def _words(joined: bytes, texts: Sequence[str]) -> Iterator[Pieces]:
 
 
 def _scanned(family: int, digits: int, texts: Sequence[str]) -> Iterator[Pieces]:
-    from audit.bpe.split import scanner
+    from audit.bpe.split import kernels
 
     (text, size), start = _laid_out(texts), 0
     while start < size:
         stop = size if size - start < 2 * BLOCK_BYTES else start + BLOCK_BYTES
         cuts = np.empty(stop - start + 1, np.int64)
-        count = scanner.scan(text, _classes(), int(family), int(digits), start, stop, cuts)
+        count = kernels.scan(text, _classes(), int(family), int(digits), start, stop, cuts)
         start = int(cuts[count])
         yield Pieces(text, cuts[: count + 1])
 

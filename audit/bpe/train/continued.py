@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from audit.bpe.encode.compiled import CompiledEncoder
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import scan
-from audit.bpe.train import learner, words
+from audit.bpe.train import compiled, words
 from audit.bpe.train.additions import Addition, Join, Rules, before_fallback, extended
 from audit.bpe.train.kernels import layout, queue
 from audit.bpe.train.kernels.pairs import FLOOR, PAIRS
@@ -80,10 +80,10 @@ def _symbols(rules: Rules, ids: NDArray[np.int64], tokens: Sequence[bytes]) -> l
     spelled, starts = scan.Pieces.of(tokens)
     edges = np.fromiter(chain.from_iterable(map(rules.edges, ids.tolist())), np.uint8)
     heads, tails = edges[::2].copy(), edges[1::2].copy()
-    return layout.Symbols(of_id, learner.PRINTABLE_ORDER[spelled], starts, heads, tails)
+    return layout.Symbols(of_id, compiled.PRINTABLE_ORDER[spelled], starts, heads, tails)
 
 
-class _Continued(learner.Merging):
+class _Continued(compiled.Merging):
     """A run whose base symbols are the old tokens that the text uses."""
 
     def __init__(
@@ -110,9 +110,9 @@ class _Continued(learner.Merging):
             np.putmask(cells[:size], cells[:size] == unplaced, boundary)
             return cells[:size]
 
-        start = learner.Start(Words(text[:size], weights[: size // 8]), sizes, place)
+        start = compiled.Start(Words(text[:size], weights[: size // 8]), sizes, place)
         # Some merges give no new token.
-        super().__init__(start, learner.Choice(queue.FIRST_STRING_FIRST), add + add // 8)
+        super().__init__(start, compiled.Choice(queue.FIRST_STRING_FIRST), add + add // 8)
 
     def joins(self, advance: Advance) -> Iterator[Join]:
         tokens, shown = self._tokens, 0
@@ -126,7 +126,7 @@ class _Continued(learner.Merging):
     def _find_pairs(self) -> None:
         """A pair of old tokens that must stay apart gets no count, and so is not tracked."""
         old = len(self._ids)
-        slots = max(learner.FIRST_SLOTS, 1 << (16 * old).bit_length())  # many tokens, many pairs
+        slots = max(compiled.FIRST_SLOTS, 1 << (16 * old).bit_length())  # many tokens, many pairs
         self._find_between(0, len(self._state.cells), slots)
         state = self._state
         counts, left, right = (array[: state.now[PAIRS]] for array in state.pairs[:3])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.bpe.split import unicode
-from audit.bpe.train import learner, words
+from audit.bpe.train import compiled, words
 from audit.bpe.train.kernels import parity, queue
 from audit.bpe.train.kernels.pairs import FLOOR, PAIRS, QUEUED
 from audit.bpe.train.recipe import Recipe
@@ -22,7 +22,7 @@ def _length(part: Words, over_bytes: bool) -> int:
     return int(np.bitwise_count(is_symbol.view(np.uint64)) @ part.weights)
 
 
-class ParityLearner(learner.Learner):
+class ParityLearner(compiled.Learner):
     """One training run. It gives the same merges as `reference.train_parity`."""
 
     def __init__(self, texts: Sequence[Words], steer: Sequence[Words], recipe: Recipe) -> None:
@@ -30,7 +30,7 @@ class ParityLearner(learner.Learner):
         parts = [*texts, *steer]
         super().__init__(words.joined(parts), recipe, queue.LAST_STRING_FIRST)
         if recipe.over_bytes:
-            self._state.text[:] = learner.PRINTABLE_ORDER[self._state.text]
+            self._state.text[:] = compiled.PRINTABLE_ORDER[self._state.text]
         # A pair that is rare in one language is merged there when another one picks it.
         self._state.now[FLOOR] = 1
         sizes, count = [len(part.weights) for part in parts], len(parts)
@@ -49,7 +49,7 @@ class ParityLearner(learner.Learner):
 
     def _merge(self, rows: NDArray[np.int64]) -> tuple[int, int]:
         stop, room = parity.learn_in_turns(
-            self._state, self._scratch, self._groups, rows, self._lowest, learner.STRIDE
+            self._state, self._scratch, self._groups, rows, self._lowest, compiled.STRIDE
         )
         if stop == parity.HEAP_FULL:
             self._make_room_in_queues(self._groups.queued + room)
@@ -59,7 +59,7 @@ class ParityLearner(learner.Learner):
         #: Where each group's pair numbers start.
         self._firsts = [self._state.first_pair]
         for start, stop in pairwise(self._bounds):
-            self._find_between(start, stop, learner.FIRST_SLOTS)
+            self._find_between(start, stop, compiled.FIRST_SLOTS)
             self._firsts.append(int(self._state.now[PAIRS]))
         self._link_rings()
 
@@ -97,4 +97,4 @@ class ParityLearner(learner.Learner):
 
     def _grow_with_pairs(self, size: int) -> None:
         used = min(len(self._groups.ring), int(self._state.now[PAIRS]))
-        self._groups = self._groups._replace(ring=learner.grown(self._groups.ring, used, size))
+        self._groups = self._groups._replace(ring=compiled.grown(self._groups.ring, used, size))

@@ -18,7 +18,7 @@ def train(
 ) -> Learned:
     """Learn a model from texts, each split on its own. The result does not depend on `jobs`."""
     from audit.bpe.train import words
-    from audit.bpe.train.learner import Learner
+    from audit.bpe.train.compiled import Learner
 
     _check_size(recipe)
     with progress.stage("Counting words") as advance:
@@ -38,7 +38,7 @@ def train_weighted(
     The counts of the merges are weighted too, and rounded up.
     """
     from audit.bpe.train import words
-    from audit.bpe.train.learner import Learner
+    from audit.bpe.train.compiled import Learner
 
     _check_size(recipe)
     factors, scale = _whole_weights(dict.fromkeys(texts, 1), weights)
@@ -130,6 +130,6 @@ def train_on_counts(
 ) -> Learned:
     """Learn from the `count_words` of a corpus, or from those of its shards one after another."""
     from audit.bpe.train import words
-    from audit.bpe.train.learner import Learner
+    from audit.bpe.train.compiled import Learner
 
     return Learner(words.of_counts(counts), recipe).run(progress)

@@ -16,7 +16,7 @@ from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
 from audit.bpe.kernels.machine import LANES, WAYS, folded_product, least, pick, prefetch
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN, LOW_HALF
-from audit.bpe.split.scanner import decode
+from audit.bpe.split.kernels import decode
 
 RANKS = 1 << 24
 #: Up to this many symbols, searching all pairs for the best is faster than a heap.

@@ -15,7 +15,7 @@ from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import prefetch, wrapping_multiply
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN
-from audit.bpe.split.scanner import decode
+from audit.bpe.split.kernels import decode
 
 #: The count of what is not a tracked pair. No sum of weights brings it near zero.
 UNTRACKED = -(1 << 62)
