@@ -27,6 +27,8 @@ LEAST_ADDRESS_SPACE_BYTES = 256 * MIB
 #: A model's tokens, spelled out, which can be quadratically larger than its merges. A larger model
 #: encodes and saves in our format, but cannot list or export its vocabulary.
 SPELLED_BYTES = 256 * MIB
+#: The distinct words of a training corpus, which are held in memory.
+DISTINCT_WORD_BYTES = 1024 * MIB
 #: A line of gold morphemes, as matching two segmentations takes quadratic time.
 GOLD_LINE_CHARACTERS = 2000
 

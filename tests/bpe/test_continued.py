@@ -15,7 +15,8 @@ from audit.bpe.encode import reference
 from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.compiled import CompiledEncoder
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.train import additions, continued, words
+from audit.bpe.train import continued, words
+from audit.bpe.train.reference import train_continued
 from audit.core import limits
 from audit.core.errors import AuditError
 from audit.core.spelling import spell
@@ -123,7 +124,7 @@ def test_random_corpora_give_the_twins_additions(kind, texts, seed, add, protect
     with cramped(floor):
         added = learn(bpe, texts, add, protected, allowed=allowed)
     pieces, kept = (continued.count_pieces(bpe, own).counts() for own in (texts, protected))
-    assert added == additions.learn_plainly(bpe, pieces, add, list(kept), allowed)
+    assert added == train_continued(bpe, pieces, add, list(kept), allowed)
     assert_reachable(bpe, added)
     longer = continued.extended(bpe, added)
     assert len(longer.vocabulary.tokens) - len(bpe.vocabulary.tokens) <= add
@@ -203,6 +204,6 @@ def test_real_vocabularies_give_the_twins_additions(spec):
     texts = [line for name in ("vie_Latn", "tam_Taml", "zho_Hans") for line in flores(name)[:20]]
     pieces = continued.count_pieces(bpe, [*texts, "ሰ" * 1500])
     added = continued.learn(bpe, pieces, 300, jobs=2)
-    assert added == additions.learn_plainly(bpe, pieces.counts(), 300)
+    assert added == train_continued(bpe, pieces.counts(), 300)
     assert continued.learn(bpe, pieces, 120) == added[: len(continued.learn(bpe, pieces, 120))]
     assert_reachable(bpe, added)

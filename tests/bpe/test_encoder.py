@@ -148,7 +148,7 @@ def test_ranks_in_any_order_merge_as_the_definition_says(tokens, texts, window):
         assert [ids.tolist() for ids in fast.encode(texts)] == list(map(bpe.encode, texts))
         for text in set(texts) - set(tokens):
             piece = scan.Pieces.of([text.encode()]).text
-            assert fast._merge_long(piece, 0, len(text)).tolist() == bpe.encode(text)
+            assert fast._encode_long(piece, 0, len(text)).tolist() == bpe.encode(text)
     as_list = dataclasses.replace(bpe, listed_merges=bpe.merges)
     assert list(map(as_list.encode, texts)) == list(map(bpe.encode, texts))
 

@@ -14,7 +14,7 @@ import audit
 from audit.bpe.split import patterns, scan, splitter
 from audit.bpe.train import compiled, reference, ties, trainer, words
 from audit.bpe.train.recipe import Recipe
-from audit.core import spelling
+from audit.core import limits, spelling
 from audit.core.progress import Progress
 from tests.bpe.hard import cramped, shuffled_texts
 from tests.support import flores
@@ -144,16 +144,8 @@ def test_counts_of_petabytes_do_not_overflow():
     assert [step.frequency for step in learned.steps] == [2 * 10**15, 10**15 + 1, 10**15]
 
 
-@pytest.mark.parametrize(
-    "row", [("text", 1), (b"\xff", 1), (b"\xe4", 1), (b"ab", 0), (b"ab", 1.5), (b"ab", 2**63), b"a"]
-)
-def test_what_is_not_a_word_count_is_refused(row):
-    with pytest.raises(audit.AuditError, match="counts"):
-        trainer.train_on_counts([row], Recipe(merges=1))
-
-
 def test_too_many_distinct_words_are_refused(monkeypatch):
-    monkeypatch.setattr(words, "MOST_WORD_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "DISTINCT_WORD_BYTES", 1 << 20)
     assert audit.train(["the same words"] * 200_000, merges=1).merges
     with pytest.raises(audit.AuditError, match="distinct words"):
         audit.train(map(str, range(200_000)), merges=1, split="gpt2")

@@ -15,8 +15,8 @@ from audit.adapters.model import Model
 from audit.bpe.encode import compiled
 from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.train import additions, continued, reference, ties, trainer
 from audit.bpe.train import compiled as learner
+from audit.bpe.train import continued, reference, ties, trainer
 from audit.bpe.train.recipe import Recipe
 from benchmarks.growth import ENCODING, TRAINING
 from tests.bpe.hard import shuffled_texts
@@ -48,7 +48,9 @@ def bounds():
         bpe = Model(recipe, trainer.train(texts[:9], recipe)).bpe
         bpe = replace(bpe, fallback=Fallback(unknown=0)) if base == "chars" else bpe
         pieces = continued.count_pieces(bpe, texts)
-        assert continued.learn(bpe, pieces, 99) == additions.learn_plainly(bpe, pieces.counts(), 99)
+        assert continued.learn(bpe, pieces, 99) == reference.train_continued(
+            bpe, pieces.counts(), 99
+        )
 
 
 def lines_run(work, *arguments, **options):

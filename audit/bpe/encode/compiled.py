@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from operator import length_hint
 
 import numpy as np
@@ -28,7 +28,7 @@ _FIRST_ROOM = 1 << 26
 _NO_ENDS = np.empty(0, np.int64)
 
 
-def _whole(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.PieceTable:
+def _table_of_tokens(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.PieceTable:
     (text, cuts), hashes = pieces, pieces.hashes()
     whole = table.new_table(len(ids), 2 * len(ids) + int(cuts[-1]) // 8)
     # No text holds `END`, so the tokens that do are passed over.
@@ -59,7 +59,7 @@ class CompiledEncoder:
 
     def __init__(self, bpe: BpeVocabulary) -> None:
         tokens = merge_table.laid_out(bpe.whole)
-        self._bpe, self._whole = bpe, _whole(*tokens)
+        self._bpe, self._whole = bpe, _table_of_tokens(*tokens)
         if bpe.listed_merges is None:
             self._merges = merge_table.of_ranks(*tokens)
         else:
@@ -73,39 +73,33 @@ class CompiledEncoder:
         return CompiledEncoder, (self._bpe,)
 
     def encode(self, texts: Sequence[str], jobs: int = 1) -> Encoded:
-        merged, fallback = self._merged(texts, jobs), self._bpe.fallback
-        return fallback.spell_all(merged, self._bpe.unseen_from or 0) if fallback else merged
+        bpe, batches = self._bpe, list(scan.batches(texts))
+        cut = [scan.pieces(bpe.pattern, batch, bpe.keep_gaps) for batch in batches]
+        threaded = [jobs > 1 and scan.suits_a_thread(bpe.pattern, batch) for batch in batches]
+        merged = self._encode_batches(cut, threaded, sum(map(length_hint, texts)), jobs)
+        return bpe.fallback.spell_all(merged, bpe.unseen_from or 0) if bpe.fallback else merged
 
     def encode_pieces(self, pieces: scan.Pieces, jobs: int = 1) -> Encoded:
         """The ids of text that is cut already. Unseen characters keep their own ids."""
-        (text, cuts), step = pieces, scan.BLOCK_BYTES // 4
-        blocks = ([scan.Pieces(text, cuts[i : i + step + 1])] for i in range(0, len(cuts), step))
-        if jobs == 1:
-            return _joined(map(self._encode_blocks, blocks), len(text))
+        batches = [[block] for block in pieces.blocks()]
+        return self._encode_batches(batches, [jobs > 1] * len(batches), len(pieces.text), jobs)
+
+    def _encode_batches(
+        self, batches: Sequence[Iterable[scan.Pieces]], threaded: list[bool], size: int, jobs: int
+    ) -> Encoded:
+        """A pool takes the `threaded` batches. `size` is about how many characters all have."""
+        if sum(threaded) < 2:
+            return _joined(map(self._encode_blocks, batches), size)
         pool = ThreadPoolExecutor(jobs)
         try:
-            return _joined(pool.map(self._encode_blocks, blocks), len(text))
+            from_pool = pool.map(self._encode_blocks, itertools.compress(batches, threaded))
+            in_order = (
+                next(from_pool) if is_threaded else self._encode_blocks(batch)
+                for batch, is_threaded in zip(batches, threaded, strict=True)
+            )
+            return _joined(in_order, size)
         finally:
             pool.shutdown(cancel_futures=True)
-
-    def _merged(self, texts: Sequence[str], jobs: int) -> Encoded:
-        batches, characters = list(scan.batches(texts)), sum(map(length_hint, texts))
-        if jobs == 1 or len(batches) < 2:
-            return _joined(map(self._encode_batch, batches), characters)
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            return _joined(self._in_threads(batches, pool), characters)
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _in_threads(self, batches: list[list[str]], pool: Executor) -> Iterator[list[_Run]]:
-        quick = [scan.suits_a_thread(self._bpe.pattern, batch) for batch in batches]
-        threaded = pool.map(self._encode_batch, itertools.compress(batches, quick))
-        for batch, is_quick in zip(batches, quick, strict=True):
-            yield next(threaded) if is_quick else self._encode_batch(batch)
-
-    def _encode_batch(self, batch: list[str]) -> list[_Run]:
-        return self._encode_blocks(scan.pieces(self._bpe.pattern, batch, self._bpe.keep_gaps))
 
     def _encode_blocks(self, blocks: Iterable[scan.Pieces]) -> list[_Run]:
         try:
@@ -133,9 +127,6 @@ class CompiledEncoder:
     def _encode_long(self, text: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint32]:
         if (id := self._bpe.whole.get(text[start:end].tobytes())) is not None:
             return np.array([id], np.uint32)
-        return self._merge_long(text, start, end)
-
-    def _merge_long(self, text: NDArray[np.uint8], start: int, end: int) -> NDArray[np.uint32]:
         symbols = np.empty(end - start, np.int32)
         symbols = symbols[: merge.spell_piece(self._merges, text, start, end, symbols)]
         window = WINDOW

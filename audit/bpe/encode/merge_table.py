@@ -11,22 +11,17 @@ from audit.bpe.kernels.table import LOW_HALF
 from audit.bpe.split import scan, unicode
 
 
-def _base_ids(
-    symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
-) -> NDArray[np.int32]:
-    if unseen_from is None:
-        return np.array([symbols.get(bytes([byte]), -1) for byte in range(256)], np.int32)
-    ids = np.arange(unseen_from, unseen_from + unicode.CODE_POINTS, dtype=np.int32)
-    if drops:
-        ids[:] = -1
-    ids[[ord(symbol.decode()) for symbol in symbols]] = list(symbols.values())
-    return ids
-
-
 def of_list(
-    listed: MergeList, symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool = False
+    listed: MergeList, symbols: Mapping[bytes, int], unseen_from: int | None, drops: bool
 ) -> merge.Merges:
-    base_ids = _base_ids(symbols, unseen_from, drops)
+    """The arguments are those of a `BpeVocabulary`, and whether it drops unseen characters."""
+    if unseen_from is None:
+        base_ids = np.array([symbols.get(bytes([byte]), -1) for byte in range(256)], np.int32)
+    else:
+        base_ids = np.arange(unseen_from, unseen_from + unicode.CODE_POINTS, dtype=np.int32)
+        if drops:
+            base_ids[:] = -1
+        base_ids[[ord(symbol.decode()) for symbol in symbols]] = list(symbols.values())
     table = merge.new_merges(base_ids, unseen_from is None, len(listed))
     rows = [(*pair, *result) for pair, result in listed.items()]
     merge.add_listed(table, np.array(rows, np.int64).ravel())

@@ -61,12 +61,18 @@ class Normalizer:
             if self.trims and set(parts) == {" "}:
                 return []
             text = _joined_trimmed(parts) if self.trims else "".join(parts)
-        elif self.trims and not (text := _SPACES.sub(" ", text).lstrip(" ")):
-            return []
-        added = " " * self.adds_space
-        text = (text if self.at_end else added + text).replace(MARK, " ")
-        text = text.rstrip(" ") if self.trims else text
-        return [text + added if self.at_end else text]
+        elif self.trims:
+            text = _SPACES.sub(" ", text).lstrip(" ")
+            if not text:
+                return []
+        text = text.replace(MARK, " ")
+        if self.adds_space and not self.at_end:
+            text = " " + text
+        if self.trims:
+            text = text.rstrip(" ")
+        if self.adds_space and self.at_end:
+            text += " "
+        return [text]
 
     @cached_property
     def keeps_spaces(self) -> bool:

@@ -62,7 +62,8 @@ class AtStart:
 def apply(steps: list[Cut], text: str) -> Parts:
     parts: Parts = [text]
     for step in steps:
-        given, parts, only_first = parts, [], type(step) is AtStart
+        given, parts = parts, []
+        only_first = type(step) is AtStart
         for part in given:
             if isinstance(part, int) or (only_first and parts):
                 parts.append(part)
@@ -118,6 +119,7 @@ def digits(individually: bool) -> Cut:
 
 
 def nfc(text: str) -> list[str]:
+    """NFC as Unicode 9.0 has it. tokenizers 1.0 follows a later version, as does its `Digits`."""
     if unicodedata.is_normalized("NFC", text):
         return [text]
     return [unicode.normalized_in_9().sub(lambda run: unicodedata.normalize("NFC", run[0]), text)]
@@ -129,7 +131,9 @@ class Strip:
     right: bool
 
     def __call__(self, text: str) -> list[str]:
-        return [text.lstrip(_spaces() * self.left).rstrip(_spaces() * self.right)]
+        if self.left:
+            text = text.lstrip(_spaces())
+        return [text.rstrip(_spaces()) if self.right else text]
 
 
 def spell_bytes(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """The normalizers and pre-tokenizers of tokenizers 0.23 that have settings, as pipeline steps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from audit.bpe.split import splitter
@@ -33,7 +33,7 @@ class ReplaceMatches:
     new: str
 
     def __call__(self, text: str) -> list[str]:
-        stretches = _stretches(splitter.spans(self.pattern, text), text)
+        stretches = splitter.stretches(self.pattern, text)
         return ["".join(self.new if is_match else part for part, is_match in stretches)]
 
 
@@ -50,7 +50,7 @@ class Split:
             return splitter.pieces(self.pattern, text)
         pieces: list[str] = []
         joins, was_match = _JOINS[self.behavior], False
-        for part, matched in _stretches(splitter.spans(self.pattern, text), text):
+        for part, matched in splitter.stretches(self.pattern, text):
             is_match = matched != self.invert
             if pieces and joins(was_match, is_match):
                 pieces[-1] += part
@@ -67,15 +67,3 @@ _JOINS: dict[str, Callable[[bool, bool], bool]] = {
     "MergedWithPrevious": lambda before, this: this and not before,
     "MergedWithNext": lambda before, this: before and not this,
 }
-
-
-def _stretches(spans: Iterable[tuple[int, int]], text: str) -> Iterator[tuple[str, bool]]:
-    """All of `text` in order, each stretch with whether it is a match."""
-    done = 0
-    for start, end in spans:
-        if start > done:
-            yield text[done:start], False
-        yield text[start:end], True
-        done = end
-    if done < len(text):
-        yield text[done:], False

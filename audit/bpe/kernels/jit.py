@@ -71,8 +71,3 @@ def _load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
 def inline(function: F) -> F:
     """Compile a function into each kernel that calls it."""
     return cast(F, register_jitable(forceinline=True, error_model="numpy")(function))
-
-
-def subroutine(function: F) -> F:
-    """Compile a function for kernels to call, and leave it to LLVM whether to inline it."""
-    return cast(F, register_jitable(forceinline=False, error_model="numpy")(function))

@@ -86,9 +86,9 @@ def is_ascii(edges: Edges) -> bool:
 
 def in_any_case(edges: Edges) -> Edges:
     """The set with all that simple case folding makes equal to a member."""
-    if is_ascii(edges):
+    if is_ascii(edges):  # then only the long s and the Kelvin sign come from beyond ASCII
         text = "".join(map(chr, np.flatnonzero(holds(edges, np.arange(0x80))))).lower()
-        text += text.upper() + "\u017f" * ("s" in text) + "\u212a" * ("k" in text)
+        text += text.upper() + text.translate({ord("s"): "\u017f", ord("k"): "\u212a"})
         codes = np.array(list(map(ord, text)), np.int64)
         return np.setxor1d(codes, codes + 1)
     codes, _ = _sample()

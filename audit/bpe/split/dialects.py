@@ -1,4 +1,9 @@
-"""Which patterns mean the same in `regex`, in tiktoken and in both engines of tokenizers."""
+r"""Which patterns mean the same in `regex`, in tiktoken and in both engines of tokenizers.
+
+A pattern is portable if it cannot match the empty string and uses only `_SHARED_SYNTAX`: literals,
+plain classes, `\s`, `\p{L}` and its subclasses, `\p{M}`, `\p{N}`, groups, lookahead, repeats, and
+`(?i:...)` around contractions. Engines differ on `\w`, `\d`, `\b`, `^`, `$` and `{n,m}+`.
+"""
 
 import regex
 

@@ -4,7 +4,7 @@
 no loop tests for the end of its text. An `END` is a piece of its own.
 """
 
-from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import count_leading
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.split.patterns import Digits, Family
@@ -76,7 +76,7 @@ def _is_newline(byte: int) -> bool:
     return (byte == LF) | (byte == CR)
 
 
-@subroutine
+@inline
 def _contraction(text: Array, at: int, case_bit: int) -> int:
     """The end of 's, 't, 're and their kin at the apostrophe `at`, or else `at`."""
     first, second = text[at + 1] | case_bit, text[at + 2] | case_bit
@@ -89,9 +89,14 @@ def _contraction(text: Array, at: int, case_bit: int) -> int:
     return at
 
 
-@subroutine
+@inline
 def _number(text: Array, classes: Array, start: int, digits: int) -> int:
-    most = 1 if digits == SINGLE else 3 if digits >= LEFT3 else -1
+    """The end of the group of digits at `start`."""
+    most = -1  # no limit
+    if digits == SINGLE:
+        most = 1
+    elif digits >= LEFT3:
+        most = 3
     if digits == RIGHT3:
         before = max(start - 1, 0)
         while text[before] & 0xC0 == 0x80:
@@ -123,7 +128,8 @@ def _spaces(text: Array, classes: Array, start: int, family: int) -> int:
         if _is_newline(text[at]):
             line_end = after
         blanks = count_leading(text, after, BLANK, BLANK, 0)
-        last, at = after + blanks - 1 if blanks else at, after + blanks
+        last = after + blanks - 1 if blanks else at
+        at = after + blanks
     if line_end > start and family != GPT2 and not (family == CL100K and kind == 0):
         return line_end
     return last if kind and last > start else at
@@ -188,7 +194,7 @@ def _later_piece(text: Array, classes: Array, start: int, family: int, digits: i
     return _spaces(text, classes, start, family)
 
 
-@subroutine
+@inline
 def _plain_piece(text: Array, classes: Array, start: int, family: int, digits: int) -> int:
     """A piece of `words` or `none`."""
     wanted = LETTER | PUNCTUATION | (SPACE if family == NONE else 0)

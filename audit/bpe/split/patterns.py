@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum
+from itertools import pairwise
 
 from audit.core.errors import AuditError, choose
 
@@ -62,7 +63,7 @@ NAMED = {
 
 
 class Family(IntEnum):
-    """The scanners. Their order is that of `kernels.scanner`."""
+    """The scanners. `kernels` depends on their order."""
 
     GPT2, CL100K, LLAMA3, O200K, TEKKEN, WORDS, NONE = range(7)
 
@@ -127,7 +128,10 @@ def word_pattern(tokens: Iterable[str]) -> str:
 
     These cuts change no id. They let the encoder remember words.
     """
-    joined = {t[at - 1] for t in tokens if " " in t[1:] for at in range(1, len(t)) if t[at] == " "}
+    joined: set[str] = set()
+    for token in tokens:
+        if " " in token[1:]:
+            joined.update(before for before, after in pairwise(token) if after == " ")
     if not "".join(joined).isascii():
         return NAMED["none"]
     spelled = "".join(f"\\x{ord(character):02x}" for character in sorted(joined))

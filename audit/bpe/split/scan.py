@@ -32,6 +32,12 @@ class Pieces(NamedTuple):
         np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=cuts[1:])
         return cls(np.frombuffer(b"".join([*pieces, _MARGIN]), np.uint8), cuts)
 
+    def blocks(self) -> Iterator["Pieces"]:
+        """The same pieces, as many at a time as a kernel takes."""
+        step = BLOCK_BYTES // 4
+        for first in range(0, len(self.cuts) - 1, step):
+            yield Pieces(self.text, self.cuts[first : first + step + 1])
+
     def hashes(self) -> NDArray[np.int32]:
         """The hash of each piece, for looking it up in a `PieceTable`."""
         from audit.bpe.kernels import table
@@ -55,7 +61,10 @@ def suits_a_thread(pattern: str, batch: Sequence[str]) -> bool:
 
 
 def pieces(pattern: str, texts: Sequence[str], keep_gaps: bool = True) -> Iterator[Pieces]:
-    """The pieces of a batch of texts as `split.pieces` cuts them, a block at a time."""
+    """The pieces of a batch of texts as `splitter.pieces` cuts them, a block at a time.
+
+    Nothing is cut until it is asked for, so another thread can do the work.
+    """
     if pattern in patterns.SCANNERS:
         return _scanned(*patterns.SCANNERS[pattern], texts)
     if (joined := patterns.joined_to_spaces(pattern)) is not None:
@@ -97,9 +106,7 @@ def _words(joined: bytes, texts: Sequence[str]) -> Iterator[Pieces]:
         is_cut[1:] &= text[:size] != byte
     is_cut[1:] |= is_end[1:] | is_end[:-1]
     is_cut[0] = True
-    cuts = np.flatnonzero(is_cut).astype(np.int64, copy=False)
-    for first in range(0, len(cuts) - 1, BLOCK_BYTES // 4):
-        yield Pieces(text, cuts[first : first + BLOCK_BYTES // 4 + 1])
+    yield from Pieces(text, np.flatnonzero(is_cut).astype(np.int64, copy=False)).blocks()
 
 
 def _scanned(family: int, digits: int, texts: Sequence[str]) -> Iterator[Pieces]:

@@ -1,5 +1,10 @@
-"""Cutting text into the pieces that merges never cross, with the `regex` library."""
+r"""Cutting one text by any pattern, with the `regex` library. It is the plain twin of `scan`.
 
+The pattern of a model trained here is in the syntax of `regex`. There `\p{L}` and its subclasses,
+`\p{M}`, `\p{N}` and `\s` follow Unicode 16.0, and other properties follow the installed `regex`.
+"""
+
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 
@@ -107,15 +112,18 @@ def spans(pattern: str, text: str) -> list[tuple[int, int]]:
         ) from None
 
 
+def stretches(pattern: str, text: str) -> Iterator[tuple[str, bool]]:
+    """All of `text` in order, each stretch with whether it is a match."""
+    done = 0
+    for start, end in spans(pattern, text):
+        if start > done:
+            yield text[done:start], False
+        yield text[start:end], True
+        done = end
+    if done < len(text):
+        yield text[done:], False
+
+
 def pieces(pattern: str, text: str, *, keep_gaps: bool = True) -> list[str]:
     """The pieces of `text`. What no match covers is a piece too, or is dropped as tiktoken does."""
-    found, done = [], 0
-    for start, end in spans(pattern, text):
-        if keep_gaps and start > done:
-            found.append(text[done:start])
-        if end > start:
-            found.append(text[start:end])
-        done = end
-    if keep_gaps and done < len(text):
-        found.append(text[done:])
-    return found
+    return [part for part, is_match in stretches(pattern, text) if part and (is_match or keep_gaps)]

@@ -1,7 +1,9 @@
-"""Reading a pattern as fancy-regex (in tiktoken) or Oniguruma (in tokenizers) reads it.
+r"""Reading a pattern as fancy-regex (in tiktoken) or Oniguruma (in tokenizers) reads it.
 
 The result holds only syntax on which every engine agrees, and each class as a set of characters.
-Syntax that is not known here to have one meaning is refused.
+Syntax that is not known here to have one meaning is refused: backreferences, `(?x)`, `\X`, `\R`, a
+flag set in mid-pattern, a repeat of what can be empty, a lookbehind with a repeat in it, and for
+Oniguruma ignoring case beyond ASCII.
 """
 
 import re
@@ -85,10 +87,12 @@ class Reader:
 
     def _alternatives(self, flags: str) -> Reading:
         items: list[str | Edges] = []
-        empty = [True]
+        empty = [True]  # for each alternative, whether it may be empty
         while not self._sees(r"\)|\Z"):
             if self._take(r"\|"):
-                items, empty, self._letter = [*items, "|"], [*empty, True], ""
+                items.append("|")
+                empty.append(True)
+                self._letter = ""
             else:
                 item = self._repeated(self._atom(flags))
                 items += item.items

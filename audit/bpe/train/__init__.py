@@ -1,1 +1,6 @@
-"""Our trainers: from texts to merges. `reference` is the plain algorithm."""
+"""Our trainers: from texts and a `recipe` to merges. Start at `trainer`.
+
+A merge is chosen in `reference._Run.merge_best`: the most frequent pair, and among equals the one
+that a rule of `ties` prefers. The fast trainer, `compiled`, makes the same choice in
+`kernels.queue.best_pair`. `parity` and `continued` build on it, and `pruning` takes tokens away.
+"""

@@ -1,16 +1,13 @@
-"""What continued BPE adds to a vocabulary: the rules for it, its plain twin, and the result."""
+"""What continued BPE adds to a vocabulary: the rules for it, and the result."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from audit.bpe.encode import pipeline, reference
 from audit.bpe.encode.reference import Pair
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.train.reference import count_pairs, joined
 from audit.core import limits
 from audit.core.errors import AuditError
 from audit.core.spelling import spell
@@ -43,8 +40,15 @@ def _over_stand_ins(bpe: BpeVocabulary) -> bool:
     return bpe.pipeline is not None and pipeline.spell_bytes in bpe.pipeline.splits
 
 
-def as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
+def _as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
     return spell(token).encode() if _over_stand_ins(bpe) else token
+
+
+def base_ids_of(bpe: BpeVocabulary, token: bytes) -> list[int]:
+    """A token's own bytes, before any merge."""
+    if bpe.unseen_from is None:
+        return [bpe.symbols[s] for byte in token if (s := bytes([byte])) in bpe.symbols]
+    return bpe.base_ids(_as_piece(bpe, token).decode())
 
 
 class Rules:
@@ -91,12 +95,14 @@ class Rules:
 
     def additions(self, used: Mapping[int, int], joins: Iterable[Join], add: int) -> list[Addition]:
         """Number the results of `joins` until `add` are new. `used` counts the text's old ids."""
+        if not add:
+            return []
         added: list[Addition] = []
         tokens, next_id, size = list(self.bpe.vocabulary.tokens), self._first_id, 0
         end, old = next_id + add, dict(zip(tokens, range(next_id), strict=True))
         ids = {tokens[id]: id for id in used if id < next_id}
-        ranked = _Ranked(self.bpe)
-        for token, parts, count in self._in_order(used, joins) if add else ():
+        reachable = _ReachableMerges(self.bpe)
+        for token, parts, count in self._in_order(used, joins):
             size += len(token)
             if size > limits.SPELLED_BYTES:
                 raise AuditError(
@@ -107,10 +113,12 @@ class Rules:
                 continue
             id = old.get(token, next_id)
             addition = Addition(token, id, (ids[parts[0]], ids[parts[1]]) if parts else None, count)
-            if ranked.accept(addition):
+            if reachable.accept(addition):
                 added.append(addition)
-                ids[token], next_id = id, next_id + (id == next_id)
-            elif ranked.reaches(addition):
+                ids[token] = id
+                if id == next_id:
+                    next_id += 1
+            elif reachable.reaches(addition):
                 ids[token] = id
             if next_id == end:
                 break
@@ -135,6 +143,7 @@ class Rules:
 
 
 def _edges(character: str) -> tuple[int, int]:
+    """The head and the tail of a token of one character."""
     category = unicodedata.category(character)
     if character == " ":
         return _SPACE, _ANY
@@ -142,11 +151,14 @@ def _edges(character: str) -> tuple[int, int]:
         return _LETTER | _SIGN, _LETTER | _SIGN
     if category[0] == "M":
         return _LETTER | _SIGN, _LETTER
-    kind = _DIGIT if category[0] == "N" else _SIGN if category[0] in "PSZ" else _LETTER
-    return (_SIGN, _SIGN) if category == "Cc" else (kind, kind)
+    if category[0] == "N":
+        return _DIGIT, _DIGIT
+    if category[0] in "PSZ" or category == "Cc":
+        return _SIGN, _SIGN
+    return _LETTER, _LETTER
 
 
-class _Ranked:
+class _ReachableMerges:
     """Tells the merges that an encoder would use from those that it would never get to.
 
     When a new merge reaches an old token, the old merges of that token come to life. They rank
@@ -180,11 +192,7 @@ class _Ranked:
         return self._merged(addition.token) == [addition.id]
 
     def _merged(self, token: bytes) -> list[int]:
-        if self._bpe.unseen_from is None:
-            symbols = [self._bpe.symbols[bytes([byte])] for byte in token]
-        else:
-            piece = as_piece(self._bpe, token).decode()
-            symbols = [self._characters.get(id, id) for id in self._bpe.base_ids(piece)]
+        symbols = [self._characters.get(id, id) for id in base_ids_of(self._bpe, token)]
         return reference.merge(symbols, lambda *pair: self._old.get(pair) or self._new.get(pair))
 
 
@@ -213,7 +221,7 @@ def extended(
     if bpe.unseen_from is not None:
         stale = {pair: merges.pop(pair) for pair in bpe.merges if max(pair) >= first_id}
         merges |= {(moved(left), moved(right)): merge for (left, right), merge in stale.items()}
-    new = {as_piece(bpe, t): id for id, t in enumerate(tokens[first_id:], first_id) if t}
+    new = {_as_piece(bpe, t): id for id, t in enumerate(tokens[first_id:], first_id) if t}
     return replace(
         bpe,
         vocabulary=replace(bpe.vocabulary, tokens=tokens),
@@ -222,43 +230,3 @@ def extended(
         whole={**bpe.whole, **new} if bpe.whole else {},
         unseen_from=None if bpe.unseen_from is None else len(tokens),
     )
-
-
-def learn_plainly(
-    bpe: BpeVocabulary,
-    pieces: Mapping[bytes, int],
-    add: int,
-    protected: Sequence[bytes] = (),
-    allowed: Callable[[bytes], bool] | None = None,
-) -> list[Addition]:
-    """Continued BPE, slow and plain. `continued.learn` is tested against it."""
-    rules, merger = Rules(bpe, allowed, b"".join(protected).decode()), before_fallback(bpe)
-    encoded = [merger.encode_piece(piece.decode()) for piece in pieces]
-    used: Counter[int] = Counter()
-    for ids, count in zip(encoded, pieces.values(), strict=True):
-        for id in ids:
-            used[id] += count
-    meeting = bpe if bpe.fallback and bpe.fallback.drops else merger
-    kept = {
-        (bpe.token(left), bpe.token(right))
-        for piece in protected
-        for left, right in pairwise(meeting.encode_piece(piece.decode()))
-    }
-    edges = {bpe.token(id): rules.edges(id) for id in used}
-    old = set(edges)
-
-    def may_join(left: bytes, right: bytes) -> bool:
-        if not edges[left][1] & edges[right][0] or (left, right) in kept:
-            return False
-        return allowed is None or not {left, right} <= old or allowed(left + right)
-
-    def joins() -> Iterator[Join]:
-        words = [[bpe.token(id) for id in ids] for ids in encoded]
-        while pairs := count_pairs(words, pieces.values(), may_join):
-            left, right = min(pairs, key=lambda p: (-pairs[p], spell(p[0]), spell(p[1])))
-            yield left, right, pairs[left, right]
-            words = [joined(word, (left, right), left + right) for word in words]
-            edges[left + right] = edges[left][0], edges[right][1]
-            old.discard(left + right)
-
-    return rules.additions(used, joins(), add)

@@ -1,4 +1,4 @@
-"""Learning merges from counted words: sizes the arrays of `kernels.pairs` and runs the kernels."""
+"""The fast trainer: sizes the arrays of `kernels.pairs` for some words, and runs the kernels."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -151,13 +151,13 @@ class Merging:
             first = int(now[TOKENS])
             room = min(self._state.first_pair - 1 - first, most - done, _STEPS_AT_ONCE)
             rows = np.empty((room, len(Step._fields)), np.int64)
-            stop, room = self._merge(rows.ravel())
+            stop, needed = self._merge(rows.ravel())
             done += int(now[TOKENS]) - first
             yield list(map(Step, *rows[: now[TOKENS] - first].T.tolist()))
             if stop == learn.PAIRS_FULL:
-                self._make_room_for_pairs(room)
+                self._make_room_for_pairs(needed)
             elif stop == learn.POSITIONS_FULL:
-                self._relist(room)
+                self._relist(needed)
             elif stop == learn.QUEUE_EMPTY:
                 if now[FLOOR] <= self._lowest:
                     return
@@ -172,10 +172,12 @@ class Merging:
         return ((self._state, *span) for span in _spans(len(self._state.cells)))
 
     def _forget(self) -> None:
+        """Drop every pair, and leave bare tokens in the cells."""
         for part in self._passes():
             pairs.forget_pairs(*part)
         now = self._state.now
-        now[PAIRS], now[[SPARE, QUEUED, TOP]] = self._state.first_pair, 0
+        now[PAIRS] = self._state.first_pair
+        now[SPARE] = now[QUEUED] = now[TOP] = 0
 
     def _index(self) -> None:
         """Find, list and queue every pair that reaches the floor."""

@@ -62,15 +62,15 @@ def learn(
         return rules.additions(merging.used, merging.joins(advance), add)
 
 
-def _encoded(encoder: CompiledEncoder, pieces: Words, jobs: int) -> layout.Source:
+def _encoded(encoder: CompiledEncoder, pieces: Words, jobs: int) -> layout.EncodedPieces:
     encoded = encoder.encode_pieces(pieces.pieces(), jobs)
-    return layout.Source(encoded.ids, encoded.offsets, pieces.amounts())
+    return layout.EncodedPieces(encoded.ids, encoded.offsets, pieces.amounts())
 
 
-def _pairs_in(source: layout.Source) -> NDArray[np.int64]:
+def _pairs_in(encoded: layout.EncodedPieces) -> NDArray[np.int64]:
     """Each pair of adjacent ids within a piece, as `left << 32 | right`."""
-    ids, is_inside = source.ids.astype(np.int64), np.ones(len(source.ids) + 1, np.bool_)
-    is_inside[source.offsets] = False
+    ids, is_inside = encoded.ids.astype(np.int64), np.ones(len(encoded.ids) + 1, np.bool_)
+    is_inside[encoded.offsets] = False
     return np.unique((ids[:-1] << 32 | ids[1:])[is_inside[1:-1]])
 
 
@@ -87,10 +87,10 @@ class _Continued(compiled.Merging):
     """A run whose base symbols are the old tokens that the text uses."""
 
     def __init__(
-        self, rules: Rules, source: layout.Source, kept: NDArray[np.int64], add: int
+        self, rules: Rules, encoded: layout.EncodedPieces, kept: NDArray[np.int64], add: int
     ) -> None:
-        counts, uses = np.zeros((2, int(source.ids.max(initial=0)) + 1), np.int64)
-        layout.count_ids(source, counts, uses)
+        counts, uses = np.zeros((2, int(encoded.ids.max(initial=0)) + 1), np.int64)
+        layout.count_ids(encoded, counts, uses)
         self._ids, self._kept, self._allowed = np.flatnonzero(counts), kept, rules.allowed
         self._add = add
         #: How often the text has each old id.
@@ -99,11 +99,11 @@ class _Continued(compiled.Merging):
         symbols, sizes = _symbols(rules, self._ids, self._tokens), list(map(len, self._tokens))
 
         # A word has two tokens at least, and 8 bytes of filling at most. Unused pages are free.
-        room = 8 + int(uses[self._ids] @ np.diff(symbols.starts)) + 4 * len(source.ids)
+        room = 8 + int(uses[self._ids] @ np.diff(symbols.starts)) + 4 * len(encoded.ids)
         text, weights = np.empty(room, np.uint8), np.zeros(room // 8, np.int64)
         cells, unplaced = np.empty(room, np.int32), len(sizes)
         cells[:8] = unplaced
-        size = layout.lay_out(source, symbols, layout.Target(text, weights, cells), unplaced)
+        size = layout.lay_out(encoded, symbols, layout.Layout(text, weights, cells), unplaced)
         words.check_size(size)
 
         def place(boundary: int) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from audit.bpe.encode import reference
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.train.additions import as_piece
+from audit.bpe.train.additions import base_ids_of
 
 
 def _merged_without(bpe: BpeVocabulary, id: int) -> list[int]:
@@ -16,12 +16,7 @@ def _merged_without(bpe: BpeVocabulary, id: int) -> list[int]:
         merge = bpe.merges.get((left, right))
         return None if merge and merge[1] == id else merge
 
-    token = bpe.token(id)
-    if bpe.unseen_from is None:
-        symbols = [bpe.symbols[s] for byte in token if (s := bytes([byte])) in bpe.symbols]
-    else:
-        symbols = bpe.base_ids(as_piece(bpe, token).decode())
-    return bpe.spelled(reference.merge(symbols, rule))
+    return bpe.spelled(reference.merge(base_ids_of(bpe, bpe.token(id)), rule))
 
 
 def parts(bpe: BpeVocabulary) -> dict[int, Sequence[int]]:

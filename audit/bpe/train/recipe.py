@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import NamedTuple
 
-from audit.bpe.split import patterns
-from audit.bpe.split import splitter as split
+from audit.bpe.split import patterns, splitter
 from audit.bpe.train import ties
 from audit.core import limits
 from audit.core.display import plural
@@ -43,7 +42,10 @@ def _weight(name: object, weight: object) -> tuple[str, float]:
 
 @dataclass(frozen=True)
 class Recipe:
-    """The options of a training run. `audit.train` documents them."""
+    """The options of a training run. `audit.train` documents them.
+
+    They are checked by hand, as every load of a model would otherwise wait for pydantic.
+    """
 
     merges: int | None = None
     vocab_size: int | None = None
@@ -64,7 +66,7 @@ class Recipe:
     def __post_init__(self) -> None:
         choose("base", self.base, BASES)
         choose("tie rule", self.ties, ties.RULES)
-        split.compiled(self.pattern)
+        splitter.compiled(self.pattern)
         least = {"merges": 0, "vocab_size": 1, "min_frequency": 0, "max_token_length": 1, "seed": 0}
         for name, lowest in least.items():
             value = getattr(self, name)

@@ -1,14 +1,16 @@
-"""Textbook BPE training, slow and plain. The fast trainer is tested against it."""
+"""Textbook BPE training, slow and plain. The fast trainers are tested against it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
 from audit.bpe.encode.reference import symbols_of
+from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import splitter
 from audit.bpe.train import ties
+from audit.bpe.train.additions import Addition, Join, Rules, before_fallback
 from audit.bpe.train.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.bpe.train.ties import Candidate
 from audit.core.spelling import spell
@@ -112,3 +114,43 @@ def train_parity(
         if not run.merge_best(costliest, largest):
             languages.remove(costliest)
     return run.learned
+
+
+def train_continued(
+    bpe: BpeVocabulary,
+    pieces: Mapping[bytes, int],
+    add: int,
+    protected: Sequence[bytes] = (),
+    allowed: Callable[[bytes], bool] | None = None,
+) -> list[Addition]:
+    """Encode the pieces with `bpe`, and go on merging. The twin of `continued.learn`."""
+    rules, merger = Rules(bpe, allowed, b"".join(protected).decode()), before_fallback(bpe)
+    encoded = [merger.encode_piece(piece.decode()) for piece in pieces]
+    used: Counter[int] = Counter()
+    for ids, count in zip(encoded, pieces.values(), strict=True):
+        for id in ids:
+            used[id] += count
+    meeting = bpe if bpe.fallback and bpe.fallback.drops else merger
+    kept = {
+        (bpe.token(left), bpe.token(right))
+        for piece in protected
+        for left, right in pairwise(meeting.encode_piece(piece.decode()))
+    }
+    edges = {bpe.token(id): rules.edges(id) for id in used}
+    old = set(edges)
+
+    def may_join(left: bytes, right: bytes) -> bool:
+        if not edges[left][1] & edges[right][0] or (left, right) in kept:
+            return False
+        return allowed is None or not {left, right} <= old or allowed(left + right)
+
+    def joins() -> Iterator[Join]:
+        words = [[bpe.token(id) for id in ids] for ids in encoded]
+        while pairs := count_pairs(words, pieces.values(), may_join):
+            left, right = min(pairs, key=lambda p: (-pairs[p], spell(p[0]), spell(p[1])))
+            yield left, right, pairs[left, right]
+            words = [joined(word, (left, right), left + right) for word in words]
+            edges[left + right] = edges[left][0], edges[right][1]
+            old.discard(left + right)
+
+    return rules.additions(used, joins(), add)

@@ -11,6 +11,8 @@ from audit.core.progress import QUIET, Progress
 
 #: Weights count to six decimal places, and up to this.
 _WEIGHT_UNITS = 10**6
+#: All counts together stay far from `pairs.UNTRACKED`.
+_MOST_WEIGHTED_BYTES = 1 << 60
 
 
 def train(
@@ -41,13 +43,13 @@ def train_weighted(
     from audit.bpe.train.compiled import Learner
 
     _check_size(recipe)
-    factors, scale = _whole_weights(dict.fromkeys(texts, 1), weights)
+    factors, scale = _whole_weights(texts, weights)
     parts, total = [], 0
     with progress.stage("Counting words") as advance:
         for language, factor in factors.items():
             text, counts = words.of_texts(texts[language], recipe.pattern, jobs, advance)
             total += 8 * factor * int(counts.sum())
-            if total > words.MOST_CORPUS_BYTES:
+            if total > _MOST_WEIGHTED_BYTES:
                 raise AuditError(
                     "these weights are too far apart for so much text.\n"
                     "Give them fewer digits, or train on a sample."
@@ -62,18 +64,19 @@ def train_weighted(
 
 
 def _whole_weights(
-    defaults: Mapping[str, float], weights: Mapping[str, float]
+    languages: Iterable[str], weights: Mapping[str, float]
 ) -> tuple[dict[str, int], int]:
     """The weights above 0 as whole numbers, and the number that stands for a weight of 1."""
+    units = dict.fromkeys(languages, _WEIGHT_UNITS)
     for language, weight in weights.items():
-        choose("language", language, defaults)
+        choose("language", language, units)
         is_number = isinstance(weight, Real) and not isinstance(weight, bool)
         if not is_number or not (weight == 0 or 1 / _WEIGHT_UNITS <= weight <= _WEIGHT_UNITS):
             raise AuditError(
                 f"the weight of {language} is {weight!r}.\n"
                 "Give a number from 0.000001 to 1000000, or 0 to leave the language out."
             )
-    units = {name: round(float(w) * _WEIGHT_UNITS) for name, w in {**defaults, **weights}.items()}
+        units[language] = round(float(weight) * _WEIGHT_UNITS)
     if not any(units.values()):
         raise AuditError("no language has a weight above 0.\nGive one some weight.")
     common = math.gcd(_WEIGHT_UNITS, *units.values())
@@ -99,15 +102,16 @@ def train_parity(
         raise AuditError("there is no language to train on.\nGive the texts of each language.")
     with progress.stage("Counting words") as advance:
         steering = []
-        for language in texts if steer is not None else ():
-            own = (steer or {}).get(language, ())
-            steering.append(words.of_texts(own, recipe.pattern, jobs, advance))
-            if not steering[-1].weights.any():
-                raise AuditError(
-                    f"there is no steering text for {language}, so it would get no merge.\n"
-                    "Steer by the same text in every language, or leave this one out."
-                )
-        counted = (words.of_texts(own, recipe.pattern, jobs, advance) for own in texts.values())
+        if steer is not None:
+            for language in texts:
+                own = words.of_texts(steer.get(language, ()), recipe.pattern, jobs, advance)
+                if not own.weights.any():
+                    raise AuditError(
+                        f"there is no steering text for {language}, so it would get no merge.\n"
+                        "Steer by the same text in every language, or leave this one out."
+                    )
+                steering.append(own)
+        counted = (words.of_texts(part, recipe.pattern, jobs, advance) for part in texts.values())
         learner = ParityLearner(list(counted), steering, recipe)
     return learner.run(progress)
 

@@ -1,7 +1,6 @@
 """Counting the distinct words of a corpus, in the order in which they first occur."""
 
 import itertools
-import operator
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,13 +12,10 @@ from numpy.typing import NDArray
 from audit.bpe.kernels import table
 from audit.bpe.kernels.table import RECORDS, WORDS_USED
 from audit.bpe.split import scan
+from audit.core import limits
 from audit.core.errors import AuditError
 from audit.core.progress import Advance
 
-#: Positions are int32, and the trainer lists each one and adds to the lists as it goes.
-MOST_WORD_BYTES = 1 << 30
-#: All weights together stay far from `pairs.UNTRACKED`.
-MOST_CORPUS_BYTES = 1 << 60
 _ONE_EACH = np.empty(0, np.int64)
 
 
@@ -46,10 +42,11 @@ class Words(NamedTuple):
 
 
 def check_size(word_bytes: int) -> None:
-    if word_bytes > MOST_WORD_BYTES:
+    # Positions are int32, and the trainer lists each one and adds to the lists as it goes.
+    if word_bytes > limits.DISTINCT_WORD_BYTES:
         raise AuditError(
-            f"the distinct words of this corpus take over {MOST_WORD_BYTES >> 20:,} MiB, which "
-            "is the limit.\nTrain on a sample, or with a split that cuts shorter words."
+            f"the distinct words of this corpus take over {limits.DISTINCT_WORD_BYTES >> 20:,} "
+            "MiB, which is the limit.\nTrain on a sample, or with a split that cuts shorter words."
         )
 
 
@@ -60,6 +57,8 @@ def joined(parts: Sequence[Words]) -> Words:
 
 
 class _Counter:
+    """A `PieceTable` of counts, which grows as it fills."""
+
     def __init__(self) -> None:
         self._table = table.new_table(0, 0)
 
@@ -120,21 +119,9 @@ def of_texts(
 
 def of_counts(counts: Iterable[tuple[bytes, int]]) -> Words:
     """A word may come several times. Its counts add up, and it keeps its first place."""
-    counter, total, rest = _Counter(), 0, iter(counts)
+    counter, rest = _Counter(), iter(counts)
     while batch := list(itertools.islice(rest, 1 << 16)):
-        try:
-            words, amounts = [word for word, _ in batch], [operator.index(n) for _, n in batch]
-            b" ".join(words).decode()
-            if min(amounts) < 1:
-                raise ValueError(f"a count is {min(amounts)}")
-        except (TypeError, ValueError) as error:
-            raise AuditError(
-                f"these are not word counts: {error}.\n"
-                "Give pairs of a word in UTF-8 and a whole number of at least 1."
-            ) from None
-        total += sum((len(word) or 1) * n for word, n in zip(words, amounts, strict=True))
-        if total > MOST_CORPUS_BYTES:
-            raise AuditError("these counts stand for over an exbibyte of text.\nScale them down.")
+        words, amounts = zip(*batch, strict=True)
         pieces = scan.Pieces.of(words)
         counter.add(pieces, pieces.hashes(), np.array(amounts, np.int64))
     return counter.words()

@@ -12,7 +12,7 @@ import numpy as np
 from audit.bpe.encode.kernels import merge
 from audit.bpe.encode.kernels.merge import NOTHING, SHORT, Chain, Merges
 from audit.bpe.kernels import table
-from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import LANES, prefetch, store8
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import LOW_HALF, RECORDS, WORDS_USED, PieceTable
@@ -92,10 +92,11 @@ def _find_all(
     return stop, new
 
 
-@subroutine
+@inline
 def _encode_new(
     space: Workspace, merges: Merges, whole: PieceTable, block: Block, first: int, new: int
 ) -> None:
+    """Merge the new pieces of the round that starts at piece `first`, and cache their ids."""
     chain, records, free, short = space.chain, space.cache.records, 0, 0
     for index in range(new):
         prefetch(whole.records, whole.slots[block.hashes[space.new[index]] & whole.mask] & LOW_HALF)
@@ -129,6 +130,7 @@ def _encode_new(
 def _copy_out(
     space: Workspace, pieces: int, output: Output, written: int, texts: int
 ) -> tuple[int, int]:
+    """Write the round's ids. Returns how many ids and texts are written in all."""
     records = space.cache.records
     for index in range(pieces):
         record = space.records[index]

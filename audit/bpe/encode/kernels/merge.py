@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import LANES, WAYS, folded_product, least, pick, prefetch
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN, LOW_HALF
@@ -94,8 +94,8 @@ def _pair_at(chain: Chain, at: int) -> int:
 
 
 @inline
-def _rate(merges: Merges, chain: Chain, at: int) -> None:
-    """Look up the token at `at` and the next."""
+def _look_up(merges: Merges, chain: Chain, at: int) -> None:
+    """Record how the token at `at` merges with the next, if it does."""
     pair = _pair_at(chain, at)
     bucket = _home(merges, pair)
     merge = pick(merges.buckets, bucket, pair)
@@ -106,7 +106,7 @@ def _rate(merges: Merges, chain: Chain, at: int) -> None:
     chain.merged[at] = merge & LOW_HALF
 
 
-@subroutine
+@inline
 def link(merges: Merges, chain: Chain, start: int, end: int) -> int:
     """Make a piece of the symbols in `ids[start:end]`, and return where the next can start."""
     chain.ids[end], chain.after[end] = NOTHING, end
@@ -114,7 +114,7 @@ def link(merges: Merges, chain: Chain, start: int, end: int) -> int:
         chain.keys[end + lane] = 0
     for at in range(start, end):
         chain.before[at], chain.after[at], chain.keys[at] = at - 1, at + 1, at - start
-        _rate(merges, chain, at)
+        _look_up(merges, chain, at)
     chain.before[start] = end
     return (end | LANES - 1) + 1
 
@@ -129,7 +129,7 @@ def _join(chain: Chain, at: int) -> int:
     return int(chain.before[at])
 
 
-@subroutine
+@inline
 def merge_short(merges: Merges, chain: Chain, pieces: int) -> None:
     """Merge the first `pieces` of `active`, of up to `SHORT` symbols each."""
     while pieces:
@@ -149,12 +149,13 @@ def merge_short(merges: Merges, chain: Chain, pieces: int) -> None:
                 chain.active[merging] = piece
                 merging += 1
         for index in range(2 * merging):
-            _rate(merges, chain, chain.changed[index])
+            _look_up(merges, chain, chain.changed[index])
         pieces = merging
 
 
-@subroutine
+@inline
 def _push(chain: Chain, queued: int, at: int) -> int:
+    """Queue the pair at `at` if it merges. Returns the size of the heap."""
     if chain.keys[at] >= 0:
         return queued
     heap, entry, index = chain.heap, chain.keys[at] >> SHORT_BITS << 32 | at, queued
@@ -179,8 +180,9 @@ def _pop(heap: Array, remaining: int) -> int:
     return first
 
 
-@subroutine
+@inline
 def merge_long(merges: Merges, chain: Chain, start: int, end: int) -> None:
+    """Merge one piece of any length, with a heap."""
     queued = 0
     for at in range(start, end):
         queued = _push(chain, queued, at)
@@ -190,11 +192,11 @@ def merge_long(merges: Merges, chain: Chain, start: int, end: int) -> None:
         at = entry & LOW_HALF
         if chain.keys[at] >> SHORT_BITS == entry >> 32:
             for changed in (_join(chain, at), at):
-                _rate(merges, chain, changed)
+                _look_up(merges, chain, changed)
                 queued = _push(chain, queued, changed)
 
 
-@subroutine
+@inline
 def _merge_alone(merges: Merges, chain: Chain, size: int) -> int:
     """Merge the `size` symbols in `ids`. Returns how many tokens are then at the start of `ids`.
 

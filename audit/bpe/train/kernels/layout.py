@@ -19,7 +19,7 @@ class Symbols(NamedTuple):
     tails: Array
 
 
-class Source(NamedTuple):
+class EncodedPieces(NamedTuple):
     """Piece `i` is `ids[offsets[i]:offsets[i + 1]]`, and occurs `amounts[i]` times."""
 
     ids: Array
@@ -27,45 +27,45 @@ class Source(NamedTuple):
     amounts: Array
 
 
-class Target(NamedTuple):
+class Layout(NamedTuple):
     text: Array
     weights: Array
     cells: Array
 
 
 @kernel
-def count_ids(source: Source, counts: Array, uses: Array) -> None:
+def count_ids(encoded: EncodedPieces, counts: Array, uses: Array) -> None:
     """How often each id occurs in the corpus, and in its distinct pieces."""
-    pieces, source, counts, uses = len(source.amounts), raw(source), raw(counts), raw(uses)
+    pieces, encoded, counts, uses = len(encoded.amounts), raw(encoded), raw(counts), raw(uses)
     for piece in range(pieces):
-        for index in range(source.offsets[piece], source.offsets[piece + 1]):
-            counts[source.ids[index]] += source.amounts[piece]
-            uses[source.ids[index]] += 1
+        for index in range(encoded.offsets[piece], encoded.offsets[piece + 1]):
+            counts[encoded.ids[index]] += encoded.amounts[piece]
+            uses[encoded.ids[index]] += 1
 
 
 @kernel
-def lay_out(source: Source, symbols: Symbols, target: Target, boundary: int) -> int:
+def lay_out(encoded: EncodedPieces, symbols: Symbols, layout: Layout, boundary: int) -> int:
     """Write the words of two tokens or more, from position 8 on. Returns where they end."""
-    pieces, source, symbols, target = len(source.amounts), raw(source), raw(symbols), raw(target)
+    pieces, encoded, symbols, layout = len(encoded.amounts), raw(encoded), raw(symbols), raw(layout)
     at = 8
     for piece in range(pieces):
-        start, last = at, source.offsets[piece + 1] - 1
-        for index in range(source.offsets[piece], last + 1):
-            symbol = symbols.of_id[source.ids[index]]
-            head = symbols.heads[symbols.of_id[source.ids[index + 1]]] if index < last else 0
+        start, last = at, encoded.offsets[piece + 1] - 1
+        for index in range(encoded.offsets[piece], last + 1):
+            symbol = symbols.of_id[encoded.ids[index]]
+            head = symbols.heads[symbols.of_id[encoded.ids[index + 1]]] if index < last else 0
             goes_on = symbols.tails[symbol] & head
             if at == start and not goes_on:
                 continue
             first = at
             for byte in range(symbols.starts[symbol], symbols.starts[symbol + 1]):
-                target.text[at], target.cells[at] = symbols.spelled[byte], ~first
+                layout.text[at], layout.cells[at] = symbols.spelled[byte], ~first
                 at += 1
-            target.cells[first] = symbol
+            layout.cells[first] = symbol
             if not goes_on:
                 for filling in range(at, (at | 7) + 1):
-                    target.cells[filling] = boundary
+                    layout.cells[filling] = boundary
                 at = (at | 7) + 1
                 for word in range(start >> 3, at >> 3):
-                    target.weights[word] = source.amounts[piece]
+                    layout.weights[word] = encoded.amounts[piece]
                 start = at
     return at

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import prefetch
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.train.kernels import queue
@@ -58,7 +58,7 @@ def _fetch_neighbours(state: State, at: int, left_size: int, size: int) -> None:
     prefetch(pairs.left, cells[at + size])
 
 
-@subroutine
+@inline
 def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int, int]:
     """Put `token` wherever `pair` is.
 
@@ -115,7 +115,7 @@ def _gain(state: State, scratch: Scratch, logged: int, pair: int, at: int, weigh
     return logged + (pair >= state.first_pair)
 
 
-@subroutine
+@inline
 def settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
     """Give each new pair its list of positions and queue it, or else stop tracking it."""
     pairs, now = state.pairs, state.now
@@ -172,7 +172,7 @@ def learn(state: State, scratch: Scratch, steps: Array, budget: int) -> tuple[in
     state, scratch, steps = raw(state), raw(scratch), raw(steps)
     pairs, now = state.pairs, state.now
     for step in range(0, steps_size, 4):
-        pair = queue.best(state)
+        pair = queue.best_pair(state)
         if pair < 0:
             return QUEUE_EMPTY, 0
         token, occurrences = now[TOKENS], pairs.last[pair] - pairs.first[pair]

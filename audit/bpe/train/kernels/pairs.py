@@ -23,7 +23,8 @@ UNTRACKED = -(1 << 62)
 # How far ahead a pass fetches from memory, and from how many pairs or slots on that pays.
 _AHEAD, _MANY = 96, 1 << 17
 
-# What `State.now` holds.
+# What `State.now` holds: how many tokens, pair numbers, spare numbers, listed positions and queued
+# pairs there are; the highest count, and how many pairs have it; the lowest count that is tracked.
 TOKENS, PAIRS, SPARE, LISTED, QUEUED, TOP, AT_TOP, FLOOR = range(8)
 
 
@@ -63,14 +64,15 @@ class State(NamedTuple):
     tokens: Tokens
     #: Pair numbers that can be used again.
     spare: Array
-    #: The queue of pairs: see `queue`.
-    heap: Array
+    #: The counters that are listed above.
     now: Array
     first_pair: int
     #: The longest token allowed, in base symbols.
     longest: int
     rule: int
     seed: int
+    #: The queue of pairs: see `queue`. It comes last, as `parity` swaps it.
+    heap: Array
 
 
 @inline

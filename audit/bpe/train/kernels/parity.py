@@ -41,21 +41,7 @@ def _enter(state: State, groups: Groups, group: int) -> State:
     now = state.now
     now[QUEUED], now[TOP] = groups.queued[group], groups.top[group]
     now[AT_TOP] = groups.at_top[group]
-    return State(
-        state.text,
-        state.weights,
-        state.cells,
-        state.positions,
-        state.pairs,
-        state.tokens,
-        state.spare,
-        tail(state.heap, queue.ENTRY * groups.heap_start[group]),
-        now,
-        state.first_pair,
-        state.longest,
-        state.rule,
-        state.seed,
-    )
+    return State(*state[:-1], tail(state.heap, queue.ENTRY * groups.heap_start[group]))
 
 
 @inline
@@ -119,7 +105,7 @@ def learn_in_turns(
         if language < 0:
             return QUEUE_EMPTY, 0
         own = _enter(state, groups, language)
-        best = queue.best(own)
+        best = queue.best_pair(own)
         _leave(state, groups, language)
         if best < 0 or pairs.counts[best] < lowest:
             groups.steering[language] = -1

@@ -1,10 +1,10 @@
-"""The trainer's queue of pairs: the most frequent first, and among those as `ties.RULES` says.
+"""Choosing the next merge: the most frequent pair, and among those as `ties.RULES` says.
 
-It is a binary heap of entries of three words: count, tie key and pair. An entry goes stale when
-its pair loses an occurrence. That only ever moves a pair back, so it is re-keyed when it surfaces.
+The queue is a binary heap of entries of three words: count, tie key and pair. An entry goes stale
+when its pair loses an occurrence. That only moves a pair back, so it is re-keyed when it surfaces.
 """
 
-from audit.bpe.kernels.jit import Array, inline, kernel, subroutine
+from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import load8, signed, wrapping_add, wrapping_multiply
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.train.kernels.pairs import FLOOR, PAIRS, QUEUED, State
@@ -35,7 +35,7 @@ def _direction(state: State) -> int:
     return 1 if state.rule == FIRST_STRING_FIRST else -1
 
 
-@subroutine
+@inline
 def _tie_key(state: State, pair: int) -> int:
     """The rule's sort key, or as much of it as fits one word."""
     pairs, tokens = state.pairs, state.tokens
@@ -58,7 +58,7 @@ def _tie_key(state: State, pair: int) -> int:
     return _direction(state) * _prefix(state.text, at, tokens.size[left], 7)
 
 
-@subroutine
+@inline
 def _compare(text: Array, a: int, a_size: int, b: int, b_size: int) -> int:
     """Negative, zero or positive, as one string of `text` sorts against another."""
     shared, index = min(a_size, b_size), 0
@@ -71,8 +71,9 @@ def _compare(text: Array, a: int, a_size: int, b: int, b_size: int) -> int:
     return -1 if text[a + index] < text[b + index] else 1
 
 
-@subroutine
+@inline
 def _wins_by_text(state: State, a: int, b: int) -> bool:
+    """Settle a tie between two pairs whose keys hold too little of their text."""
     pairs, size = state.pairs, state.tokens.size
     a_at, a_left, a_right = pairs.spelled_at[a], size[pairs.left[a]], size[pairs.right[a]]
     b_at, b_left, b_right = pairs.spelled_at[b], size[pairs.left[b]], size[pairs.right[b]]
@@ -102,7 +103,7 @@ def _swap(heap: Array, a: int, b: int) -> None:
         heap[a + word], heap[b + word] = heap[b + word], heap[a + word]
 
 
-@subroutine
+@inline
 def push(state: State, pair: int) -> None:
     heap, index = state.heap, state.now[QUEUED]
     state.now[QUEUED] += 1
@@ -113,7 +114,7 @@ def push(state: State, pair: int) -> None:
         index = index - 1 >> 1
 
 
-@subroutine
+@inline
 def pop(state: State) -> None:
     state.now[QUEUED] -= 1
     size, index = state.now[QUEUED], 0
@@ -129,7 +130,7 @@ def pop(state: State) -> None:
 
 
 @inline
-def best(state: State) -> int:
+def best_pair(state: State) -> int:
     """The pair to merge next, which stays queued; or -1 if none is left above the floor."""
     while state.now[QUEUED]:
         pair: int = state.heap[2]
