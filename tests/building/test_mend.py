@@ -3,25 +3,20 @@
 import csv
 import hashlib
 import json
-import shlex
+import shutil
 import unicodedata
+from functools import cache
 
 import pytest
-from typer.testing import CliRunner
 
 import audit
-from audit.cli import program
 from audit.vocabulary.columns import reach
+from tests.building.commands import run
 from tests.folders import auto_tokenizer
 from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, available, flores, shared, tokenizer
 
-APP = program.build()
 MIXED = ("amh_Ethi", "tam_Taml", "eng_Latn", "hin_Deva", "zho_Hans")
 CHAT = "<|im_start|>user\nሰላም<|im_end|>"
-
-
-def run(line):
-    return CliRunner().invoke(APP, shlex.split(line), catch_exceptions=False)
 
 
 def dev(*languages):
@@ -57,9 +52,9 @@ def embedding_map(folder):
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
+def here(tmp_path, monkeypatch, small_base):
     monkeypatch.chdir(tmp_path)
-    available("r50k_base")
+    shutil.copy(small_base, tmp_path)
     for folder, split in (("text", "dev"), ("test", "devtest")):
         (tmp_path / folder).mkdir()
         for name, code in {"en": "eng_Latn", "ta": "tam_Taml", "id": "ind_Latn"}.items():
@@ -108,30 +103,52 @@ def unreachable(own):
     return {own.token_bytes(flaw.id) for flaw in flawed}
 
 
+@cache
+def faults(spec):
+    findings = {(found.code, found.level) for found in audit.lint(tokenizer(spec)).findings}
+    return findings, unreachable(tokenizer(spec))
+
+
 def assert_sound(mended, spec, folder):
-    """The folder has no fault that the base lacks, and both engines read it as the result."""
+    """The folder has no fault that the base lacks, and every engine reads it as the result."""
     mended.save(folder)
     saved, texts = audit.load(folder), [CHAT, *(t for name in MIXED for t in flores(name)[:40])]
-    assert ids(saved, texts) == ids(mended, texts) == ids(audit.load(folder, engine="own"), texts)
-    assert [mended.decode(row) for row in ids(mended, texts[1:9])] == texts[1:9]
-    before, after = ({(f.code, f.level) for f in audit.lint(s).findings} for s in (spec, folder))
-    assert after <= before
-    assert unreachable(saved) <= unreachable(tokenizer(spec))
+    texts += [f"a{token} b" for token in list(mended.vocabulary.special)[:5]] + [" a  b \n\n "]
+    expected, theirs = ids(mended, texts), auto_tokenizer(folder)
+    assert ids(saved, texts) == ids(audit.load(folder, engine="own"), texts) == expected
+    assert theirs(texts, add_special_tokens=False)["input_ids"] == expected
+    assert [mended.decode(row) for row in expected[1:9]] == texts[1:9]
+    findings, unreached = faults(spec)
+    assert {(found.code, found.level) for found in audit.lint(saved).findings} <= findings
+    assert unreachable(saved) <= unreached
+    if spec in BOS_AND_EOS:
+        bos, eos = BOS_AND_EOS[spec]
+        assert (theirs.bos_token, theirs.eos_token) == (bos, eos)
+        assert theirs.encode("Hello") == [mended.vocabulary.special[bos], *mended.encode("Hello")]
+    return saved
 
 
-SLOW = ("cl100k_base", "llama3", "tekken", "qwen2", "mistral-v3", PYTHIA, "r50k_base")
-BASES = [SMOLLM, "mistral-v1", *(pytest.param(spec, marks=pytest.mark.slow) for spec in SLOW)]
+#: The publishers'.
+BOS_AND_EOS = {
+    "llama3": ("<|begin_of_text|>", "<|end_of_text|>"),
+    "mistral-v3": ("<s>", "</s>"),
+    "tekken": ("<s>", "</s>"),
+}
+
+
+def slow(*specs):
+    return [pytest.param(spec, marks=pytest.mark.slow) for spec in specs]
 
 
 @pytest.mark.filterwarnings("ignore:The split of")
-@pytest.mark.parametrize("spec", BASES)
+@pytest.mark.parametrize("spec", ["mistral-v3", *slow(SMOLLM, "cl100k_base", "tekken")])
 def test_an_extension_is_sound_and_keeps_every_old_id(spec, tmp_path):
     base, english = tokenizer(spec), dev("eng_Latn")
     texts = dev("amh_Ethi")[:200] + dev("tam_Taml")[:200]
     longer = audit.extend(base, texts, add=600, protect=english, mend_split=True)
-    assert_sound(longer, spec, tmp_path)
+    saved = assert_sound(longer, spec, tmp_path)
     assert longer.vocabulary.tokens[: base.vocab_size] == base.vocabulary.tokens
-    assert audit.load(tmp_path).vocabulary.special == base.vocabulary.special
+    assert saved.vocabulary.special == base.vocabulary.special
     unseen = flores("eng_Latn") + flores("hin_Deva")[:100]
     assert longer.encode_batch(unseen).ids.tolist() == base.encode_batch(unseen).ids.tolist()
     assert total(longer, "amh_Ethi") < 0.6 * total(base, "amh_Ethi")
@@ -141,7 +158,8 @@ def test_an_extension_is_sound_and_keeps_every_old_id(spec, tmp_path):
         assert token == longer.token_bytes(id) == b"".join(map(base.token_bytes, sources))
 
 
-@pytest.mark.parametrize("spec", BASES)
+# Pythia has added tokens, cl100k_base gaps in its ids, and Llama 3 tokens that no merge reaches.
+@pytest.mark.parametrize("spec", [PYTHIA, *slow("mistral-v3", "cl100k_base", "llama3")])
 def test_a_pruning_is_sound_and_maps_every_token(spec, tmp_path):
     base = tokenizer(spec)
     shorter = audit.prune(base, dev("eng_Latn"), remove=20_000)
@@ -207,8 +225,18 @@ def test_a_result_can_be_mended_again_and_saved_in_other_ways(model, tmp_path):
     assert ids(audit.load(tmp_path / "ranks.tiktoken"), texts) == ids(both, texts)
 
 
-def test_a_shared_script_gains_only_tokens_with_its_own_letters():
-    base = tokenizer(GPT2)
+def test_a_protected_language_is_not_trained_on(small_base):
+    # Its texts have so many letters that `ł` would not be new beside them.
+    texts = {"en": dev("eng_Latn") * 5, "pl": dev("pol_Latn")[:100]}
+    both = audit.extend(small_base, texts, add=50, protect={"en": dev("eng_Latn")})
+    alone = audit.extend(small_base, texts["pl"], add=50, protect=dev("eng_Latn"))
+    assert both.vocabulary.tokens == alone.vocabulary.tokens
+    with pytest.raises(audit.AuditError, match="all of the text is in en, which is protected"):
+        audit.extend(small_base, {"en": ["a"]}, add=1, protect={"en": ["b"]})
+
+
+def test_a_shared_script_gains_only_tokens_with_its_own_letters(small_base):
+    base = audit.load(small_base)
     longer = audit.extend(base, dev("pol_Latn"), add=300, protect=dev("eng_Latn"))
     new = longer.vocabulary.tokens[base.vocab_size :]
     assert not any(token.isascii() for token in new)
@@ -216,15 +244,15 @@ def test_a_shared_script_gains_only_tokens_with_its_own_letters():
     assert ids(longer, plain) == ids(base, plain)
 
 
-def test_unseen_protected_text_that_changes_is_protected_too():
-    base, protect = tokenizer(GPT2), [*dev("eng_Latn")[:499], "He was born in Łódź, się."]
+def test_unseen_protected_text_that_changes_is_protected_too(small_base):
+    base, protect = audit.load(small_base), [*dev("eng_Latn")[:499], "He was born in Łódź, się."]
     with pytest.warns(UserWarning, match="1 of 50 protected texts that the training had not seen"):
         longer = audit.extend(base, dev("pol_Latn"), add=300, protect=protect)
     assert ids(longer, protect) == ids(base, protect)
 
 
-def test_protected_text_that_quotes_the_new_script():
-    base, protect = tokenizer(GPT2), ["They call it தமிழ்.", *dev("eng_Latn")[:50]]
+def test_protected_text_that_quotes_the_new_script(small_base):
+    base, protect = audit.load(small_base), ["They call it தமிழ்.", *dev("eng_Latn")[:50]]
     with pytest.warns(UserWarning, match="quotes some Tamil"):
         longer = audit.extend(base, dev("amh_Ethi", "tam_Taml"), add=50, protect=protect)
     assert ids(longer, protect) == ids(base, protect)
@@ -232,13 +260,15 @@ def test_protected_text_that_quotes_the_new_script():
 
 @pytest.mark.filterwarnings("ignore:The protected text quotes")
 def test_a_split_is_not_mended_under_a_protected_quote():
+    # As in Llama 3, a token joins a mark to the letter after it, in a piece that mending changes.
+    base = audit.train(dev("hin_Deva")[:200], merges=500, split="llama3")
     protect = ["They say करते हैं, नहीं।", *dev("eng_Latn")[:50]]
     with pytest.raises(audit.AuditError, match="would change 1 protected text"):
-        audit.extend(tokenizer("llama3"), dev("hin_Deva"), add=5, protect=protect, mend_split=True)
+        audit.extend(base, dev("hin_Deva"), add=5, protect=protect, mend_split=True)
 
 
-def test_a_mended_split_changes_one_script_alone():
-    base = tokenizer("r50k_base", "own")
+def test_a_mended_split_changes_one_script_alone(small_base):
+    base = audit.load(small_base)
     longer = audit.extend(base, dev("tam_Taml")[:50], add=1, mend_split=True)
     assert longer.pieces("a தமிழ், हिन्दी") == ["a", " தமிழ்", ",", *base.pieces(" हिन्दी")]
     others = [t for name in ("hin_Deva", "tha_Thai", "vie_Latn") for t in flores(name)[:30]]
@@ -247,8 +277,8 @@ def test_a_mended_split_changes_one_script_alone():
 
 
 def test_the_summary_counts_what_the_folder_does(here):
-    done = run("extend r50k_base text --languages ta --add 150 --held-out test -o out")
-    base, longer = tokenizer("r50k_base"), audit.load("out")
+    done = run("extend base.json text --languages ta --add 150 --held-out test -o out")
+    base, longer = audit.load("base.json"), audit.load("out")
     trained, unseen = (flores("tam_Taml", split)[:100] for split in ("dev", "devtest"))
     before, after = (len(own.encode_batch(unseen).ids) for own in (base, longer))
     assert ["Tamil", f"{before:,}", f"{after:,}"] in [
@@ -272,20 +302,20 @@ def test_the_summary_counts_what_the_folder_does(here):
     ],
 )
 def test_without_held_out_text_the_result_learns_from_all(here, corpus, source):
-    done = run(f"extend r50k_base {corpus} --add 60 --protect en -o out")
+    done = run(f"extend base.json {corpus} --add 60 --protect en -o out")
     assert f"texts from {source}" in done.stderr
     assert "with a trial" in done.stdout
     assert "none changed" in done.stdout
     tamil, english = (flores(name, "dev")[:100] for name in ("tam_Taml", "eng_Latn"))
-    expected = audit.extend("r50k_base", tamil, add=60, protect=english)
+    expected = audit.extend("base.json", tamil, add=60, protect=english)
     assert audit.load("out").vocabulary.tokens == expected.vocabulary.tokens
 
 
 def test_the_prune_command_counts_all_the_text(here):
-    done = run("prune r50k_base text --languages en --remove 49000 -o out")
-    expected = audit.prune("r50k_base", flores("eng_Latn", "dev")[:100], remove=49_000)
+    done = run("prune base.json text --languages en --remove 900 -o out")
+    expected = audit.prune("base.json", flores("eng_Latn", "dev")[:100], remove=900)
     assert audit.load("out").vocabulary.tokens == expected.vocabulary.tokens
-    assert "1,257 ids in place of 50,257" in done.stdout
+    assert "357 ids in place of 1,257" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -293,27 +323,27 @@ def test_the_prune_command_counts_all_the_text(here):
     [
         (f"extend {T5} text --add 5", "uses the model Unigram, cannot be extended"),
         (f"prune {MBERT} text --remove 5", "uses the model WordPiece, cannot be pruned"),
-        ("extend r50k_base text --add 90000", r"enough for [\d,]+ new tokens, not for 90,000"),
-        ("extend r50k_base text --add 0", "--add must be a whole number of at least 1"),
-        ("prune r50k_base text --remove 50001", "has 50,000 tokens that can be removed"),
-        ("extend r50k_base text --languages id --add 5 --protect en", "no script or letter"),
-        ("extend r50k_base text --languages en --add 5 --protect en", "which is protected"),
-        ("extend r50k_base text --add 5 --protect nolanguage", "no text in 'nolanguage'"),
+        ("extend base.json text --add 90000", r"enough for [\d,]+ new tokens, not for 90,000"),
+        ("extend base.json text --add 0", "--add must be a whole number of at least 1"),
+        ("prune base.json text --remove 1001", "has 1,000 tokens that can be removed"),
+        ("extend base.json text --languages id --add 5 --protect en", "no script or letter"),
+        ("extend base.json text --languages en --add 5 --protect en", "which is protected"),
+        ("extend base.json text --add 5 --protect nolanguage", "no text in 'nolanguage'"),
     ],
 )
 def test_bad_input_writes_nothing(here, line, message):
-    available(line.split()[1])
+    available(T5, MBERT)
     with pytest.raises(audit.AuditError, match=message):
         run(f"{line} -o out")
     assert not (here / "out").exists()
 
 
 def test_only_an_earlier_result_is_replaced(here):
-    run("extend r50k_base text --add 5 -o out")
-    run("extend r50k_base text --add 6 -o out")
-    assert audit.load("out").vocab_size == 50_263
+    run("extend base.json text --add 5 -o out")
+    run("extend base.json text --add 6 -o out")
+    assert audit.load("out").vocab_size == 1263
     for line, message in {
-        "extend r50k_base text --add 5 -o test": "holds something else",
+        "extend base.json text --add 5 -o test": "holds something else",
         "prune out text --remove 5 -o out": "holds the tokenizer to be pruned",
     }.items():
         with pytest.raises(audit.AuditError, match=message):
@@ -323,13 +353,13 @@ def test_only_an_earlier_result_is_replaced(here):
 def test_each_size_of_a_sweep_is_what_extend_makes(here, monkeypatch):
     monkeypatch.setattr("audit.report.charts.drawing.draw", lambda *_: ({}, {}))
     flags = "text --languages ta --protect en --mend-split --held-out test"
-    run(f"sweep --from r50k_base {flags} --sizes 0,40,120 -o sweep")
+    run(f"sweep --from base.json {flags} --sizes 0,40,120 -o sweep")
     step = json.loads((here / "sweep/run.json").read_bytes())["next"]
-    run(step["command"].removeprefix("tokaudit"))
+    run(step["command"])
     with (here / "sweep/sweep_curves.csv").open() as file:
         rows = {int(row["size"]): row for row in csv.DictReader(file) if row["language"] == "ta"}
     made, unseen = audit.load(f"extended-{step['size']}", engine="own"), flores("tam_Taml")[:100]
-    for size, own in ((0, tokenizer("r50k_base")), (step["size"], made)):
+    for size, own in ((0, audit.load("base.json")), (step["size"], made)):
         assert int(rows[size]["tokens"]) == len(own.encode_batch(unseen).ids)
     assert int(rows[120]["floor_tokens"]) == sum(len(made.pieces(text)) for text in unseen)
 

@@ -2,25 +2,19 @@
 
 import json
 import shlex
+import shutil
 from collections import Counter
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import audit
 from audit.building import sweep_tables
-from audit.cli import program
 from audit.report.charts import drawing
+from tests.building.commands import run
 from tests.support import flores
 
 LANGUAGES = {"en": "eng_Latn", "pl": "pol_Latn", "ta": "tam_Taml"}
-APP = program.build()
-
-
-def run(line):
-    """In this process, for speed. An `AuditError` is raised."""
-    return CliRunner().invoke(APP, shlex.split(line)[1:], catch_exceptions=False)
 
 
 def held_out(name):
@@ -32,8 +26,9 @@ def count(model, name):
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
+def here(tmp_path, monkeypatch, small_base):
     monkeypatch.chdir(tmp_path)
+    shutil.copy(small_base, tmp_path)
     for folder in ("text", "test", "my src"):
         (tmp_path / folder).mkdir()
     for name, code in LANGUAGES.items():
@@ -154,7 +149,7 @@ def test_overlap_is_taken_out_of_the_held_out_text(here, charts):
     "flags",
     [
         "--held-out text",
-        "--held-out text --languages pl --from r50k_base",
+        "--held-out text --languages pl --from base.json",
         "--held-out test --balance parity --steer test",
     ],
 )
@@ -163,12 +158,12 @@ def test_a_sweep_with_no_unseen_text_is_refused(here, flags):
         run(f"tokaudit sweep -c text {flags} --sizes 300 -o out")
 
 
-@pytest.mark.parametrize("command", ["extend r50k_base --add 20", "prune r50k_base --remove 20"])
+@pytest.mark.parametrize("command", ["extend base.json --add 20", "prune base.json --remove 20"])
 def test_a_mended_tokenizer_is_measured_on_unseen_text_alone(here, command):
     seen = flores("pol_Latn", "dev")[:150]
     (here / "pl.txt").write_text("\n".join([*seen[:40], *held_out("pl")]), "utf-8")
     done = run(f"tokaudit {command} -c text/pl.txt --held-out pl.txt -o out")
-    for spec in ("r50k_base", "out"):
+    for spec in ("base.json", "out"):
         assert f" {count(audit.load(spec), 'pl'):,} " in done.stdout
     done = run(f"tokaudit {command} -c text/pl.txt --held-out text/pl.txt -o again")
     assert "Nothing was measured" in done.stdout

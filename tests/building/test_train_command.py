@@ -1,23 +1,16 @@
 """`tokaudit train` on several languages: its weights, its warnings and its folder."""
 
 import json
-import shlex
 
 import pytest
 import tokenizers
-from typer.testing import CliRunner
 
 import audit
-from audit.cli import program
+from tests.building.commands import run
 from tests.support import DATA, flores
 
-APP = program.build()
 CODES = {"en": "eng_Latn", "pl": "pol_Latn"}
 TURNS = "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}"
-
-
-def run(line):
-    return CliRunner().invoke(APP, shlex.split(line), catch_exceptions=False)
 
 
 def texts(split="dev"):

@@ -8,7 +8,17 @@ import audit
 from audit.building import mending
 from audit.building.editable import Mended
 from tests.folders import auto_tokenizer, decoder, make
-from tests.support import DATA, GPT2, PYTHIA, ROOT, SMOLLM, flores, shared, tokaudit, tokenizer
+from tests.support import (
+    DATA,
+    GPT2,
+    ROOT,
+    SMOLLM,
+    available,
+    flores,
+    shared,
+    tokaudit,
+    tokenizer,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -24,19 +34,6 @@ def extended(spec):
 
 def pruned(spec):
     return audit.prune(tokenizer(spec), flores("eng_Latn", "dev"), remove=10_000)
-
-
-@pytest.mark.filterwarnings("ignore:The split of")
-@pytest.mark.parametrize("mend", [extended, pruned])
-@pytest.mark.parametrize("spec", [GPT2, PYTHIA, "cl100k_base", "tekken", "qwen2", "mistral-v3"])
-def test_transformers_gives_our_ids(tmp_path, spec, mend):
-    (ours := mend(spec)).save(tmp_path, "transformers")
-    languages = ("amh_Ethi", "tam_Taml", "eng_Latn", "hin_Deva")
-    texts = [line for language in languages for line in flores(language)[:50]]
-    texts += [f"a{token} b" for token in list(ours.vocabulary.special)[:5]] + [" a  b \n\n "]
-    theirs = auto_tokenizer(tmp_path)
-    expected = [ours.encode(text, allowed_special="all") for text in texts]
-    assert theirs(texts, add_special_tokens=False)["input_ids"] == expected
 
 
 @pytest.mark.parametrize(
@@ -81,41 +78,34 @@ def test_a_trained_folder_gives_exactly_one_bos(tmp_path, template):
         assert (ids[0], ids.count(bos)) == (bos, 1)
 
 
-@pytest.mark.filterwarnings("ignore:The split of")
-@pytest.mark.parametrize("alone", [False, True], ids=["by name", "from a lone file"])
-def test_a_mended_split_holds_beside_a_qwen_config(tmp_path, alone):
-    base, folder, hindi = "qwen2", tmp_path / "mended", flores("hin_Deva")
-    if alone:
-        tokenizer("qwen2").save(base := tmp_path / "tokenizer.json")
+def assert_read_beside(folder, model_type, texts, tokens, trusts=False):
+    make(folder, config={"model_type": model_type})
+    theirs = auto_tokenizer(folder, trust_remote_code=trusts)
+    assert sum(map(len, theirs(texts)["input_ids"])) == tokens
+    return theirs
+
+
+def test_qwens_mended_split_holds_beside_its_config(tmp_path):
+    hindi = flores("hin_Deva")
     dev, test = (shared(f"data/flores200_dataset/{s}/hin_Deva.{s}") for s in ("dev", "devtest"))
     flags = ("-c", dev, "--held-out", test, "--add", 2000, "--mend-split")
-    done = tokaudit("extend", base, *flags, "-o", folder)
+    done = tokaudit("extend", *available("qwen2"), *flags, "-o", tmp_path)
     assert done.returncode == 0, done.stderr
-    reported = len(audit.load(folder / "tokenizer.json").encode_batch(hindi).ids)
+    reported = len(audit.load(tmp_path / "tokenizer.json").encode_batch(hindi).ids)
     assert f"{reported:,}" in done.stdout
+    theirs = assert_read_beside(tmp_path, "qwen2", hindi, reported)
+    assert (theirs.bos_token_id, theirs.eos_token_id) == (None, 151643)
+
+
+def test_a_lone_files_mended_split_holds_beside_any_qwen_config(tmp_path, small_base):
+    audit.load(small_base).save(base := tmp_path / "tokenizer.json")
+    hindi, folder = flores("hin_Deva")[:100], tmp_path / "mended"
+    (ours := audit.extend(base, hindi, add=200, mend_split=True)).save(folder)
+    tokens = len(ours.encode_batch(hindi).ids)
     for model_type in ("qwen2", "qwen3_5", "qwen3"):
-        make(folder, config={"model_type": model_type})
         for trusts in (False, True):
-            theirs = auto_tokenizer(folder, trust_remote_code=trusts)
-            assert sum(map(len, theirs(hindi)["input_ids"])) == reported
-        assert len(audit.load(folder).encode_batch(hindi).ids) == reported
-
-
-@pytest.mark.parametrize(
-    ("spec", "bos", "eos"),
-    [
-        ("llama3", 128000, 128001),
-        ("mistral-v3", 1, 2),
-        ("tekken", 1, 2),
-        ("qwen2", None, 151643),
-    ],
-)
-def test_a_folder_has_the_publishers_bos_and_eos(tmp_path, spec, bos, eos):
-    (ours := audit.extend(tokenizer(spec), flores("amh_Ethi")[:20], add=10)).save(tmp_path)
-    theirs = auto_tokenizer(tmp_path)
-    assert (theirs.bos_token_id, theirs.eos_token_id) == (bos, eos)
-    assert theirs.encode("Hello") == [*filter(None, [bos]), *ours.encode("Hello")]
-    assert audit.lint(tmp_path).passed
+            assert_read_beside(folder, model_type, hindi, tokens, trusts)
+        assert len(audit.load(folder).encode_batch(hindi).ids) == tokens
 
 
 def test_protected_text_keeps_the_ids_that_transformers_gives_it(tmp_path):

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+import audit
 from tests.engine.runs import fresh_cache
-from tests.support import available
+from tests.support import DATA
 
 SYLLABLES = {
     "eng": ["the", "ing", "cat", "on", "42", "Re", "s"],
@@ -33,5 +34,9 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def specs():
-    return available("r50k_base", "mistral-v1")
+def specs(corpus, tmp_path_factory):
+    """Two small tokenizers: a rank file, which our encoder runs, and a `tokenizer.json`."""
+    ranks = tmp_path_factory.mktemp("specs") / "small.tiktoken"
+    lines = (corpus / "eng.txt").read_text("utf-8").splitlines()
+    audit.train([*lines, *["one two"] * 1000], merges=100, split="gpt2").save(ranks)
+    return [str(ranks), str(DATA / "broken" / "sound.json")]

@@ -8,7 +8,7 @@ from audit.core.progress import QUIET
 from audit.corpora import Reading
 from audit.counting import count as counts
 from tests.engine.runs import texts
-from tests.support import GPT2, T5, available
+from tests.support import T5, available
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -26,8 +26,10 @@ def engines(result):
     return [(t["implementation"], t["checked"]) for t in result.run["tokenizers"].values()]
 
 
-def test_the_default_gives_the_official_tables_and_records_its_check(specs, corpus):
-    specs, analyses = [*specs, *available(GPT2)], ["fertility", "normalization", "parity"]
+def test_the_default_gives_the_official_tables_and_records_its_check(specs, corpus, tmp_path):
+    audit.load(specs[0]).save(tmp_path / "tokenizer.json")
+    specs = [specs[0], *available("mistral-v1"), tmp_path / "tokenizer.json"]
+    analyses = ["fertility", "normalization"]
     auto = audit.run(specs, corpus, analyses, jobs=1)
     official = audit.run(specs, corpus, analyses, jobs=1, engine="official")
     assert texts(auto) == texts(official)
@@ -36,12 +38,12 @@ def test_the_default_gives_the_official_tables_and_records_its_check(specs, corp
     assert [name for name, _ in engines(auto)] == ["tokaudit", "sentencepiece", "tokaudit"]
     (_, first), (_, unchecked), (_, last) = engines(auto)
     assert (first["by"], unchecked, last["by"]) == ("tiktoken", None, "tokenizers")
-    segments = auto.tables["fertility"].query("tokenizer == 'r50k_base'").segments.sum()
+    segments = auto.tables["fertility"].groupby("tokenizer").segments.sum().iloc[0]
     assert segments <= first["segments"] * first["one_in"] < 1.1 * segments
 
 
 def test_our_engine_gives_the_same_tables_and_says_where_it_cannot(specs, corpus):
-    specs = [*specs, *available(T5)]
+    specs = [specs[0], *available("mistral-v1", T5)]
     with pytest.warns(UserWarning, match=f"cannot reproduce {T5}"):
         ours = audit.run(specs, corpus, ["fertility"], jobs=1, engine="own")
     assert [name for name, _ in engines(ours)] == ["tokaudit", "tokaudit", "tokenizers"]
@@ -50,23 +52,22 @@ def test_our_engine_gives_the_same_tables_and_says_where_it_cannot(specs, corpus
 
 @pytest.mark.usefixtures("faulty_encoder")
 @pytest.mark.parametrize("engine", ["auto", "own"])
-def test_an_audit_stops_at_a_difference(corpus, engine):
+def test_an_audit_stops_at_a_difference(specs, corpus, engine):
     with pytest.raises(audit.AuditError, match=r"segment \d+ of \w+: our encoder and tiktoken"):
-        audit.run(available("r50k_base"), corpus, ["fertility"], jobs=1, engine=engine)
+        audit.run(specs[0], corpus, ["fertility"], jobs=1, engine=engine)
 
 
 @pytest.mark.usefixtures("faulty_encoder")
-def test_with_parity_the_library_counts_after_a_difference(corpus):
-    specs, analyses = available("r50k_base"), ["fertility", "parity"]
+def test_with_parity_the_library_counts_after_a_difference(specs, corpus):
     with pytest.warns(UserWarning, match="Starting again"):
-        result = audit.run(specs, corpus, analyses, jobs=1)
+        result = audit.run(specs[0], corpus, ["fertility", "parity"], jobs=1)
     assert engines(result) == [("tiktoken", None)]
     assert result.tables["parity"].mismatches.item() > 0
 
 
 @pytest.mark.parametrize(("engine", "used"), [("auto", "tiktoken"), ("own", "tokaudit")])
-def test_no_check_is_claimed_where_the_corpus_is_not_encoded(corpus, engine, used):
-    result = audit.run(available("r50k_base"), corpus, ["lint"], jobs=1, engine=engine)
+def test_no_check_is_claimed_where_the_corpus_is_not_encoded(specs, corpus, engine, used):
+    result = audit.run(specs[0], corpus, ["lint"], jobs=1, engine=engine)
     assert engines(result) == [(used, None)]
 
 

@@ -13,12 +13,12 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def command(specs, corpus):
     common = ["audit", "-t", specs[0], "-t", specs[1], "-c", corpus, "--analyses", "fertility"]
-    return lambda folder: [*common, "--jobs", 2, "--shard-bytes", 4000, "-o", folder]
+    return lambda folder, jobs=2: [*common, "--jobs", jobs, "--shard-bytes", 4000, "-o", folder]
 
 
 def test_after_sigkill_the_report_is_whole_and_the_rerun_resumes(command, tmp_path):
     report, cache = tmp_path / "report", fresh_cache(tmp_path / "cache")
-    tokaudit(*command(report), check=True)
+    tokaudit(*command(report, jobs=1)).check_returncode()
     before = {path: path.read_bytes() for path in report.rglob("*") if path.is_file()}
     with started("audit", *command(report), cache=cache) as running:
         wait_until(lambda: len(entries(cache)) > 20)
@@ -57,11 +57,11 @@ def test_a_killed_worker_is_one_clear_error(command, tmp_path):
 
 
 def test_two_runs_at_once_share_a_cache_and_a_folder(command, tmp_path):
-    cache, arguments = fresh_cache(tmp_path / "cache"), command(tmp_path / "report")
+    cache, arguments = fresh_cache(tmp_path / "cache"), command(tmp_path / "report", jobs=1)
     with (
         started("audit", *arguments, cache=cache) as a,
         started("audit", *arguments, cache=cache) as b,
     ):
         assert (a.wait(600), b.wait(600)) == (0, 0)
-    tokaudit(*command(tmp_path / "alone"), check=True)
+    tokaudit(*command(tmp_path / "alone", jobs=1)).check_returncode()
     assert csvs(tmp_path / "report") == csvs(tmp_path / "alone")
