@@ -1,4 +1,9 @@
-"""Corpora: a plan says how their files are read, and the texts are then streamed or aligned."""
+"""Reading corpora, the same way for every command.
+
+`sources` finds the files that a spec stands for, `formats` reads a file as lines or records, and
+`columns` and `logs` find the texts in records. `planning` makes one plan of all that, and `opening`
+follows it: to a stream of texts, or through `alignment` to numbered segments.
+"""
 
 from audit.core.segments import Entry
 from audit.corpora.opening import chats_of, entries_of, open_corpus, read_table

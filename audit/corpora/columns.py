@@ -1,4 +1,4 @@
-"""Which columns hold the texts. A heading proposes, and the first rows must bear it out."""
+"""Which columns hold the texts. A heading is not enough: the first rows must hold text under it."""
 
 import re
 import shlex
@@ -9,8 +9,8 @@ from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.corpora import languages, prose
 from audit.corpora.formats import json, xml
-from audit.corpora.logs import log as chat
-from audit.corpora.logs import message
+from audit.corpora.logs.log import Log
+from audit.corpora.logs.message import messages_in
 from audit.corpora.options import Reading, each_of
 from audit.corpora.table import SAMPLE_RECORDS, Layout, Record, Table, cell, folded, item_by_item
 
@@ -90,13 +90,6 @@ def _stated(table: Table, role: str, name: str) -> str:
     )
 
 
-def _two_readings(table: Table, columns: Sequence[str], other: str) -> AuditError:
-    return AuditError(
-        f"{table.origin} has text under {choices(map(repr, columns))}, so it has two readings.\n"
-        f"Pass --text-column {columns[0]} to measure that alone, or --text-column {other}."
-    )
-
-
 def _no_text(table: Table) -> AuditError:
     values = table.values(table.columns[:_MOST_COLUMNS])
     for column in [column for column, own in values.items() if own and isinstance(own[0], list)]:
@@ -133,7 +126,8 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
     """The one column of text, or else the column of each language."""
     if table.format == xml.TMX:
         return {column: column for column in table.columns}
-    taken = [roles["language"], roles["document"], roles["id"] * bool(reading.id_column)]
+    # Unless it was stated, `id` may hold Indonesian.
+    taken = [roles["language"], roles["document"], roles["id"] if reading.id_column else ""]
     values = table.values(_headed(table, "text", taken))
     texts = [column for column, own in values.items() if own and prose.is_text(own)]
     wide = {} if reading.language_column else _language_columns(table, reading, taken)
@@ -146,22 +140,28 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
             raise _no_text(table)
     if len(texts) > 1:  # a record that lacks the first key says more than the two readings do
         list(islice(Layout(table, {"": texts[0]}).found(), SAMPLE_RECORDS))
-    if others := [*texts[1:], *rivals]:
-        raise _two_readings(table, texts[:1] + others, f"{','.join(texts[:1] + others)} for each")
+    if len(every := texts + rivals) > 1:
+        raise AuditError(
+            f"{table.origin} has text under {choices(map(repr, every))}, so it has two readings.\n"
+            f"Pass --text-column {texts[0]} to measure that alone, or --text-column "
+            f"{','.join(every)} for each."
+        )
     return texts[0]
 
 
-def _chat(table: Table, paths: list[str], reading: Reading) -> Layout | None:
+def _as_log(table: Table, paths: list[str], reading: Reading) -> Log | None:
     """A table whose rows name their language is one of translations, whatever their roles."""
-    stated = table.values(paths).values()
-    if not all(own and message.messages_in(own[0]) for own in stated):
+    if not all(own and messages_in(own[0]) for own in table.values(paths).values()):
         return None
     if "role" in map(folded, table.columns) and _headed(table, "language") and not paths:
         return None
-    log = chat.Log(table, paths, reading.exclude)
+    log = Log(table, paths, reading.exclude)
     named = filter(None, map(_language_of, table.columns[:_MOST_COLUMNS]))
     spoken = [name for name in named if languages.is_well_known(name) and name not in _DOUBTFUL]
-    return chat.layout(log) if paths or log.is_evident(needs_messages=len(spoken) > 1) else None
+    if not paths and not log.is_evident(needs_messages=len(spoken) > 1):
+        return None
+    log.survey()
+    return log
 
 
 def _check_unread(layout: Layout) -> None:
@@ -181,21 +181,18 @@ def _check_unread(layout: Layout) -> None:
             )
 
 
-def _without_second_header(layout: Layout) -> Layout:
+def _without_second_header(layout: Layout) -> Table:
     """Below `en,pl` may stand `English,Polish`."""
     table, columns = layout.table, layout.texts
     place, cells = next(iter(table.records(layout.columns)), (0, {}))
     below = [languages.describe(str(cell(cells, c))[:60]).code for c in columns.values()]
     if len(below) < 2 or not all(below) or below != [languages.describe(n).code for n in columns]:
-        return layout
-    second = f"A second header, and so not read: {table.unit} {place:,} of {table.origin}."
-    rest = table._replace(
-        records=lambda wanted: islice(table.records(wanted), 1, None), left=(*table.left, second)
-    )
-    return layout._replace(table=rest)
+        return table
+    left = (*table.left, f"A second header, and so not read: {table.where(place)}.")
+    return table._replace(records=lambda wanted: islice(table.records(wanted), 1, None), left=left)
 
 
-def _watched(table: Table, exclude: Sequence[str]) -> Table:
+def _refusing_new_texts(table: Table, exclude: Sequence[str]) -> Table:
     """The columns of JSON are those of its first records. A later one may bring more text."""
     known = {column.partition(".")[0] for column in (*table.columns, *exclude)}
 
@@ -214,42 +211,59 @@ def _watched(table: Table, exclude: Sequence[str]) -> Table:
     return table._replace(records=records)
 
 
+def _lists(table: Table, paths: Sequence[str], reading: Reading) -> list[str]:
+    """The columns that hold lists, of those that may hold texts or lie on the way to them."""
+    starts = [path[: dot.start()] for path in paths for dot in re.finditer(r"\.\D", path)]
+    likely = {*paths, *starts} or {c for c in table.columns if is_header(reading, [c, c])}
+    values = table.values([column for column in table.columns if column in likely])
+    return [column for column, own in values.items() if any(isinstance(v, list) for v in own)]
+
+
+def _roles(table: Table, reading: Reading, texts: Sequence[str]) -> dict[str, str]:
+    """The columns of the language, the id and the document. One that is absent is empty."""
+    stated = {role: getattr(reading, f"{role}_column") for role in ("language", "id", "document")}
+    roles = {role: _stated(table, role, name) if name else "" for role, name in stated.items()}
+    for role in roles:
+        roles[role] = roles[role] or next(iter(_headed(table, role, [*texts, *roles.values()])), "")
+    return roles
+
+
+def _by_language(columns: Sequence[str]) -> dict[str, str]:
+    named = {_language_of(c) or _language_of(c.rpartition(".")[2]) or c: c for c in columns}
+    return named if len(named) == len(columns) else {column: column for column in columns}
+
+
 def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> Layout:
     """`name` is the language of a table that names none. With `one_language`, it always is."""
     table = table._replace(columns=[c for c in table.columns if c not in reading.exclude])
     paths = list[str]()
     for asked in each_of(reading.text_column):
         paths += [asked] if asked in table.columns else map(str.strip, asked.split(","))
-    if log := _chat(table, paths := list(dict.fromkeys(filter(None, paths))), reading):
+    if log := _as_log(table, paths := list(dict.fromkeys(filter(None, paths))), reading):
         return log
-    starts = [p[: dot.start()] for p in paths for dot in re.finditer(r"\.\D", p)]
-    likely = {*paths, *starts} or {c for c in table.columns if is_header(reading, [c, c])}
-    crossed = table.values([column for column in table.columns if column in likely])
-    if lists := [
-        column for column, own in crossed.items() if any(isinstance(v, list) for v in own)
-    ]:
+    if lists := _lists(table, paths, reading):
         return layout_of(item_by_item(table, lists), name, reading, one_language)
-    columns = [_stated(table, "text", path) for path in paths]
-    stated = {role: getattr(reading, f"{role}_column") for role in ("language", "id", "document")}
-    roles = {role: _stated(table, role, stated[role]) if stated[role] else "" for role in stated}
-    for role in roles:
-        roles[role] = roles[role] or [*_headed(table, role, [*columns, *roles.values()]), ""][0]
-    named = {_language_of(c) or _language_of(c.rpartition(".")[2]) or c: c for c in columns}
-    named = named if len(named) == len(columns) else {column: column for column in columns}
-    texts = named if columns[1:] else columns[0] if columns else _evident(table, reading, roles)
-    language, document = list(filter(None, [roles["language"]])), roles["document"]
-    if set(FLORES_PLUS[:2]) <= set(table.columns) and not stated["language"]:
-        language = [column for column in FLORES_PLUS if column in table.columns]
-        document = document or "url" * ("url" in table.columns)
-    if isinstance(texts, dict):
-        layout = Layout(table, texts, document=document, wide=True)
+    stated = [_stated(table, "text", path) for path in paths]
+    roles = _roles(table, reading, stated)
+    if stated:
+        texts = _by_language(stated) if len(stated) > 1 else stated[0]
     else:
-        layout = Layout(table, {name: texts}, language, roles["id"], document)
-    unread = [c for c in table.columns if folded(c) not in map(folded, layout.columns)]
-    language = [] if one_language and not stated["language"] else list(layout.language)
-    layout = layout._replace(language=language, strict=not paths, unread=unread)
-    if not paths:
+        texts = _evident(table, reading, roles)
+    language, document = list(filter(None, [roles["language"]])), roles["document"]
+    if set(FLORES_PLUS[:2]) <= set(table.columns) and not reading.language_column:
+        language = [column for column in FLORES_PLUS if column in table.columns]
+        document = document or ("url" if "url" in table.columns else "")
+    if isinstance(texts, dict):
+        layout = Layout(table, texts, document=document, is_wide=True, is_strict=not stated)
+    else:
+        layout = Layout(table, {name: texts}, language, roles["id"], document, is_strict=not stated)
+    layout.unread = [c for c in table.columns if folded(c) not in map(folded, layout.columns)]
+    if one_language and not reading.language_column:
+        layout.language = ()
+    if not stated:
         _check_unread(layout)
-    if not paths and not layout.wide and table.format == json.FORMAT:
-        layout = layout._replace(table=_watched(table, reading.exclude))
-    return _without_second_header(layout) if layout.wide and not reading.aligned else layout
+    if not stated and not layout.is_wide and table.format == json.FORMAT:
+        layout.table = _refusing_new_texts(table, reading.exclude)
+    if layout.is_wide and not reading.aligned:
+        layout.table = _without_second_header(layout)
+    return layout

@@ -6,7 +6,6 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
-from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +15,8 @@ from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+#: Git looks at this many bytes to tell a binary file.
+START_BYTES = 8000
 _PIECE = 1 << 16
 _READ_LINES = "Pass --unit line to read its lines, or leave it out with --exclude."
 _NAME_ENCODING = (
@@ -93,107 +94,102 @@ class File(NamedTuple):
     stamp: tuple[int, int] | None = None
     #: The content of a pipe, in a temporary file that has no path.
     copy: IO[bytes] | None = None
+    encoding: str = "utf_8"
+    #: As `io.TextIOWrapper` takes it. Only in a file without LF does a lone CR end a line.
+    newline: str | None = "\n"
 
     @classmethod
     def at(cls, path: Path) -> "File":
         return cls(str(path), str(path.absolute()), _stamp(path))
 
-    def check_unchanged(self) -> None:
+    def _check_unchanged(self) -> None:
         if self.stamp and not self.copy and self.stamp != _stamp(self.location):
             advice = "Run again once nothing is writing to it."
             raise AuditError(f"{self.name} changed while it was being read.\n{advice}")
 
+    def _stored(self) -> IO[bytes]:
+        if self.copy:
+            return io.BufferedReader(_Cursor(self.copy))
+        if self.stamp:
+            return Path(self.location).open("rb")
+        from huggingface_hub import HfFileSystem
+
+        return io.BufferedReader(HfFileSystem().open(self.location))
+
     @contextmanager
     def opened(self, unpack: bool = True) -> Iterator[IO[bytes]]:
         """A change to the file explains any other error in reading it."""
-        self.check_unchanged()
+        self._check_unchanged()
         with ExitStack() as stack:
-            stack.callback(self.check_unchanged)
+            stack.callback(self._check_unchanged)
             stack.enter_context(files.os_errors("read", self.name))
-            stored: IO[bytes]
-            if self.copy:
-                stored = stack.enter_context(io.BufferedReader(_Cursor(self.copy)))
-            elif self.stamp:
-                stored = stack.enter_context(Path(self.location).open("rb"))
-            else:
-                from huggingface_hub import HfFileSystem
-
-                stored = stack.enter_context(io.BufferedReader(HfFileSystem().open(self.location)))
+            stored = stack.enter_context(self._stored())
             content = stack.enter_context(xopen(stored, "rb", threads=0)) if unpack else stored
             if content is not stored:
                 damaged = f"{self.name} is a damaged compressed file"
                 stack.enter_context(library_errors(damaged, "Get a fresh copy."))
             yield content
 
+    def head(self, size: int = files.HEAD_BYTES, unpack: bool = True) -> bytes:
+        with self.opened(unpack) as content:
+            return content.read(size)
 
-class Stretch(NamedTuple):
-    """All of a file's text, or a run of its lines."""
+    def with_encoding(self, head: bytes, stated: str | None, is_alone: bool = False) -> "File":
+        """Among others, a file that starts as Unicode is that, whatever is `stated`."""
+        stated = stated and files.codec_named(stated)
+        encoding = stated if stated and is_alone else files.encoding_of(head, stated)
+        return self._replace(encoding=encoding)
 
-    line: int
-    text: str
-    #: The end of the stretch before it.
-    follows: str = ""
-
-
-class TextFile(NamedTuple):
-    file: File
-    encoding: str
-    #: As `io.TextIOWrapper` takes it. Only in a file without LF does a lone CR end a line.
-    newline: str | None = "\n"
-
-    def pieces(self) -> Iterator[str]:
-        """Its lines with their ends, a long one in several pieces."""
+    def pieces(self, most: int = _PIECE) -> Iterator[str]:
+        """Its lines with their ends. One of over `most` characters comes in several pieces."""
         encoding, line = "utf_8_sig" if self.encoding == "utf_8" else self.encoding, 1
-        with self.file.opened() as content:
+        with self.opened() as content:
             text = io.TextIOWrapper(content, encoding, newline=self.newline)
             try:
-                for piece in iter(partial(text.readline, _PIECE), ""):
+                for piece in iter(partial(text.readline, most), ""):
                     yield piece
                     line += piece[-1] == "\n"
             except UnicodeError as error:
-                raise files.undecodable(self.file.name, error, line, _NAME_ENCODING) from None
+                raise files.undecodable(self.name, error, line, _NAME_ENCODING) from None
 
     def lines(self, limit: int | None = None, end: str = "\r\n") -> Iterator[str]:
         """Its lines without the characters of `end`. One over `limit` is never held whole."""
-        limit, held, size, number = limit or limits.SEGMENT_BYTES, list[str](), 0, 1
-        for piece in chain(self.pieces(), [""]):
-            held.append(piece)
-            size += len(piece)
-            if size and (piece[-1:] in ("\n", "") or size > limit + len("\r\n")):
-                if is_too_long(line := "".join(held).rstrip(end), limit):
-                    raise too_long(f"{self.file.name}, line {number:,},", limit=limit)
-                yield line
-                held, size, number = [], 0, number + 1
+        limit = limit or limits.SEGMENT_BYTES
+        for number, piece in enumerate(self.pieces(limit + len("\r\r\n")), 1):
+            if is_too_long(line := piece.rstrip(end), limit):
+                raise too_long(f"{self.name}, line {number:,},", limit=limit)
+            yield line
 
     def _whole(self, limit: int) -> str | None:
-        with self.file.opened() as content:
-            stored = content.read(limit + 1)
-        if len(stored) > limit:
+        if len(stored := self.head(limit + 1)) > limit:
             return None
         try:
             return stored.decode(self.encoding).removeprefix("\ufeff")
         except UnicodeError as error:
-            raise files.undecodable(self.file.name, error, 1, _NAME_ENCODING) from None
+            raise files.undecodable(self.name, error, 1, _NAME_ENCODING) from None
 
     def whole(self, limit: int | None = None, advice: str = _READ_LINES) -> str:
         """Its text, with its line ends as they are."""
         if (text := self._whole(limit or limits.SEGMENT_BYTES)) is None:
-            raise too_long(self.file.name, advice, limit)
+            raise too_long(self.name, advice, limit)
         return text
 
-    def stretches(self) -> Iterator[Stretch]:
-        """The same text, however long. Past the limit, it is cut after lines that are not blank."""
+    def stretches(self) -> Iterator[tuple[int, str, str]]:
+        """The same text, however long. Past the limit, it is cut after lines that are not blank.
+
+        Each stretch comes after the number of its first line, and before the text that it follows.
+        """
         if (text := self._whole(limits.SEGMENT_BYTES)) is not None:
-            yield Stretch(1, text)
+            yield 1, text, ""
             return
         held, size, first, follows = list[str](), 0, 1, ""
         for line in self._replace(newline="\n").lines(end=""):
             held.append(line)
             size += len(line)
             if size > limits.SEGMENT_BYTES // 64 and not line.isspace():
-                yield Stretch(first, text := "".join(held), follows)
+                yield first, (text := "".join(held)), follows
                 follows = text[text.rfind("\n", 0, -_CONTEXT) + 1 :]
                 held, size, first = [], 0, first + len(held)
             elif size > 2 * limits.SEGMENT_BYTES:
-                raise too_long(f"the white space of {self.file.name}, after line {first:,},")
-        yield Stretch(first, "".join(held), follows)
+                raise too_long(f"the white space of {self.name}, after line {first:,},")
+        yield first, "".join(held), follows

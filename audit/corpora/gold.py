@@ -13,6 +13,7 @@ from audit.core.display import choices, listing
 from audit.core.errors import AuditError, UnavailableError, nearest
 from audit.core.progress import Progress
 from audit.corpora import languages
+from audit.corpora.formats.csv import trimmed
 
 #: Between two morphemes.
 CUT = " @@"
@@ -42,10 +43,7 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
         # With tabs, a quote is text unless it encloses every cell.
         is_plain = delimiter == "\t" and not re.fullmatch(r'("[^\t]*"\t*)+', line)
         cells = line.split("\t") if is_plain else next(csv.reader([line], delimiter=delimiter), [])
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
+        if cells := trimmed(cells):
             yield number, cells
 
 
@@ -160,4 +158,5 @@ def read(
         )
     progress.tell(f"Gold morphemes: {listing([Path(shown[code]).name for code in paths], 8)}.")
     is_task = any(_SHARED_TASK.fullmatch(Path(name).name) for name in shown.values())
-    return {c: read_file(own, shown[c]) for c, own in paths.items()}, task.citation * is_task
+    words = {code: read_file(own, shown[code]) for code, own in paths.items()}
+    return words, task.citation if is_task else ""

@@ -1,17 +1,21 @@
-"""Which language a code or a name means, and which of a corpus's names it fits."""
+"""Which language a code or a name means, and which of a corpus's names the user has asked for."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from langcodes import data_dicts as codes
 
 from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Language
+from audit.corpora.options import Request
+
+#: A description of each of a corpus's names.
+Known = Mapping[str, Language]
 
 # ISO 639-3 gives these to languages too, but alone as a file's or a column's name they are words.
 _WORDS = re.compile(
@@ -29,8 +33,7 @@ _USUAL_NAMES = {"el": "Greek", "ky": "Kyrgyz", "pa": "Punjabi", "ps": "Pashto", 
 _QUALIFIER = re.compile(r"\d+|[a-z]{4}\d{4}")
 
 
-@dataclass(frozen=True)
-class _Tag:
+class _Tag(NamedTuple):
     """A BCP 47 tag, with what is neither a script nor a region in `rest`."""
 
     language: str
@@ -44,8 +47,7 @@ def _registry() -> dict[tuple[str, str], dict[str, Any]]:
     # CLDR's display names take a second and 300 MB to import, and IANA's are as good in English.
     from language_data.registry_parser import parse_registry  # type: ignore[import-untyped]
 
-    entries = parse_registry()
-    return {(entry["Type"], entry.get("Subtag", "").lower()): entry for entry in entries}
+    return {(entry["Type"], entry.get("Subtag", "").lower()): entry for entry in parse_registry()}
 
 
 def _names(kind: str, subtag: str) -> list[str]:
@@ -55,10 +57,8 @@ def _names(kind: str, subtag: str) -> list[str]:
 
 def _subtag(code: str) -> str:
     """The shortest current spelling of an ISO 639 code: `pl` for `pol`, `he` for `iw`."""
-    preferred = codes.LANGUAGE_REPLACEMENTS.get(code, code)
-    if code == "hbs" or not preferred.isalpha():  # CLDR files Dari under Persian, and so on
-        return "sh" if code == "hbs" else code
-    return str(preferred)
+    preferred: str = "sh" if code == "hbs" else codes.LANGUAGE_REPLACEMENTS.get(code, code)
+    return preferred if preferred.isalpha() else code  # CLDR files Dari under Persian, and so on
 
 
 def _standard(subtag: str) -> str:
@@ -111,7 +111,7 @@ def _parse(name: str) -> _Tag | None:
     if (bracketed := re.fullmatch(r"(.+?) *\((.+)\)", name)) and (tag := _parse(bracketed[1])):
         qualified = _from_name(f"{bracketed[2]} {bracketed[1]}", "en")  # `Simplified Chinese`
         coded = qualified or _from_code(f"{tag.language}-{bracketed[2]}")
-        return coded or replace(tag, rest=(bracketed[2],))
+        return coded or tag._replace(rest=(bracketed[2],))
     first = re.split(r"[-_]", name.lower())[0]
     if tag := _from_code(name):
         return tag if tag.script or not _WORDS.fullmatch(first) else None
@@ -179,9 +179,9 @@ def describe(name: str) -> Language:
     usual = tag.script in ("", likely, "Hang") or not likely  # Hangul is most of Korean's `Kore`
     script = _SCRIPT_NAMES.get(tag.script) or script_name(tag.script)
     details = [script] if tag.script in _SCRIPT_NAMES or not usual else []
-    details += _names("region", tag.region)[:1] if tag.region else []
+    details += [*_names("region", tag.region)[:1], *tag.rest]
     title = _USUAL_NAMES.get(tag.language) or _names("language", tag.language)[0]
-    if details := [*details, *tag.rest]:
+    if details:
         title += f" ({', '.join(details)})"
     code = codes.LANGUAGE_ALPHA3.get(tag.language, tag.language)
     return Language(title, code, tag.script or likely, _speakers(tag.language))
@@ -196,23 +196,21 @@ def aliases(name: str) -> tuple[list[str], list[str]]:
     return [subtag for subtag in subtags if subtag != name], list(names)
 
 
-def told_apart(names: Iterable[str], known: Mapping[str, Language]) -> dict[str, Language]:
+def told_apart(names: Iterable[str], known: Known) -> dict[str, Language]:
     """A description of each name, no two with the same title. `known` ones are taken as given."""
     languages = {name: known.get(name) or describe(name) for name in names}
     titles = Counter(language.name for language in languages.values())
-    return {
-        name: replace(language, name=f"{language.name} [{name}]")
-        if titles[language.name] > 1 and language.name != name
-        else language
-        for name, language in languages.items()
-    }
+    for name, language in languages.items():
+        if titles[language.name] > 1 and language.name != name:
+            languages[name] = replace(language, name=f"{language.name} [{name}]")
+    return languages
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[-_\s]+", " ", name).strip().casefold()
 
 
-def _speaking(wanted: str, languages: Mapping[str, Language]) -> list[str]:
+def _speaking(wanted: str, languages: Known) -> list[str]:
     """The names in this language, or failing that in the closest thing to it."""
     subtags = {name: _subtag(lang.code) for name, lang in languages.items() if lang.code}
     if same := [name for name, tag in subtags.items() if wanted in (tag, _standard(tag))]:
@@ -230,7 +228,7 @@ def _speaking(wanted: str, languages: Mapping[str, Language]) -> list[str]:
     ]
 
 
-def _narrowed(tag: _Tag, names: list[str], languages: Mapping[str, Language]) -> list[str]:
+def _narrowed(tag: _Tag, names: list[str], languages: Known) -> list[str]:
     """Those of one language's names that also have the script, region and variant asked for."""
     if script := tag.script or (tag.region and _likely_script(tag)):
         same_script = ("Hang", "Kore") if script in ("Hang", "Kore") else (script,)
@@ -242,7 +240,7 @@ def _narrowed(tag: _Tag, names: list[str], languages: Mapping[str, Language]) ->
     return [name for name in names if set(tag.rest) <= set(own[name].rest)]
 
 
-def matching(query: str, languages: Mapping[str, Language]) -> list[str]:
+def matching(query: str, languages: Known) -> list[str]:
     """The names, among a corpus's, that a user's code or name fits. An exact name wins."""
     if query in languages:
         return [query]
@@ -256,11 +254,11 @@ def matching(query: str, languages: Mapping[str, Language]) -> list[str]:
     return [name for name in languages if name in fits or name in titled]
 
 
-def most_spoken_first(languages: Mapping[str, Language]) -> list[str]:
+def most_spoken_first(languages: Known) -> list[str]:
     return sorted(languages, key=lambda name: -languages[name].speakers)
 
 
-def most_usual(names: Iterable[str], languages: Mapping[str, Language]) -> str:
+def most_usual(names: Iterable[str], languages: Known) -> str:
     """Of several translations into one language, that in its usual spelling, script and region."""
 
     def oddness(name: str) -> tuple[int, bool, bool, int, str]:
@@ -272,10 +270,59 @@ def most_usual(names: Iterable[str], languages: Mapping[str, Language]) -> str:
     return min(names, key=oddness)
 
 
-def find(query: str, languages: Mapping[str, Language], corpus: str) -> list[str]:
+def find(query: str, languages: Known, corpus: str) -> list[str]:
     """Like `matching`, but a query that fits nothing is an error."""
     if names := matching(query, languages):
         return names
     hint = nearest(query, [*languages, *(language.name for language in languages.values())])
     spoken = choices(most_spoken_first(languages))
     raise AuditError(f"{corpus} has no language {query!r}.{hint}\nChoose from: {spoken}.")
+
+
+class Selection(NamedTuple):
+    """The names to measure, in the corpus's order, and the reference if there is one."""
+
+    names: list[str]
+    reference: str | None
+    #: All of the corpus's names, whether they are measured or not.
+    languages: Known
+
+    def describe(self, name: str) -> Language:
+        return self.languages.get(name) or describe(name)
+
+
+def _asked_for(query: str, known: Known, request: Request) -> list[str]:
+    names = matching(query, known) if request.among_others else find(query, known, request.title)
+    # Two spellings of one text, such as German before and after 1996, are near copies.
+    return [most_usual(names, known)] if request.for_training and names else names
+
+
+def _reference(known: Known, request: Request) -> str | None:
+    query = request.reading.reference
+    if len(known) == 1:
+        names = matching(query or "en", known)
+    elif query:
+        names = _asked_for(query, known, request)
+    elif names := matching("eng", known):
+        # Plain English, rather than en-GB beside it.
+        names = [name for name in names if name.lower() in ("en", "eng_latn", "english")] or names
+    elif request.needs_reference and sum(bool(language.code) for language in known.values()) > 1:
+        raise AuditError(
+            f"{request.title} has no English text for premiums to be relative to.\n"
+            f"Pass --reference with one of {choices(known)}, or pass --unaligned for no premiums."
+        )
+    if len(names) > 1:
+        raise AuditError(
+            f"the reference {query or 'English'!r} fits several languages of {request.title}: "
+            f"{choices(names)}.\nPass --reference with one of them."
+        )
+    return names[0] if names else None
+
+
+def select(names: Collection[str], request: Request, aligned: bool, described: Known) -> Selection:
+    """Apply --languages and, to an aligned corpus, --reference."""
+    known, queries = told_apart(names, described), request.reading.languages
+    wanted = {name for query in queries for name in _asked_for(query, known, request)}
+    reference = _reference(known, request) if aligned and known else None
+    chosen = [name for name in known if not queries or name in wanted or name == reference]
+    return Selection(chosen, reference, known)

@@ -7,16 +7,16 @@ from audit.core import files
 from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
-from audit.core.segments import Account, Corpus, Entry
-from audit.corpora import account
+from audit.core.segments import Corpus, Entry
+from audit.corpora.account import summarize_reading
 from audit.corpora.alignment.several import joined
-from audit.corpora.file import File, TextFile
+from audit.corpora.file import File
 from audit.corpora.formats import detect
 from audit.corpora.logs.conversation import Chat, chats_in
 from audit.corpora.options import Reading, Request
-from audit.corpora.parts import Part, chosen, described, no_text, surveyed
-from audit.corpora.plan import Plan, Spec, plans_for, title_of_all
-from audit.corpora.selection import select
+from audit.corpora.plan import Part, Plan, holding
+from audit.corpora.planning import merged, plans_for
+from audit.corpora.sources.spec import Spec
 from audit.corpora.table import folded
 
 _DEFAULTS = Reading()
@@ -31,8 +31,8 @@ def open_corpus(
     for_training: bool = False,
 ) -> Corpus:
     """A catalog name, a path, `hf:DATASET`, `NAME=CORPUS`, several such, or texts by language."""
-    request = Request("", reading, progress, needs_reference, among_others=among_others)
-    request = request._replace(for_training=for_training)
+    request = Request(reading, progress, needs_reference=needs_reference)
+    request = request._replace(among_others=among_others, for_training=for_training)
     each: list[Any] = list(specs) if isinstance(specs, list | tuple) and specs else [specs]
     return joined(plans_for(each, request), request)
 
@@ -46,11 +46,12 @@ def entries_of(
 ) -> Iterator[Entry]:
     """Every text of these corpora in their files' order, with no alignment. `-` is standard input.
 
-    What is read is told to `progress` before this returns. `Request` describes the last two.
+    `progress` hears what is read before this returns. `Request` describes the last two arguments.
     """
-    request = _unaligned(reading, progress)._replace(for_total=for_total, for_training=for_training)
+    request = _streaming(reading, progress)._replace(for_total=for_total, for_training=for_training)
     parts, wanted = _selected(plans_for(specs, request), request)
-    return (entry for part in parts for entry in _entries(part, wanted) if entry.text)
+    entries = (entry for part in parts for entry in part.entries() if entry.text)
+    return (e for e in entries if e.language in wanted) if reading.languages else entries
 
 
 def chats_of(
@@ -59,30 +60,18 @@ def chats_of(
     """Every conversation of these chat logs. Files beside them that are no tables are left out."""
     if reading.languages:
         raise AuditError("a chat is counted whole, with all its roles.\nLeave out --languages.")
-    request = _unaligned(reading, progress)._replace(for_total=True)
-    for part in _selected(list(map(_only_logs, plans_for(specs, request))), request)[0]:
-        assert part.layout
-        assert part.layout.log
-        yield from (c for c in chats_in(part.layout.log, reading.document_column) if c.messages)
+    request = _streaming(reading, progress)._replace(for_total=True)
+    parts, _ = _selected([_only_logs(plan) for plan in plans_for(specs, request)], request)
+    for log in (part.log for part in parts if part.log):
+        yield from (chat for chat in chats_in(log, reading.document_column) if chat.messages)
 
 
-def _unaligned(reading: Reading, progress: Progress) -> Request:
-    return Request("", reading.model_copy(update={"unaligned": True}), progress, takes_pipes=True)
-
-
-def _entries(part: Part, wanted: set[str] | None) -> Iterator[Entry]:
-    if part.member.whole and isinstance(part.plain, TextFile):
-        for line, text, follows in part.plain.stretches():
-            yield Entry(part.member.name, text, part.origin, line, follows=follows)
-        return
-    for language, text, line, column, _, _ in part.found():
-        if wanted is None or language in wanted:
-            yield Entry(language, text, part.origin, line, column)
+def _streaming(reading: Reading, progress: Progress) -> Request:
+    return Request(reading, progress, takes_pipes=True).with_reading(unaligned=True)
 
 
 def _only_logs(plan: Plan) -> Plan:
-    logs = [part for part in plan.parts if part.layout and part.layout.log]
-    others = [part for part in plan.parts if not (part.layout and part.layout.log)]
+    logs, others = [p for p in plan.parts if p.log], [p for p in plan.parts if not p.log]
     tables = [part.origin for part in others if part.layout]
     if tables or not logs:
         raise AuditError(
@@ -90,31 +79,27 @@ def _only_logs(plan: Plan) -> Plan:
             "--replay need.\nGive records with `messages`, each with a `role` and `content`, name "
             "their column with --text-column, or leave the file out with --exclude."
         )
-    unread = [f"Left out as no chat log: {listing([part.origin for part in others], 6)}."]
-    return plan._replace(parts=logs, left=plan.left + unread if others else plan.left)
+    if not others:
+        return plan
+    warning = f"Left out as no chat log: {listing([part.origin for part in others], 6)}."
+    return plan._replace(parts=logs, left=(*plan.left, warning))
 
 
-def _selected(plans: Sequence[Plan], request: Request) -> tuple[list[Part], set[str] | None]:
+def _selected(plans: Sequence[Plan], request: Request) -> tuple[Sequence[Part], set[str]]:
     """The parts to read, and the names that are wanted of them. The user is told the plan."""
-    reading, title = request.reading, title_of_all(plans)
-    left = [warning for plan in plans for warning in plan.left]
-    parts, names = surveyed([p for plan in plans for p in plan.parts], bool(reading.languages))
-    if not parts:
-        raise no_text(title, *left)
-    if reading.languages:
-        kept = (*reading.languages, *(part.member.name for part in parts if part.is_renamed))
-        reading = reading.model_copy(update={"languages": kept})
-    request = request._replace(title=title, reading=reading)
-    selection = select(names, request, False, described([plan.source for plan in plans], parts))
-    idle = [plan.request.title for plan in plans if not chosen(plan.parts, selection.names)]
-    if idle and reading.languages:
-        left.append(
+    plan, is_narrowed = merged(plans, request), bool(request.reading.languages)
+    if not plan.parts:
+        raise plan.no_text()
+    plan, selection = plan.selected(aligned=False, in_full=is_narrowed)
+    idle = [own.request.title for own in plans if not holding(own.parts, selection.names)]
+    if idle and is_narrowed:
+        warning = (
             f"Left out, as none of it is among --languages: {listing(idle)}. To read a whole "
             "corpus beside them, write -c NAME=CORPUS."
         )
-    parts, taken = chosen(parts, selection.names), [t for p in plans for t in p.source.taken]
-    account.told(parts, selection, request, Account(tuple(taken), tuple(left)))
-    return parts, set(selection.names) if reading.languages else None
+        plan = plan._replace(left=(*plan.left, warning))
+    summarize_reading(plan, selection)
+    return plan.parts, set(selection.names)
 
 
 def read_table(path: files.PathLike, required: Sequence[str]) -> list[dict[str, str]]:

@@ -12,11 +12,11 @@ class Reading(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    #: Codes or names. The reference language is always measured too. Empty means all.
+    #: The languages to measure, by code or name; by default, all. The reference is always measured.
     languages: tuple[str, ...] = ()
-    #: `None` means English.
+    #: The language that premiums are relative to; by default, English.
     reference: str | None = None
-    #: Of FLORES (`dev`, `devtest`) or of a dataset, or several with commas between them.
+    #: The split of FLORES (`dev`, `devtest`) or of a dataset, or several with commas between them.
     split: str | None = None
     #: Measure without premiums, as the texts are not translations of each other.
     unaligned: bool = False
@@ -28,17 +28,21 @@ class Reading(BaseModel):
     unit: str | None = None
     #: The files' format, whatever their names and content suggest: `text`, `csv`, `json`, ...
     read_as: str | None = None
-    #: For files that are not Unicode, such as `cp1250`.
+    #: The encoding of files that are not Unicode, such as `cp1250`.
     encoding: str | None = None
+    #: The character between a table's cells; by default, the one under which a row is a header.
     delimiter: str | None = None
     #: Whether the quotes around a cell are `csv` quoting, or `none` are and all are text.
     quoting: str | None = None
-    #: Of a workbook. By default, all are read.
+    #: The sheets of a workbook to read; by default, all.
     sheet: str | tuple[str, ...] | None = None
-    #: A heading or a dotted path, or several with commas between them.
+    #: The column of text, as a heading or a dotted path, or several with commas between them.
     text_column: str | tuple[str, ...] | None = None
+    #: The column that names each row's language.
     language_column: str | None = None
+    #: The column that is equal in rows that translate each other.
     id_column: str | None = None
+    #: The column that names each row's document or chat.
     document_column: str | None = None
 
 
@@ -50,10 +54,10 @@ def each_of(setting: str | tuple[str, ...] | None) -> tuple[str, ...]:
 class Request(NamedTuple):
     """What each step of reading is asked for."""
 
-    #: The corpus's name, for the report and for messages.
-    title: str
     reading: Reading
     progress: Progress
+    #: The corpus's name, for the report and for messages.
+    title: str = ""
     #: Whether translations with no reference language are an error, or else read as unaligned.
     needs_reference: bool = True
     takes_pipes: bool = False
@@ -63,3 +67,6 @@ class Request(NamedTuple):
     for_training: bool = False
     #: Whether other corpora are read too, so that this one may lack a language or have no splits.
     among_others: bool = False
+
+    def with_reading(self, **changes: object) -> "Request":
+        return self._replace(reading=self.reading.model_copy(update=changes))

@@ -1,105 +1,167 @@
-"""The reading plan that every command follows: the corpora's files, and how each is read."""
+"""A reading plan: the files of a corpus, how each is read, and what is known of them."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
-from audit.core import files
-from audit.core.display import choices, listing
 from audit.core.errors import AuditError
-from audit.corpora.logs import log
+from audit.core.segments import Entry, Language
+from audit.corpora.file import File
+from audit.corpora.formats.detect import CODE
+from audit.corpora.languages import Selection, is_well_known, select
+from audit.corpora.logs.log import Log
 from audit.corpora.options import Request
-from audit.corpora.parts import Part, parts_of
-from audit.corpora.sources.source import Source
-from audit.corpora.sources.spec import named, open_source, title_of
+from audit.corpora.table import SAMPLE_RECORDS, Found, Layout, Table
 
-Spec = files.PathLike | Mapping[str, Sequence[str]]
+
+class Part(NamedTuple):
+    """A file, a sheet or a list. Its texts are its lines, unless it is whole or has a layout."""
+
+    #: Its language, its kind of file, or just its file's name.
+    name: str
+    content: File | Table | list[str]
+    #: Files with the same key in different languages translate each other.
+    key: str = ""
+    #: Whether the file is one text.
+    is_whole: bool = False
+    #: Whether it is known to translate nothing.
+    is_extra: bool = False
+    #: Whether all of it goes by `name`, as `NAME=CORPUS` asks.
+    is_renamed: bool = False
+    #: Set when it is opened: its name for messages, and where a table's records hold their texts.
+    origin: str = ""
+    layout: Layout | None = None
+    #: The usual spelling of each of a table's labels, by `_label_key`.
+    spellings: Mapping[str, str] = {}
+
+    @property
+    def log(self) -> Log | None:
+        return self.layout if isinstance(self.layout, Log) else None
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether each record names its own language."""
+        return bool(self.layout and self.layout.language and not self.is_renamed)
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Those that are known without reading it."""
+        if self.is_renamed or not self.layout:
+            return [self.name]
+        if self.log:
+            return list(self.log.roles)
+        return [] if self.is_labelled else list(self.layout.texts)
+
+    def texts(self) -> Iterable[str]:
+        """Of a part without a layout."""
+        if isinstance(self.content, File):
+            return [self.content.whole()] if self.is_whole else self.content.lines()
+        assert isinstance(self.content, list)
+        return self.content
+
+    def found(self) -> Iterator[Found]:
+        if not self.layout:
+            return (Found(self.name, text, line) for line, text in enumerate(self.texts(), 1))
+        if self.is_renamed or self.spellings:
+            return (Found(self._name_of(f.name), *f[1:]) for f in self.layout.found())
+        return self.layout.found()
+
+    def _name_of(self, label: str) -> str:
+        return self.name if self.is_renamed else self.spellings.get(_label_key(label), label)
+
+    def entries(self) -> Iterator[Entry]:
+        """As `found`, but a whole file may be of any length."""
+        if self.is_whole and isinstance(self.content, File):
+            for line, text, follows in self.content.stretches():
+                yield Entry(self.name, text, self.origin, line, follows=follows)
+        else:
+            for name, text, place, column, _, _ in self.found():
+                yield Entry(name, text, self.origin, place, column)
 
 
 class Plan(NamedTuple):
-    """Of one corpus."""
-
     request: Request
-    source: Source
-    parts: list[Part]
-    #: Warnings of what holds no text, or was not asked for.
-    left: list[str]
+    parts: Sequence[Part]
+    #: For the account: remarks on what was taken, and warnings of what was not.
+    taken: tuple[str, ...] = ()
+    left: tuple[str, ...] = ()
+    #: Of names that say less, or more, than they seem to.
+    described: Mapping[str, Language] = {}
+    #: The languages to measure, if they had to be chosen before their files were read.
+    selection: Selection | None = None
+    #: Whether its files are known to be no tables.
+    is_plain: bool = False
+    #: Whether each table is in the language of its name, whatever its columns say.
+    is_named_by_language: bool = False
+    #: Why its languages cannot be aligned, if that is known already.
+    why_unaligned: str = ""
+    #: Whether its languages are known to be translations.
+    is_parallel: bool = False
+    #: Each line's document, and the file that lists them.
+    documents: Sequence[int] = ()
+    documents_file: str = ""
+    #: The splits that it has beside the one that is read.
+    other_splits: Sequence[str] = ()
+    #: Files of its folder that it has dealt with, beside those that are a part's `content`.
+    other_files: Sequence[Path] = ()
+    citation: str = ""
+    notes: tuple[str, ...] = ()
+    provenance: Mapping[str, str] = {}
+
+    @property
+    def main_parts(self) -> list[Part]:
+        return [part for part in self.parts if not part.is_extra]
+
+    def no_text(self) -> AuditError:
+        advice = "\n".join(self.left) or "Check that this is the corpus you meant."
+        return AuditError(f"{self.request.title} holds no text.\n{advice}")
+
+    def selected(self, aligned: bool, in_full: bool) -> tuple["Plan", Selection]:
+        """The plan for the languages that were asked for.
+
+        The labels of a table are looked for in its first records, or else `in_full`.
+        """
+        spellings = _spellings(self.parts, in_full)
+        names = dict.fromkeys(name for part in self.parts for name in part.names)
+        names |= dict.fromkeys(spellings.values())
+        # A role is no language, whatever it spells.
+        plain = [role for part in self.parts if part.log for role in part.log.roles]
+        # Beside `py`, the labels `ts` and `cs` are no Tsonga and Czech.
+        suffixes = [label for label in spellings.values() if f".{label}" in CODE]
+        if not all(map(is_well_known, suffixes)):
+            plain += suffixes
+        described = {**self.described, **{name: Language(name) for name in plain}}
+        selection = self.selection or select(names, self.request, aligned, described)
+        parts = [p._replace(spellings=spellings) if p.is_labelled else p for p in self.parts]
+        return self._replace(parts=holding(parts, selection.names)), selection
 
 
-def _renamed(plan: Plan, name: str) -> Plan:
-    """All of a corpus as one language. Only a single stream of texts can be a translation."""
-    is_single = len(plan.parts) == 1 and len(plan.parts[0].names) == 1
-    parts = []
-    for part in plan.parts:
-        member = part.member._replace(name=name, key="", extra=not is_single)
-        parts.append(part._replace(member=member, is_renamed=True))
-    source = Source([part.member for part in parts], plan.source.taken)
-    return plan._replace(source=source, parts=parts)
+def holding(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
+    """The parts that may hold one of these names."""
+    wanted = set(names)
+    return [p for p in parts if wanted and (p.is_labelled or not wanted.isdisjoint(p.names))]
 
 
-def _plan(spec: Spec, request: Request, split: str | None, alone: bool) -> Plan:
-    request = request._replace(reading=request.reading.model_copy(update={"split": split}))
-    source = open_source(spec, request)
-    request = request._replace(title=source.title or request.title)
-    return Plan(request, source, *parts_of(source, request, alone))
+def _label_key(label: str) -> str:
+    """Equal for `en`, `EN` and other slips in typing one label."""
+    return unicodedata.normalize("NFKC", label).rstrip(".").casefold()
 
 
-def _by_split(spec: Spec, request: Request, alone: bool) -> list[Plan]:
-    """A plan for each split that is asked for. Where none is, a total takes them all."""
-    stated = (request.reading.split or "").split(",")
-    asked = list(dict.fromkeys(filter(None, map(str.strip, stated))))
-    first = _plan(spec, request, asked[0] if asked else None, alone)
-    others = first.source.other_splits
-    if not asked and others and not request.for_total:
-        split = first.source.provenance["split"]
-        unread = f"Only the split {split!r} is read, not {choices(others)}. See --corpus-split."
-        return [first._replace(left=[*first.left, unread])]
-    plans, seen = [first], {part.origin for part in first.parts if part.member.extra}
-    for split in (asked[1:] if asked else others) if "split" in first.source.provenance else ():
-        plan = _plan(spec, request, split, alone)
-        # What lies beside the splits is read with the first.
-        plans.append(plan._replace(parts=[p for p in plan.parts if p.origin not in seen]))
-    return plans
-
-
-def _each_request_once(plans: list[Plan]) -> list[Plan]:
-    """A request may be logged in several files. Each NAME=CORPUS has a total of its own."""
-    logs = defaultdict(list)
-    for part in (part for plan in plans for part in plan.parts):
-        if part.layout and part.layout.log:
-            logs[part.member.name if part.is_renamed else ""].append(part)
-    changed = {}
-    for parts in logs.values():
-        layouts = log.without_copies([part.layout for part in parts if part.layout])
-        for part, layout in zip(parts, layouts, strict=True):
-            changed[id(part)] = part._replace(layout=layout)
-    return [plan._replace(parts=[changed.get(id(p), p) for p in plan.parts]) for plan in plans]
-
-
-def plans_for(specs: Sequence[Spec], request: Request) -> list[Plan]:
-    """Those of the corpora without a NAME, in their order, and then those of the others."""
-    given = [(None, spec) if isinstance(spec, Mapping) else named(spec) for spec in specs]
-    is_all_named = all(name for name, _ in given) and not request.among_others
-    if is_all_named and (request.reading.languages or request.reading.split):
-        raise AuditError(
-            "--languages and --corpus-split do not apply to NAME=CORPUS, which is read whole.\n"
-            "Leave them out, or leave out the NAME."
-        )
-    plans = []
-    for name, spec in sorted(given, key=lambda pair: pair[0] is not None):
-        among_others = request.among_others or len(specs) > 1
-        own = request._replace(title=title_of(spec), among_others=among_others)
-        if name:  # the flags that choose a part of a corpus are for the others
-            whole = {"languages": (), "split": None, "unaligned": True}
-            own = own._replace(reading=own.reading.model_copy(update=whole))
-        found = _by_split(spec, own, len(specs) == 1)
-        plans += [_renamed(plan, name) for plan in found] if name else found
-    has_splits = any("split" in plan.source.provenance for plan in plans)
-    if request.reading.split and not has_splits and not request.among_others:
-        cause = f"{title_of_all(plans)} has no split {request.reading.split!r}"
-        raise AuditError(f"{cause}.\nLeave out --corpus-split.")
-    return _each_request_once(plans)
-
-
-def title_of_all(plans: Sequence[Plan]) -> str:
-    return listing(list(dict.fromkeys(plan.request.title for plan in plans)))
+def _spellings(parts: Sequence[Part], in_full: bool) -> dict[str, str]:
+    """The commonest spelling of each label, in the order that the labels first come."""
+    layouts = [part.layout for part in parts if part.layout and not part.names]
+    is_flores_plus = any(len(layout.language) > 1 for layout in layouts)
+    most = None if in_full or is_flores_plus else SAMPLE_RECORDS
+    uses = Counter(found.name for layout in layouts for found in islice(layout.found(), most))
+    spellings = dict.fromkeys(map(_label_key, uses), "")
+    spellings |= {_label_key(label): label for label, _ in reversed(uses.most_common())}
+    if is_flores_plus:  # as it names its files: with the Glottocode only where that is needed
+        full = {key: label.split("_", 3) for key, label in spellings.items()}
+        short = {key: (*tags[:2], *tags[3:]) for key, tags in full.items()}
+        sharing = Counter(short.values())
+        for key, tags in short.items():
+            spellings[key] = "_".join(filter(None, full[key] if sharing[tags] > 1 else tags))
+    return spellings

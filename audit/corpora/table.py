@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
@@ -16,8 +17,6 @@ from audit.corpora.file import is_too_long, too_long
 
 #: A row's place in its file, from 1, and its cells by column. A cell may hold an object or a list.
 Record = tuple[int, Mapping[str, Any]]
-#: One text of a record: its language, the text, its place, its column, its id and its document.
-Found = tuple[str, str, int, str, str, str]
 
 #: In the place of a cell that a record lacks.
 ABSENT = object()
@@ -25,6 +24,18 @@ _GAPS: tuple[object, ...] = (None, ABSENT, [])
 SAMPLE_RECORDS = 1000
 #: Enough for a segment at the limit with all of it escaped.
 ROW_BYTES = 8 * limits.SEGMENT_BYTES
+
+
+class Found(NamedTuple):
+    """One text of a file."""
+
+    #: Its language, its role or its kind of file.
+    name: str
+    text: str
+    place: int
+    column: str = ""
+    id: str = ""
+    document: str = ""
 
 
 class Table(NamedTuple):
@@ -50,11 +61,32 @@ class Table(NamedTuple):
     def values(self, columns: Sequence[str]) -> dict[str, list[Any]]:
         """What the first records hold in these columns, without the gaps."""
         records = self.sample(columns) if columns else []
-        found = {column: [cell(cells, column) for _, cells in records] for column in columns}
-        return {c: [v for v in found[c] if v not in _GAPS and str(v).strip()] for c in columns}
+        return {column: _filled(cell(cells, column) for _, cells in records) for column in columns}
+
+    def where(self, place: int) -> str:
+        return f"{self.origin}, {self.unit} {place:,}"
 
     def error(self, place: int, message: str) -> AuditError:
-        return AuditError(f"{self.origin}, {self.unit} {place:,}: {message}")
+        return AuditError(f"{self.where(place)}: {message}")
+
+    def text(self, place: int, column: str, value: object) -> str:
+        """A cell as text. A gap is empty."""
+        if isinstance(value, bytes) and value.decode(errors="ignore").encode() == value:
+            value = value.decode()
+        if isinstance(value, str):
+            if is_too_long(text := well_formed(value)):
+                raise too_long(f"{self.where(place)}: {column!r}")
+            return text
+        if isinstance(value, list | dict | bytes):
+            kind, advice = type(value).__name__, "Mend it, or name another column for its purpose."
+            raise self.error(place, f"{column!r} holds a {kind}, not text.\n{advice}")
+        if value in _GAPS or value != value:  # pandas stores a gap as NaN
+            return ""
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _filled(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if value not in _GAPS and str(value).strip()]
 
 
 @lru_cache(maxsize=4096)
@@ -77,8 +109,10 @@ def cell(cells: Any, column: str) -> Any:
 
 def _paths(cells: Mapping[str, Any]) -> Iterator[str]:
     for key, value in cells.items():
-        is_nested = isinstance(value, dict) and value
-        yield from (f"{key}.{path}" for path in _paths(value)) if is_nested else [key]
+        if isinstance(value, dict) and value:
+            yield from (f"{key}.{path}" for path in _paths(value))
+        else:
+            yield key
 
 
 def columns_in(records: Iterable[Record]) -> list[str]:
@@ -86,7 +120,9 @@ def columns_in(records: Iterable[Record]) -> list[str]:
 
 
 def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def item_by_item(table: Table, lists: Sequence[str]) -> Table:
@@ -106,7 +142,10 @@ def item_by_item(table: Table, lists: Sequence[str]) -> Table:
     return items._replace(columns=[*(c for c in table.columns if c not in lists), *inside])
 
 
-class Layout(NamedTuple):
+@dataclass
+class Layout:
+    """A wide table has a column for each language, and a long one a row for each text."""
+
     table: Table
     #: The column of each language. A long table has one, under its file's name.
     texts: Mapping[str, str]
@@ -114,43 +153,27 @@ class Layout(NamedTuple):
     language: Sequence[str] = ()
     id: str = ""
     document: str = ""
-    wide: bool = False
+    is_wide: bool = False
     #: Whether a record that has keys, but none of those of the texts, is an error.
-    strict: bool = True
-    #: Of a chat log: all its labels, none of which is a language.
-    roles: Sequence[str] = ()
+    is_strict: bool = True
     unread: Sequence[str] = ()
-    #: Of a chat log: the `chat.Log` whose texts these are.
-    log: Any = None
 
     @property
     def columns(self) -> list[str]:
         return list(filter(None, (*self.texts.values(), *self.language, self.id, self.document)))
 
-    def _text(self, place: int, column: str, value: object) -> str:
-        if isinstance(value, bytes) and value.decode(errors="ignore").encode() == value:
-            value = value.decode()
-        if isinstance(value, str):
-            if is_too_long(text := well_formed(value)):
-                raise too_long(f"{self.table.origin}, {self.table.unit} {place:,}: {column!r}")
-            return text
-        if isinstance(value, list | dict | bytes):
-            kind, advice = type(value).__name__, "Mend it, or name another column for its purpose."
-            raise self.table.error(place, f"{column!r} holds a {kind}, not text.\n{advice}")
-        if value in _GAPS or value != value:  # pandas stores a gap as NaN
-            return ""
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
     def _key(self, place: int, cells: Mapping[str, Any], column: str) -> str:
-        key = column and self._text(place, column, cell(cells, column))
-        key = unicodedata.normalize("NFC", key).strip() if key else ""
+        if not column:
+            return ""
+        key = self.table.text(place, column, cell(cells, column))
+        key = unicodedata.normalize("NFC", key).strip()
         # A spreadsheet or pandas may turn 12 into 12.0.
         return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
     def found(self) -> Iterator[Found]:
         for place, cells in self.table.records(self.columns):
             values = [cell(cells, column) for column in self.texts.values()]
-            if self.strict and cells and all(value is ABSENT for value in values):
+            if self.is_strict and cells and all(value is ABSENT for value in values):
                 raise self.table.error(
                     place,
                     f"this record has no {choices(map(repr, self.texts.values()))}. Its keys are: "
@@ -160,9 +183,9 @@ class Layout(NamedTuple):
             id, document = self._key(place, cells, self.id), self._key(place, cells, self.document)
             label = [self._key(place, cells, column) for column in self.language]
             for (name, column), value in zip(self.texts.items(), values, strict=True):
-                text, path = self._text(place, column, value), self.roles and cells["path"]
+                text = self.table.text(place, column, value)
                 if not label or any(label):
-                    yield "_".join(label) or name, text, place, path or column, id, document
+                    yield Found("_".join(label) or name, text, place, column, id, document)
                 elif text.strip():
                     advice = "Fill it in, or name the right column with --language-column."
                     raise self.table.error(place, f"this text has no language.\n{advice}")

@@ -15,7 +15,7 @@ from xopen import zstd
 
 from audit.core import files, limits
 from audit.core.errors import AuditError
-from audit.corpora import file, open_corpus
+from audit.corpora import open_corpus
 from tests.corpora.reading import entries, read, refusal, write
 from tests.support import flores
 
@@ -177,11 +177,10 @@ def test_a_mapping_of_the_wrong_shape_is_refused():
     pack=st.sampled_from([bytes, gzip.compress]),
     step=st.integers(4, 40),
 )
-def test_lines_survive_any_piece_and_shard(tmp_path, written, ending, pack, step):
+def test_lines_survive_any_shard(tmp_path, written, ending, pack, step):
     written = ["first", *written, "last"]
     path = write(tmp_path, {"x.txt": pack(ending.join(written).encode())})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(file, "_PIECE", step)
         patch.setattr(limits, "SEGMENT_BYTES", 90)
         content = read(path, sizes=(1, step, 1000))
     assert content.numbered["x"] == {n: line for n, line in enumerate(written) if line.strip()}

@@ -8,57 +8,50 @@ from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.segments import BLOCKS, Account, Corpus, Segments, Shard
 from audit.corpora import languages
-from audit.corpora.alignment.by_record import UnalignedError
 from audit.corpora.alignment.corpus import Arranged, arranged
+from audit.corpora.alignment.tracks import UnalignedError
 from audit.corpora.options import Request
-from audit.corpora.plan import Plan, title_of_all
-from audit.corpora.sources.source import Source
+from audit.corpora.plan import Plan
+from audit.corpora.planning import merged, title_of_all
 
 
 def _is_lone(plan: Plan) -> bool:
     """Whether it is one file, of what may be one language."""
-    if len(plan.parts) != 1 or plan.source.selected or plan.parts[0].is_labelled:
+    if len(plan.parts) != 1 or plan.selection or plan.parts[0].is_labelled:
         return False
-    part = plan.parts[0]
-    is_source = part.member.whole and not languages.describe(part.member.name).code
-    return len(part.names) == 1 and not part.member.extra and not is_source
+    [part] = plan.parts
+    is_source = part.is_whole and not languages.describe(part.name).code
+    return len(part.names) == 1 and not part.is_extra and not is_source
 
 
-def _side_by_side(plans: Sequence[Plan], request: Request) -> Arranged:
+def _side_by_side(plan: Plan) -> Arranged:
     """Lone files, as if they stood in a folder. Nothing says that they must be translations."""
     parts, seen = [], Counter[str]()
-    for part in (plan.parts[0] for plan in plans):
+    for part in plan.parts:
         # The second file of a language goes with the second of each other.
-        key = "+" * seen[part.names[0]]
-        parts.append(part._replace(member=part.member._replace(key=key)))
+        parts.append(part._replace(key="+" * seen[part.names[0]]))
         seen[part.names[0]] += 1
-    described = {name: own for plan in plans for name, own in plan.source.described.items()}
-    source = Source([part.member for part in parts], described=described)
-    if len({(part.layout is None, part.member.whole) for part in parts}) > 1:
-        source = source._replace(unaligned="The files are of different kinds")
-    reading = request.reading
-    if reading.languages:
-        kept = (*reading.languages, *(part.member.name for part in parts if part.is_renamed))
-        request = request._replace(reading=reading.model_copy(update={"languages": kept}))
-    left = [warning for plan in plans for warning in plan.left]
-    plan = Plan(request._replace(title=title_of_all(plans)), source, parts, left)
+    plan = plan._replace(parts=parts)
+    if len({(part.layout is None, part.is_whole) for part in parts}) > 1:
+        plan = plan._replace(why_unaligned="The files are of different kinds")
     try:
         return arranged(plan)
     except UnalignedError:
-        return arranged(plan._replace(source=source._replace(unaligned="The files do not match")))
+        return arranged(plan._replace(why_unaligned="The files do not match"))
 
 
-def _moved(shard: Shard, by: int, is_aligned: bool) -> Shard:
-    """The shard with `by` added to its segments' numbers."""
+def _renumbered(shard: Shard, start: int, keeps_reference: bool) -> Shard:
+    """The shard with `start` added to its segments' numbers."""
 
     def moved(segments: Segments, reference: Segments | None = None) -> Segments:
-        numbers, blocks = segments.numbers + by, (segments.blocks + by) % BLOCKS
+        numbers, blocks = segments.numbers + start, (segments.blocks + start) % BLOCKS
         return replace(segments, numbers=numbers, blocks=blocks, reference=reference)
 
-    old = next((part.reference for part in shard.parts if part.reference and is_aligned), None)
-    new = old and moved(old)
-    parts = [new if new and p is old else moved(p, p.reference and new) for p in shard.parts]
-    return shard._replace(parts=parts)
+    old = next((part.reference for part in shard.parts if part.reference), None)
+    if not old or not keeps_reference:
+        return shard._replace(parts=[moved(part) for part in shard.parts])
+    new = moved(old)
+    return shard._replace(parts=[new if part is old else moved(part, new) for part in shard.parts])
 
 
 def _end_to_end(each: Sequence[Arranged], request: Request) -> Corpus:
@@ -86,7 +79,8 @@ def _end_to_end(each: Sequence[Arranged], request: Request) -> Corpus:
         for corpus in corpora:
             start = end
             for shard in corpus.shards(shard_bytes):
-                yield (shard := _moved(shard, start, corpus.reference == reference))
+                shard = _renumbered(shard, start, corpus.reference == reference)
+                yield shard
                 end = max([end, *(int(p.numbers[-1]) + 1 for p in shard.parts if p.texts)])
 
     known = {name: own.describe(name) for _, own in each[::-1] for name in own.names}
@@ -103,12 +97,12 @@ def _end_to_end(each: Sequence[Arranged], request: Request) -> Corpus:
         lambda name: known.get(name) or languages.describe(name),
         reference,
         frozenset(extras),
-        None if None in sizes else sum(filter(None, sizes)),
-        "document" if any(corpus.unit == "document" for corpus in corpora) else "segment",
-        "; ".join(dict.fromkeys(corpus.citation for corpus in corpora if corpus.citation)),
-        tuple(dict.fromkeys(note for corpus in corpora for note in corpus.notes)),
-        provenance,
-        Account(tuple(taken), tuple(left), firsts, max(c.account.unit for c in corpora)),
+        size=None if None in sizes else sum(filter(None, sizes)),
+        unit="document" if any(corpus.unit == "document" for corpus in corpora) else "segment",
+        citation="; ".join(dict.fromkeys(corpus.citation for corpus in corpora if corpus.citation)),
+        notes=tuple(dict.fromkeys(note for corpus in corpora for note in corpus.notes)),
+        provenance=provenance,
+        account=Account(tuple(taken), tuple(left), firsts, max(c.account.unit for c in corpora)),
     )
 
 
@@ -124,9 +118,9 @@ def joined(plans: Sequence[Plan], request: Request) -> Corpus:
         if not _is_lone(plan)
     ]
     if lone := [plan for plan in plans if _is_lone(plan)]:
-        each.append(_side_by_side(lone, lenient))
+        each.append(_side_by_side(merged(lone, lenient)))
     known = {name: own for _, selection in each for name, own in selection.languages.items()}
-    for query in () if request.among_others else (*reading.languages, reading.reference):
-        if query:
+    for query in (*reading.languages, reading.reference):
+        if query and not request.among_others:
             languages.find(query, known, title)
     return _end_to_end(each, lenient) if len(each) > 1 else each[0].corpus

@@ -1,15 +1,16 @@
 """Which format a file has, by its name and its start, and the reader for it."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 from audit.core import files, limits
 from audit.core.errors import AuditError, choose
-from audit.corpora.file import File, TextFile, split_name
-from audit.corpora.formats import csv, grid, json, parquet, xml
+from audit.corpora.file import START_BYTES, File, split_name
+from audit.corpora.formats import csv, json, parquet, workbook, xml
 from audit.corpora.options import Reading
 from audit.corpora.table import Table
+
+_FORMATS = dict.fromkeys(["text", "csv", "tsv", "json", "jsonl", "parquet", "workbook", "tmx"])
 
 
 def _suffixes(names: str) -> frozenset[str]:
@@ -36,7 +37,7 @@ _PROGRAMS = _suffixes(
 )
 CODE = MARKDOWN | _MARKUP | _PROGRAMS
 #: Files with these suffixes are text even if they hold a zero byte, as UTF-16 does.
-WRITTEN = CODE | TEXT | TABLES["csv"] | TABLES["json"]
+ALWAYS_TEXT = CODE | TEXT | TABLES["csv"] | TABLES["json"]
 UNREAD = _suffixes("resx strings properties srt vtt conll conllu")
 # How each format starts. Only the first two are read.
 _STARTS = {
@@ -48,61 +49,47 @@ _STARTS = {
     "a gettext PO file": r'(\s|#.*\n)*msg(id|ctxt) "',
     "subtitles": r"WEBVTT|\s*1\r?\n[\d:,]+ --> ",
 }
-#: Git looks at this many bytes to tell a binary file.
-START_BYTES = 8000
+
+
+def _start(file: File) -> str:
+    start = file.head(START_BYTES)
+    return start.decode(files.encoding_of(start), "replace").removeprefix("\ufeff")
 
 
 @lru_cache(maxsize=limits.FOLDER_FILES)  # by the file's size and time too
-def suffix_of(file: File) -> str:
-    """Julia and JSON Lines share `.jl`, so the latter is given as `.jsonl`."""
-    if (suffix := split_name(file.name)[1]) != ".jl":
-        return suffix
-    with file.opened() as content:
-        start = content.read(START_BYTES)
-    head = start.decode(files.encoding_of(start, None), "replace").removeprefix("\ufeff")
-    return ".jsonl" if re.match(_STARTS["json"], head) else suffix
+def is_json(file: File) -> bool:
+    return bool(re.match(_STARTS["json"], _start(file)))
 
 
 def xml_root(file: File) -> str:
     """The name of a file's first element, which tells TMX and XLIFF from other XML."""
-    with file.opened() as content:
-        start = content.read(START_BYTES)
-    head = re.sub(r"(?s)<!--.*?-->", "", start.decode(files.encoding_of(start), "replace"))
-    return found[1] if (found := re.search(r"<(\w+)", head)) else ""
+    found = re.search(r"<(\w+)", re.sub(r"(?s)<!--.*?-->", "", _start(file)))
+    return found[1] if found else ""
 
 
-def is_script(file: File) -> bool:
-    with file.opened() as content:
-        return content.read(2) == b"#!"
-
-
-def text_of(file: File, head: bytes, stated: str | None, alone: bool) -> TextFile:
-    """Among others, a file that starts as Unicode is that, whatever is `stated`."""
-    stated = stated and files.codec_named(stated)
-    return TextFile(file, stated if stated and alone else files.encoding_of(head, stated))
-
-
-def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader) -> str:
-    suffix = split_name(name)[1]
+def _by_content(name: str, head: str, reading: Reading, is_header: csv.IsHeader) -> str:
+    if (suffix := split_name(name)[1]) in MARKDOWN | _PROGRAMS:
+        return "text"
     kind = next((k for k, start in _STARTS.items() if re.match(start, head[:START_BYTES])), "")
-    if suffix in MARKDOWN | _PROGRAMS or kind in TABLES:
-        return kind if suffix not in MARKDOWN | _PROGRAMS else "text"
+    if kind in TABLES:
+        return kind
     if kind or suffix in _MARKUP | UNREAD:
         raise AuditError(
             f"{name} is {kind or suffix[1:].upper()}, and not plain text.\nPass --unit file or "
             "--read-as text to measure it as it stands, or --read-as strings if it is a program's "
             "strings. Or save its texts as plain text, CSV or TMX."
         )
-    lines = list(filter(str.strip, head.split("\n", grid.HEAD_ROWS)[: grid.HEAD_ROWS]))
-    is_stated = reading.delimiter or reading.text_column or reading.language_column
+    if reading.delimiter or reading.text_column or reading.language_column:
+        return "csv"
+    lines = list(filter(str.strip, head.split("\n", csv.HEAD_ROWS)[: csv.HEAD_ROWS]))
     for delimiter in "\t,;|":
         rows = [csv.cells_of(line[:START_BYTES], delimiter) for line in lines]
-        (misfit, _), place = grid.find_header(rows, is_header)
+        (misfit, _), place = csv.find_header(rows, is_header)
         width = len(rows[place]) if rows else 0
         is_grid = width > 1 and sum(len(row) == width for row in rows) > max(1, 0.7 * len(rows))
         # Prose has a space after its commas, and no line without one.
-        is_tight = is_grid and not re.search(r"[,;|] " if not misfit else " ", lines[place])
-        if is_stated or is_tight or (delimiter == "\t" and not misfit):
+        is_tight = is_grid and not re.search(" " if misfit else "[,;|] ", lines[place])
+        if is_tight or (delimiter == "\t" and not misfit):
             return "csv"
         if is_grid and delimiter == "\t" and sum(all(row) for row in rows) > len(rows) / 2:
             raise AuditError(
@@ -113,26 +100,26 @@ def _by_content(name: str, head: str, reading: Reading, is_header: grid.IsHeader
 
 
 def read(
-    file: File, reading: Reading, is_header: grid.IsHeader, alone: bool
-) -> TextFile | list[Table]:
-    """A workbook has a table for each sheet."""
-    suffix = suffix_of(file)
+    file: File, reading: Reading, is_header: csv.IsHeader, is_alone: bool
+) -> File | list[Table]:
+    """Plain text as its file, with its encoding settled. A workbook has a table for each sheet."""
+    suffix = split_name(file.name)[1]
+    suffix = ".jsonl" if suffix == ".jl" and is_json(file) else suffix
     format = reading.read_as or next((name for name in TABLES if suffix in TABLES[name]), "")
-    if format not in ("parquet", "workbook", "tmx"):
-        with file.opened() as content:
-            start = content.read(files.HEAD_BYTES)
-        text = text_of(file, start, reading.encoding, alone)
-        head = start.decode(text.encoding, "replace").removeprefix("\ufeff")
-        body = head.rstrip("\r\n")  # an editor may have added a last line end of its own
-        if "\n" not in body and body.count("\r") > ("\n" in head):
-            text, head = text._replace(newline=None), head.replace("\r", "\n")
-        format = format or _by_content(file.name, head, reading, is_header)
-    readers: dict[str, Callable[[], TextFile | list[Table]]] = {
-        "text": lambda: text,
-        **dict.fromkeys(["csv", "tsv"], lambda: [csv.read(text, reading, is_header)]),
-        **dict.fromkeys(["json", "jsonl"], lambda: [json.read(text, head)]),
-        "parquet": lambda: [parquet.parquet(file)],
-        "workbook": lambda: grid.workbook(file, reading, is_header),
-        "tmx": lambda: [xml.tmx(file)],
-    }
-    return choose("format", format, readers)()
+    if format == "parquet":
+        return [parquet.read(file)]
+    if format == "workbook":
+        return workbook.read(file, reading, is_header)
+    if format == "tmx":
+        return [xml.tmx(file)]
+    file = file.with_encoding(start := file.head(), reading.encoding, is_alone)
+    head = start.decode(file.encoding, "replace").removeprefix("\ufeff")
+    body = head.rstrip("\r\n")  # an editor may have added a last line end of its own
+    if "\n" not in body and body.count("\r") > (1 if "\n" in head else 0):
+        file, head = file._replace(newline=None), head.replace("\r", "\n")
+    choose("format", format := format or _by_content(file.name, head, reading, is_header), _FORMATS)
+    if format in ("csv", "tsv"):
+        return [csv.read(file, reading, is_header)]
+    if format in ("json", "jsonl"):
+        return [json.read(file, head)]
+    return [xml.tmx(file)] if format == "tmx" else file

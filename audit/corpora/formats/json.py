@@ -1,4 +1,4 @@
-"""JSON: an object on each line, pretty-printed objects, or one array of them. All are streamed."""
+"""JSON, streamed: an object on each line, pretty-printed objects, an array, or a notebook."""
 
 import json
 import re
@@ -8,8 +8,8 @@ from typing import Any
 
 from audit.core import files, limits
 from audit.core.errors import AuditError
-from audit.corpora.file import TextFile, too_long
-from audit.corpora.table import ABSENT, ROW_BYTES, Record, Table, cell, columns_in
+from audit.corpora.file import File, too_long
+from audit.corpora.table import ABSENT, ROW_BYTES, Layout, Record, Table, cell, columns_in
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
@@ -50,10 +50,10 @@ def _cells(where: str, value: Any, written: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"text": value}
 
 
-def records(text: TextFile, brackets: str) -> Iterator[Record]:
+def records(file: File, brackets: str) -> Iterator[Record]:
     """A value that is cut off by the end of what is held is parsed again with twice as much."""
-    origin, held, size, wanted, line = text.file.name, [], 0, _READ_AHEAD, 1
-    for piece in chain(text.pieces(), [""]):
+    origin, held, size, wanted, line = file.name, [], 0, _READ_AHEAD, 1
+    for piece in chain(file.pieces(), [""]):
         held.append(piece)
         if (size := size + len(piece)) < wanted and piece:
             continue
@@ -82,8 +82,28 @@ def records(text: TextFile, brackets: str) -> Iterator[Record]:
         raise AuditError(f"{origin} is not valid JSON: it ends inside its array.\n{_ADVICE}")
 
 
-def read(text: TextFile, head: str) -> Table:
+def read(file: File, head: str) -> Table:
     """An array holds the records, unless another follows it: then each is a conversation."""
     brackets = "[]" if re.match(r"\s*\[(?!.*\]\s*\n\[)", head) else ""
-    table = Table(text.file.name, FORMAT, "line", (), lambda _: records(text, brackets))
+    table = Table(file.name, FORMAT, "line", (), lambda _: records(file, brackets))
     return table._replace(columns=columns_in(table.sample(())))
+
+
+def notebook(file: File, name: str) -> Layout:
+    """The source of each cell is a text. Outputs and attachments are not read."""
+
+    def cells(_columns: object) -> Iterator[Record]:
+        for _, book in records(file, ""):
+            try:
+                # Before version 4 of the format, cells stood in worksheets, and code was `input`.
+                found = [own for sheet in book.get("worksheets", [book]) for own in sheet["cells"]]
+                sources = ["".join(own.get("source") or own.get("input") or "") for own in found]
+            except (AttributeError, KeyError, TypeError):
+                raise AuditError(
+                    f"{file.name} has no cells as Jupyter writes them.\n"
+                    "Pass --unit file to measure it as it stands, or leave it out with --exclude."
+                ) from None
+            yield from ((at, {"source": source}) for at, source in enumerate(sources, 1) if source)
+
+    format = "the cells of a notebook, without their outputs"
+    return Layout(Table(file.name, format, "cell", ["source"], cells), {name: "source"})

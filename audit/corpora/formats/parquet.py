@@ -30,7 +30,7 @@ def table(origin: str, format: str, schema: Any, batches: Callable[..., Iterable
     return Table(origin, format, "row", list(_columns(schema)), records)
 
 
-def parquet(file: File) -> Table:
+def read(file: File) -> Table:
     from pyarrow.parquet import ParquetFile
 
     @contextmanager

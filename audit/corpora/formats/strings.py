@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from audit.core import files, limits
+from audit.core import limits
 from audit.core.errors import library_errors
 from audit.corpora import prose
-from audit.corpora.file import File, TextFile
+from audit.corpora.file import File
 from audit.corpora.formats import xml
-from audit.corpora.formats.detect import text_of
 
 Key = tuple[str, ...]
 #: The libraries hold a file whole, at up to 50 times its size.
@@ -71,6 +70,10 @@ def _json(text: str) -> Iterator[String]:
     return in_tree(tree)
 
 
+def _is_number_or_keyword(scalar: Any) -> bool:
+    return not scalar.style and bool(_NO_STRING.fullmatch(scalar.value))
+
+
 def _yaml(text: str) -> Iterator[String]:
     """Read as events: `no` then stays a word, and what an alias repeats is counted once."""
     import yaml
@@ -90,9 +93,7 @@ def _yaml(text: str) -> Iterator[String]:
         elif path and path[-1] is None:
             path[-1] = getattr(event, "value", "")
             continue
-        elif isinstance(event, yaml.ScalarEvent) and (
-            event.style or not _NO_STRING.fullmatch(event.value)
-        ):
+        elif isinstance(event, yaml.ScalarEvent) and not _is_number_or_keyword(event):
             yield String(tuple(map(str, path)), event.value)
         if path:
             path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
@@ -163,9 +164,8 @@ def _gettext(text: str) -> Iterator[String]:
 
 
 def _xliff(text: str) -> Iterator[String]:
-    for key, (ours, source), (theirs, target) in xml.xliff_units(
-        ElementTree.fromstring(text.lstrip())
-    ):
+    root = ElementTree.fromstring(text.lstrip())
+    for key, (ours, source), (theirs, target) in xml.xliff_units(root):
         yield String(key, source, ours, is_source=True)
         yield String(key, target, theirs)
 
@@ -180,23 +180,22 @@ READERS: dict[str, Callable[[str], Iterator[String]]] = {
 }
 
 
-def opened(file: File, format: str, stated: str | None) -> TextFile:
+def with_encoding(file: File, format: str, stated: str | None) -> File:
     """A file that is not Unicode is in the encoding that the user, or else the file, states."""
-    with file.opened() as content:
-        head = content.read(files.HEAD_BYTES)
+    head = file.head()
     if not stated and (declared := _DECLARED.search(head[:4000])):
         stated = declared[declared.lastindex or 0].decode().replace("CHARSET", "utf_8")
     if not stated and format == "properties":
         stated = "latin_1"  # as Java reads them
-    return text_of(file, head, stated, alone=False)
+    return file.with_encoding(head, stated)
 
 
-def content_of(text: TextFile) -> str:
-    return text.whole(FILE_BYTES, "Split it, or leave it out with --exclude.")
+def content_of(file: File) -> str:
+    return file.whole(FILE_BYTES, "Split it, or leave it out with --exclude.")
 
 
-def read(text: TextFile, format: str) -> list[String]:
-    content = content_of(text)
+def read(file: File, format: str) -> list[String]:
+    content = content_of(file)
     advice = "Mend it, leave it out with --exclude, or pass --unit file to measure it as it stands."
-    with library_errors(f"cannot read {text.file.name} as {format}", advice):
+    with library_errors(f"cannot read {file.name} as {format}", advice):
         return list(READERS[format](content)) if content.strip() else []

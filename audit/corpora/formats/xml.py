@@ -53,16 +53,14 @@ def tmx(file: File) -> Table:
     return Table(file.name, TMX, "unit", columns_in(_memory(file)), lambda _: _memory(file))
 
 
-def xliff_units(
-    root: Element,
-) -> Iterator[tuple[tuple[str, ...], Side, Side]]:
+def xliff_units(root: Element) -> Iterator[tuple[tuple[str, ...], Side, Side]]:
     """Each unit's key, and the language and text of its source and of its target.
 
     moz.l10n reads neither XLIFF 2 nor a `file` without `original`, and takes codes for text.
     """
     if _tag(root) != "xliff":
         raise ValueError(f"its root is <{_tag(root)}>")
-    seen = Counter[tuple[str, str]]()
+    seen = Counter[tuple[str, ...]]()
     for file in root.iterfind("{*}file"):
         ours = file.get("source-language") or root.get("srcLang", "")
         theirs = file.get("target-language") or root.get("trgLang", "")
@@ -71,5 +69,5 @@ def xliff_units(
                 source, target = (_text(segment.find(tag)) for tag in ("{*}source", "{*}target"))
                 # Ids start anew in each file and group, so the source is part of the key.
                 key = (unit.get("id", ""), source)
-                seen[theirs, repr(key)] += 1
-                yield (*key, str(seen[theirs, repr(key)])), (ours, source), (theirs, target)
+                seen[theirs, *key] += 1
+                yield (*key, str(seen[theirs, *key])), (ours, source), (theirs, target)

@@ -45,7 +45,9 @@ class Chat(NamedTuple):
 
 
 def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, ABSENT, "") else [value]
+    if value in (None, ABSENT, ""):
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _texts(group: str, value: Any) -> list[tuple[str, str]]:
@@ -61,7 +63,7 @@ def _call(part: Logged) -> dict[str, Any]:
 
 def _messages(item: Logged) -> Iterator[Message]:
     """One message, after any results of tools that were logged as its parts."""
-    speaker, held = logged.role_of(item), logged.held_by(item)
+    speaker, held = logged.role_of(item), logged.contents_of(item)
     taken = {*(key for key, _, _ in held), *logged.ROLE_KEYS, "author"}
     others = {key: value for key, value in item.items() if key not in taken and speaker}
     message, results = Message(logged.speaker_of(item), [], [], others), 0
@@ -182,7 +184,7 @@ def _of_exchange(log: Log, exchange: Exchange, place: str) -> Iterator[Chat]:
     for items, answers in exchange.threads:
         kept = [item._replace(message=log.kept(item.message)) for item in items]
         for path, shared in _branches(kept, place):
-            chat = Chat(place, system + path, tools, texts, shared and len(system) + shared)
+            chat = Chat(place, system + path, tools, texts, len(system) + shared if shared else 0)
             # The earlier answers in a request are history, which other requests have paid for.
             is_open = not path or path[-1].role != ASSISTANT
             if answers or (exchange.is_request and is_open):
@@ -199,20 +201,20 @@ def chats_in(log: Log, id_column: str | None) -> Iterator[Chat]:
     table, found = log.table, dict[str, tuple[str, list[Item]]]()
     columns = {folded(column): column for column in table.columns}
     column = id_column or next((columns[name] for name in _CHAT_IDS if name in columns), None)
-    for place, cells, held in log.records():
-        where = f"{table.origin}, {table.unit} {place:,}"
-        if isinstance(held, Exchange):
-            yield from _of_exchange(log, held, where)
+    for place, cells, content in log.records():
+        where = table.where(place)
+        if isinstance(content, Exchange):
+            yield from _of_exchange(log, content, where)
             # A line without a message may still be the parent of one.
-            if held.threads or not (link := link_of(cells)):
+            if content.threads or not (link := link_of(cells)):
                 continue
-            held = Item("", {}, link)
+            content = Item("", {}, link)
         # Unique ids tell the chats apart by themselves, also where one continues another.
-        id = cell(cells, column) if column and not (held.link and "uuid" in cells) else ""
+        id = cell(cells, column) if column and not (content.link and "uuid" in cells) else ""
         if id is ABSENT:
             advice = "Name the column that tells the chats apart with --document-column."
             raise table.error(place, f"this message has no {column!r}.\n{advice}")
-        item = held._replace(message=log.kept(held.message))
+        item = content._replace(message=log.kept(content.message))
         found.setdefault(str(id), (where, []))[1].append(item)
     for where, items in found.values():
         for path, shared in _branches(items, where):

@@ -10,9 +10,9 @@ from audit.corpora.logs import message as messages
 from audit.corpora.logs.message import ASSISTANT, SYSTEM, TOOLS, USER, Logged, parsed
 
 SCHEMA = "response format"
-# Keys are compared as `plain` spells them.
+# Keys are compared as `plain_key` spells them.
 _BESIDE = dict.fromkeys(["system", "instructions", "systeminstruction", "systemprompt"], SYSTEM)
-_BESIDE |= dict.fromkeys(["systemmessage"], SYSTEM) | dict.fromkeys(["tools", "functions"], TOOLS)
+_BESIDE |= {"systemmessage": SYSTEM, "tools": TOOLS, "functions": TOOLS}
 _SCHEMAS = re.compile(r"(response|output)?format|response(json)?schema")
 _PROMPTS = re.compile(
     r"instruction|(user)?(prompt|input|query)|usermessage|question|context|contents"
@@ -48,14 +48,22 @@ class Thread(NamedTuple):
     items: list[Item]
     answers: list[list[Item]]
 
+    @property
+    def answered(self) -> list[Item]:
+        return [item for answer in self.answers for item in answer]
+
 
 @lru_cache(maxsize=4096)
-def plain(key: str) -> str:
+def plain_key(key: str) -> str:
     return re.sub(r"[-_\s]", "", key).lower()
 
 
+def last_key(path: str) -> str:
+    return plain_key(path.rpartition(".")[2])
+
+
 def link_of(cells: Logged) -> tuple[str, str] | None:
-    keys = {plain(key): value for key, value in cells.items()}
+    keys = {plain_key(key): value for key, value in cells.items()}
     node, parent = (next((k for k in own if k in keys), "") for own in (_NODE_KEYS, _PARENT_KEYS))
     if not node or not parent:
         return None
@@ -63,7 +71,7 @@ def link_of(cells: Logged) -> tuple[str, str] | None:
     return str(keys[node]).removesuffix(".0"), str(keys[parent]).removesuffix(".0")
 
 
-def _said(path: str, role: str, content: Any) -> Item:
+def _item(path: str, role: str, content: Any) -> Item:
     return Item(path, {"role": role, "content": content})
 
 
@@ -77,7 +85,7 @@ def _with_replies(item: Item, parent: str = "") -> Iterator[Item]:
 
 
 def _items(path: str, value: Any) -> list[Item]:
-    if plain(path).endswith("contents") and isinstance(value, list | dict):
+    if plain_key(path).endswith("contents") and isinstance(value, list | dict):
         # Gemini lets a prompt leave out its role.
         listed = value if isinstance(value, list) else [value]
         is_own = all(isinstance(own, dict) and "parts" in own for own in listed)
@@ -93,9 +101,9 @@ def _transcript(path: str, text: str) -> list[Item]:
     """One answer, or a whole chat as Anthropic's preference data writes it."""
     before, *turns = _TURN.split(text)
     if before.strip() or not turns:
-        return [_said(path, ASSISTANT, text)]
+        return [_item(path, ASSISTANT, text)]
     roles = (USER if name == "Human" else ASSISTANT for name in turns[::2])
-    return [_said(path, role, said) for role, said in zip(roles, turns[1::2], strict=True)]
+    return [_item(path, role, said) for role, said in zip(roles, turns[1::2], strict=True)]
 
 
 def _texts(items: list[Item]) -> list[str]:
@@ -123,7 +131,7 @@ def _starts_as_answer(items: list[Item]) -> bool:
 class Exchange:
     """A record's keys, sorted by what they mean to a model."""
 
-    def __init__(self, cells: Mapping[str, Any], exclude: Collection[str]) -> None:
+    def __init__(self, cells: Mapping[str, Any], exclude: Collection[str] = ()) -> None:
         #: The path, group and value of what is sent beside the messages.
         self.beside: list[tuple[str, str, Any]] = []
         #: The other keys that hold something.
@@ -134,30 +142,30 @@ class Exchange:
         self.is_request = False
         self._names_model = False
         self._exclude, self._history = exclude, list[Item]()
+        # Lists of messages, and then bare strings by their paths.
         self._conversations: list[list[Item]] = []
         self._answers: list[list[Item]] = []
         self._preferences: list[list[Item]] = []
         self._prompts: dict[str, Any] = {}
         self._replies: dict[str, Any] = {}
-        self._sort(cells, "", False)
+        self._take_keys(cells, "", False)
         self.threads = self._threads()
 
     @property
     def has_example(self) -> bool:
         """Whether its strings could hardly be anything but a prompt, an answer or both."""
-        names = {plain(path.rpartition(".")[2]) for path in self._prompts}
+        names = {last_key(path) for path in self._prompts}
         if self._names_model and names & {"prompt", "input", "contents"}:
             return True
         has_prompt = bool(self.beside or names & {"instruction", "prompt"})
         return len(self._preferences) > 1 or (has_prompt and bool(self._replies))
 
-    def _sort(self, cells: Mapping[str, Any], above: str, is_answer: bool) -> None:
+    def _take_keys(self, cells: Mapping[str, Any], above: str, is_answer: bool) -> None:
         # The request goes first, since a response may repeat what it sent.
-        keys = sorted(cells, key=lambda key: _is_answer(plain(key)))
-        for key in keys:
+        for key in sorted(cells, key=lambda key: _is_answer(plain_key(key))):
             is_excluded = key in self._exclude or above + key in self._exclude
             if cells[key] not in (None, "", [], {}) and not is_excluded:
-                self._take(above + key, plain(key.rpartition(".")[2]), cells[key], is_answer)
+                self._take(above + key, last_key(key), cells[key], is_answer)
 
     def _take(self, path: str, name: str, value: Any, is_inside_answer: bool) -> None:
         is_answer = is_inside_answer or _is_answer(name)
@@ -177,9 +185,9 @@ class Exchange:
             self._preferences.append(_transcript(path, value))
         elif name == "history" and isinstance(value, list) and all(map(_is_text, value)):
             for pair in value:
-                self._history += map(_said, (path, path), (USER, ASSISTANT), pair)
+                self._history += map(_item, (path, path), (USER, ASSISTANT), pair)
         elif (inner := self._wrapped(name, value, is_answer)) is not None:
-            self._sort(inner, f"{path}.", is_answer)
+            self._take_keys(inner, f"{path}.", is_answer)
         elif _PROMPTS.fullmatch(name) and _is_text(value) and not is_inside_answer:
             self._prompts[path] = value
         elif name in _THOUGHTS and isinstance(value, str):
@@ -187,12 +195,13 @@ class Exchange:
         elif is_content or (_ANSWERS.fullmatch(name) and _is_text(value)):
             self._replies[path] = value
         elif name in _EXAMPLE_KEYS and "." not in path:
-            (self._replies if is_answer else self._prompts)[path] = messages.written(value)
+            strings = self._replies if is_answer else self._prompts
+            strings[path] = messages.as_text(value)
         else:
             self.unread[path] = value
 
     def _take_beside(self, path: str, group: str, value: Any, is_inside_answer: bool) -> None:
-        value = messages.written(value) if group == SCHEMA else value
+        value = messages.as_text(value) if group == SCHEMA else value
         earlier = [own for _, kind, own in self.beside if kind == group]
         if value not in earlier and not (earlier and is_inside_answer):
             self.beside.append((path, group, value))
@@ -205,7 +214,7 @@ class Exchange:
                 is_wrapper = not value.keys().isdisjoint((*_CHOICES, "contents", "model"))
             return value if is_wrapper or _holds_messages(value) else None
         inner = parsed(value) if is_wrapper and isinstance(value, str) else None
-        is_logged = isinstance(inner, dict) and Exchange(inner, ()).has_messages
+        is_logged = isinstance(inner, dict) and Exchange(inner).has_messages
         return inner if is_logged else None
 
     def _list_for(self, name: str, items: list[Item], is_answer: bool) -> list[list[Item]]:
@@ -222,17 +231,17 @@ class Exchange:
             if isinstance(said, dict):
                 found.append([Item(f"{path}.{at}", said | {"role": said.get("role") or ASSISTANT})])
             elif said is not None:
-                found.append([_said(f"{path}.{at}", ASSISTANT, said)])
+                found.append([_item(f"{path}.{at}", ASSISTANT, said)])
         return found
 
-    def _new(self, role: str, strings: dict[str, Any], known: list[list[Item]]) -> list[Item]:
+    def _new_item(self, role: str, strings: dict[str, Any], known: list[list[Item]]) -> list[Item]:
         """One message of those strings that no message holds already."""
         if not strings:
             return []
         texts = [_texts(items) for items in known]
         held = {text.strip() for own in texts for text in (*own, "".join(own))}
         new = {k: v for k, v in strings.items() if not (isinstance(v, str) and v.strip() in held)}
-        return [_said(next(iter(new)), role, list(new.values()))] if new else []
+        return [_item(next(iter(new)), role, list(new.values()))] if new else []
 
     def _distinct(self, whole: list[list[Item]]) -> list[list[Item]]:
         """The conversations, but for those that only repeat another, or the start of a pair."""
@@ -249,10 +258,10 @@ class Exchange:
         answers, preferences = self._answers, self._preferences
         whole = [items for items in preferences if not _starts_as_answer(items)]
         first, *others = self._distinct(whole) or [[]]
-        asked = self._history + self._new(USER, self._prompts, [first, *others, *whole])
+        asked = self._history + self._new_item(USER, self._prompts, [first, *others, *whole])
         is_answered = bool(first) and _starts_as_answer(first[-1:])
         ends = [first[-1:]] if is_answered else []
-        if reply := self._new(ASSISTANT, self._replies, answers + ends + preferences):
+        if reply := self._new_item(ASSISTANT, self._replies, answers + ends + preferences):
             answers = [*answers, reply]
         if answers and is_answered and _texts(first[-1:]) == _texts(answers[0]):
             first = first[:-1]  # some logs also append the answer to the request's messages

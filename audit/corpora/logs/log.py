@@ -1,17 +1,21 @@
-"""Chat logs, as a table with a record for each text that a model read or wrote."""
+"""A chat log: each text that a model read or wrote, under its role, and each request once."""
 
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from audit.core import files
 from audit.core.display import choices, listing
+from audit.core.tokenizer import well_formed
 from audit.corpora.logs import message as messages
-from audit.corpora.logs.exchange import Exchange, Item, link_of, plain
+from audit.corpora.logs.exchange import Exchange, Item, last_key, link_of, plain_key
 from audit.corpora.logs.message import ASSISTANT, SYSTEM, USER, Logged
-from audit.corpora.table import Layout, Record, Table, cell, folded
+from audit.corpora.table import Found, Layout, Table, cell, folded
+
+#: What one record holds: a single message, or conversations and the answers to them.
+Content = Item | Exchange
 
 # What stands under these keys is about a chat, and no part of it.
 _ABOUT = re.compile(r"title|name|summary|descr|meta|error|note|comment|source|topic|categor|agent")
@@ -24,203 +28,179 @@ _OF_A_CHAT = re.compile(r"tool|attachment|delta|user|assistant|observation|docum
 _FOR_DISPLAY = ("tooluseresult", "tool_use_result", "todos", "cwd")
 
 
-def _ids(held: Item | Exchange, cells: Mapping[str, Any]) -> list[Any]:
-    """What tells a message or a request from another with the same words."""
-    if isinstance(held, Item):
-        # A row's own `id` may be that of its chat, but that of a wrapped message is the message's.
-        is_own = held.path or held.message.get("type") == "message"
-        return [(held.message.get("id") if is_own else None) or cells.get("uuid")]
-    answers = [item for thread in held.threads for own in thread.answers for item in own]
-    # The `id` of a dataset's example is no request's.
-    names = ["requestid", "responseid"]
-    if answers and held.has_messages:
-        names.append("id")
-    stated = [own for path, own in held.unread.items() if plain(path.rpartition(".")[2]) in names]
-    return stated + [item.message.get("id") for item in answers]
+def _items(content: Content) -> list[Item]:
+    if isinstance(content, Item):
+        return [content]
+    return [item for thread in content.threads for item in thread.items + thread.answered]
 
 
-def _mark(held: Item | Exchange, cells: Mapping[str, Any]) -> str:
+def _fingerprint(content: Content, cells: Logged) -> str:
     """Equal for two records of one message or request. Empty if it has no id to tell by."""
+    if isinstance(content, Item):
+        # A row's own `id` may be that of its chat, but that of a wrapped message is the message's.
+        is_own = content.path or content.message.get("type") == "message"
+        ids = [(content.message.get("id") if is_own else None) or cells.get("uuid")]
+    else:
+        answers = [item for thread in content.threads for item in thread.answered]
+        keys = ["requestid", "responseid"]
+        if answers and content.has_messages:  # the `id` of a dataset's example is no request's
+            keys.append("id")
+        ids = [value for path, value in content.unread.items() if last_key(path) in keys]
+        ids += [item.message.get("id") for item in answers]
     # Numbers start again in each file.
-    ids = [id for id in _ids(held, cells) if isinstance(id, str) and id and not id.isdigit()]
-    if not ids or not _items(held):
+    ids = [id for id in ids if isinstance(id, str) and id and not id.isdigit()]
+    if not ids or not _items(content):
         return ""
-    content = [messages.held_by(item.message) for item in _items(held)]
-    return files.sha256(ascii([ids, content]).encode())[:24]
+    said = [messages.contents_of(item.message) for item in _items(content)]
+    return files.sha256(ascii([ids, said]).encode())[:24]
 
 
-def _items(held: Item | Exchange) -> list[Item]:
-    if isinstance(held, Item):
-        return [held]
-    return [item for sent, answers in held.threads for own in (sent, *answers) for item in own]
+def _is_bookkeeping(cells: Logged) -> bool:
+    kind = str(cells.get("type") or cells.get("event"))
+    return any(cells.get(key) for key in _BOOKKEEPING) and not _OF_A_CHAT.search(kind)
 
 
-class Log(NamedTuple):
-    table: Table
-    #: The columns of messages, if the user has chosen some.
-    columns: Sequence[str]
-    exclude: Collection[str]
-    #: Of its messages and requests that have ids: all, and those that another file counts.
-    marks: Set[str] = frozenset()
-    copies: Set[str] = frozenset()
+class Log(Layout):
+    """The layout of a table of chats. Its roles stand for languages, its records for documents."""
 
-    def _chosen(self, cells: Mapping[str, Any]) -> Mapping[str, Any]:
-        """The chosen columns, and the system prompt and tools that stand beside them."""
-        outer = cell(cells, self.columns[0].rpartition(".")[0])
-        around = {**cells, **(outer if isinstance(outer, dict) else {})}
-        beside = {path: value for path, _, value in Exchange(around, ()).beside if path in around}
-        found = {column: cell(cells, column) for column in self.columns}
-        return beside | {c: value for c, value in found.items() if messages.messages_in(value)}
+    def __init__(self, table: Table, chosen: Sequence[str], exclude: Collection[str]) -> None:
+        """`chosen` are the columns of messages, if the user has named some."""
+        super().__init__(table, {}, language=["role"], document="chat")
+        self._chosen, self._exclude = chosen, exclude
+        self.roles: dict[str, None] = {}
+        #: Of its messages and requests that have ids: all, and those that another file counts.
+        self.fingerprints, self.copies = set[str](), set[str]()
 
-    def _as_message(self, cells: Mapping[str, Any]) -> Item | None:
+    def kept(self, message: Logged) -> Logged:
+        return {key: value for key, value in message.items() if key not in self._exclude}
+
+    def _as_message(self, cells: Logged) -> Item | None:
         """The message of a record that is one, or that wraps one as agents' transcripts do."""
         own = {folded(key): value for key, value in cells.items()}
         if own.get("type") == "session_meta" and isinstance(session := own.get("payload"), dict):
             prompt = session.get("base_instructions") or session.get("instructions")  # of Codex
             return Item("payload", {"role": SYSTEM, "content": prompt}) if prompt else None
-        wrapped = [key for key in ("message", "payload") if messages.is_message(own.get(key))]
         if len(cells) > 1 and any(isinstance(own.get(key), list) for key in ("messages", "input")):
             return None
-        if wrapped and self.columns in ([], wrapped):
+        wrapped = [key for key in ("message", "payload") if messages.is_message(own.get(key))]
+        if wrapped and self._chosen in ([], wrapped):
             return Item(wrapped[0], own[wrapped[0]], link_of(cells))
-        if not self.columns and ("role" in own or "type" in own) and messages.is_message(own):
+        if not self._chosen and ("role" in own or "type" in own) and messages.is_message(own):
             return Item("", own, link_of(cells))
         return None
 
-    def held_by(self, cells: Mapping[str, Any]) -> Item | Exchange:
-        item = self._as_message(cells)
-        return item or Exchange(self._chosen(cells) if self.columns else cells, self.exclude)
-
-    def records(self) -> Iterator[tuple[int, Mapping[str, Any], Item | Exchange]]:
-        """Each record's place, its cells and what it holds. A repeated message holds nothing."""
-        seen = set[str]()
-        for place, cells in self.table.records(self.table.columns):
-            held = self.held_by(cells)
-            # A resumed session writes its earlier lines again, to the same file or to a new one.
-            mark = _mark(held, cells)
-            if isinstance(held, Exchange):
-                if mark in seen or mark in self.copies:
-                    continue
-            elif mark in seen:
-                held = held._replace(message={})
-            elif mark in self.copies:
-                held = held._replace(is_copy=True)
-            if mark:
-                seen.add(mark)
-            yield place, cells, held
-
-    def kept(self, message: Logged) -> Logged:
-        return {key: value for key, value in message.items() if key not in self.exclude}
+    def _content(self, cells: Logged) -> Content:
+        if item := self._as_message(cells):
+            return item
+        if self._chosen:  # those columns, and the system prompt and tools that stand beside them
+            outer = cell(cells, self._chosen[0].rpartition(".")[0])
+            around = {**cells, **(outer if isinstance(outer, dict) else {})}
+            found = {column: cell(cells, column) for column in self._chosen}
+            cells = {path: value for path, _, value in Exchange(around).beside if path in around}
+            cells |= {path: value for path, value in found.items() if messages.messages_in(value)}
+        return Exchange(cells, self._exclude)
 
     def is_evident(self, needs_messages: bool) -> bool:
         """Whether the first records show that the table is a log."""
         for _, cells in self.table.sample(self.table.columns):
-            held = self.held_by(cells)
-            if isinstance(held, Exchange):
-                if held.has_messages or (held.has_example and not needs_messages):
+            content = self._content(cells)
+            if isinstance(content, Exchange):
+                if content.has_messages or (content.has_example and not needs_messages):
                     return True
             # A table of people may have the columns `role` and `text` too.
-            elif held.path or messages.role_of(held.message) in (USER, ASSISTANT):
+            elif content.path or messages.role_of(content.message) in (USER, ASSISTANT):
                 return True
         return False
 
+    def records(self) -> Iterator[tuple[int, Logged, Content]]:
+        """Each record's place, its cells and what it holds. A repeated message holds nothing."""
+        seen = set[str]()
+        for place, cells in self.table.records(self.table.columns):
+            content = self._content(cells)
+            # A resumed session writes its earlier lines again, to the same file or to a new one.
+            if fingerprint := _fingerprint(content, cells):
+                if isinstance(content, Exchange):
+                    if fingerprint in seen or fingerprint in self.copies:
+                        continue
+                elif fingerprint in seen:
+                    content = content._replace(message={})
+                elif fingerprint in self.copies:
+                    content = content._replace(is_copy=True)
+                seen.add(fingerprint)
+            yield place, cells, content
+        self.fingerprints = seen
 
-def _unread(log: Log, held: Item | Exchange, cells: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    if isinstance(held, Item) and held.path and held.message and not log.columns:
-        around = log.kept(cells).items()
-        yield from (pair for pair in around if folded(pair[0]) not in (held.path, *_FOR_DISPLAY))
-    for message in (log.kept(item.message) for item in _items(held)):
-        if messages.role_of(message) or not messages.held_by(message):
-            yield from ((key, message[key]) for key in message if key not in messages.GROUPS)
-    if isinstance(held, Exchange):
-        yield from held.unread.items()
+    def _texts(self, content: Content, media: Counter[str]) -> Iterator[tuple[str, str, str]]:
+        """The path, the group and the text of all that a record holds."""
+        if isinstance(content, Exchange):
+            for thread in content.threads:
+                for path, group, value in content.beside:
+                    yield from ((path, *found) for found in messages.texts_in(group, value, media))
+                for item in thread.items + thread.answered:
+                    yield from self._texts(item, media)
+        elif not content.is_copy:
+            for key, group, text in messages.texts_of(self.kept(content.message), media):
+                yield f"{content.path}.{key}".strip("."), group, text
 
+    def found(self) -> Iterator[Found]:
+        for number, (place, _, content) in enumerate(self.records()):
+            for path, group, text in self._texts(content, Counter()):
+                text = self.table.text(place, column := path or "text", text)
+                yield Found(well_formed(group), text, place, column, document=str(number))
 
-def _is_bookkeeping(cells: Mapping[str, Any]) -> bool:
-    kind = str(cells.get("type") or cells.get("event"))
-    return any(cells.get(key) for key in _BOOKKEEPING) and not _OF_A_CHAT.search(kind)
+    def _unread(self, content: Content, cells: Logged) -> Iterator[tuple[str, Any]]:
+        """The keys of a record and of its messages that we know no meaning for."""
+        if isinstance(content, Item) and content.path and content.message and not self._chosen:
+            known = (content.path, *_FOR_DISPLAY)
+            yield from (pair for pair in self.kept(cells).items() if folded(pair[0]) not in known)
+        for message in (self.kept(item.message) for item in _items(content)):
+            if messages.role_of(message) or not messages.contents_of(message):
+                yield from (pair for pair in message.items() if pair[0] not in messages.GROUPS)
+        if isinstance(content, Exchange):
+            yield from content.unread.items()
 
-
-def _check(log: Log, record: Record, held: Item | Exchange, counted: Collection[str]) -> None:
-    """Stop at text that a model may have read or written, under a key that we do not know."""
-    place, cells = record
-    is_empty = isinstance(held, Exchange) and not held.threads
-    for path, value in _unread(log, held, cells):
-        name, value = plain(path.rpartition(".")[2]), messages.parsed(value)
+    def _check(self, place: int, content: Content, path: str, value: Any, texts: set[str]) -> None:
+        """Stop at an unknown key with text, other than `texts`, that a model may have read."""
+        value = messages.parsed(value)
         about = _RECORDS_ABOUT if isinstance(value, dict | list) else _ABOUT
-        if is_empty and name in ("messages", "conversations", "choices"):
-            is_lost = True
-        elif about.search(plain(path)) or path in messages.ROLE_KEYS:
-            is_lost = False
-        else:
-            is_lost = any(text not in counted for text in messages.sayings(plain(path), value))
-        if is_lost:
-            key = shlex.quote(path)
-            if isinstance(held, Exchange) and path in held.unread and isinstance(value, str):
-                advice = f"Pass --text-column {key} to measure that alone, or"
-            else:
-                advice = "If a model read or wrote it, move it into a message's `content`. Or pass"
-            raise log.table.error(
-                place,
-                f"{path!r} holds text, but no messages with a role and a content.\n{advice} "
-                f"--exclude {key} for the messages.",
-            )
+        is_empty = isinstance(content, Exchange) and not content.threads
+        if not (is_empty and last_key(path) in ("messages", "conversations", "choices")):
+            if about.search(plain_key(path)) or path in messages.ROLE_KEYS:
+                return
+            if texts.issuperset(messages.prose_in(plain_key(path), value)):
+                return
+        key = shlex.quote(path)
+        advice = "If a model read or wrote it, move it into a message's `content`. Or pass"
+        if isinstance(content, Exchange) and path in content.unread and isinstance(value, str):
+            advice = f"Pass --text-column {key} to measure that alone, or"
+        cause = f"{path!r} holds text, but no messages with a role and a content"
+        raise self.table.error(place, f"{cause}.\n{advice} --exclude {key} for the messages.")
+
+    def survey(self) -> None:
+        """Read the log once: for its roles, and so that no text is found missing later."""
+        media, unread = Counter[str](), set[str]()
+        for place, cells, content in self.records():
+            found = list(self._texts(content, media))
+            self.roles |= {group: None for _, group, _ in found}
+            texts = {text for _, _, text in found}
+            is_chat = _items(content) or not _is_bookkeeping(cells)
+            for path, value in self._unread(content, cells):
+                if is_chat:
+                    self._check(place, content, path, value, texts)
+                if path not in unread and messages.has_sentence(str(value)[:2000]):
+                    unread.add(path)
+        name, left = self.table.origin, list(self.table.left)
+        if media:
+            kinds = listing([f"{kind[:60]} ({n:,})" for kind, n in sorted(media.items())], 12)
+            left.append(f"Parts of {name} that are no text, so not counted: {kinds}.")
+        if unread:
+            left.append(f"Keys of {name} that are no part of its chats: {choices(sorted(unread))}.")
+        self.table = self.table._replace(left=tuple(left))
 
 
-def _texts(log: Log, held: Item | Exchange, media: Counter[str]) -> Iterator[tuple[str, str, str]]:
-    """The path, the group and the text of all that a record holds."""
-
-    def of(item: Item) -> Iterator[tuple[str, str, str]]:
-        for key, group, text in messages.texts_of(log.kept(item.message), media):
-            yield f"{item.path}.{key}".strip("."), group, text
-
-    if isinstance(held, Item):
-        yield from () if held.is_copy else of(held)
-        return
-    for items, answers in held.threads:
-        for path, own, value in held.beside:
-            yield from ((path, *found) for found in messages.texts_in(own, value, media))
-        for item in (*items, *(item for answer in answers for item in answer)):
-            yield from of(item)
-
-
-def _rows(log: Log) -> Iterator[Record]:
-    for number, (place, _, held) in enumerate(log.records()):
-        for path, group, text in _texts(log, held, Counter()):
-            yield place, {"role": group, "text": text, "path": path, "chat": number}
-
-
-def layout(log: Log) -> Layout:
-    """It reads the log once: for its roles, and so that no text is found missing later."""
-    roles, media, unread, marks = dict[str, None](), Counter[str](), set[str](), set[str]()
-    for place, cells, held in log.records():
-        texts = list(_texts(log, held, media))
-        roles |= {group: None for _, group, _ in texts}
-        marks.add(_mark(held, cells))
-        if _items(held) or not _is_bookkeeping(cells):
-            _check(log, (place, cells), held, {text for _, _, text in texts})
-        for key, value in _unread(log, held, cells):
-            if key not in unread and messages.has_sentence(str(value)[:2000]):
-                unread.add(key)
-    origin, left = log.table.origin, list(log.table.left)
-    if media:
-        counted = listing([f"{kind[:60]} ({count:,})" for kind, count in sorted(media.items())], 12)
-        left.append(f"Parts of {origin} that are no text, so not counted: {counted}.")
-    if unread:
-        left.append(f"Keys of {origin} that are no part of its chats: {choices(sorted(unread))}.")
-    table, log = log.table._replace(left=tuple(left)), log._replace(marks=marks - {""})
-    return _reading(Layout(table, {"": "text"}, ["role"], document="chat", roles=list(roles)), log)
-
-
-def _reading(layout: Layout, log: Log) -> Layout:
-    return layout._replace(table=layout.table._replace(records=lambda _: _rows(log)), log=log)
-
-
-def without_copies(layouts: Sequence[Layout]) -> list[Layout]:
-    """The same logs, with what several of them hold left to the longest."""
-    found, counted = list(layouts), set[str]()
-    logs = {at: layout.log for at, layout in enumerate(layouts) if layout.log}
-    for at, log in sorted(logs.items(), key=lambda pair: -len(pair[1].marks)):
-        found[at] = _reading(layouts[at], log._replace(copies=log.marks & counted))
-        counted |= log.marks
-    return found
+def count_copies_once(logs: Iterable[Log]) -> None:
+    """Leave what several of these logs hold to the longest."""
+    counted = set[str]()
+    for log in sorted(logs, key=lambda log: -len(log.fingerprints)):
+        log.copies = log.fingerprints & counted
+        counted |= log.fingerprints

@@ -3,13 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from audit.corpora.table import cell
 
+#: A message, a part of one or a record, as it stands in the log.
 Logged = Mapping[str, Any]
+#: Texts, each after its group: a role, `CALL`, `REASONING` or `TOOLS`.
+_Texts = Iterator[tuple[str, str]]
 
 CALL, REASONING, TOOL, TOOLS = "tool call", "reasoning", "tool", "tool definitions"
 ASSISTANT, USER, SYSTEM = "assistant", "user", "system"
@@ -28,28 +31,14 @@ _SPEAKERS |= dict.fromkeys(["human", "prompter"], USER)
 _SPEAKERS |= dict.fromkeys(["observation", "function", "function_response", "ipython"], TOOL)
 # Gemini and Bedrock tell a part's kind by its key, and the others by its `type`.
 _CALL_KEYS = ("functionCall", "function_call", "toolUse", "executableCode", "executable_code")
-_RESULT_KEYS = (
-    "functionResponse",
-    "function_response",
-    "toolResult",
-    "codeExecutionResult",
-    "code_execution_result",
-)
+_RESULT_KEYS = ["functionResponse", "function_response", "toolResult"]
+_RESULT_KEYS += ["codeExecutionResult", "code_execution_result"]
 _CALL_TYPE = re.compile(r"\w*(tool_use|_call)")
 _RESULT_TYPE = re.compile(r"\w*(tool_result|_call_output)")
 _REASONING_TYPE = re.compile(r"thinking|thoughts|reasoning\w*")
 _MEDIA_TYPE = re.compile(r"image|audio|video|file|screenshot|document|inline")
-_TEXT_KEYS = {
-    "text",
-    "content",
-    "parts",
-    "thinking",
-    "thoughts",
-    "summary",
-    "refusal",
-    "transcript",
-}
-_TEXT_KEYS |= {"output", "result", "stdout", "stderr", "extracted_content"}
+_TEXT_KEYS = {"text", "content", "parts", "thinking", "thoughts", "summary", "refusal"}
+_TEXT_KEYS |= {"output", "result", "stdout", "stderr", "transcript", "extracted_content"}
 _TEXT_KEYS |= {"user_profile", "user_instructions"}
 _SENTENCE = re.compile(r"(?:[^\W\d_]{1,30}[,.]? ){3}|[^\x00-\u0dff]{8}")
 _SENTENCE_END = re.compile(r"[^\W\d_] [^\W\d_]{1,30}[.?!]$|[。？！]$")
@@ -60,12 +49,12 @@ def has_sentence(text: str) -> bool:
     return bool(_SENTENCE.search(text))
 
 
-def sayings(key: str, value: Any) -> Iterator[str]:
+def prose_in(key: str, value: Any) -> Iterator[str]:
     """The strings under a key of unknown meaning, at any depth, that are no ids or labels."""
     if isinstance(value, dict):
-        yield from (text for own in value for text in sayings(own, value[own]))
+        yield from (text for own in value for text in prose_in(own, value[own]))
     elif isinstance(value, list):
-        yield from (text for item in value for text in sayings(key, item))
+        yield from (text for item in value for text in prose_in(key, item))
     elif isinstance(value, str) and value.strip():
         is_long = len(value) > _LABEL_CHARACTERS
         is_prose = is_long and (has_sentence(value) or ("\n" in value and " " in value))
@@ -97,7 +86,8 @@ def parsed(value: Any) -> Any:
     return value
 
 
-def written(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """A string as it is, and an object as compact JSON."""
     if isinstance(value, str | None):
         return value or ""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
@@ -107,20 +97,18 @@ def _kind(part: Logged) -> str:
     return str(part.get("type") or part.get("content_type") or "")
 
 
-def _under(part: Logged, keys: tuple[str, ...]) -> Logged | None:
+def _under(part: Logged, keys: Iterable[str]) -> Logged | None:
     return next((part[key] for key in keys if isinstance(part.get(key), dict)), None)
 
 
 def is_call(part: Any) -> bool:
-    return isinstance(part, dict) and bool(
-        _CALL_TYPE.fullmatch(_kind(part)) or _under(part, _CALL_KEYS)
-    )
+    is_part = isinstance(part, dict)
+    return is_part and bool(_CALL_TYPE.fullmatch(_kind(part)) or _under(part, _CALL_KEYS))
 
 
 def is_result(part: Any) -> bool:
-    return isinstance(part, dict) and bool(
-        _RESULT_TYPE.fullmatch(_kind(part)) or _under(part, _RESULT_KEYS)
-    )
+    is_part = isinstance(part, dict)
+    return is_part and bool(_RESULT_TYPE.fullmatch(_kind(part)) or _under(part, _RESULT_KEYS))
 
 
 def call_in(part: Logged) -> Logged:
@@ -151,7 +139,7 @@ def messages_in(value: Any) -> list[Logged]:
     return [item for item in items if isinstance(item, dict)]
 
 
-def held_by(message: Logged) -> list[tuple[str, str, Any]]:
+def contents_of(message: Logged) -> list[tuple[str, str, Any]]:
     """Each key that holds text, its group and its value. An item without a role is one part."""
     if not role_of(message):
         return [("", "", message)] if _kind(message) or _TEXT_KEYS & message.keys() else []
@@ -161,15 +149,15 @@ def held_by(message: Logged) -> list[tuple[str, str, Any]]:
     return [(key, GROUPS[key], message[key]) for key in keys]
 
 
-def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> Iterator[tuple[str, str]]:
+def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> _Texts:
     kind, source = _kind(part), part.get("source")
     keys = [key for key in part if key in _TEXT_KEYS and part[key] is not None]
     if is_call(part) or group == CALL:
         call = call_in(part)
-        yield from ((CALL, written(call.get(key))) for key in ("name", *ARGUMENT_KEYS))
+        yield from ((CALL, as_text(call.get(key))) for key in ("name", *ARGUMENT_KEYS))
         yield from texts_in(TOOL, call.get("output"), media)
     elif result := _under(part, _RESULT_KEYS):
-        yield TOOL, written(result.get("response"))
+        yield TOOL, as_text(result.get("response"))
         yield from texts_in(TOOL, [result.get("output"), result.get("content")], media)
     elif isinstance(source, dict) and source.get("type") in ("text", "content"):  # a document
         held = [part.get("title"), part.get("context"), source.get("data"), source.get("content")]
@@ -177,20 +165,20 @@ def _texts_in_part(group: str, part: Logged, media: Counter[str]) -> Iterator[tu
     elif kind == "search_result":
         yield from texts_in(group, [part.get("title"), part.get("content")], media)
     elif group == TOOL and not kind and list(part) != ["text"] and "parts" not in part:
-        yield group, written(part)
+        yield group, as_text(part)
     elif keys:
-        is_thought = part.get("thought") or _REASONING_TYPE.fullmatch(kind)
-        own = TOOL if is_result(part) else REASONING if is_thought else group
-        yield from texts_in(own, [part[key] for key in keys], media)
+        if is_result(part):
+            group = TOOL
+        elif part.get("thought") or _REASONING_TYPE.fullmatch(kind):
+            group = REASONING
+        yield from texts_in(group, [part[key] for key in keys], media)
     elif group == TOOL and not _MEDIA_TYPE.search(kind):
-        yield group, written(part)
+        yield group, as_text(part)
     elif not is_result(part):
         yield from _texts_in_other_part(group, part, media)
 
 
-def _texts_in_other_part(
-    group: str, part: Logged, media: Counter[str]
-) -> Iterator[tuple[str, str]]:
+def _texts_in_other_part(group: str, part: Logged, media: Counter[str]) -> _Texts:
     """A part is sent to the model whatever its kind, so any words in it are counted."""
     kind = _kind(part) or next((key for key in part if part[key] is not None), "empty")
     is_thought = _REASONING_TYPE.fullmatch(kind)
@@ -199,26 +187,26 @@ def _texts_in_other_part(
     elif _kind(part) and isinstance(part.get(kind), str):  # as in {"type": "code", "code": ...}
         texts = [part[kind]]
     else:
-        texts = list(sayings(kind, part))
+        texts = list(prose_in(kind, part))
     yield from ((REASONING if is_thought else group, text) for text in texts)
     if not texts and not is_thought:
         media[kind] += 1
 
 
-def texts_in(group: str, value: Any, media: Counter[str]) -> Iterator[tuple[str, str]]:
+def texts_in(group: str, value: Any, media: Counter[str]) -> _Texts:
     """The groups and texts of a string, a part or a list. `media` counts the parts without text."""
     if isinstance(value, list):
         yield from (text for item in value for text in texts_in(group, item, media))
     elif isinstance(value, dict) and group != TOOLS:
         yield from (found for found in _texts_in_part(group, value, media) if found[1])
-    elif text := written(value):
+    elif text := as_text(value):
         yield group, text
 
 
 def texts_of(message: Logged, media: Counter[str]) -> Iterator[tuple[str, str, str]]:
     """The key, group and text of all that it holds. A text under two keys is taken once."""
     role, holders = role_of(message) or ASSISTANT, dict[str, str]()
-    for key, own, value in held_by(message):
+    for key, own, value in contents_of(message):
         for group, text in texts_in(own or role, value, media):
             if holders.setdefault(text, key) == key:
                 yield key, group, text

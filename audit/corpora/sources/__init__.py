@@ -1,1 +1,1 @@
-"""Step 1: from a name, a path or a mapping to the files that it stands for."""
+"""From a name, a path or a mapping to the files that it stands for."""

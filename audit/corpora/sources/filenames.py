@@ -1,4 +1,4 @@
-"""What the names of files say: their kind, and the languages that they bear out together."""
+"""What the names of files say: their kind, their split and their language."""
 
 import re
 from collections import defaultdict
@@ -8,14 +8,14 @@ from pathlib import Path
 from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.file import File, split_name
-from audit.corpora.formats import detect
-from audit.corpora.formats.detect import CODE, MARKDOWN, TABLE, TEXT
+from audit.corpora.formats.detect import CODE, MARKDOWN, TABLE, TEXT, is_json
 from audit.corpora.options import Reading
-from audit.corpora.sources.source import SPLITS
 
 #: Each file's language, and the key that it shares with its translations.
 Named = dict[Path, tuple[str, str]]
 
+#: The splits that a corpus means when none is asked for, the first choice first.
+SPLITS = ("devtest", "train", "test", "validation", "valid", "dev")
 _PAPERS = "readme|licen[cs]e|copying|notice|changelog|citation|dataset_infos?"
 #: Whether a path is that of a hidden file or an editor's leaving.
 is_hidden = re.compile(r"(^|/)(\.|~\$|__MACOSX)").search
@@ -27,8 +27,9 @@ _KINDS = CODE - MARKDOWN | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".p
 
 
 def suffix_of(path: Path) -> str:
+    """Julia and JSON Lines share `.jl`, so the latter is given as `.jsonl`."""
     suffix = split_name(path.name)[1]
-    return detect.suffix_of(File.at(path)) if suffix == ".jl" and path.is_file() else suffix
+    return ".jsonl" if suffix == ".jl" and path.is_file() and is_json(File.at(path)) else suffix
 
 
 def kind_of(path: Path) -> str:
@@ -80,7 +81,8 @@ def by_file(paths: Sequence[Path], trusts_suffixes: bool) -> Named:
         # OPUS names the pair, and puts `NAME.en-pl.ids` beside its two files.
         pair = re.search(r"\b([a-z]{2,3}(?:_\w+)?)-([a-z]{2,3}(?:_\w+)?)$", key.lower())
         if pair and all(map(languages.is_well_known, pair.groups())):
-            named |= {path: (name, key)} if name.lower() in pair.groups() else {}
+            if name.lower() in pair.groups():
+                named[path] = (name, key)
         elif name:
             groups["" if name == series_of(path) else key][path] = (name, key)
     for key, group in groups.items():
@@ -90,7 +92,7 @@ def by_file(paths: Sequence[Path], trusts_suffixes: bool) -> Named:
     return named if len({name for name, _ in named.values()}) > 1 else {}
 
 
-def is_borne_out(named: Named, paths: Sequence[Path]) -> bool:
+def are_languages(named: Named, paths: Sequence[Path]) -> bool:
     """`hr.md` and `it.md` are languages beside `en.md`, or if the folder holds nothing else."""
     is_data = all(suffix_of(path) in TEXT | TABLE for path in named)
     has_english = any(languages.describe(name).code == "eng" for name, _ in named.values())

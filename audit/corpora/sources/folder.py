@@ -1,37 +1,40 @@
-"""A folder of one's own: translations, files of data, or documents such as source code."""
+"""A folder of one's own: a program's strings, translations, files of data, or source code."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from audit.core.errors import AuditError, choose
 from audit.corpora import languages
 from audit.corpora.file import File
 from audit.corpora.formats.detect import MARKDOWN, TABLE, TEXT, UNREAD
-from audit.corpora.options import Reading, Request
+from audit.corpora.options import Request
+from audit.corpora.plan import Part, Plan
 from audit.corpora.sources import filenames, localised
-from audit.corpora.sources.filenames import is_code, is_paperwork, series_of, suffix_of
-from audit.corpora.sources.source import SPLITS, Member, Source
+from audit.corpora.sources.filenames import SPLITS, is_code, is_paperwork, series_of, suffix_of
 from audit.corpora.sources.tree import Tree, by_path, contents, excluder, listed, not_read, walk
 
 _PROJECT_FILES = re.compile(r"(?i)(requirements.*|constraints|cmakelists|robots)\.txt")
-_SUBFOLDERS = "These subfolders are not known to be translations"
 
 
-def _by_kind(paths: Iterable[Path], whole: bool) -> list[Member]:
-    return [
-        Member(filenames.kind_of(path), File.at(path), str(path), whole, True) for path in paths
-    ]
+class _Folder(NamedTuple):
+    request: Request
+    top: Path
+    #: Its files but for READMEs and the like, those that stand in `top` itself, and source files.
+    paths: list[Path]
+    loose: list[Path]
+    code: list[Path]
 
 
-def _documents(tree: Tree, unit: str | None) -> Source:
-    folder = tree.folder
-    tables = [path for path in tree.files if suffix_of(path) in UNREAD | TABLE - {".json"}]
-    if tables and not unit and not any(is_code(p) and not is_paperwork(p.name) for p in tree.files):
-        found = f"tokaudit cannot tell the texts from the syntax in {listed(tables, folder)}"
-        raise _two_readings(found, "measure their lines, syntax and all")
-    return Source(_by_kind(tree.files, unit != "line"), is_plain=True)
+def _document(path: Path, is_whole: bool = True) -> Part:
+    return Part(filenames.kind_of(path), File.at(path), str(path), is_whole, is_extra=True)
+
+
+def _two_readings(found: str, as_lines: str) -> AuditError:
+    advice = f"Pass --unit line to {as_lines}, or --unit file to measure each file as it stands."
+    return AuditError(f"{found}.\n{advice}")
 
 
 def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
@@ -43,7 +46,7 @@ def _data(paths: Sequence[Path], beside_code: bool) -> list[Path]:
     return texts if len(texts) > len(tables) or is_language else tables
 
 
-def _one_split(split_of: dict[Path, str], reading: Reading) -> tuple[list[Path], list[str]]:
+def _one_split(split_of: dict[Path, str], request: Request) -> tuple[list[Path], list[str]]:
     """The paths of one split, if all are in some, with part 2 before part 10.
 
     Also the names of the splits, with that one first.
@@ -52,171 +55,179 @@ def _one_split(split_of: dict[Path, str], reading: Reading) -> tuple[list[Path],
     splits = {s: own for s in SPLITS if (own := [path for path in paths if split_of[path] == s])}
     if set(split_of.values()) != set(splits):
         return paths, []
-    split = reading.split or next(iter(splits))
+    split = request.reading.split or next(iter(splits))
     return choose("split", split, splits), [split, *(other for other in splits if other != split)]
 
 
-def _in_splits(source: Source, splits: list[str]) -> Source:
+def _in_splits(plan: Plan, splits: list[str]) -> Plan:
     if not splits:
-        return source
-    return source._replace(provenance={"split": splits[0]}, other_splits=splits[1:])
+        return plan
+    return plan._replace(provenance={"split": splits[0]}, other_splits=splits[1:])
 
 
-def _two_readings(found: str, as_lines: str) -> AuditError:
-    advice = f"Pass --unit line to {as_lines}, or --unit file to measure each file as it stands."
-    return AuditError(f"{found}.\n{advice}")
-
-
-def _is_index(path: Path) -> bool:
-    return filenames.stem_of(path) in ("index", "__init__")
-
-
-def _strings(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
+def _as_strings(folder: _Folder) -> Plan | None:
     """A program's translated strings, unless they lie in its repository."""
+    top, reading = folder.top, folder.request.reading
     is_asked = reading.unit == "line" or reading.read_as == localised.STRINGS
-    may_hold = set(filter(localised.format_of, under))
-    programs = [path for path in code if path not in may_hold and not _is_index(path)]
-    if not localised.may_apply(reading) or (len(programs) >= len(may_hold) and not is_asked):
+    may_hold = set(filter(localised.format_of, folder.paths))
+    code = [path for path in folder.code if filenames.stem_of(path) not in ("index", "__init__")]
+    is_repository = len(set(code) - may_hold) >= len(may_hold)
+    if not localised.may_apply(reading) or (is_repository and not is_asked):
         return None
     found = localised.places(by_path(may_hold), top)
-    if not found or not (is_asked or len(found) == len(under) or localised.are_translations(found)):
-        return None
     # Layouts lie beside Android's strings.
-    others = [p for p in code if p not in found and suffix_of(p) != ".xml" and not _is_index(p)]
-    if not is_asked and len(others) >= len(found):
+    others = [path for path in code if path not in found and suffix_of(path) != ".xml"]
+    is_evident = len(found) == len(folder.paths) or localised.are_translations(found)
+    if not found or not (is_asked or (is_evident and len(others) < len(found))):
         return None
-    source = localised.of_folder(found, reading)
-    if source and others and not is_asked:
+    plan = localised.of_folder(found, folder.request)
+    if plan and others and not is_asked:
         both = f"{top} holds both strings ({listed(found, top)}) and code ({listed(others, top)})"
         raise _two_readings(both, "measure the strings by language")
-    return source and source._replace(read=list(found))
+    return plan
 
 
-def _by_language(top: Path, under: list[Path], code: list[Path], reading: Reading) -> Source | None:
-    unit, loose = reading.unit, [path for path in under if path.parent == top]
-    odd = [path for path in loose if suffix_of(path) not in TEXT | TABLE | MARKDOWN]
-    prose = [path for path in code if path.parent == top and suffix_of(path) in MARKDOWN]
-    kinds = (_data(loose, bool(code)), odd, prose * (prose == code))
-    found = [
-        *(filenames.by_file(own, unit == "line") for own in kinds),
-        filenames.by_folder(under, top),
-    ]
-    named = next((own for own in found if own and filenames.is_borne_out(own, under)), {})
-    if not named and not unit and len(filenames.by_file(odd, True)) == len(under) > 0:
+def _named_by_language(folder: _Folder, odd: list[Path]) -> filenames.Named:
+    """Files of data, those with `odd` suffixes, Markdown or subfolders: the first that will do."""
+    request, top, paths, loose, code = folder
+    is_prose = all(path.parent == top and suffix_of(path) in MARKDOWN for path in code)
+    kinds = (_data(loose, bool(code)), odd, code if is_prose else [])
+    by_file = [filenames.by_file(own, request.reading.unit == "line") for own in kinds]
+    for named in (*by_file, filenames.by_folder(paths, top)):
+        if named and filenames.are_languages(named, paths):
+            return named
+    if not request.reading.unit and len(filenames.by_file(odd, True)) == len(paths) > 0:
         either = f"{listed(odd, top)} may be translations or source code"
         raise _two_readings(either, "read their suffixes as languages")
-    if not named:
+    return {}
+
+
+def _as_translations(folder: _Folder) -> Plan | None:
+    top, unit = folder.top, folder.request.reading.unit
+    odd = [path for path in folder.loose if suffix_of(path) not in TEXT | TABLE | MARKDOWN]
+    if not (named := _named_by_language(folder, odd)):
         return None
-    paths, split = _one_split({path: filenames.split_in(named[path][1]) for path in named}, reading)
-    members, holders = [], dict[tuple[str, str], Path]()
+    paths, splits = _one_split({p: filenames.split_in(named[p][1]) for p in named}, folder.request)
+    parts, holders = [], dict[tuple[str, str], Path]()
     is_single = len({named[path][0] for path in paths}) == len(paths)
     for path in paths:
         name, key = named[path]
-        whole = unit == "file" or (not unit and suffix_of(path) in (*MARKDOWN, ".html"))
-        # A language's only file needs no key to find its translations by.
-        members.append(Member(name, File.at(path), "" if is_single and not whole else key, whole))
         if holders.setdefault((name, key), path) != path and suffix_of(path) not in TABLE:
             raise AuditError(f"{holders[name, key]} and {path} both hold {name!r}.\nMove one away.")
-    keys = Counter(key for _, key in {(member.name, member.key) for member in members})
+        is_whole = unit == "file" or (not unit and suffix_of(path) in (*MARKDOWN, ".html"))
+        # A language's only file needs no key to find its translations by.
+        parts.append(Part(name, File.at(path), "" if is_single and not is_whole else key, is_whole))
+    keys = Counter(key for _, key in {(part.name, part.key) for part in parts})
     is_unmatched = 2 * sum(count > 1 for count in keys.values()) <= len(keys)
     # Tables are joined end to end, so a missing one would shift the rows after it.
     is_unmatched |= suffix_of(paths[0]) in TABLE and len(set(keys.values())) > 1
-    for path in _data([p for p in (loose if unit == "line" else under) if p not in named], True):
+    others = [p for p in (folder.loose if unit == "line" else folder.paths) if p not in named]
+    for path in _data(others, beside_code=True):
         # A text file beside the languages is aligned with them if it has as many lines.
-        extra = any(keys) or path.parent != top or suffix_of(path) in TABLE
+        is_extra = any(keys) or path.parent != top or suffix_of(path) in TABLE
         name = series_of(Path(path.relative_to(top).parts[0]))
-        members.append(Member(name, File.at(path), "", unit == "file", extra))
-    unaligned = "Files have no namesake in another language" * is_unmatched
-    stems = {series_of(p) for p in paths if p in odd}  # `news.xml` is about `news.en`
-    about = [path for path in code if path not in named and series_of(path) in stems]
+        parts.append(Part(name, File.at(path), is_extra=is_extra))
+    stems = {series_of(path) for path in paths if path in odd}  # `news.xml` is about `news.en`
+    about = [path for path in folder.code if path not in named and series_of(path) in stems]
     left = not_read(about, top, "It describes the texts.")
-    source = Source(members, left=left, one_each=True, unaligned=unaligned, read=about)
-    return _in_splits(source, split)
+    plan = Plan(folder.request, parts, left=left, is_named_by_language=True, other_files=about)
+    if is_unmatched:
+        plan = plan._replace(why_unaligned="Files have no namesake in another language")
+    return _in_splits(plan, splits)
 
 
-def _data_files(top: Path, under: list[Path], code: list[Path], request: Request) -> Source | None:
+def _as_data(folder: _Folder) -> Plan | None:
     """Text files or tables, where they outnumber the source files."""
-    reading = request.reading
-    data = _data([path for path in under if path.parent == top], bool(code))
-    data = data or _data([path for path in under if suffix_of(path) in TABLE], bool(code))
-    data = data or under * (len(under) == 1 and not code)
-    # A README tips the balance towards a repository, but does not make one.
-    weight = len(code) and len(code) + any(top.glob("README*.md"))
-    is_asked = reading.unit or reading.text_column or reading.language_column
-    is_split = all(series_of(path) in SPLITS and suffix_of(path) in TABLE for path in data)
-    if not data or reading.unit == "file" or (not is_asked and weight > len(data) and not is_split):
+    request, top, paths, loose, code = folder
+    reading, tables = request.reading, [path for path in paths if suffix_of(path) in TABLE]
+    data = _data(loose, bool(code)) or _data(tables, bool(code))
+    if len(paths) == 1 and not code:
+        data = paths
+    if not data or reading.unit == "file":
         return None
-    if not is_asked and (weight >= len(data) or (code and data[0].parent != top)):
-        if request.for_total and suffix_of(data[0]) in TEXT:
-            return None  # both readings count each file whole
-        found = f"{top} holds both data ({listed(data, top)}) and code ({listed(code, top)})"
-        raise _two_readings(found, "measure the texts in the data")
+    if code and not (reading.unit or reading.text_column or reading.language_column):
+        # A README tips the balance towards a repository, but does not make one.
+        weight = len(code) + any(top.glob("README*.md"))
+        is_split = all(series_of(path) in SPLITS and suffix_of(path) in TABLE for path in data)
+        if weight > len(data) and not is_split:
+            return None
+        if weight >= len(data) or data[0].parent != top:
+            if request.for_total and suffix_of(data[0]) in TEXT:
+                return None  # both readings count each file whole
+            found = f"{top} holds both data ({listed(data, top)}) and code ({listed(code, top)})"
+            raise _two_readings(found, "measure the texts in the data")
     are_tables = suffix_of(data[0]) in TABLE
-    paths, split = _one_split({path: series_of(path) * are_tables for path in data}, reading)
-    own = list(map(series_of, paths))
-    if are_tables and len(set(own)) == 1 and not languages.describe(own[0]).code:
-        own = [request.title] * len(paths)
-    folders = [filenames.language_of_folder(path, top) for path in paths]
-    own, unaligned = folders if all(folders) else own, _SUBFOLDERS * all(folders)
-    members = [Member(name, File.at(path)) for name, path in zip(own, paths, strict=True)]
-    described = filenames.unless_known(own, reading)
-    return _in_splits(Source(members, described=described, unaligned=unaligned), split)
+    data, splits = _one_split({p: series_of(p) if are_tables else "" for p in data}, request)
+    names, why_unaligned = list(map(series_of, data)), ""
+    if all(folders := [filenames.language_of_folder(path, top) for path in data]):
+        names, why_unaligned = folders, "These subfolders are not known to be translations"
+    elif are_tables and len(set(names)) == 1 and not languages.describe(names[0]).code:
+        names = [request.title] * len(data)
+    parts = [Part(name, File.at(path)) for name, path in zip(names, data, strict=True)]
+    described = filenames.unless_known(names, reading)
+    plan = Plan(request, parts, described=described, why_unaligned=why_unaligned)
+    return _in_splits(plan, splits)
 
 
-def _with_the_rest(source: Source, paths: list[Path], folder: Path, request: Request) -> Source:
-    """Add the files that the source has not read, as groups that translate nothing."""
-    contents = (member.content for member in source.members)
-    used = {Path(content.name) for content in contents if isinstance(content, File)}
-    used.update(source.read)
-    members, papers, unasked = list(source.members), [], []
-    for path in (path for path in paths if path not in used):
-        relative = path.relative_to(folder).as_posix()
-        is_paper = is_paperwork(relative)
-        is_data = suffix_of(path) in TEXT | TABLE and not is_paper
-        if filenames.split_in(relative) in source.other_splits:
+def _as_documents(tree: Tree, request: Request) -> Plan:
+    unit, paths = request.reading.unit, tree.files
+    tables = [path for path in paths if suffix_of(path) in UNREAD | TABLE - {".json"}]
+    if tables and not unit and not any(is_code(p) and not is_paperwork(p.name) for p in paths):
+        found = f"tokaudit cannot tell the texts from the syntax in {listed(tables, tree.folder)}"
+        raise _two_readings(found, "measure their lines, syntax and all")
+    return Plan(request, [_document(path, unit != "line") for path in paths], is_plain=True)
+
+
+def _with_the_rest(plan: Plan, paths: list[Path], root: Path) -> Plan:
+    """Add the files that the plan has not dealt with, as groups that translate nothing."""
+    used = {Path(part.content.name) for part in plan.parts if isinstance(part.content, File)}
+    used.update(plan.other_files)
+    unit, for_total = plan.request.reading.unit, plan.request.for_total
+    parts, papers, unasked = list(plan.parts), [], []
+    for path in paths:
+        relative = path.relative_to(root).as_posix()
+        if path in used or filenames.split_in(relative) in plan.other_splits:
             continue
-        if filenames.is_hidden(relative) or (is_paper and not request.for_total):
+        is_data = suffix_of(path) in TEXT | TABLE and not is_paperwork(relative)
+        if filenames.is_hidden(relative) or (is_paperwork(relative) and not for_total):
             papers.append(path)
-        elif request.reading.unit == "line" and not (request.for_total and is_data):
+        elif unit == "line" and not (for_total and is_data):
             unasked.append(path)
         elif is_data:
-            members.append(Member(series_of(path), File.at(path), "", False, True))
+            parts.append(Part(series_of(path), File.at(path), is_extra=True))
         else:
-            members += _by_kind([path], True)
-    if request.reading.unit == "file":
-        members = [member._replace(whole=True) for member in members]
+            parts.append(_document(path))
+    if unit == "file":
+        parts = [part._replace(is_whole=True) for part in parts]
     advice = "They are about the corpus. To measure one, give it as a corpus too."
-    left = not_read(papers, folder, advice)
-    left += not_read(unasked, folder, "--unit line reads only the data.")
-    return source._replace(members=members, left=source.left + left)
+    left = not_read(papers, root, advice)
+    left += not_read(unasked, root, "--unit line reads only the data.")
+    return plan._replace(parts=parts, left=plan.left + left)
 
 
-def read(folder: Path, top: Path, request: Request) -> Source:
-    """`top` is where its content starts, past any folders that only wrap it."""
-    reading, is_excluded = request.reading, excluder(folder, request.reading.exclude)
-    tree, splits = walk(folder, is_excluded), list[str]()
+def read(root: Path, top: Path, request: Request) -> Plan:
+    """`top` is where the content of `root` starts, past any folders that only wrap it."""
+    is_excluded = excluder(root, request.reading.exclude)
+    tree, splits = walk(root, is_excluded), list[str]()
     # A repository often ignores its own data.
-    loose = (p for p in contents(top) if p.is_file() and not is_code(p) and not is_excluded(p))
+    loose = [p for p in contents(top) if p.is_file() and not is_code(p) and not is_excluded(p)]
     every = by_path({*tree.files, *loose})
-    under = [path for path in every if not is_paperwork(path.relative_to(folder).as_posix())]
-    code = list(filter(is_code, under))
-    inner = [p for p in {*under} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
-    is_split = not code or reading.unit == "line" or len({path.parent for path in inner}) > 1
-    if inner and is_split and (reading.unit == "line" or len(inner) > len(code)):
-        [top], splits = _one_split({path.parent: path.parent.name for path in inner}, reading)
-    under = [path for path in under if path.is_relative_to(top)]
-    source = (
-        _strings(top, under, code, reading)
-        or _by_language(top, under, code, reading)
-        or _data_files(top, under, code, request)
-    )
-    if source is None:
-        source, ignored = _documents(tree, reading.unit), tree.ignored
-    else:
-        source = _with_the_rest(_in_splits(source, splits), every, folder, request)
+    paths = [path for path in every if not is_paperwork(path.relative_to(root).as_posix())]
+    code = list(filter(is_code, paths))
+    inner = [p for p in {*paths} - {*code} if p.parent.parent == top and p.parent.name in SPLITS]
+    subfolders = {path.parent: path.parent.name for path in inner}
+    # Beside source files, a lone `test/` is no split.
+    is_split = len(inner) > len(code) and (not code or len(subfolders) > 1)
+    if inner and (is_split or request.reading.unit == "line"):
+        [top], splits = _one_split(subfolders, request)
+    paths = [path for path in paths if path.is_relative_to(top)]
+    folder = _Folder(request, top, paths, [path for path in paths if path.parent == top], code)
+    if plan := _as_strings(folder) or _as_translations(folder) or _as_data(folder):
+        plan = _with_the_rest(_in_splits(plan, splits), every, root)
         ignored = by_path({*tree.ignored} - {*every})
+    else:
+        plan, ignored = _as_documents(tree, request), tree.ignored
     if ignored:
-        sentence = f"Ignored, as .gitignore says: {listed(ignored, folder)}."
-        source = source._replace(taken=(sentence,))
-    special = not_read(tree.special, folder, "They are links to folders, or no regular files.")
-    return source._replace(left=source.left + special)
+        plan = plan._replace(taken=(f"Ignored, as .gitignore says: {listed(ignored, root)}.",))
+    special = not_read(tree.special, root, "They are links to folders, or no regular files.")
+    return plan._replace(left=plan.left + special)

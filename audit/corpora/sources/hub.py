@@ -15,8 +15,8 @@ from audit.corpora import columns, languages
 from audit.corpora.file import File, split_name
 from audit.corpora.formats import detect, parquet
 from audit.corpora.options import Reading, Request
-from audit.corpora.selection import select
-from audit.corpora.sources.source import SPLITS, Member, Source
+from audit.corpora.plan import Part, Plan
+from audit.corpora.sources.filenames import SPLITS
 from audit.corpora.table import Record, Table
 
 # The library's other loaders are for sound and images, and may unpickle what they find.
@@ -82,16 +82,16 @@ def _from_library(name: str, dataset: Any) -> Table:
     return parquet.table(f"hf:{name}", "a dataset", schema, batches)
 
 
-def _split(name: str, available: Sequence[str], reading: Reading) -> Source:
-    """A source, still without members, of the split that is meant."""
-    split = reading.split or next((usual for usual in SPLITS if usual in available), available[0])
-    if split not in available:
+def _in_split(name: str, available: Sequence[str], request: Request) -> Plan:
+    """A plan, still without parts, of the split that is meant."""
+    usual = next((split for split in SPLITS if split in available), available[0])
+    if (split := request.reading.split or usual) not in available:
         raise _NoSplitError(f"{name} has no split {split!r}.\nChoose from: {', '.join(available)}.")
     others = [other for other in available if other != split]
-    return Source([], other_splits=others, provenance={"split": split})
+    return Plan(request, [], other_splits=others, provenance={"split": split})
 
 
-def _streamed(name: str, revision: str | None, config: str | None, reading: Reading) -> Source:
+def _streamed(name: str, revision: str | None, config: str | None, request: Request) -> Plan:
     """One config's table."""
     import datasets
 
@@ -100,15 +100,15 @@ def _streamed(name: str, revision: str | None, config: str | None, reading: Read
         advice = "Give one that is stored as Parquet, Arrow, CSV, JSON Lines or plain text."
         raise AuditError(f"the dataset {name} has no files of text.\n{advice}")
     by_split = {str(split): list(urls) for split, urls in builder.config.data_files.items()}
-    source = _split(f"{name}:{config}" if config else name, list(by_split), reading)
-    urls = by_split[split := source.provenance["split"]]
+    plan = _in_split(f"{name}:{config}" if config else name, list(by_split), request)
+    urls = by_split[split := plan.provenance["split"]]
     # Where its card says more about the files, only the library knows how to read them.
     card = vars(builder.config)
     headings = card.get("names") or card.get("column_names")
     plain = not (headings or card.get("field")) and card.get("sample_by", "line") == "line"
     if plain and all(split_name(url)[1] in _AS_TEXT for url in urls):
         found = [File(url, url) if "://" in url else File.at(Path(url)) for url in urls]
-        table = _from_files(name, found, reading)
+        table = _from_files(name, found, request.reading)
     else:
         if headings:
             strings = datasets.Features(dict.fromkeys(headings, datasets.Value("string")))
@@ -117,39 +117,40 @@ def _streamed(name: str, revision: str | None, config: str | None, reading: Read
     # The library has resolved each file's address to one commit.
     commit = re.match(r"hf://datasets/[^@]+@(?P<commit>\w+)/", urls[0])
     pins = {"split": split, **(commit.groupdict() if commit else {})}
-    return source._replace(members=[Member(config or Path(name).name, table)], provenance=pins)
+    return plan._replace(parts=[Part(config or Path(name).name, table)], provenance=pins)
 
 
-def _by_language(name: str, revision: str | None, configs: list[str], request: Request) -> Source:
+def _by_language(name: str, revision: str | None, configs: list[str], request: Request) -> Plan:
     """A dataset with a config for each language. Only FLORES+ is known to be translations."""
-    reading, members, lacking = request.reading, list[Member](), []
-    wanted = select(configs, request, False, {}).names or configs
-    first = _streamed(name, revision, wanted[0], reading)
-    headings = set(getattr(first.members[0].content, "columns", ()))
-    parallel = bool(reading.id_column) or set(columns.FLORES_PLUS[:2]) <= headings
-    selection = select(configs, request, parallel and not reading.unaligned, {})
-    reading = reading.model_copy(update={"split": first.provenance["split"]})
+    reading, parts, lacking = request.reading, list[Part](), []
+    wanted = languages.select(configs, request, False, {}).names or configs
+    plan = _streamed(name, revision, wanted[0], request)
+    headings = set(getattr(plan.parts[0].content, "columns", ()))
+    if not reading.id_column and not set(columns.FLORES_PLUS[:2]) <= headings:
+        cause = "The languages are not known to be translations (see --id-column)"
+        plan = plan._replace(why_unaligned=cause)
+    is_aligned = not plan.why_unaligned and not reading.unaligned
+    selection, split = languages.select(configs, request, is_aligned, {}), plan.provenance["split"]
     with request.progress.stage(f"Opening {request.title}", len(selection.names)) as advance:
         for config in selection.names:
             try:
-                members += _streamed(name, revision, config, reading).members
+                parts += _streamed(name, revision, config, request.with_reading(split=split)).parts
             except _NoSplitError:
                 if reading.languages or config == selection.reference:
                     raise
                 lacking.append(config)
             advance(1)
-    left = first.left + (f"No {reading.split} split: {', '.join(lacking)}.",) * bool(lacking)
-    unaligned = "The languages are not known to be translations (see --id-column)" * (not parallel)
-    return first._replace(members=members, left=left, one_each=True, unaligned=unaligned)
+    left = (f"No {split} split: {', '.join(lacking)}.",) if lacking else ()
+    return plan._replace(parts=parts, left=left, is_named_by_language=True)
 
 
-def named(spec: str, request: Request) -> Source:
+def named(spec: str, request: Request) -> Plan:
     """`DATASET` or `DATASET@REVISION`, perhaps with `:CONFIG`; on the hub or in a folder."""
     name, _, config = (spec, "", "") if files.user_path(spec).is_dir() else spec.partition(":")
     if not name:
         raise AuditError("`hf:` names no dataset.\nWrite hf:OWNER/NAME or hf:OWNER/NAME:CONFIG.")
-    if source := saved(folder := files.user_path(name), request):
-        return source
+    if plan := saved(folder := files.user_path(name), request):
+        return plan
     name, _, at = (str(folder.absolute()), "", "") if folder.is_dir() else name.partition("@")
     with _fetching(name):
         if not folder.is_dir():
@@ -165,7 +166,7 @@ def named(spec: str, request: Request) -> Source:
         elif len(coded) > max(1, len(configs) / 2):
             return _by_language(name, revision, coded, request)
         try:
-            return _streamed(name, revision, config or None, request.reading)
+            return _streamed(name, revision, config or None, request)
         except ValueError:
             if config or len(configs) == 1:
                 raise
@@ -173,7 +174,7 @@ def named(spec: str, request: Request) -> Source:
             raise AuditError(f"{name} has several configs: {choices(configs)}.\n{advice}") from None
 
 
-def saved(path: Path, request: Request) -> Source | None:
+def saved(path: Path, request: Request) -> Plan | None:
     """A folder that `save_to_disk` wrote."""
     is_single = (path / "state.json").is_file() and (path / "dataset_info.json").is_file()
     if not is_single and not (path / "dataset_dict.json").is_file():
@@ -182,6 +183,6 @@ def saved(path: Path, request: Request) -> Source | None:
 
     with _fetching(name := str(path.absolute())):
         stored = datasets.load_from_disk(name)
-        source = Source([]) if is_single else _split(name, list(stored), request.reading)
-        table = _from_library(name, stored if is_single else stored[source.provenance["split"]])
-    return source._replace(members=[Member(path.resolve().name, table)])
+        plan = Plan(request, []) if is_single else _in_split(name, list(stored), request)
+        table = _from_library(name, stored if is_single else stored[plan.provenance["split"]])
+    return plan._replace(parts=[Part(path.resolve().name, table)])

@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.corpora import languages
-from audit.corpora.file import File, TextFile, split_name
+from audit.corpora.file import File, split_name
 from audit.corpora.formats import detect, strings
 from audit.corpora.formats.strings import Key, String
-from audit.corpora.options import Reading
-from audit.corpora.sources.source import Member, Source
+from audit.corpora.options import Reading, Request
+from audit.corpora.plan import Part, Plan
 from audit.corpora.table import Layout, Table
 
 #: The value of --read-as that asks for these readers.
@@ -71,7 +71,7 @@ def _by_folder(path: Path) -> Place:
     if folders and (android := _ANDROID.fullmatch(folders[-1])):
         tag = android["tag"] or "+".join(filter(None, android.group("code", "region")))
         language = _language(tag.replace("+", "-"))
-        others = android[4] or "" if language or not tag else tag
+        others = tag if tag and not language else android[4] or ""
         # Android finds a string by its name, whichever file of the folder holds it.
         return Place(language, "/".join([*folders[:-1], others]))
     for at in reversed(range(len(folders))):
@@ -111,14 +111,10 @@ def places(paths: Iterable[Path], top: Path) -> dict[Path, Place]:
         best = max(readings, key=_how_well_named)
         keys = {place.key for place in best.values() if place.language}
         for path, place in best.items():
-            stem = split_name(path.name)[0]
+            stem, parent = split_name(path.name)[0], str(own[path].parent)
             # An obscure code such as `tok` is a language only beside well-known ones.
-            if (
-                not place.language
-                and str(own[path].parent) in keys
-                and languages.describe(stem).code
-            ):
-                place = Place(stem, str(own[path].parent))
+            if not place.language and parent in keys and languages.describe(stem).code:
+                place = Place(stem, parent)
             is_fallback = format == "properties" and place.key in keys
             if place.language or is_fallback or format in _BILINGUAL:
                 found[path] = place
@@ -138,15 +134,15 @@ def are_translations(found: Mapping[Path, Place]) -> bool:
     return (has_base and len(names) > 1) or any(format_of(path) in _BILINGUAL for path in found)
 
 
-def _json_object(text: TextFile, language: str) -> dict[str, object] | None:
+def _json_object(file: File, language: str) -> dict[str, object] | None:
     """The content of a JSON file, if that is one object and no wrapper around records."""
-    start = list(islice(filter(None, map(str.strip, text.pieces())), 2))
+    start = list(islice(filter(None, map(str.strip, file.pieces())), 2))
     is_jsonl = len(start) > 1 and start[0].endswith("}") and start[1].startswith("{")
     if not start or not start[0].startswith("{") or is_jsonl:
         return None
-    if not language and text.file.stamp and text.file.stamp[0] > strings.FILE_BYTES:
+    if not language and file.stamp and file.stamp[0] > strings.FILE_BYTES:
         return None
-    content = strings.content_of(text)
+    content = strings.content_of(file)
     try:
         tree: dict[str, object] = files.parse_json(content, "")
     except AuditError:  # the reader of records takes it, or says what is wrong with it
@@ -172,95 +168,95 @@ def _with_languages(found: list[String], own: str) -> list[String]:
     return found
 
 
-def _strings(text: TextFile, format: str, language: str) -> list[String]:
-    found = strings.read(text, format)
-    return _with_languages(found, language) if format in ("JSON", "YAML") else found
+class _Resource(NamedTuple):
+    file: File
+    format: str
+    place: Place
+    strings: list[String]
+
+    @classmethod
+    def read(cls, file: File, format: str, place: Place) -> "_Resource":
+        found = strings.read(file, format)
+        if format in ("JSON", "YAML"):
+            found = _with_languages(found, place.language)
+        return cls(file, format, place, found)
+
+    def language_of(self, string: String, fallback: str) -> str:
+        stated, by_path = _language(string.language) or string.language, self.place.language
+        if string.is_source:
+            return stated or "en"
+        if self.format == "PO":  # its header is often copied from another language's file
+            return by_path or stated or "translation"
+        return stated or by_path or ("translation" if self.format == "XLIFF" else fallback)
+
+    def part(self, name: str, texts: Mapping[Key, tuple[int, str]]) -> Part:
+        """A table of these numbered texts, with their keys for ids."""
+        rows = [
+            (number, {"key": files.sha256(ascii(key).encode())[:24], "text": text})
+            for key, (number, text) in texts.items()
+        ]
+        origin = self.file.name
+        table = Table(origin, f"strings in {self.format}", "string", (), lambda _: iter(rows))
+        return Part(name, table, origin=origin, layout=Layout(table, {name: "text"}, id="key"))
 
 
-def _member(file: File, format: str, name: str, texts: Mapping[Key, tuple[int, str]]) -> Member:
-    rows = [
-        (number, {"key": files.sha256(ascii(key).encode())[:24], "text": text})
-        for key, (number, text) in texts.items()
-    ]
-    table = Table(file.name, f"strings in {format}", "string", (), lambda _: iter(rows))
-    return Member(name, Layout(table, {name: "text"}, id="key"))
-
-
-def _language_of(string: String, format: str, place: Place, fallback: str) -> str:
-    stated = _language(string.language) or string.language
-    if string.is_source:
-        return stated or "en"
-    if format == "PO":  # its header is often copied from another language's file
-        return place.language or stated or "translation"
-    return stated or place.language or ("translation" if format == "XLIFF" else fallback)
-
-
-def _source(read: Sequence[tuple[File, str, Place, list[String]]], fallback: str) -> Source:
+def _plan(resources: Sequence[_Resource], fallback: str, request: Request) -> Plan:
     """An original is taken once, however many files hold it, and not if it has its own file."""
     texts: dict[tuple[int, str], dict[Key, tuple[int, str]]] = defaultdict(dict)
     holders: dict[tuple[str, Key], int] = {}
-    for are_sources in (False, True):
-        for at, (_, format, place, found) in enumerate(read):
-            for number, string in enumerate(found, 1):
-                if string.is_source != are_sources or not string.text:
+    for are_sources, (at, resource) in product((False, True), enumerate(resources)):
+        for number, string in enumerate(resource.strings, 1):
+            if string.is_source != are_sources or not string.text:
+                continue
+            name, key = resource.language_of(string, fallback), (resource.place.key, *string.key)
+            if holders.setdefault((name, key), at) != at:
+                if are_sources:
                     continue
-                name, key = _language_of(string, format, place, fallback), (place.key, *string.key)
-                if holders.setdefault((name, key), at) != at:
-                    if are_sources:
-                        continue
-                    key = (*key, str(at))  # a second translation is counted, but has no pair
-                if not (are_sources and key in texts[at, name]):
-                    texts[at, name][key] = (number, string.text)
-    members = [_member(*read[at][:2], name, own) for (at, name), own in texts.items()]
-    return Source(members, is_parallel=True)
+                key = (*key, str(at))  # a second translation is counted, but has no pair
+            if not (are_sources and key in texts[at, name]):
+                texts[at, name][key] = (number, string.text)
+    parts = [resources[at].part(name, own) for (at, name), own in texts.items()]
+    return Plan(request, parts, is_parallel=True)
 
 
-def of_folder(found: Mapping[Path, Place], reading: Reading) -> Source | None:
+def of_folder(found: Mapping[Path, Place], request: Request) -> Plan | None:
     """`None` if the files turn out to hold JSON records."""
-    texts = {
-        path: strings.opened(File.at(path), format_of(path), reading.encoding) for path in found
-    }
-    objects = (_json_object(texts[p], found[p].language) for p in found if format_of(p) == "JSON")
-    if {*map(format_of, found)} == {"JSON"} and not reading.read_as and not any(objects):
+    reading = request.reading
+    opened = {p: strings.with_encoding(File.at(p), format_of(p), reading.encoding) for p in found}
+    may_be_records = not reading.read_as and all(format_of(path) == "JSON" for path in found)
+    if may_be_records and not any(_json_object(opened[p], found[p].language) for p in found):
         return None
-    read = [
-        (
-            text.file,
-            format_of(path),
-            found[path],
-            _strings(text, format_of(path), found[path].language),
-        )
-        for path, text in texts.items()
-    ]
-    has_english = any(place.language == "en" and own for _, _, place, own in read)
-    return _source(read, "default" if has_english else "en")
+    resources = [_Resource.read(opened[path], format_of(path), found[path]) for path in found]
+    has_english = any(own.place.language == "en" and own.strings for own in resources)
+    plan = _plan(resources, "default" if has_english else "en", request)
+    return plan._replace(other_files=list(found))
 
 
-def of_file(file: File, reading: Reading) -> Source | None:
+def _holds_strings(file: File, format: str, language: str) -> bool:
+    if format == "JSON":
+        tree = _json_object(file, language) or {}
+        is_extension = all(map(strings.is_described, tree.values()))
+        names = {string.language for string in _with_languages(list(strings.in_tree(tree)), "")}
+        return bool(tree) and bool(language or is_extension or len(names) > 1)
+    if format == "Android XML":
+        return detect.xml_root(file) == "resources"
+    return format in _BILINGUAL or bool(language)
+
+
+def of_file(file: File, request: Request) -> Plan | None:
     """`None` unless its name, its folder or its content shows that it holds a program's strings."""
-    path, is_asked = Path(file.location).with_name(Path(file.name).name), reading.read_as == STRINGS
+    path = Path(file.location).with_name(Path(file.name).name)
+    is_asked = request.reading.read_as == STRINGS
     if not (format := format_of(path)):
         if is_asked:
             suffixes = ", ".join(_FORMATS)
             raise AuditError(f"{file.name} has no suffix of strings.\nGive it one of: {suffixes}.")
         return None
-    root = detect.xml_root(file) if format == "Android XML" else ""
-    format = "XLIFF" if root == "xliff" else format
+    if format == "Android XML" and detect.xml_root(file) == "xliff":
+        format = "XLIFF"
     language = _language_of_lone(path, format)
-    is_android = bool(_ANDROID.fullmatch(path.parent.name))
-    text = strings.opened(file, format, reading.encoding)
-    if not is_asked and format not in _BILINGUAL:
-        if format == "JSON":
-            tree = _json_object(text, language) or {}
-            is_extension = all(map(strings.is_described, tree.values()))
-            names = {s.language for s in _with_languages(list(strings.in_tree(tree)), "")}
-            is_strings = bool(tree) and bool(language or is_extension or len(names) > 1)
-        elif format == "Android XML":
-            is_strings = root == "resources"
-        else:
-            is_strings = bool(language)
-        if not is_strings:
-            return None
-    found = _strings(text, format, language)
-    fallback = "en" if is_android else split_name(path.name)[0]
-    return _source([(file, format, Place(language, ""), found)], fallback)
+    file = strings.with_encoding(file, format, request.reading.encoding)
+    if not is_asked and not _holds_strings(file, format, language):
+        return None
+    fallback = "en" if _ANDROID.fullmatch(path.parent.name) else split_name(path.name)[0]
+    return _plan([_Resource.read(file, format, Place(language, ""))], fallback, request)

@@ -1,39 +1,56 @@
-"""FLORES-200, FLORES+, NTREX-128 and HumanEval-X, as their archives unpack."""
+"""The UDHR, FLORES-200, FLORES+, NTREX-128 and HumanEval-X, as their archives unpack."""
 
 import re
+import unicodedata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from statistics import median
+from xml.etree import ElementTree
 
 from audit.core import files
-from audit.core.errors import AuditError, choose
+from audit.core.errors import AuditError, choose, library_errors
 from audit.core.segments import Language
 from audit.core.tokenizer import well_formed
-from audit.corpora.file import File, TextFile
+from audit.corpora import languages
+from audit.corpora.file import File
+from audit.corpora.formats import json
 from audit.corpora.options import Request
-from audit.corpora.selection import select
-from audit.corpora.sources.source import Member, Source
+from audit.corpora.plan import Part, Plan
 from audit.corpora.sources.tree import contents, not_read
 
 _NTREX = re.compile(r"newstest2019-(?:src|ref)(?P<second>-\d+)?\.(?P<name>[\w-]+)\.txt(\.gz)?")
 _FLORES = r"(?:({name})\.{split}|{split}\.({name}))(?:\.(?:gz|bz2|xz|zst))?"
+
 _HUMANEVAL = re.compile(r"humaneval_(python|js|java|go|cpp|rust)\.jsonl(\.gz)?")
 _PROGRAMMING = {"js": "JavaScript", "cpp": "C++"}
 _MOST_PROBLEMS = 10_000
 
+_ARTICLES, _COMPLETE_STAGE = 30, "4"
+_PLACEHOLDER = re.compile(r"(?i)\[missing|\[\?\]")
+# An article under this share of its expected length was cut short.
+_SHORTEST = 1 / 5
+# Each of these files holds the text of the other, under the wrong language's name.
+_REPEATS = {"ckb": "kmr", "prq": "cbs"}
+# Few of a language's speakers write it this way, so it should not stand for the language.
+_HISTORICAL = ("deu_1901", "ell_polytonic")
+_INVERTED = re.compile(r"^([^,(]+), ([^,(]+?)(?= \(|$)")
 
-def _source(named: dict[str, Path], listing: str, header: int) -> Source:
+
+def _by_line(named: dict[str, Path], listing: str, header: int, request: Request) -> Plan:
     """`listing` names each line's document, in the texts' folder or the one above."""
     folder, ordinals = next(iter(named.values())).parent, dict[str, int]()
     others = [p for p in contents(folder) if p not in named.values() and p.name != listing]
-    members = [Member(name, File.at(path)) for name, path in named.items()]
-    source = Source(members, left=not_read(others, folder), is_plain=True, listing=listing)
+    parts = [Part(name, File.at(path)) for name, path in named.items()]
+    plan = Plan(request, parts, left=not_read(others, folder), is_plain=True)
     for path in filter(Path.is_file, (folder / listing, folder.resolve().parent / listing)):
         lines = files.decode(files.read_bytes(path), str(path)).splitlines()
         names = [line.split("\t")[0] for line in lines if line.strip()][header:]
-        return source._replace(documents=[ordinals.setdefault(n, len(ordinals)) for n in names])
-    return source
+        documents = [ordinals.setdefault(name, len(ordinals)) for name in names]
+        return plan._replace(documents=documents, documents_file=listing)
+    return plan
 
 
-def flores(path: Path, request: Request) -> Source | None:
+def flores(path: Path, request: Request) -> Plan | None:
     """FLORES-200 has `devtest/eng_Latn.devtest`, and FLORES+ has `devtest/devtest.eng_Latn`."""
     splits: dict[str, dict[str, Path]] = {}
     for split in ("devtest", "dev"):
@@ -45,53 +62,119 @@ def flores(path: Path, request: Request) -> Source | None:
     if not splits:
         return None
     named = choose("FLORES split", split := request.reading.split or next(iter(splits)), splits)
-    source = _source(named, f"metadata_{split}.tsv", 1)._replace(provenance={"split": split})
+    plan = _by_line(named, f"metadata_{split}.tsv", 1, request)
     if next(iter(named.values())).name.startswith(f"{split}."):
-        return source._replace(title="FLORES+", citation="Open Language Data Initiative, FLORES+")
-    return source
+        citation = "Open Language Data Initiative, FLORES+"
+        plan = plan._replace(request=request._replace(title="FLORES+"), citation=citation)
+    return plan._replace(provenance={"split": split})
 
 
-def ntrex(path: Path, _request: Request) -> Source | None:
+def ntrex(path: Path, request: Request) -> Plan | None:
     folder = path / "NTREX-128" if (path / "NTREX-128").is_dir() else path
     matches = ((_NTREX.fullmatch(file.name), file) for file in contents(folder))
     # A second translation, `ref-2.spa`, is `spa-2`.
     named = sorted((m["name"] + (m["second"] or ""), file) for m, file in matches if m)
-    return _source(dict(named), "DOCUMENT_IDS.tsv", 0) if named else None
+    return _by_line(dict(named), "DOCUMENT_IDS.tsv", 0, request) if named else None
 
 
 def _programs(path: Path, language: str) -> list[str]:
-    """Each problem's prompt and solution, by its number. Rust has its signature apart."""
-    fields = ("prompt", *["declaration"] * (language == "rust"), "canonical_solution")
-    found: dict[int, str] = {}
-    for number, line in enumerate(TextFile(File.at(path), "utf_8").lines(), 1):
-        if line.strip():
-            record = files.parse_json(line, place := f"{path}, line {number:,},")
-            try:
-                problem = range(_MOST_PROBLEMS)[int(record["task_id"].rpartition("/")[2])]
-                found[problem] = well_formed("".join(record[field] for field in fields))
-            except (AttributeError, LookupError, TypeError, ValueError):
-                raise AuditError(
-                    f"{place} is not a problem of HumanEval-X, with task_id, {', '.join(fields)}.\n"
-                    "Get a fresh copy, or give the file alone with --text-column."
-                ) from None
+    """Each problem's prompt and solution, by its number."""
+    fields, found = ["prompt", "canonical_solution"], dict[int, str]()
+    if language == "rust":  # it has its signature apart
+        fields.insert(1, "declaration")
+    for line, record in json.records(File.at(path), ""):
+        try:
+            problem = range(_MOST_PROBLEMS)[int(record["task_id"].rpartition("/")[2])]
+            found[problem] = well_formed("".join(record[field] for field in fields))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise AuditError(
+                f"{path}, line {line:,}, is not a problem of HumanEval-X, with task_id, "
+                f"{', '.join(fields)}.\nGet a fresh copy, or give it alone with --text-column."
+            ) from None
     return [found.get(problem, "") for problem in range(max(found, default=-1) + 1)]
 
 
-def humaneval(path: Path, request: Request) -> Source | None:
+def humaneval(path: Path, request: Request) -> Plan | None:
     """The repository has `js/data/humaneval_js.jsonl.gz`. Premiums are relative to Python."""
     found = sorted([*path.glob("humaneval_*"), *path.glob("*/data/humaneval_*")])
     named = {match[1]: file for file in found if (match := _HUMANEVAL.fullmatch(file.name))}
     if not named:
         return None
     described = {name: Language(_PROGRAMMING.get(name, name.title())) for name in named}
-    reference = request.reading.reference or ("python" if "python" in named else None)
-    reading = request.reading.model_copy(update={"reference": reference})
-    selection = select(named, request._replace(reading=reading), not reading.unaligned, described)
+    if "python" in named and not request.reading.reference:
+        request = request.with_reading(reference="python")
+    selection = languages.select(named, request, not request.reading.unaligned, described)
+    parts = [Part(name, _programs(named[name], name)) for name in selection.names]
     others = [file for file in contents(path) if file.is_file() and file not in named.values()]
-    return Source(
-        [Member(name, _programs(named[name], name)) for name in selection.names],
-        ("Each text is a problem's prompt and its canonical solution.",),
-        not_read(others, path),
-        described,
-        selection,
-    )
+    taken = ("Each text is a problem's prompt and its canonical solution.",)
+    return Plan(request, parts, taken, not_read(others, path), described, selection)
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    with library_errors(f"{path} is not valid XML", "Get a fresh copy."):
+        return ElementTree.fromstring(files.read_bytes(path))
+
+
+def _articles(path: Path) -> list[str]:
+    """Articles 1 to 30, with an empty text for one that is absent or a placeholder."""
+    found = {}
+    for article in _parse(path).iterfind("{*}article"):
+        paragraphs = ("".join(para.itertext()) for para in article.iterfind(".//{*}para"))
+        text = unicodedata.normalize("NFC", " ".join(" ".join(paragraphs).split()))
+        found[article.get("number")] = "" if _PLACEHOLDER.search(text) else text
+    return [found.get(str(number), "") for number in range(1, _ARTICLES + 1)]
+
+
+def _without_stubs(articles: list[str], english: list[str]) -> list[str]:
+    """An article's expected length is the English one's, scaled as the translation's others are."""
+    pairs = list(zip(articles, english, strict=True))
+    scale = median([len(text) / len(model) for text, model in pairs if text and model] or [0])
+    return [text if len(text) >= _SHORTEST * scale * len(model) else "" for text, model in pairs]
+
+
+def _udhr_language(entry: Mapping[str, str]) -> Language:
+    code, script = entry.get("iso639-3", "").replace("und", ""), entry.get("iso15924", "")
+    # The index files names as ISO does: `Arabic, Standard`.
+    name = _INVERTED.sub(r"\2 \1", entry.get("n") or entry["f"]).replace("Morocan", "Moroccan")
+    is_usual = entry["f"] not in _HISTORICAL and languages.is_usual_script(code, script)
+    return Language(name, code, script, languages.speakers(code) if is_usual else 0)
+
+
+def _udhr_notes(translations: Mapping[str, list[str]], asked: list[str]) -> Iterator[str]:
+    if partial := [name for name, articles in translations.items() if not all(articles)]:
+        missing = sum(translations[name].count("") for name in partial)
+        yield (
+            "Articles that are absent, a placeholder or cut short are left out of their "
+            f"language's comparison: {missing} in all, in {', '.join(partial)}."
+        )
+    if repeats := [f"{name} repeats {_REPEATS[name]}" for name in asked if name in _REPEATS]:
+        yield f"A translation that holds another's text is left out: {'; '.join(repeats)}."
+
+
+def udhr(path: Path, request: Request) -> Plan | None:
+    """The Universal Declaration of Human Rights, as the UDHR in Unicode project lays it out."""
+    if not (path / "index.xml").is_file() or not (path / "udhr_eng.xml").is_file():
+        return None
+    described = {
+        entry.attrib["f"]: _udhr_language(entry.attrib)
+        for entry in _parse(path / "index.xml")
+        if entry.get("stage", "") >= _COMPLETE_STAGE
+        and (path / f"udhr_{entry.get('f')}.xml").is_file()
+    }
+    selection = languages.select(described, request, not request.reading.unaligned, described)
+    for query in filter(None, (*request.reading.languages, selection.reference)):
+        names = languages.matching(query, selection.languages)
+        if names and all(name in _REPEATS for name in names):
+            raise AuditError(
+                f"the UDHR's {names[0]!r} repeats the text of {_REPEATS[names[0]]!r}, so it "
+                "cannot be measured.\nLeave it out, or use another corpus, such as flores200."
+            )
+    english = _articles(path / "udhr_eng.xml")
+    translations = {
+        name: _without_stubs(_articles(path / f"udhr_{name}.xml"), english)
+        for name in selection.names
+        if name not in _REPEATS
+    }
+    notes = tuple(_udhr_notes(translations, selection.names))
+    parts = [Part(name, articles) for name, articles in translations.items()]
+    return Plan(request, parts, described=selection.languages, selection=selection, notes=notes)

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,20 +17,20 @@ from audit.core.tokenizer import well_formed
 from audit.corpora.file import File, is_too_long, too_long
 from audit.corpora.formats import detect
 from audit.corpora.options import Request
-from audit.corpora.sources import filenames, folder, hub, localised, published, udhr
-from audit.corpora.sources.source import Member, Source
+from audit.corpora.plan import Part, Plan
+from audit.corpora.sources import filenames, folder, hub, localised, published
 from audit.corpora.sources.tree import contents
 
+Spec = files.PathLike | Mapping[str, Sequence[str]]
+
 #: Folders that have a layout of their own. Each reader gives `None` for any other folder.
-LAYOUTS: dict[str, Callable[[Path, Request], Source | None]] = {
-    "udhr": udhr.read,
+LAYOUTS: dict[str, Callable[[Path, Request], Plan | None]] = {
+    "udhr": published.udhr,
     "flores": published.flores,
     "ntrex": published.ntrex,
     "humaneval": published.humaneval,
     "huggingface": hub.saved,
 }
-
-
 _NAMED = re.compile(r"([\w-]+)=(.+)", re.DOTALL)
 
 
@@ -45,7 +45,7 @@ def is_public(specs: Iterable[object]) -> bool:
     return all(isinstance(spec, str) and named(spec)[1] in entries.corpora() for spec in specs)
 
 
-def _listed(name: object, texts: object) -> Member:
+def _listed(name: object, texts: object) -> Part:
     advice = "Give a list of strings for each name, with an empty one for a missing translation."
     if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
         raise AuditError(f"the corpus has the key {name!r}.\nName each language, as by 'pol'.")
@@ -56,38 +56,41 @@ def _listed(name: object, texts: object) -> Member:
             raise AuditError(f"text {number} of {name!r} is a {type(text).__name__}.\n{advice}")
         if is_too_long(well_formed(text)):
             raise too_long(f"text {number} of {name!r}")
-    return Member(name, [well_formed(str(text)) for text in texts])
+    return Part(name, [well_formed(str(text)) for text in texts])
 
 
-def _from_folder(path: Path, top: Path, request: Request) -> Source:
+def _from_folder(root: Path, top: Path, request: Request) -> Plan:
     for layout, read in LAYOUTS.items():
-        if source := read(top, request):
-            entry = next((e for e in entries.corpora().values() if e.format == layout), None)
-            source = source._replace(is_parallel=entry is not None)
-            if entry is None or source.title:
-                return source
-            notes = tuple(filter(None, (entry.caveat, *source.notes)))
-            source = source._replace(title=entry.title, citation=entry.citation, notes=notes)
-            return source._replace(provenance={"licence": entry.licence, **source.provenance})
+        if not (plan := read(top, request)):
+            continue
+        entry = next((e for e in entries.corpora().values() if e.format == layout), None)
+        if not entry or plan.citation:  # FLORES+ has the layout of an entry, but is not that entry
+            return plan._replace(is_parallel=bool(entry))
+        return plan._replace(
+            request=plan.request._replace(title=entry.title),
+            is_parallel=True,
+            citation=entry.citation,
+            notes=tuple(filter(None, (entry.caveat, *plan.notes))),
+            provenance={"licence": entry.licence, **plan.provenance},
+        )
     inside = [item for item in contents(top) if not filenames.is_paperwork(item.name)]
     if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
-        return _from_folder(path, inside[0], request)  # as an archive wraps its content
-    return folder.read(path, top, request)
+        return _from_folder(root, inside[0], request)  # as an archive wraps its content
+    return folder.read(root, top, request)
 
 
-def _from_file(file: File, request: Request) -> Source:
+def _from_file(file: File, request: Request) -> Plan:
     reading, is_code = request.reading, filenames.is_code(path := Path(file.name))
     if filenames.suffix_of(path) == ".xml" and detect.xml_root(file) == "tmx":
         is_code = False
     elif not filenames.suffix_of(path):
-        is_code = is_code or detect.is_script(file)
-    if localised.may_apply(reading) and (source := localised.of_file(file, reading)):
-        return source
-    whole = reading.unit == "file" or (is_code and not reading.unit and not reading.read_as)
-    name = filenames.kind_of(path) if whole and is_code else filenames.stem_of(path)
-    return Source(
-        [Member(name, file, whole=whole)], described=filenames.unless_known([name], reading)
-    )
+        is_code = is_code or file.head(2) == b"#!"
+    if localised.may_apply(reading) and (plan := localised.of_file(file, request)):
+        return plan
+    is_whole = reading.unit == "file" or (is_code and not reading.unit and not reading.read_as)
+    name = filenames.kind_of(path) if is_whole and is_code else filenames.stem_of(path)
+    described = filenames.unless_known([name], reading)
+    return Plan(request, [Part(name, file, is_whole=is_whole)], described=described)
 
 
 def _from_pipe(spec: str) -> File:
@@ -117,14 +120,14 @@ def title_of(spec: object) -> str:
     return well_formed((path.resolve() if path.name in ("", "..") else path).name)
 
 
-def _open(spec: object, request: Request) -> Source:
+def _find(spec: object, request: Request) -> Plan:
     if isinstance(spec, Mapping):
-        return Source([_listed(name, texts) for name, texts in spec.items()])
+        return Plan(request, [_listed(name, texts) for name, texts in spec.items()])
     if isinstance(spec, str) and (entry := entries.corpora().get(spec)):
         with request.progress.stage(f"Getting {entry.title}"):
-            source = _from_folder(path := store.corpus_folder(entry), path, request)
-        pins = {"source": entry.url or entry.wheel, "sha256": entry.sha256, **source.provenance}
-        return source._replace(provenance={key: pin for key, pin in pins.items() if pin})
+            plan = _from_folder(path := store.corpus_folder(entry), path, request)
+        pins = {"source": entry.url or entry.wheel, "sha256": entry.sha256, **plan.provenance}
+        return plan._replace(provenance={key: pin for key, pin in pins.items() if pin})
     if isinstance(spec, str) and spec.startswith("hf:"):
         return hub.named(spec.removeprefix("hf:"), request)
     path = files.user_path(spec := str(spec))
@@ -148,10 +151,11 @@ def _open(spec: object, request: Request) -> Source:
         return _from_folder(path, path, request)
 
 
-def open_source(spec: object, request: Request) -> Source:
-    reading, title = request.reading, request.title
-    choose("unit", reading.unit or "line", dict.fromkeys(["line", "file"]))
-    source = _open(spec, request)
-    if reading.unit == "file" and not all(member.whole for member in source.members):
+def find_files(spec: object, request: Request) -> Plan:
+    """A plan whose parts are still to be opened."""
+    unit, title = request.reading.unit, request.title
+    choose("unit", unit or "line", dict.fromkeys(["line", "file"]))
+    plan = _find(spec, request)
+    if unit == "file" and not all(part.is_whole for part in plan.parts):
         raise AuditError(f"{title} has segments of its own, not whole files.\nLeave out --unit.")
-    return source
+    return plan

@@ -33,7 +33,7 @@ def listed(paths: Iterable[Path], folder: Path) -> str:
 
 def not_read(paths: Iterable[Path], folder: Path, advice: str = "") -> tuple[str, ...]:
     names = listed(paths, folder)
-    return (f"In the corpus's folder, but not read: {names}. {advice}".strip(),) * bool(names)
+    return (f"In the corpus's folder, but not read: {names}. {advice}".strip(),) if names else ()
 
 
 def _rules(file: Path, above: str, below: int) -> _Rules:
@@ -58,7 +58,8 @@ def _inherited(folder: Path) -> _Rules:
     for parent in line[root::-1]:
         above = "".join(f"{part}/" for part in folder.relative_to(parent).parts)
         rules += _rules(parent / ".git/info/exclude", above, 0)
-        rules += _rules(parent / ".gitignore", above, 0) if above else []
+        if above:
+            rules += _rules(parent / ".gitignore", above, 0)
     return [] if root and _is_ignored("", rules) else rules
 
 
@@ -74,12 +75,12 @@ def excluder(top: Path, patterns: Sequence[str]) -> Callable[[Path], bool]:
     """Whether --exclude names a path, as a `.gitignore` in `top` would or as the user wrote it."""
     with library_errors("cannot use --exclude", "Write a name, or a pattern as in .gitignore."):
         spec = GitIgnoreSpec.from_lines(patterns)
-    if not patterns:
-        return lambda _: False
-    return lambda path: (
-        str(path) in patterns
-        or spec.match_file(path.relative_to(top).as_posix() + "/" * path.is_dir())
-    )
+
+    def is_excluded(path: Path) -> bool:
+        name = path.relative_to(top).as_posix()
+        return str(path) in patterns or spec.match_file(f"{name}/" if path.is_dir() else name)
+
+    return is_excluded if patterns else lambda _: False
 
 
 def walk(top: Path, is_excluded: Callable[[Path], bool]) -> Tree:
@@ -89,12 +90,15 @@ def walk(top: Path, is_excluded: Callable[[Path], bool]) -> Tree:
         rules = rules + _rules(folder / ".gitignore", "", len(prefix))
         for path in filterfalse(is_excluded, contents(folder)):
             is_folder = path.is_dir() and not path.is_symlink()
-            if _is_ignored(name := prefix + path.name + "/" * is_folder, rules):
+            name = f"{prefix}{path.name}/" if is_folder else prefix + path.name
+            if _is_ignored(name, rules):
                 tree.ignored.append(path)
             elif is_folder:
                 waiting.append((path, name, rules))
+            elif path.is_file():
+                tree.files.append(path)
             else:
-                (tree.files if path.is_file() else tree.special).append(path)
+                tree.special.append(path)
         if len(tree.files) > (limit := limits.FOLDER_FILES):
             advice = "Give a subfolder, or list those to leave out in a .gitignore."
             raise AuditError(f"{top} holds over {limit:,} files, the limit.\n{advice}")

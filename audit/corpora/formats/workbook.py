@@ -1,75 +1,24 @@
-"""Rows of cells, from CSV or a spreadsheet: the header below any title, and the records."""
+"""Spreadsheets, read by calamine: a table for each sheet."""
 
 import re
 import shlex
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
 from typing import IO, Any
 
 from audit.core import limits
-from audit.core.display import plural
 from audit.core.errors import AuditError, choose, library_errors
 from audit.corpora import prose
 from audit.corpora.file import File
+from audit.corpora.formats.csv import HEAD_ROWS, IsHeader, Rows, find_header, table, trimmed
 from audit.corpora.languages import describe, is_well_known
 from audit.corpora.options import Reading, each_of
 from audit.corpora.table import Record, Table
 
-#: Whether these cells name the columns that the caller needs.
-IsHeader = Callable[[Sequence[str]], bool]
-#: Each row's place and cells.
-Rows = Iterator[tuple[int, list[str]]]
-
-HEAD_ROWS, _CELL_BYTES = 60, 8
+_CELL_BYTES = 8
 _FILLED_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"[^<>]{0,200}(?<!/)>\s{0,200}<(?!/)')
-
-
-def trimmed(cells: Iterable[str]) -> list[str]:
-    """A row as it would read as a header: stripped, and without the empty cells at its end."""
-    row = [cell.strip() for cell in cells]
-    return row[: max((at for at, cell in enumerate(row, 1) if cell), default=0)]
-
-
-def _misfit(rows: list[list[str]], place: int, is_header: IsHeader) -> tuple[int, bool]:
-    """How badly a row does as the header. A title is narrower than its table, or set apart."""
-    row, after = rows[place], rows[place + 1 : place + 3]
-    below = Counter(len(other) for other in rows[place + 1 :] if other)
-    is_narrow = len(row) < max(below, key=below.__getitem__, default=0)
-    is_named = is_header(row) and not (len(after) == 2 and not after[0] and is_header(after[1]))
-    if len(row) == 1:
-        return (1, False) if is_named and not is_narrow else (2, True)
-    # A row in the middle of a table, or a lone column's text, may read `English, Polish`.
-    is_inside = place > 1 and all(len(other) >= len(row) for other in rows[place - 2 : place])
-    is_text = place > 0 and 2 * below[1] > below.total()
-    return (0 if is_named and not is_inside and not is_text else 2), is_narrow
-
-
-def find_header(rows: list[list[str]], is_header: IsHeader) -> tuple[tuple[int, bool], int]:
-    """The misfit and the place of the best header among these trimmed rows."""
-    places = (place for place, row in enumerate(rows) if row)
-    return min(((_misfit(rows, at, is_header), at) for at in places), default=((3, True), 0))
-
-
-def table(origin: str, format: str, unit: str, skipped: int, rows: Callable[[], Rows]) -> Table:
-    """`rows` start with the header."""
-    _, written = next(rows(), (0, []))
-    header = [cell.strip() for cell in written] if unit == "row" else trimmed(written)
-
-    def records(_columns: Sequence[str]) -> Iterator[Record]:
-        gaps: list[Record] = []
-        for place, cells in islice(rows(), 1, None):
-            if not any(map(str.strip, cells)):
-                gaps += [(place, {})] * (len(header) == 1)  # in a lone column, an empty cell
-            elif cells != written or len(header) == 1:  # files that were joined repeat the header
-                yield from gaps
-                yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-                gaps = []
-
-    above = f"Above the header, and so not read: {plural(skipped, unit)} of {origin}."
-    return Table(origin, format, unit, header, records, (above,) * bool(skipped))
 
 
 def _sheet_rows(sheet: Any, start: int = 0) -> Rows:
@@ -104,9 +53,8 @@ def _as_notes(sheet: Any, origin: str) -> Table:
         for place, cells in _sheet_rows(sheet):
             yield from ((place, {"text": text}) for text in cells if prose.is_text([text]))
 
-    return Table(
-        origin, "the cells of a sheet", "row", ["text"], records, name=sheet.name, is_extra=True
-    )
+    format = "the cells of a sheet"
+    return Table(origin, format, "row", ["text"], records, name=sheet.name, is_extra=True)
 
 
 def _as_table(sheet: Any, origin: str, is_header: IsHeader) -> Table:
@@ -129,7 +77,7 @@ def _sheets(file: File) -> dict[str, Any]:
         return {s.name: s for s in map(book.get_sheet_by_name, book.sheet_names) if s.start}
 
 
-def workbook(file: File, reading: Reading, is_header: IsHeader) -> list[Table]:
+def read(file: File, reading: Reading, is_header: IsHeader) -> list[Table]:
     """The sheets that are stated, or else all."""
     sheets = _sheets(file)
     tables = {n: _as_table(sheet, f"{file.name} [{n}]", is_header) for n, sheet in sheets.items()}
