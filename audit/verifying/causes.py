@@ -193,7 +193,7 @@ def _unknown_tokens(one: Trace, other: Trace) -> Iterator[Cause]:
     if not one.unknown:
         return
     # The other side may need this token too, for the brackets of its name.
-    if one.tokens[one.unknown[0]] == one.text.encode() and len(one.ids) < len(other.ids):
+    if one.unknown[0] == one.text.encode() and len(one.ids) < len(other.ids):
         yield _read_whole(one.text.encode(), one, other, "read")
     if not other.side.port and other.side.reader.vocabulary.byte_fallback.intersection(other.ids):
         evidence = f"{other.name} falls back on bytes, and {one.name} on its unknown token."
@@ -440,7 +440,7 @@ _STAGES = (
     ("ids", [_whole_vocabulary]),
     ("flags", [_flags]),
     ("added", [_added_tokens]),
-    ("unknown", [_unknown_tokens]),
+    ("around_unknown", [_unknown_tokens]),
     ("joined", [_prefix_space, _normaliser, _other_text]),
     ("tokens", [_lookup, _unicode_version, _split, _merges]),
     ("ids", [_numbering]),

@@ -199,9 +199,13 @@ class Trace:
         return {name: flags for name, flags in self.side.flags.items() if name.lower() in folded}
 
     @property
-    def unknown(self) -> list[int]:
-        """The places of the unknown token."""
-        return [at for at, id in enumerate(self.ids) if id == self.side.reader.vocabulary.unknown]
+    def unknown(self) -> list[bytes]:
+        return [self.token(id) for id in self.ids if id == self.side.reader.vocabulary.unknown]
+
+    @property
+    def around_unknown(self) -> list[bytes]:
+        """The tokens, if one of them is the unknown token."""
+        return self.tokens if self.unknown else []
 
     @cached_property
     def joined(self) -> bytes:

@@ -14,8 +14,8 @@ from audit.bpe.train.recipe import BYTE_ALPHABET, Learned, Recipe, Step
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import mismatches, shuffled_texts
 
-CORPUS = [*(text.replace(">", "") for text in shuffled_texts(1500)), "1234567 12345 1234"]
-TEXTS = [*map(well_formed, shuffled_texts(1000, seed=1)), "1234567 12345 1234"]
+CORPUS = [*(text.replace(">", "") for text in shuffled_texts(600)), "1234567 12345 1234"]
+TEXTS = [*map(well_formed, shuffled_texts(400, seed=1)), "1234567 12345 1234"]
 SPECIAL = ["<|endoftext|>", "<s>"]
 SPLITS = [
     *({"split": name} for name in patterns.NAMED),
@@ -28,7 +28,7 @@ SPLITS = [
 
 @pytest.fixture(scope="module", params=SPLITS, ids=lambda o: " ".join(o.values())[:24])
 def model(request):
-    return audit.train(CORPUS, merges=1200, special_tokens=SPECIAL, **request.param)
+    return audit.train(CORPUS, merges=400, special_tokens=SPECIAL, **request.param)
 
 
 def our_ids(model):

@@ -44,10 +44,18 @@ def test_the_cases_decode_to_their_texts(name):
     assert [loaded(name).decode(row) for row in ids] == texts
 
 
-@pytest.mark.parametrize(
-    "key",
-    [k if k in _QUICK else pytest.param(k, marks=pytest.mark.slow) for k in llama_cpp.FILES],
-)
+def distinct_files():
+    """Of the split names that have one meaning to us and one answer from llama.cpp, only one."""
+    keys = {}
+    for key in [*_QUICK, *llama_cpp.FILES]:
+        meaning = (
+            splits.named().get(key.removeprefix("split ")) if key.startswith("split ") else None
+        )
+        keys.setdefault((meaning or key, str(RECORD[key])), key)
+    return [k if k in _QUICK else pytest.param(k, marks=pytest.mark.slow) for k in keys.values()]
+
+
+@pytest.mark.parametrize("key", distinct_files())
 def test_the_probe_and_the_added_and_stop_tokens_are_those_of_llama_cpp(key, tmp_path):
     file = audit.load(llama_cpp.FILES[key](tmp_path / "m.gguf"))
     assert llama_cpp.our_answers(file) == RECORD[key]
@@ -73,7 +81,14 @@ def test_a_converted_model_agrees_with_its_publisher(name, greeting, thirty_line
 
 
 @pytest.mark.parametrize(
-    "key", ["split nemotron-3.5-embed", "whitespace, lower case", "wordpiece, cased", "unigram"]
+    "key",
+    [
+        "split nemotron-3.5-embed",
+        "whitespace, lower case",
+        "wordpiece, cased",
+        "sentencepiece",
+        "unigram",
+    ],
 )
 def test_a_used_tokenizer_pickles(key, tmp_path):
     file = audit.load(llama_cpp.FILES[key](tmp_path / "m.gguf"))

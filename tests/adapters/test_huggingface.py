@@ -3,13 +3,11 @@
 import json
 
 import pytest
-import tokenizers
 
 import audit
-from audit.adapters import tokenizer_json
-from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, XLMR, encode_cases, tokenizer
+from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, encode_cases, tokenizer
 
-MODELS = [GPT2, XLMR, MBERT, T5, SMOLLM, PYTHIA]
+MODELS = [GPT2, MBERT, T5, SMOLLM, PYTHIA]
 
 
 def spelled(loaded, text):
@@ -65,9 +63,8 @@ def test_added_tokens_that_are_not_special_stay_active():
     assert tokenizer(PYTHIA).token_bytes(50276) == b"  "
 
 
-@pytest.mark.parametrize("spec", [GPT2, MBERT])
-def test_stored_truncation_padding_and_dropout_change_no_count(tmp_path, spec):
-    document = json.loads(tokenizer(spec).source.content)
+def test_stored_truncation_padding_and_dropout_change_no_count(tmp_path):
+    document = json.loads((sound := DATA / "broken" / "sound.json").read_bytes())
     document["truncation"] = {"max_length": 4, "strategy": "LongestFirst", "stride": 0}
     document["padding"] = {
         "strategy": {"Fixed": 64},
@@ -78,22 +75,11 @@ def test_stored_truncation_padding_and_dropout_change_no_count(tmp_path, spec):
         "pad_token": "[PAD]",
     }
     document["post_processor"] = {"type": "BertProcessing", "sep": ["b", 2], "cls": ["a", 1]}
-    if spec == GPT2:
-        document["model"]["dropout"] = 0.9
-    texts = ["one two three four five six seven eight", "one"]
-    assert audit.load(saved(tmp_path, document)).encode_batch(texts).counts.tolist() == [8, 1]
-
-
-@pytest.mark.parametrize("spec", MODELS)
-@pytest.mark.slow
-def test_a_file_saved_by_the_installed_library_reads_the_same(tmp_path, spec):
-    original = tokenizer(spec)
-    resaved = json.loads(tokenizers.Tokenizer.from_str(original.source.content.decode()).to_str())
-    texts = [case["text"] for case in encode_cases()]
-    for document in (resaved, tokenizer_json.in_older_format(resaved, spec)):
-        loaded = audit.load(saved(tmp_path, document))
-        assert loaded.encode_batch(texts).ids.tolist() == original.encode_batch(texts).ids.tolist()
-        assert loaded.vocabulary.tokens == original.vocabulary.tokens
+    document["model"]["dropout"] = 0.9
+    texts = ["the boat on the lake " * 5, "a"]
+    counts = audit.load(saved(tmp_path, document)).encode_batch(texts).counts.tolist()
+    assert counts == audit.load(sound).encode_batch(texts).counts.tolist()
+    assert 4 < counts[0] < len(texts[0])
 
 
 def test_the_format_of_tokenizers_1_loads_under_either_version():

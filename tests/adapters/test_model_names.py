@@ -9,6 +9,7 @@ from tests.support import available, flores, tokenizer
 @pytest.mark.parametrize(
     ("name", "vocabulary"),
     [
+        ("gpt-4o", "o200k_base"),
         ("ft:gpt-4.1-mini-2025-04-14:acme::abc", "o200k_base"),
         ("ft:o4-mini-2025-04-16:acme::abc", "o200k_base"),
         ("ft:gpt-4-0613:acme:gpt-4o:abc", "cl100k_base"),
@@ -24,7 +25,7 @@ from tests.support import available, flores, tokenizer
     ],
 )
 def test_a_model_has_the_vocabulary_that_its_maker_names(name, vocabulary):
-    assert spec.resolve(name).fingerprint == tokenizer(vocabulary).source.fingerprint
+    assert spec.resolve(name).fingerprint == spec.resolve(vocabulary).fingerprint
 
 
 def test_a_fine_tune_counts_hindi_as_its_base_model_does():

@@ -2,6 +2,7 @@ import pytest
 import tiktoken_ext.openai_public as openai
 
 import audit
+from audit.adapters import spec
 from audit.bpe.split.patterns import NAMED
 from tests.support import DATA, RANK_VOCABULARIES, encode_cases, tokenizer
 
@@ -26,7 +27,7 @@ def test_catalog_states_what_tiktoken_states(name, monkeypatch):
     asked = {}
     monkeypatch.setattr(openai, "load_tiktoken_bpe", lambda url, **pin: asked.update(pin, url=url))
     stated = openai.ENCODING_CONSTRUCTORS[name]()
-    source = tokenizer(name).source
+    source = spec.resolve(name)
     assert source.sha256 == asked["expected_hash"]
     assert source.special == stated["special_tokens"]
     assert source.pattern == stated["pat_str"]
@@ -61,10 +62,6 @@ def test_sizes_and_gaps(name, size, gaps):
 def test_an_id_that_is_no_token_is_refused(id):
     with pytest.raises(audit.AuditError):
         tokenizer("cl100k_base").decode([id])
-
-
-def test_a_model_name_finds_its_vocabulary():
-    assert tokenizer("gpt-4o").source.sha256 == tokenizer("o200k_base").source.sha256
 
 
 def test_tiktoken_failing_on_a_million_spaces_is_an_audit_error():

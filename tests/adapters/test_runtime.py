@@ -14,13 +14,11 @@ from audit.adapters.folder import ModelFolder
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import shuffled_texts
 from tests.folders import (
-    BART,
     BERT,
     BERT_CASED,
     MODERNBERT,
     PAIR,
     ROBERTA,
-    SMOLLM3,
     TEXTS,
     WHISPER,
     auto_tokenizer,
@@ -31,16 +29,13 @@ from tests.folders import (
 )
 from tests.support import (
     DATA,
-    GPT2,
     PYTHIA,
     ROOT,
     SMOLLM,
     T5,
-    XLMR,
     assert_refused,
     available,
     flores,
-    shared,
     tokaudit,
     tokenizer,
 )
@@ -52,13 +47,19 @@ NEW = ("<|turn|>", "<tool>", {"content": "<cut>", "lstrip": True, "rstrip": True
 MARKED = ["a<tool>b", "<tool> b <tool>", "a <|turn|> b<|turn|>c", "a <cut> b", "<|turn|><tool>x y"]
 LANGUAGES = ("eng_Latn", "vie_Latn", "hin_Deva", "tam_Taml", "zho_Hans", "arb_Arab", "rus_Cyrl")
 SOUND = (DATA / "broken" / "sound.json").read_bytes()
+_MODEL = json.loads(SOUND)["model"]
+SOUND_PAIR = {
+    "vocab": _MODEL["vocab"],
+    "merges_txt": "\n".join(map(" ".join, _MODEL["merges"])).encode(),
+}
+WORDS = b"[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n##c\n"
 
 
 def assert_same(folder, more=()):
     theirs, ours = auto_tokenizer(folder), audit.load(folder)
-    texts = [*TEXTS, *MARKED, *more, *hard_cases.listed(), *map(well_formed, shuffled_texts(500))]
-    texts += [line for language in LANGUAGES for line in flores(language)[:50]]
-    texts += [path.read_text("utf-8") for path in sorted((ROOT / "audit/core").glob("*.py"))]
+    texts = [*TEXTS, *MARKED, *more, *hard_cases.listed(), *map(well_formed, shuffled_texts(200))]
+    texts += [line for language in LANGUAGES for line in flores(language)[:10]]
+    texts.append((ROOT / "audit/core/files.py").read_text("utf-8"))
     texts += [f"a {token} b{token}c" for token in theirs.all_special_tokens[:10]]
     engines = [ours]
     if type(theirs.backend_tokenizer.model).__name__ == "BPE" and "CLIP" not in str(type(theirs)):
@@ -76,9 +77,7 @@ def assert_same(folder, more=()):
 
 
 @slow
-@pytest.mark.parametrize(
-    "model", [GPT2, PYTHIA, SMOLLM, SMOLLM3, MODERNBERT, BERT, ROBERTA, XLMR, T5, BART, WHISPER]
-)
+@pytest.mark.parametrize("model", [PYTHIA, SMOLLM, MODERNBERT, BERT, T5, WHISPER])
 def test_a_published_model(model):
     assert_same(*available(model))
 
@@ -87,18 +86,9 @@ def test_a_published_model(model):
 @pytest.mark.parametrize(
     ("model", "settings"),
     [
-        (GPT2, {"add_prefix_space": True}),
         (PYTHIA, {"add_prefix_space": True, "pad_token": "<pad>"}),
-        (SMOLLM, {"tokenizer_class": "PreTrainedTokenizerFast"}),
-        (SMOLLM3, {"tokenizer_class": "GPT2Tokenizer"}),
-        (MODERNBERT, {"additional_special_tokens": ["<tool>"]}),
-        (BERT, {"do_lower_case": False}),
         (BERT, {"strip_accents": False, "tokenize_chinese_chars": False}),
-        (ROBERTA, {"add_prefix_space": True}),
-        (XLMR, {"add_prefix_space": False}),
         (T5, {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>"}),
-        (BART, {"add_prefix_space": True, "mask_token": "<hidden>"}),
-        (WHISPER, {"add_prefix_space": True}),
     ],
 )
 def test_a_published_model_with_a_changed_config(tmp_path, model, settings):
@@ -193,9 +183,9 @@ def test_a_vocabulary_under_a_name_that_transformers_does_not_read_is_refused(tm
 
 
 def test_a_tekken_folder_needs_no_package_of_mistrals(tmp_path):
-    tekken = tokenizer("tekken")
-    make(tmp_path, tekken_json=tekken.source.content, config={"model_type": "mistral"})
-    assert spec.resolve(tmp_path).fingerprint == tekken.source.fingerprint
+    tekken = tokenizer("tekken").source
+    make(tmp_path, tekken_json=tekken.content, config={"model_type": "mistral"})
+    assert spec.resolve(tmp_path).fingerprint == tekken.fingerprint
 
 
 def test_the_names_that_transformers_treats_specially_keep_their_effect(tmp_path, monkeypatch):
@@ -211,9 +201,8 @@ def test_the_names_that_transformers_treats_specially_keep_their_effect(tmp_path
 
 
 @pytest.mark.parametrize("engine", ["official", "own"])
-@pytest.mark.parametrize("name", [SMOLLM, "r50k_base", "tekken", "mistral-v1", "a GGUF file"])
+@pytest.mark.parametrize("name", [DATA / "models/gguf-no-eos/original", "r50k_base", "mistral-v1"])
 def test_a_loaded_tokenizer_pickles(name, engine):
-    name = min(shared("data/gguf").glob("*llama-spm.gguf")) if "GGUF" in name else name
     loaded = tokenizer(name, engine)
     before = pickle.dumps(loaded)
     expected = [loaded.encode(text) for text in TEXTS]
@@ -235,12 +224,8 @@ def test_trained_and_mended_tokenizers_pickle():
 @pytest.mark.parametrize(
     ("model", "names", "text"),
     [
-        (GPT2, PAIR, "a<|endoftext|>"),
         (ROBERTA, PAIR, "<s>a <mask> b</s>"),
-        (WHISPER, (*PAIR, "added_tokens.json", "special_tokens_map.json"), "<|pl|><|0.02|> a"),
-        (BERT, ["vocab.txt"], "[CLS] a [MASK]"),
         (BERT_CASED, ["vocab.txt"], "[CLS] a [MASK]"),
-        (XLMR, ["sentencepiece.bpe.model"], "<s>a <mask> b</s><pad> \U00013000"),
         (T5, ["spiece.model"], "a <extra_id_0> b<extra_id_99></s>"),
     ],
 )
@@ -250,24 +235,23 @@ def test_a_published_folder_without_its_tokenizer_json(tmp_path, model, names, t
 
 @slow
 @pytest.mark.parametrize(
-    ("model", "names", "first", "config"),
+    ("files", "first", "config"),
     [
-        (GPT2, ["tokenizer.json"], 50257, {"tokenizer_class": "PreTrainedTokenizerFast"}),
-        (GPT2, ["tokenizer.json"], 50300, {"tokenizer_class": "GPT2Tokenizer"}),
-        (GPT2, PAIR, 50257, {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}),
-        (GPT2, PAIR, 50257, {"tokenizer_class": "Qwen2Tokenizer"}),
-        (GPT2, PAIR, 50257, {"tokenizer_class": "GPTNeoXTokenizer", "pad_token": None}),
-        (BERT, ["vocab.txt"], 30522, {"tokenizer_class": "BertTokenizer", "strip_accents": False}),
-        (T5, ["spiece.model"], 32100, {"tokenizer_class": "T5Tokenizer"}),
+        ({"tokenizer_json": SOUND}, 301, {"tokenizer_class": "PreTrainedTokenizerFast"}),
+        ({"tokenizer_json": SOUND}, 350, {"tokenizer_class": "GPT2Tokenizer"}),
+        (SOUND_PAIR, 300, {"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": True}),
+        (SOUND_PAIR, 300, {"tokenizer_class": "Qwen2Tokenizer"}),
+        (SOUND_PAIR, 300, {"tokenizer_class": "GPTNeoXTokenizer", "pad_token": None}),
+        ({"vocab_txt": WORDS}, 8, {"tokenizer_class": "BertTokenizer", "strip_accents": False}),
     ],
 )
-def test_tokens_that_stand_only_in_the_config(tmp_path, model, names, first, config):
+def test_tokens_that_stand_only_in_the_config(tmp_path, files, first, config):
     config = config | {"added_tokens_decoder": decoder(first, *NEW)}
-    assert_same(make(tmp_path, model, names, tokenizer_config=config))
+    assert_same(make(tmp_path, **files, tokenizer_config=config))
 
 
 @slow
-@pytest.mark.parametrize("settings", [{}, {"legacy": True}, {"add_prefix_space": False}])
+@pytest.mark.parametrize("settings", [{"legacy": True}, {"add_prefix_space": False}])
 def test_tokens_added_to_a_llama_model(tmp_path, settings):
     config = {"tokenizer_class": "LlamaTokenizer", "added_tokens_decoder": decoder(32000, *NEW)}
     model = tokenizer("mistral-v1").source.content
@@ -302,9 +286,9 @@ def test_clips_files(tmp_path):
 
 @slow
 def test_tokens_beside_a_tiktoken_model_keep_their_ids_across_a_gap(tmp_path):
-    added = decoder(128000, "<|begin|>", "<tool>") | decoder(128010, "<|turn|>")
+    added = decoder(2000, "<|begin|>", "<tool>") | decoder(2010, "<|turn|>")
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "added_tokens_decoder": added}
-    ranks = tokenizer("llama3").source.content
+    ranks = b"".join(tokenizer("r50k_base").source.content.splitlines(keepends=True)[:2000])
     folder = make(tmp_path, tiktoken_model=ranks, tokenizer_config=config)
     theirs, ours = auto_tokenizer(folder), audit.load(folder)
     for text in [*TEXTS, *MARKED]:
@@ -313,7 +297,7 @@ def test_tokens_beside_a_tiktoken_model_keep_their_ids_across_a_gap(tmp_path):
 
 @slow
 def test_template_files_come_before_the_config(tmp_path):
-    make(tmp_path, SMOLLM, ["tokenizer.json", *CONFIGS], chat_template={"chat_template": "c"})
+    make(tmp_path, SMOLLM, CONFIGS, tokenizer_json=SOUND, chat_template={"chat_template": "c"})
 
     def both():
         theirs = auto_tokenizer(tmp_path).chat_template

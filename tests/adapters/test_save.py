@@ -1,8 +1,6 @@
 """Loaded tokenizers saved in other formats."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 import tokenizers
@@ -13,7 +11,7 @@ from audit.bpe.split import patterns
 from audit.core.spelling import spell
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import mismatches, shuffled_texts
-from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, tokenizer
+from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, tokaudit, tokenizer
 from tests.verifying import conversions
 from tests.verifying.conversions import write, write_ranks
 
@@ -47,11 +45,9 @@ def refusal(loaded, folder, format, reason):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["llama3", "o200k_base", "tekken"])
-def test_rank_vocabularies_saved_as_tokenizer_json_pass_verify(name, tmp_path):
-    tokenizer(name).save(path := tmp_path / "tokenizer.json")
-    command = [sys.executable, "-m", "audit", "verify", name, "--against", path, "--json"]
-    verdict = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+def test_llama3_saved_as_tokenizer_json_passes_verify(tmp_path):
+    tokenizer("llama3").save(path := tmp_path / "tokenizer.json")
+    verdict = json.loads(tokaudit("verify", "llama3", "--against", path, "--json").stdout)
     assert (verdict["passed"], verdict["notes"]) == (True, [])
     assert verdict["names"][1].endswith("(tokenizers)")
     assert verdict["agreed"]["special tokens matched"] > 0
@@ -117,7 +113,7 @@ def test_a_list_of_every_way_to_make_each_token_becomes_ranks(tmp_path):
     ("spec", "name", "format"),
     [
         ("r50k_base", "copy", "tiktoken"),
-        ("r50k_base", "gpt2.json", "huggingface"),
+        (DATA / "broken/lost-symbol/tokenizer.model", "small.json", "huggingface"),
         ("tekken", "copy.json", "tekken"),
         ("mistral-v1", "tokenizer.model", "sentencepiece"),
         (SMOLLM, "copy", "huggingface"),

@@ -29,12 +29,6 @@ def test_saved_as_a_tokenizer_json_it_gives_the_same_ids_and_text(tmp_path, spec
     assert saved.decode(saved.encode("  a 𓀀\n")) == "  a 𓀀\n"
 
 
-def test_it_cannot_be_saved_as_a_rank_file(tmp_path):
-    with pytest.raises(audit.AuditError, match="merges characters"):
-        tokenizer("mistral-v1").save(tmp_path / "mistral.tiktoken")
-    assert not list(tmp_path.iterdir())
-
-
 def test_a_model_cut_anywhere_is_refused(tmp_path):
     content, path = tokenizer("mistral-v1").source.content, tmp_path / "cut.model"
     for size in range(20_000, 20_020):

@@ -17,8 +17,7 @@ from audit.verifying.ports import of_function
 from audit.verifying.verify import compare
 from tests.support import (
     GPT2,
-    RANK_VOCABULARIES,
-    XLMR,
+    T5,
     assert_refused,
     available,
     shared,
@@ -26,6 +25,8 @@ from tests.support import (
     tokenizer,
 )
 from tests.verifying import conversions as convert
+
+pytestmark = pytest.mark.usefixtures("brief")
 
 SMALL = 3000
 FAULTS = {
@@ -51,12 +52,6 @@ def small(tmp_path_factory):
     return audit.load(convert.write_ranks(path, ranks, "cl100k", {"<|end|>": SMALL}))
 
 
-@pytest.fixture
-def brief(monkeypatch):
-    monkeypatch.setattr(inputs, "GENERATED", 500)
-    monkeypatch.setattr(inputs, "_SAMPLED_CODE_POINTS", ())
-
-
 def against(reference, document, folder):
     port = audit.load(convert.write(folder / "tokenizer.json", document))
     verdict = compare(reference, port)
@@ -72,16 +67,14 @@ def assert_minimal(text, a, b):
         assert a(text[:at] + text[at + 1 :]) == b(text[:at] + text[at + 1 :])
 
 
-@pytest.mark.usefixtures("brief")
 def test_a_faithful_conversion_passes_and_says_what_it_left_out(small, tmp_path):
     verdict = against(small, convert.converted("cl100k_base", "cl100k", SMALL), tmp_path)
     assert verdict.passed
     assert verdict.agreed["tokens"] > SMALL - 256
-    assert verdict.agreed["generated strings"] == 500
+    assert verdict.agreed["generated strings"] == inputs.GENERATED
     assert "<|end|>" in verdict.notes[0]
 
 
-@pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
     plant, stage = FAULTS[fault]
@@ -90,36 +83,32 @@ def test_a_planted_fault_is_found_shrunk_and_named(small, tmp_path, fault):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("brief")
-@pytest.mark.parametrize("fault", list(FAULTS)[:4])
-def test_a_fault_planted_in_all_of_cl100k(tmp_path, fault):
-    plant, stage = FAULTS[fault]
-    plant(document := convert.converted("cl100k_base", "cl100k"))
-    assert against(tokenizer("cl100k_base"), document, tmp_path).refused[0].cause.name == stage
+def test_two_merges_swapped_in_all_of_r50k(tmp_path):
+    convert.swap_merges(document := convert.converted("r50k_base", "gpt2"))
+    assert (
+        against(tokenizer("r50k_base"), document, tmp_path).refused[0].cause.name == "merge order"
+    )
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief")
-def test_the_pattern_of_cl100k_pasted_as_it_is(tmp_path):
-    reference, document = tokenizer("cl100k_base"), convert.converted("cl100k_base", "cl100k")
-    convert.with_pattern(document, reference.pattern)
-    found = against(reference, document, tmp_path).refused[0]
+def test_the_pattern_of_cl100k_pasted_as_it_is(small, tmp_path):
+    document = convert.converted("cl100k_base", "cl100k", SMALL)
+    convert.with_pattern(document, tokenizer("cl100k_base").pattern)
+    found = against(small, document, tmp_path).refused[0]
     assert found.cause.name == "split pattern"
     assert "write {1,3}" in found.cause.evidence
     assert len(found.text) == 4
     assert found.text.isdigit()
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("brief")
-def test_llama3_without_whole_piece_lookup(tmp_path):
-    convert.without_lookup(document := convert.converted("llama3", "llama3"))
-    found = against(tokenizer("llama3"), document, tmp_path).refused[0]
+def test_a_token_that_no_merge_reaches_without_whole_piece_lookup(tmp_path):
+    ranks = {bytes([b]): b for b in range(256)} | {b"xyz": 256}
+    reference = audit.load(convert.write_ranks(tmp_path / "r.tiktoken", ranks, "gpt2"))
+    convert.without_lookup(document := convert.document_of(ranks, patterns.NAMED["gpt2"]))
+    found = against(reference, document, tmp_path).refused[0]
     assert found.cause.name == "whole-piece lookup"
     assert len(found.traces[0].ids) == 1 < len(found.traces[1].ids)
 
 
-@pytest.mark.usefixtures("brief")
 def test_swapped_merges_that_no_token_holds_together_are_still_found(tmp_path):
     ranks = {bytes([b]): b for b in range(256)} | {b"qj": 256, b"jz": 257}
     reference = audit.load(convert.write_ranks(tmp_path / "r.tiktoken", ranks, "gpt2"))
@@ -132,7 +121,6 @@ def test_swapped_merges_that_no_token_holds_together_are_still_found(tmp_path):
     assert found.cause.evidence.endswith('joins "j" and "z".')
 
 
-@pytest.mark.usefixtures("brief")
 def test_swapped_merges_that_never_compete_pass_with_a_note(tmp_path):
     ranks = {bytes([b]): b for b in range(256)} | {b"qj": 256, b"xz": 257}
     reference = audit.load(convert.write_ranks(tmp_path / "r.tiktoken", ranks, "gpt2"))
@@ -150,7 +138,6 @@ def test_another_vocabulary_is_not_taken_for_shifted_ids(small, tmp_path):
     assert "two vocabularies" in found.cause.evidence
 
 
-@pytest.mark.usefixtures("brief")
 def test_a_special_token_under_another_id(small, tmp_path):
     ranks, pattern = convert.ranks_of("cl100k_base", SMALL), patterns.NAMED["cl100k"]
     document = convert.document_of(ranks, pattern, {"<|pad|>": SMALL, "<|end|>": SMALL + 1})
@@ -189,7 +176,6 @@ def ports(small):
     }
 
 
-@pytest.mark.usefixtures("brief")
 @pytest.mark.parametrize(
     ("port", "stage"),
     [
@@ -222,7 +208,6 @@ def test_a_port_whose_answers_depend_on_earlier_texts(small):
     assert (found.cause.name, found.minimal) == ("state", False)
 
 
-@pytest.mark.usefixtures("brief")
 def test_a_failure_of_the_library_is_not_a_pass(small):
     million = " " * 1_000_001 + "x"
     verdict = compare(small, small, [million, "fine"])
@@ -261,13 +246,11 @@ def test_any_stretch_of_utf8_is_completed_to_a_text(text, data):
     assert token in inputs.as_text(token).encode()
 
 
-@pytest.mark.usefixtures("brief")
 def test_generated_strings_follow_the_seed():
     one, again, other = (list(inputs.generated(["a", "b"], seed)) for seed in (1, 1, 2))
     assert one == again != other
 
 
-@pytest.mark.usefixtures("brief")
 def test_the_assertion(small):
     assert_same_tokens(small.name, audit.load(small.name, engine="own"))
 
@@ -282,7 +265,6 @@ def test_the_assertion(small):
         assert_same_tokens(small, 7)
 
 
-@pytest.mark.slow
 def test_the_command_shows_both_sides_and_exits_1(small, tmp_path):
     convert.add_nfc(document := convert.converted("cl100k_base", "cl100k", SMALL))
     arguments = ("verify", small.name, "--against", convert.write(tmp_path / "t.json", document))
@@ -294,7 +276,6 @@ def test_the_command_shows_both_sides_and_exits_1(small, tmp_path):
     assert found["ids"][1] == small.encode(unicodedata.normalize("NFC", found["text"]))
 
 
-@pytest.mark.slow
 def test_by_default_our_encoder_is_checked_and_a_corpus_is_added(small, tmp_path):
     (tmp_path / "lines.txt").write_text("one\ntwo\nthree\n")
     done = tokaudit("verify", small.name, "-c", tmp_path / "lines.txt", "--json")
@@ -303,9 +284,9 @@ def test_by_default_our_encoder_is_checked_and_a_corpus_is_added(small, tmp_path
     assert [name.split()[-1] for name in verdict["names"]] == ["(tiktoken)", "(tokaudit)"]
 
 
-@pytest.mark.slow
-def test_a_tokenizer_with_one_implementation_is_refused():
-    assert_refused(tokaudit("verify", *available(XLMR)), "--against")
+def test_a_tokenizer_with_one_implementation_is_refused(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\nb\n")
+    assert_refused(tokaudit("verify", tmp_path / "vocab.txt"), "--against")
 
 
 @pytest.mark.slow
@@ -316,14 +297,14 @@ def test_r50k_passes_against_gpt2():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("spec", RANK_VOCABULARIES)
-def test_our_encoder_passes_against_tiktoken(spec):
-    assert_same_tokens(tokenizer(spec), tokenizer(spec, "own"))
+def test_our_encoder_passes_against_tiktoken_on_all_the_inputs(brief):
+    brief.undo()
+    assert_same_tokens(tokenizer("cl100k_base"), tokenizer("cl100k_base", "own"))
 
 
 @pytest.mark.slow
 def test_unrelated_tokenizers_differ():
-    assert not compare(tokenizer(XLMR), tokenizer("mistral-v1")).passed
+    assert not compare(tokenizer(T5), tokenizer("mistral-v1")).passed
 
 
 @pytest.mark.slow

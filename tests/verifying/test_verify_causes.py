@@ -17,7 +17,7 @@ from audit.verifying.causes import CAUSES, as_flag
 from audit.verifying.ports import of_function
 from audit.verifying.verify import compare
 from tests.folders import make
-from tests.support import DATA, GPT2, T5, available, tokaudit, tokenizer
+from tests.support import DATA, T5, available, tokaudit
 from tests.verifying import conversions as convert
 
 BROKEN = DATA / "broken"
@@ -26,13 +26,6 @@ SYMBOL = BROKEN / "lost-symbol"
 FLAGS = dict.fromkeys(("special", "lstrip", "rstrip", "single_word", "normalized"), False)
 
 pytestmark = pytest.mark.usefixtures("brief")
-
-
-@pytest.fixture
-def brief(monkeypatch):
-    monkeypatch.setattr(inputs, "GENERATED", 300)
-    monkeypatch.setattr(inputs, "_RUN_LENGTHS", (2, 3, 40))
-    monkeypatch.setattr(inputs, "character_classes", list)
 
 
 @pytest.fixture
@@ -300,6 +293,7 @@ def test_the_unknown_token_of_t5_does_not_hide_the_rest():
     verdict = compared(hub.first_file(T5, ["spiece.model"]), T5)
     found = {found.cause.name: found for found in verdict.differences}
     assert found["special tokens"].text == "<unk>"
+    assert "normaliser" not in found
     # Two ways to cut `lll` have one score, and the libraries break the tie differently.
     assert sorted(found["segmentation"].traces[0].ids) == sorted(
         found["segmentation"].traces[1].ids
@@ -308,8 +302,6 @@ def test_the_unknown_token_of_t5_does_not_hide_the_rest():
     assert "decoder" not in found
 
 
-@pytest.mark.slow
-def test_gpt2_without_its_decoder_fails_against_its_rank_file(tmp_path):
-    document = json.loads(tokenizer(GPT2).source.content) | {"decoder": None}
-    port = audit.load(convert.write(tmp_path / "tokenizer.json", document))
-    assert stages(compare(tokenizer("r50k_base"), port)) == ["decoder"]
+def test_a_file_without_its_decoder_fails_against_its_rank_file(tmp_path, variant):
+    audit.load(SOUND).save(ranks := tmp_path / "ranks.tiktoken")
+    assert stages(compared(ranks, variant(decoder=None))) == ["decoder"]

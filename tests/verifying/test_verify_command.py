@@ -10,6 +10,8 @@ from audit.verifying.ports import Failed, of_command
 from tests.support import assert_refused, tokaudit
 from tests.verifying.conversions import write_ranks
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 ANSWER = "print(json.dumps({'ids': list(json.loads(line)['text'].encode())}))"
 
 
