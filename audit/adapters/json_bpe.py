@@ -1,23 +1,119 @@
 """Reading a BPE `tokenizer.json` for our encoder, as tokenizers 0.23 understands it."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
-from audit.adapters import json_steps, tokenizer_json
+from audit.adapters import tokenizer_json
 from audit.adapters.loaded import damaged
 from audit.adapters.tokenizer_json import Json
 from audit.bpe.encode import pipeline
 from audit.bpe.encode.characters import Fallback
-from audit.bpe.encode.pipeline import Added, AddedToken, Cut, Pipeline
+from audit.bpe.encode.pipeline import Added, AddedToken, AtStart, Cut, Pipeline
 from audit.bpe.encode.reference import MergeList
-from audit.bpe.encode.steps import Replace, Split
+from audit.bpe.encode.steps import BEHAVIORS, Prepend, Replace, ReplaceMatches, Split
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.bpe.split import patterns
+from audit.bpe.split import dialects, patterns, splitter
+from audit.bpe.split.dialects import Oniguruma, Tiktoken
 from audit.core import limits, spelling
 from audit.core.tokenizer import Tokenizer
 
+# tokenizers takes ASCII's symbols, and the punctuation of Unicode 8.0, which had two more.
+_PUNCTUATION = Tiktoken(r"[[\p{P}&&\p{Age=8.0}][:punct:]\x{166D}\x{111C9}]")
+_AT_SPACES = Split(Tiktoken(r"\s"), "Removed")
 _STAND_INS = {bytes([byte]): chr(code) for byte, code in spelling.STAND_IN.items()}
 _IN_UTF8 = {*range(0xC0), *range(0xC2, 0xF5)}
+
+
+def _pattern(step: Json) -> str:
+    if (pattern := step["pattern"].get("Regex")) is None:
+        return Oniguruma(dialects.literal(step["pattern"]["String"]))
+    if pattern in patterns.RESPELLED:
+        # To tokenizers, the last + of {1,3}+ repeats the group and does not make it possessive.
+        repeats = "{1,3}+" in pattern
+        return patterns.resolve("cl100k", "free") if repeats else patterns.RESPELLED[pattern]
+    if reason := splitter.refusal(pattern := Oniguruma(pattern)):
+        raise UnsupportedError(f"a {step['type']} pattern with {reason}")
+    return pattern
+
+
+def _normalizers(component: Json | None) -> Iterator[Cut]:
+    for step in tokenizer_json.steps(component):
+        match step["type"]:
+            case "NFC":
+                yield pipeline.nfc
+            case "Prepend":
+                yield Prepend(step["prepend"])
+            case "Replace" if old := step["pattern"].get("String"):
+                yield Replace(old, step["content"])
+            case "Replace":
+                yield ReplaceMatches(_pattern(step), step["content"])
+            case "Strip":
+                yield pipeline.Strip(step["strip_left"], step["strip_right"])
+            case other:
+                raise UnsupportedError(f"the normalizer {other}")
+
+
+def _split(pattern: str, behavior: str, invert: bool = False) -> Split:
+    if behavior not in BEHAVIORS:
+        raise UnsupportedError(f"a Split with the behavior {behavior}")
+    # Our own patterns leave no text between their matches.
+    if behavior == "Isolated" or (behavior == "Removed" and invert and pattern in patterns.KNOWN):
+        return Split(pattern)
+    return Split(pattern, behavior, invert)
+
+
+def _at_mark(mark: str) -> Split:
+    return Split(Tiktoken(dialects.literal(mark)), "MergedWithNext")
+
+
+def _metaspace(step: Json) -> Iterator[Cut]:
+    mark, scheme = step["replacement"], step.get("prepend_scheme", "always")
+    yield Replace(" ", mark)
+    if scheme != "never" and step.get("add_prefix_space") is not False:
+        prepend = Prepend(mark, always=False)
+        yield AtStart(prepend) if scheme == "first" else prepend
+    if step.get("split") is not False:
+        yield _at_mark(mark)
+
+
+def _pre_tokenizers(component: Json | None) -> Iterator[Cut]:
+    """`ByteLevel` ends in `pipeline.spell_bytes`."""
+    for step in tokenizer_json.steps(component):
+        match step["type"]:
+            case "ByteLevel":
+                if step["add_prefix_space"]:
+                    yield pipeline.prefix_space
+                if step.get("use_regex", True):
+                    yield Split(patterns.NAMED["gpt2"])
+                yield pipeline.spell_bytes
+            case "Split":
+                yield _split(_pattern(step), step["behavior"], bool(step.get("invert")))
+            case "Metaspace":
+                yield from _metaspace(step)
+            case "Digits":
+                yield pipeline.digits(bool(step["individual_digits"]))
+            case "Punctuation":
+                yield _split(_PUNCTUATION, step.get("behavior", "Isolated"))
+            case "Whitespace":
+                yield Split(Tiktoken(r"\w+|[^\w\s]+"), "Removed", invert=True)
+            case "WhitespaceSplit":
+                yield _AT_SPACES
+            case "BertPreTokenizer":
+                yield from (_AT_SPACES, Split(_PUNCTUATION))
+            case "CharDelimiterSplit":
+                yield Split(Tiktoken(dialects.literal(step["delimiter"])), "Removed")
+            case other:
+                raise UnsupportedError(f"the pre-tokenizer {other}")
+
+
+def _check_start(every: list[Cut]) -> None:
+    """Refuse `prepend_scheme: first` where the first part may not be the one at offset 0."""
+    last = max((at for at, step in enumerate(every) if isinstance(step, AtStart)), default=0)
+    for step in every[:last]:
+        keeps_offsets = isinstance(step, Replace) and len(step.old) == len(step.new) == 1
+        keeps_offsets |= isinstance(step, Split) and step.behavior != "Removed"
+        if not keeps_offsets and step not in (pipeline.nfc, *map(pipeline.digits, (False, True))):
+            raise UnsupportedError("the prepend_scheme first after a step that adds or drops text")
 
 
 def _merges(model: Json, name: str) -> MergeList:
@@ -103,7 +199,7 @@ def _over_characters(bpe: BpeVocabulary, model: Json, steps: Pipeline) -> BpeVoc
     ids = {
         t.replace(mark, " "): id for t, id in model["vocab"].items() if mark == " " or " " not in t
     }
-    if " " in ids and splits[-1:] == [json_steps.at_mark(mark)]:
+    if " " in ids and splits[-1:] == [_at_mark(mark)]:
         splits, pattern = splits[:-1], patterns.word_pattern([])
     elif " " in ids and not model.get("ignore_merges") and not fallback.drops:
         pattern = patterns.word_pattern(ids)
@@ -126,9 +222,9 @@ def read(document: Json, tokenizer: Tokenizer) -> BpeVocabulary:
     for option in ("continuing_subword_prefix", "end_of_word_suffix"):
         if model.get(option):
             raise UnsupportedError(f"the option {option}")
-    normalizers = list(json_steps.normalizers(tokenizer_json.steps(document.get("normalizer"))))
-    splits = list(json_steps.pre_tokenizers(tokenizer_json.steps(document.get("pre_tokenizer"))))
-    json_steps.check_start([*normalizers, *splits])
+    normalizers = list(_normalizers(document.get("normalizer")))
+    splits = list(_pre_tokenizers(document.get("pre_tokenizer")))
+    _check_start([*normalizers, *splits])
     merges = _merges(model, tokenizer.name)
     as_given, as_normalized = _added(document, normalizers)
     steps = Pipeline(as_given, normalizers, as_normalized, splits)

@@ -10,6 +10,7 @@ from audit.adapters import spec
 from audit.adapters.folder import ModelFolder
 from audit.adapters.loaded import ClashError
 from audit.catalog import hub
+from audit.core import files
 from audit.core.errors import AuditWarning
 from audit.core.tokenizer import Source
 from tests.folders import BERT, BERT_CASED, PAIR, TEXTS, decoder, make, published
@@ -55,6 +56,17 @@ def test_gpt2s_two_files_need_no_config(tmp_path):
 def test_the_folder_or_either_file_names_the_pair(tmp_path, named, engine):
     loaded = audit.load(small_pair(tmp_path) / named, engine=engine)
     assert ids(loaded) == ids(audit.load(DATA / "broken" / "sound.json"))
+
+
+def test_each_file_of_a_folder_is_read_once(tmp_path, monkeypatch):
+    make(tmp_path, tokenizer_json=SOUND, tokenizer_config={"eos_token": "<s>"})
+    expected = spec.resolve(tmp_path).runtime
+    read, read_bytes = [], files.read_bytes
+    monkeypatch.setattr(files, "read_bytes", lambda path: read.append(path) or read_bytes(path))
+    assert spec.resolve(tmp_path).runtime == expected
+    assert sorted(read) == sorted(tmp_path.iterdir())
+    assert expected.file_sha256 == files.checksum(tmp_path / "tokenizer.json")
+    assert expected.folder_sha256 == files.checksum(tmp_path)
 
 
 def test_a_pair_from_another_split_is_not_given_gpt2s(tmp_path):

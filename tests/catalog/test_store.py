@@ -77,6 +77,15 @@ def test_an_unreachable_publisher_is_given_up(empty_cache, monkeypatch, silent):
         store.fetch(entry(url))
 
 
+def test_the_environments_proxy_is_used(empty_cache, monkeypatch):
+    with serving(CONTENT) as (proxy, asked), unreachable() as publisher:
+        monkeypatch.setenv("http_proxy", proxy)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert store.fetch(entry(f"{publisher}/ranks")).read_bytes() == CONTENT
+    assert asked == [f"{publisher}/ranks"]
+
+
 def test_a_damaged_copy_is_fetched_again_or_named(empty_cache):
     with serving(CONTENT) as (url, _):
         store.fetch(entry(url)).write_bytes(b"rot")

@@ -4,10 +4,9 @@ import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from itertools import chain
 from typing import cast
 
-from audit.adapters.gguf import byte_level, header, markers, model, over_characters, splits
+from audit.adapters.gguf import bpe, header, markers, model, splits
 from audit.adapters.gguf.unigram import Unigram
 from audit.adapters.gguf.wordpiece import WordPiece
 from audit.adapters.loaded import LoadedTokenizer
@@ -39,6 +38,7 @@ class _Gguf(LoadedTokenizer):
     def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded: ...
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+        # Loading encodes the empty text, which must work for a file that names no split.
         if self.vocabulary and all(text == "" for text in texts):
             return Encoded.from_lists([[] for _ in texts])
         return self._encode_some(texts, allowed, jobs)
@@ -79,9 +79,11 @@ class _NotBpe(_Gguf):
         cut = self._markers.cutter(allowed)
         rows = [cut(well_formed(text)) for text in texts]
         encoded = iter(self._encoder([p for row in rows for p in row if isinstance(p, str)]))
-        return Encoded.from_lists(
-            [[*chain(*(next(encoded) if isinstance(p, str) else [p] for p in row))] for row in rows]
-        )
+        ids: list[list[int]] = [[] for _ in rows]
+        for own, row in zip(ids, rows, strict=True):
+            for part in row:
+                own += next(encoded) if isinstance(part, str) else [part]
+        return Encoded.from_lists(ids)
 
 
 class _Bpe(_Gguf, OwnTokenizer):
@@ -114,7 +116,7 @@ class _Bpe(_Gguf, OwnTokenizer):
 class _OverCharacters(_Bpe):
     @cached_property
     def bpe(self) -> BpeVocabulary:
-        return over_characters.read(self._model, self._markers.tokens)
+        return bpe.over_characters(self._model, self._markers.tokens)
 
     def _read_bpe(self) -> BpeVocabulary:
         for text, token in self._markers.tokens.items():
@@ -127,20 +129,20 @@ class _ByteLevel(_Bpe):
     @cached_property
     def bpe(self) -> BpeVocabulary:
         name = self.source.pattern or self._model.split
-        return byte_level.read(self._model, name, splits.of(self.source), self._markers.tokens)
+        return bpe.over_bytes(self._model, name, splits.of(self.source), self._markers.tokens)
 
     def _read_bpe(self) -> BpeVocabulary:
         """For other formats, which have no `Cutter`."""
-        if absent := byte_level.lacking(self.bpe):
+        if absent := bpe.lacking(self.bpe):
             raise self._unconvertible(f"it lacks the byte 0x{absent[0]:02X}")
         return dataclasses.replace(self.bpe, pattern=splits.of(self.source).exact[-1])
 
     @cached_property
     def _splits(self) -> list[Cut]:
-        return [byte_level.Cutter(self.bpe, splits.of(self.source))]
+        return [bpe.Cutter(self.bpe, splits.of(self.source))]
 
     def pieces(self, text: str) -> Parts:
-        split = partial(byte_level.pieces, splits.of(self.source).exact)
+        split = partial(bpe.pieces, splits.of(self.source).exact)
         return pipeline.apply([*self._before_splits(frozenset()), split], well_formed(text))
 
     @property

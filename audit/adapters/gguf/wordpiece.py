@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache, partial
 
-from audit.adapters.gguf import normalizers, splits
+from audit.adapters.gguf import bpe, splits
 from audit.adapters.gguf.model import Model
 from audit.bpe.split import dialects, splitter
 
@@ -27,11 +27,11 @@ def _normalized(lowers: bool, strips_accents: bool, character: str) -> str:
     if strips_accents:
         # Only the first of its decomposition stays, so a Hangul syllable loses its vowel.
         character = unicodedata.normalize("NFD", character)[0]
-    if normalizers.SPACES.match(character):
+    if bpe.SPACES.match(character):
         return " "
     if _is(_CONTROL, character) or (strips_accents and _is(_MARK, character)):
         return ""
-    written = normalizers.lower(character) if lowers else character
+    written = bpe.lower(character) if lowers else character
     return f" {written} " if _is(_ALONE, character) else written
 
 

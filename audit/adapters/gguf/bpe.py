@@ -1,0 +1,175 @@
+"""The BPE of a GGUF file, for our encoder: over bytes, or over characters by scores or merges."""
+
+import re
+from functools import partial
+
+from audit.adapters.gguf import splits
+from audit.adapters.gguf.model import GEMMA_SPLITS, SENTENCEPIECE, WHITESPACE, Model
+from audit.adapters.loaded import damaged
+from audit.bpe.encode import reference, scored
+from audit.bpe.encode.characters import MARK, Fallback
+from audit.bpe.encode.normalizer import Normalizer
+from audit.bpe.encode.pipeline import Added, AtStart, Cut, Parts, Pipeline, prefix_space
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import splitter
+from audit.bpe.split.patterns import word_pattern
+from audit.core import spelling
+
+#: Unicode's white space. Python's own also takes in four control characters.
+SPACES = re.compile(r"[^\S\x1c-\x1f]+")
+_IN_UTF8 = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
+_LINE_FEEDS = re.compile("(\n+)")
+
+
+def lower(text: str) -> str:
+    """Each character becomes one, whatever stands beside it."""
+    return "".join(c if splits.too_new().match(c) else c.lower()[0] for c in text)
+
+
+def _soprano(text: str) -> list[str]:
+    return [lower(SPACES.sub(" ", text).replace("\u0130", "i\u0307"))]
+
+
+def _nemotron(text: str) -> list[str]:
+    return [text.replace("[\u200c", "[").replace("<\u200c", "<")]
+
+
+def _marked(marks: tuple[str, ...], text: str) -> list[str]:
+    return [text if text.startswith(marks) else MARK + text]
+
+
+def _normalizers(model: Model, split: str) -> list[Cut]:
+    """What llama.cpp does to a text after it has found the special tokens, before the split."""
+    found: list[Cut] = []
+    scheme = model.text("tokenizer.ggml.metaspace.prepend_scheme")
+    if scheme == "first":
+        found.append(AtStart(partial(_marked, (MARK, " ") if model.marks_spaces else (MARK,))))
+    elif scheme not in ("", "never"):
+        raise damaged(model.name, f"llama.cpp has no prepend_scheme {scheme[:60]!r} for BPE")
+    if model.style == WHITESPACE:
+        found.append(SPACES.split)
+        if model.flag("normalizer.lowercase", split != "whitespace"):
+            found.append(lambda text: [lower(text)])
+    if split == "soprano":
+        found.append(_soprano)
+    if split == "nemotron-3.5-embed":
+        found.append(_nemotron)
+    return found
+
+
+def _merges(model: Model) -> reference.MergeList:
+    if "tokenizer.ggml.merges" not in model.values:
+        raise damaged(model.name, "it lacks tokenizer.ggml.merges")
+    ids, found = model.ids, dict[reference.Pair, tuple[int, int]]()
+    for rank, merge in enumerate(model.array("merges", bytes)):
+        rest, _, right = merge[1:].partition(b" ")
+        left = merge[:1] + rest
+        try:
+            found.setdefault((ids[left], ids[right]), (rank, ids[left + right]))
+        except KeyError as error:
+            token = error.args[0].decode(errors="replace")[:60]
+            raise damaged(model.name, f"merge {rank + 1:,} needs the token {token!r}") from None
+    return found
+
+
+def over_bytes(model: Model, name: str, rule: splits.Split, added: Added) -> BpeVocabulary:
+    spelled = {bytes([byte]): chr(code).encode() for byte, code in spelling.STAND_IN.items()}
+    symbols = {byte: model.ids[token] for byte, token in spelled.items() if token in model.ids}
+    tokens = model.by_text().items() if rule.ignore_merges else ()
+    whole = {piece: id for token, id in tokens if (piece := spelling.unspell(token))}
+    earlier: list[Cut] = [partial(splitter.pieces, pattern) for pattern in rule.patterns[:-1]]
+    steps = Pipeline(added, _normalizers(model, name), {}, earlier)
+    last = rule.patterns[-1]
+    return BpeVocabulary(model.vocabulary, last, symbols, _merges(model), whole, pipeline=steps)
+
+
+def lacking(bpe: BpeVocabulary) -> bytes:
+    """The bytes that a text can hold and no token stands for."""
+    return bytes(byte for byte in _IN_UTF8 if bytes([byte]) not in bpe.symbols)
+
+
+def pieces(patterns: tuple[str, ...], text: str) -> list[str]:
+    found = [text]
+    for pattern in patterns:
+        found = [piece for part in found for piece in splitter.pieces(pattern, part)]
+    return found
+
+
+class Cutter:
+    """Cuts a text up to the last split. A rare text that needs llama.cpp's own rules is encoded."""
+
+    def __init__(self, bpe: BpeVocabulary, rule: splits.Split) -> None:
+        self._bpe, self._rule, self._absent = bpe, rule, lacking(bpe)
+        self._gap = re.compile(b"[%s]" % re.escape(self._absent) if self._absent else b"(?!)")
+
+    def __call__(self, text: str) -> Parts:
+        is_rare = splits.is_read_differently(text)
+        if not is_rare and not (self._absent and self._gap.search(text.encode())):
+            return [*pieces(self._rule.patterns[:-1], text)]
+        cut = pieces(self._rule.exact if is_rare else self._rule.patterns, text)
+        ids = {piece: self._encode(piece.encode()) for piece in set(cut)}
+        return [id for piece in cut for id in ids[piece]]
+
+    def _encode(self, piece: bytes) -> list[int]:
+        bpe = self._bpe
+        if piece in bpe.whole:
+            return [bpe.whole[piece]]
+        # tokenizers drops a missing byte and merges across it. llama.cpp drops it last.
+        runs = ([bpe.symbols[bytes([byte])] for byte in run] for run in self._gap.split(piece))
+        return [id for run in runs for id in reference.merge(run, bpe.rule)]
+
+
+def _fallback(model: Model) -> Fallback:
+    names = {byte: b"<0x%02X>" % byte for byte in range(256)}
+    byte_ids = {byte: model.ids[name] for byte, name in names.items() if name in model.ids}
+    # Without byte tokens, llama.cpp fails on an unseen character in the SentencePiece style,
+    # so SentencePiece's own rule stands in.
+    if model.split == "soprano" or (not byte_ids and model.style == SENTENCEPIECE):
+        return Fallback(unknown=model.id_of("unknown"), fuses=model.style == SENTENCEPIECE)
+    for byte in _IN_UTF8:
+        if byte_ids and byte not in byte_ids and not (byte < 0x80 and bytes([byte]) in model.ids):
+            raise damaged(model.name, f"it has byte tokens, but none for 0x{byte:02X}")
+    return Fallback(byte_ids)
+
+
+def _words(line: str) -> list[str]:
+    return [line] if line.startswith("\n") else re.split("(?= )", prefix_space(line)[0])
+
+
+def _splits(name: str) -> list[Cut]:
+    others: dict[str, list[Cut]] = {
+        "mmbert": [_LINE_FEEDS.split, _words],
+        "soprano": [partial(pieces, splits.of_steps(["digit", "soprano"]).exact)],
+        "whitespace": [partial(pieces, (r"\S+",))],
+    }
+    return others.get(name, [_LINE_FEEDS.split])
+
+
+def over_characters(model: Model, added: Added) -> BpeVocabulary:
+    """Unlike SentencePiece, llama.cpp merges into a token of any type, and normalizes nothing."""
+    ids, fallback = model.by_text(), _fallback(model)
+    if model.marks_spaces and MARK not in ids:
+        raise damaged(model.name, f"it has no token for the space mark {MARK}")
+    if model.style == SENTENCEPIECE:
+        scores = model.scores()
+        pieces = {text: (id, scores[id]) for text, id in ids.items()}
+        steps = Pipeline(added, [Normalizer(model.adds_space)], {}, [])
+        return scored.of_scores(model.vocabulary, pieces, fallback, steps)
+    changes, cuts = _normalizers(model, model.split), _splits(model.split)
+    if model.marks_spaces:
+        ids = {text.replace(MARK, " "): id for text, id in ids.items() if " " not in text}
+        changes.append(Normalizer(adds_space=False))
+    symbols = {text: id for text, id in ids.items() if len(text) == 1}
+    if fallback.drops and symbols:  # and no merge crosses the gap
+        cuts.append(re.compile(f"[^{re.escape(''.join(symbols))}]+").split)
+    runs = ids.items() if model.split in (*GEMMA_SPLITS, "mmbert") else ()
+    return BpeVocabulary(
+        model.vocabulary,
+        word_pattern(ids),
+        symbols={text.encode(): id for text, id in symbols.items()},
+        listed_merges=_merges(model),
+        whole={text.encode(): id for text, id in runs if _LINE_FEEDS.fullmatch(text)},
+        unseen_from=len(model.spelled),
+        pipeline=Pipeline(added, changes, {}, cuts),
+        fallback=fallback,
+    )
