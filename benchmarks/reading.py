@@ -12,10 +12,10 @@ from typing import Any
 
 from audit.core import memory
 from audit.core.errors import AuditError
+from audit.core.limits import STRINGS_BYTES
 from audit.core.progress import Progress
 from audit.corpora import chats_of, entries_of
 from audit.corpora.alignment.translations import look_like_translations
-from audit.corpora.formats import strings
 from benchmarks.bench import Bench, markdown
 
 _SIZES = (2_000, 20_000)
@@ -109,7 +109,7 @@ def _seconds(path: Path) -> float:
 def _refusal(path: Path) -> float:
     """Of a file that goes on past its limit."""
     start = STRINGS[path.name](range(10))
-    path.write_text(start[: len(start) // 2] + " " * strings.FILE_BYTES, "utf-8")
+    path.write_text(start[: len(start) // 2] + " " * STRINGS_BYTES, "utf-8")
     began = time.process_time()
     with suppress(AuditError):
         _seconds(path)

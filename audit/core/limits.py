@@ -8,11 +8,16 @@ MIB = 1 << 20
 
 #: A segment. `count`, `train`, `scan` and `verify` take a longer file if each line fits.
 SEGMENT_BYTES = 16 * MIB
+#: A row or a record of a table: enough for a segment at its limit, with all of it escaped.
+RECORD_BYTES = 8 * SEGMENT_BYTES
+#: A file of a program's strings, which the libraries hold at up to 50 times its size.
+STRINGS_BYTES = 32 * MIB
 #: A vocabulary file, a settings file, or the metadata of a GGUF file.
 VOCABULARY_FILE_BYTES = 256 * MIB
 #: An archive, unpacked. A member that points outside the archive is refused too.
 UNPACKED_ARCHIVE_BYTES = 4096 * MIB
-#: A spreadsheet, unpacked, as it is held in memory. Save a larger one as CSV.
+#: A spreadsheet, unpacked, as it is held in memory. Save a larger one as CSV. Each cell from a
+#: sheet's first to its last counts as 8 bytes, so a sheet may span 16 million.
 WORKBOOK_BYTES = 128 * MIB
 #: The files under a folder, which take about 1 KB of memory each.
 FOLDER_FILES = 200_000

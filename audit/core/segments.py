@@ -94,6 +94,9 @@ class Entry(NamedTuple):
     column: str = ""
     #: Where a file is too long to be one text: the end of the text before this one.
     follows: str = ""
+    #: Of a record: what its translations share, and the document or chat that it is in.
+    id: str = ""
+    document: str = ""
 
 
 class Shard(NamedTuple):

@@ -68,7 +68,7 @@ def _warnings(plan: Plan, selection: Selection) -> Iterator[str]:
 
 def _first_text(parts: Sequence[Part], name: str) -> str:
     for part in holding(parts, [name])[:_FIRST_FILES]:
-        for entry in islice(part.entries(), _FIRST_TEXTS):
+        for entry in islice(part.entries(in_stretches=True), _FIRST_TEXTS):
             if entry.language == name and entry.text.strip():
                 return entry.text
     return ""

@@ -139,7 +139,7 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
         if not texts or any(map(prose.is_prose, table.values(table.columns).values())):
             raise _no_text(table)
     if len(texts) > 1:  # a record that lacks the first key says more than the two readings do
-        list(islice(Layout(table, {"": texts[0]}).found(), SAMPLE_RECORDS))
+        list(islice(Layout(table, {"": texts[0]}).entries(), SAMPLE_RECORDS))
     if len(every := texts + rivals) > 1:
         raise AuditError(
             f"{table.origin} has text under {choices(map(repr, every))}, so it has two readings.\n"

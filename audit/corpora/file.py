@@ -13,6 +13,7 @@ from xopen import xopen
 
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
+from audit.core.segments import Entry
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 #: Git looks at this many bytes to tell a binary file.
@@ -174,22 +175,19 @@ class File(NamedTuple):
             raise too_long(self.name, advice, limit)
         return text
 
-    def stretches(self) -> Iterator[tuple[int, str, str]]:
-        """The same text, however long. Past the limit, it is cut after lines that are not blank.
-
-        Each stretch comes after the number of its first line, and before the text that it follows.
-        """
+    def stretches(self, language: str) -> Iterator[Entry]:
+        """The same text, however long. Past the limit, it is cut after lines that are not blank."""
         if (text := self._whole(limits.SEGMENT_BYTES)) is not None:
-            yield 1, text, ""
+            yield Entry(language, text, self.name, 1)
             return
         held, size, first, follows = list[str](), 0, 1, ""
         for line in self._replace(newline="\n").lines(end=""):
             held.append(line)
             size += len(line)
             if size > limits.SEGMENT_BYTES // 64 and not line.isspace():
-                yield first, (text := "".join(held)), follows
+                yield Entry(language, text := "".join(held), self.name, first, follows=follows)
                 follows = text[text.rfind("\n", 0, -_CONTEXT) + 1 :]
                 held, size, first = [], 0, first + len(held)
             elif size > 2 * limits.SEGMENT_BYTES:
                 raise too_long(f"the white space of {self.name}, after line {first:,},")
-        yield first, "".join(held), follows
+        yield Entry(language, "".join(held), self.name, first, follows=follows)

@@ -50,7 +50,7 @@ def entries_of(
     """
     request = _streaming(reading, progress)._replace(for_total=for_total, for_training=for_training)
     parts, wanted = _selected(plans_for(specs, request), request)
-    entries = (entry for part in parts for entry in part.entries() if entry.text)
+    entries = (entry for part in parts for entry in part.entries(in_stretches=True) if entry.text)
     return (e for e in entries if e.language in wanted) if reading.languages else entries
 
 

@@ -14,7 +14,7 @@ from audit.corpora.formats.detect import CODE
 from audit.corpora.languages import Selection, is_well_known, select
 from audit.corpora.logs.log import Log
 from audit.corpora.options import Request
-from audit.corpora.table import SAMPLE_RECORDS, Found, Layout, Table
+from audit.corpora.table import SAMPLE_RECORDS, Layout, Table
 
 
 class Part(NamedTuple):
@@ -62,24 +62,19 @@ class Part(NamedTuple):
         assert isinstance(self.content, list)
         return self.content
 
-    def found(self) -> Iterator[Found]:
-        if not self.layout:
-            return (Found(self.name, text, line) for line, text in enumerate(self.texts(), 1))
-        if self.is_renamed or self.spellings:
-            return (Found(self._name_of(f.name), *f[1:]) for f in self.layout.found())
-        return self.layout.found()
+    def entries(self, in_stretches: bool = False) -> Iterator[Entry]:
+        """With `in_stretches`, a whole file may be over the limit for one text."""
+        if self.layout and (self.is_renamed or self.spellings):
+            return (Entry(self._name_of(e.language), *e[1:]) for e in self.layout.entries())
+        if self.layout:
+            return self.layout.entries()
+        if self.is_whole and in_stretches and isinstance(self.content, File):
+            return self.content.stretches(self.name)
+        name, origin = self.name, self.origin
+        return (Entry(name, text, origin, line) for line, text in enumerate(self.texts(), 1))
 
     def _name_of(self, label: str) -> str:
         return self.name if self.is_renamed else self.spellings.get(_label_key(label), label)
-
-    def entries(self) -> Iterator[Entry]:
-        """As `found`, but a whole file may be of any length."""
-        if self.is_whole and isinstance(self.content, File):
-            for line, text, follows in self.content.stretches():
-                yield Entry(self.name, text, self.origin, line, follows=follows)
-        else:
-            for name, text, place, column, _, _ in self.found():
-                yield Entry(name, text, self.origin, place, column)
 
 
 class Plan(NamedTuple):
@@ -114,6 +109,12 @@ class Plan(NamedTuple):
     @property
     def main_parts(self) -> list[Part]:
         return [part for part in self.parts if not part.is_extra]
+
+    def in_split(self, splits: Sequence[str]) -> "Plan":
+        """Note that it is of the first of these splits, if there are any."""
+        if not splits:
+            return self
+        return self._replace(provenance={"split": splits[0]}, other_splits=splits[1:])
 
     def no_text(self) -> AuditError:
         advice = "\n".join(self.left) or "Check that this is the corpus you meant."
@@ -155,7 +156,7 @@ def _spellings(parts: Sequence[Part], in_full: bool) -> dict[str, str]:
     layouts = [part.layout for part in parts if part.layout and not part.names]
     is_flores_plus = any(len(layout.language) > 1 for layout in layouts)
     most = None if in_full or is_flores_plus else SAMPLE_RECORDS
-    uses = Counter(found.name for layout in layouts for found in islice(layout.found(), most))
+    uses = Counter(e.language for layout in layouts for e in islice(layout.entries(), most))
     spellings = dict.fromkeys(map(_label_key, uses), "")
     spellings |= {_label_key(label): label for label, _ in reversed(uses.most_common())}
     if is_flores_plus:  # as it names its files: with the Glottocode only where that is needed

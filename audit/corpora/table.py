@@ -12,6 +12,7 @@ from audit.core import limits
 from audit.core.batches import in_batches
 from audit.core.display import choices
 from audit.core.errors import AuditError
+from audit.core.segments import Entry
 from audit.core.tokenizer import well_formed
 from audit.corpora.file import is_too_long, too_long
 
@@ -22,20 +23,6 @@ Record = tuple[int, Mapping[str, Any]]
 ABSENT = object()
 _GAPS: tuple[object, ...] = (None, ABSENT, [])
 SAMPLE_RECORDS = 1000
-#: Enough for a segment at the limit with all of it escaped.
-ROW_BYTES = 8 * limits.SEGMENT_BYTES
-
-
-class Found(NamedTuple):
-    """One text of a file."""
-
-    #: Its language, its role or its kind of file.
-    name: str
-    text: str
-    place: int
-    column: str = ""
-    id: str = ""
-    document: str = ""
 
 
 class Table(NamedTuple):
@@ -170,7 +157,7 @@ class Layout:
         # A spreadsheet or pandas may turn 12 into 12.0.
         return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
-    def found(self) -> Iterator[Found]:
+    def entries(self) -> Iterator[Entry]:
         for place, cells in self.table.records(self.columns):
             values = [cell(cells, column) for column in self.texts.values()]
             if self.is_strict and cells and all(value is ABSENT for value in values):
@@ -185,7 +172,8 @@ class Layout:
             for (name, column), value in zip(self.texts.items(), values, strict=True):
                 text = self.table.text(place, column, value)
                 if not label or any(label):
-                    yield Found("_".join(label) or name, text, place, column, id, document)
+                    language = "_".join(label) or name
+                    yield Entry(language, text, self.table.origin, place, column, "", id, document)
                 elif text.strip():
                     advice = "Fill it in, or name the right column with --language-column."
                     raise self.table.error(place, f"this text has no language.\n{advice}")

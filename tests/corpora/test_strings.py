@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from audit.core import limits
 from audit.corpora.formats import strings
 from tests.corpora.reading import entries, read, refusal, write
 from tests.corpora.test_inputs import BOTH, EN, PL
@@ -286,6 +287,6 @@ def test_a_damaged_file_is_named(tmp_path, name, saved):
 
 @pytest.mark.parametrize("layout", ["yaml", "android", "java", "po", "xliff", "flat"])
 def test_a_file_past_the_limit_is_refused_unparsed(tmp_path, monkeypatch, layout):
-    monkeypatch.setattr(strings, "FILE_BYTES", 50)
+    monkeypatch.setattr(limits, "STRINGS_BYTES", 50)
     monkeypatch.setattr(strings, "READERS", {})
     assert "MiB, the limit" in refusal(write(tmp_path, LAYOUTS[layout]))

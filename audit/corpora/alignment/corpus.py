@@ -146,7 +146,7 @@ def arranged(plan: Plan) -> Arranged:
     if not reading.unaligned:
         plan = _with_extras_apart(plan)
         why_not = _why_unaligned(plan)
-    if all(is_blank(found.text) for part in plan.parts for found in part.found()):
+    if all(is_blank(entry.text) for part in plan.parts for entry in part.entries()):
         raise plan.no_text()
     can_align = bool(plan.main_parts) and not reading.unaligned and not why_not
     in_full = can_align or request.among_others or bool(reading.languages)

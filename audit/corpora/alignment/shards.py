@@ -10,11 +10,10 @@ import numpy as np
 
 from audit.core.batches import in_batches
 from audit.core.errors import AuditError
-from audit.core.segments import BLOCKS, Segments, Shard
+from audit.core.segments import BLOCKS, Entry, Segments, Shard
 from audit.corpora.alignment.tracks import Alignment, size_of
 from audit.corpora.file import is_blank
 from audit.corpora.plan import Part
-from audit.corpora.table import Found
 
 # Each language of a shard holds a file open.
 _MOST_LANGUAGES = 100
@@ -65,11 +64,11 @@ def aligned(alignment: Alignment, reference: str | None, shard_bytes: int) -> It
             yield _shard([columns[name] for name in group], columns[reference])
 
 
-def _without_blank_end(part: Part) -> Iterator[Found]:
+def _without_blank_end(part: Part) -> Iterator[Entry]:
     held = []
-    for found in part.found():
-        held.append(found)
-        if part.layout or part.is_whole or not is_blank(found.text):
+    for entry in part.entries():
+        held.append(entry)
+        if part.layout or part.is_whole or not is_blank(entry.text):
             yield from held
             held = []
 
@@ -78,11 +77,14 @@ def _numbered(parts: Sequence[Part], listed: Sequence[int]) -> Iterator[tuple[st
     """Numbers count on through the files of a language, or of all where records name their own."""
     counts, is_shared = Counter[str](), any(part.is_labelled for part in parts)
     for part in parts:
-        for name, text, _, _, _, document in _without_blank_end(part):
-            number = counts[series := "" if is_shared else name]
+        for entry in _without_blank_end(part):
+            number = counts[series := "" if is_shared else entry.language]
             counts[series] += 1
-            block = listed[number] if number < len(listed) else number
-            yield name, number, zlib.crc32(document.encode()) if document else block, text
+            if entry.document:
+                block = zlib.crc32(entry.document.encode())
+            else:
+                block = listed[number] if number < len(listed) else number
+            yield entry.language, number, block, entry.text
 
 
 def unaligned(

@@ -163,10 +163,11 @@ class _Spool:
         if self.is_wide:  # tables may differ in their languages, and still their rows must match
             rows = max(self.counts.values(), default=0)
             self.counts = Counter({**self.counts, **dict.fromkeys(part.names, rows)})
-        for name, text, place, _, id, document in part.found():
-            if self.by_id and not id and not is_blank(text):
+        for entry in part.entries():
+            name, id, place = entry.language, entry.id, f"{where} {entry.line:,}"
+            if self.by_id and not id and not is_blank(entry.text):
                 if self._selection.describe(name).code or name == self._selection.reference:
-                    cause = f"{where} {place:,}: this text has no 'id', so it cannot be aligned"
+                    cause = f"{place}: this text has no 'id', so it cannot be aligned"
                     raise UnalignedError(f"{cause}.\nFill it in, {_OR_UNALIGNED}")
                 self.extras.add(name)
             if name in self.extras or (self.by_id and not id):
@@ -177,11 +178,11 @@ class _Spool:
             # A segment is in the first document given for it. Without one, it is its own.
             query = "SELECT 1 FROM blocks WHERE number = ?"
             if part.layout and part.layout.document and not self._run(query, (number,)).fetchone():
-                block = self._ordinal("document", document or f" {number}")
+                block = self._ordinal("document", entry.document or f" {number}")
                 self._run("INSERT INTO blocks VALUES (?, ?)", (number, block))
             if name in self._origins:
                 self._origins[name] = part.origin
-                self._insert(name, number, f"{where} {place:,}", text, id)
+                self._insert(name, number, place, entry.text, id)
 
     def _insert(self, name: str, number: int, place: str, text: str, id: str) -> None:
         row = (name, number, place, text)

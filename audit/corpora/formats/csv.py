@@ -13,9 +13,10 @@ from typing import Any
 
 from audit.core.display import plural
 from audit.core.errors import AuditError, choose, first_line
+from audit.core.limits import RECORD_BYTES
 from audit.corpora.file import File, split_name
 from audit.corpora.options import Reading
-from audit.corpora.table import ROW_BYTES, Record, Table
+from audit.corpora.table import Record, Table
 
 #: Whether these cells name the columns that the caller needs.
 IsHeader = Callable[[Sequence[str]], bool]
@@ -83,7 +84,7 @@ def table(origin: str, format: str, unit: str, skipped: int, rows: Callable[[], 
 
 
 def _quoted(name: str, lines: Iterator[str], skipped: int, **dialect: Any) -> Rows:
-    csv.field_size_limit(max(csv.field_size_limit(), ROW_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), RECORD_BYTES))
     reader, start = csv.reader((line + "\n" for line in lines), strict=True, **dialect), skipped + 1
     try:
         for cells in reader:
@@ -146,7 +147,8 @@ def _delimiters(name: str, top_line: str, stated: str | None) -> str:
 
 
 def read(file: File, reading: Reading, is_header: IsHeader) -> Table:
-    ended = [line[:_HEAD_WIDTH] for line in islice(file.lines(ROW_BYTES, "\n"), HEAD_ROWS)] or [""]
+    first = islice(file.lines(RECORD_BYTES, "\n"), HEAD_ROWS)
+    ended = [line[:_HEAD_WIDTH] for line in first] or [""]
     name, head, fits = file.name, [line.rstrip("\r") for line in ended], []
     if head[0].startswith("```"):
         raise AuditError(f"{name}, line 1: this is a Markdown code fence.\nRemove both fences.")
@@ -164,7 +166,7 @@ def read(file: File, reading: Reading, is_header: IsHeader) -> Table:
     end = "\r\n" if ended[skipped].endswith("\r") else "\n"
 
     def rows(is_quoted: bool) -> Rows:
-        below = islice(file.lines(ROW_BYTES, end), skipped, None)
+        below = islice(file.lines(RECORD_BYTES, end), skipped, None)
         lines = (line.removesuffix(padding) for line in below)
         if is_quoted:
             return _quoted(name, lines, skipped, delimiter=delimiter, skipinitialspace=is_spaced)

@@ -8,8 +8,9 @@ from typing import Any
 
 from audit.core import files, limits
 from audit.core.errors import AuditError
+from audit.core.limits import RECORD_BYTES
 from audit.corpora.file import File, too_long
-from audit.corpora.table import ABSENT, ROW_BYTES, Layout, Record, Table, cell, columns_in
+from audit.corpora.table import ABSENT, Layout, Record, Table, cell, columns_in
 
 FORMAT = "JSON"
 _ADVICE = "Mend it. To measure the file as it stands, pass --read-as text or --unit file."
@@ -69,15 +70,15 @@ def records(file: File, brackets: str) -> Iterator[Record]:
             except (ValueError, RecursionError) as error:
                 # JSON's strings hold no line break, so a fault before the last one is no cut.
                 if piece and getattr(error, "pos", 0) > written.rfind("\n"):
-                    if size - start > ROW_BYTES:
-                        raise too_long(where, limit=ROW_BYTES) from None
+                    if size - start > RECORD_BYTES:
+                        raise too_long(where, limit=RECORD_BYTES) from None
                     break
                 cause = getattr(error, "msg", f"over {limits.JSON_DEPTH} levels, or a huge number")
                 raise AuditError(f"{where} is not valid JSON: {cause}.\n{_ADVICE}") from None
             yield line, _cells(where, value, written[start:done])
             line += written.count("\n", start, done)
         held, size = [written[done:]], size - done
-        wanted = min(max(_READ_AHEAD, 2 * size), ROW_BYTES + 1)
+        wanted = min(max(_READ_AHEAD, 2 * size), RECORD_BYTES + 1)
     if brackets:
         raise AuditError(f"{origin} is not valid JSON: it ends inside its array.\n{_ADVICE}")
 

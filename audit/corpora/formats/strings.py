@@ -13,8 +13,6 @@ from audit.corpora.file import File
 from audit.corpora.formats import xml
 
 Key = tuple[str, ...]
-#: The libraries hold a file whole, at up to 50 times its size.
-FILE_BYTES = 32 * limits.MIB
 
 
 class String(NamedTuple):
@@ -191,7 +189,7 @@ def with_encoding(file: File, format: str, stated: str | None) -> File:
 
 
 def content_of(file: File) -> str:
-    return file.whole(FILE_BYTES, "Split it, or leave it out with --exclude.")
+    return file.whole(limits.STRINGS_BYTES, "Split it, or leave it out with --exclude.")
 
 
 def read(file: File, format: str) -> list[String]:

@@ -8,11 +8,12 @@ from typing import Any
 
 from audit.core import files
 from audit.core.display import choices, listing
+from audit.core.segments import Entry
 from audit.core.tokenizer import well_formed
 from audit.corpora.logs import message as messages
 from audit.corpora.logs.exchange import Exchange, Item, last_key, link_of, plain_key
 from audit.corpora.logs.message import ASSISTANT, SYSTEM, USER, Logged
-from audit.corpora.table import Found, Layout, Table, cell, folded
+from audit.corpora.table import Layout, Table, cell, folded
 
 #: What one record holds: a single message, or conversations and the answers to them.
 Content = Item | Exchange
@@ -142,11 +143,12 @@ class Log(Layout):
             for key, group, text in messages.texts_of(self.kept(content.message), media):
                 yield f"{content.path}.{key}".strip("."), group, text
 
-    def found(self) -> Iterator[Found]:
+    def entries(self) -> Iterator[Entry]:
+        origin = self.table.origin
         for number, (place, _, content) in enumerate(self.records()):
             for path, group, text in self._texts(content, Counter()):
                 text = self.table.text(place, column := path or "text", text)
-                yield Found(well_formed(group), text, place, column, document=str(number))
+                yield Entry(well_formed(group), text, origin, place, column, document=str(number))
 
     def _unread(self, content: Content, cells: Logged) -> Iterator[tuple[str, Any]]:
         """The keys of a record and of its messages that we know no meaning for."""

@@ -59,12 +59,6 @@ def _one_split(split_of: dict[Path, str], request: Request) -> tuple[list[Path],
     return choose("split", split, splits), [split, *(other for other in splits if other != split)]
 
 
-def _in_splits(plan: Plan, splits: list[str]) -> Plan:
-    if not splits:
-        return plan
-    return plan._replace(provenance={"split": splits[0]}, other_splits=splits[1:])
-
-
 def _as_strings(folder: _Folder) -> Plan | None:
     """A program's translated strings, unless they lie in its repository."""
     top, reading = folder.top, folder.request.reading
@@ -133,7 +127,7 @@ def _as_translations(folder: _Folder) -> Plan | None:
     plan = Plan(folder.request, parts, left=left, is_named_by_language=True, other_files=about)
     if is_unmatched:
         plan = plan._replace(why_unaligned="Files have no namesake in another language")
-    return _in_splits(plan, splits)
+    return plan.in_split(splits)
 
 
 def _as_data(folder: _Folder) -> Plan | None:
@@ -165,8 +159,7 @@ def _as_data(folder: _Folder) -> Plan | None:
         names = [request.title] * len(data)
     parts = [Part(name, File.at(path)) for name, path in zip(names, data, strict=True)]
     described = filenames.unless_known(names, reading)
-    plan = Plan(request, parts, described=described, why_unaligned=why_unaligned)
-    return _in_splits(plan, splits)
+    return Plan(request, parts, described=described, why_unaligned=why_unaligned).in_split(splits)
 
 
 def _as_documents(tree: Tree, request: Request) -> Plan:
@@ -223,7 +216,7 @@ def read(root: Path, top: Path, request: Request) -> Plan:
     paths = [path for path in paths if path.is_relative_to(top)]
     folder = _Folder(request, top, paths, [path for path in paths if path.parent == top], code)
     if plan := _as_strings(folder) or _as_translations(folder) or _as_data(folder):
-        plan = _with_the_rest(_in_splits(plan, splits), every, root)
+        plan = _with_the_rest(plan.in_split(splits), every, root)
         ignored = by_path({*tree.ignored} - {*every})
     else:
         plan, ignored = _as_documents(tree, request), tree.ignored

@@ -87,8 +87,7 @@ def _in_split(name: str, available: Sequence[str], request: Request) -> Plan:
     usual = next((split for split in SPLITS if split in available), available[0])
     if (split := request.reading.split or usual) not in available:
         raise _NoSplitError(f"{name} has no split {split!r}.\nChoose from: {', '.join(available)}.")
-    others = [other for other in available if other != split]
-    return Plan(request, [], other_splits=others, provenance={"split": split})
+    return Plan(request, []).in_split([split, *(other for other in available if other != split)])
 
 
 def _streamed(name: str, revision: str | None, config: str | None, request: Request) -> Plan:

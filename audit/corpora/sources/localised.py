@@ -7,7 +7,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple
 
-from audit.core import files
+from audit.core import files, limits
 from audit.core.errors import AuditError
 from audit.corpora import languages
 from audit.corpora.file import File, split_name
@@ -140,7 +140,7 @@ def _json_object(file: File, language: str) -> dict[str, object] | None:
     is_jsonl = len(start) > 1 and start[0].endswith("}") and start[1].startswith("{")
     if not start or not start[0].startswith("{") or is_jsonl:
         return None
-    if not language and file.stamp and file.stamp[0] > strings.FILE_BYTES:
+    if not language and file.stamp and file.stamp[0] > limits.STRINGS_BYTES:
         return None
     content = strings.content_of(file)
     try:

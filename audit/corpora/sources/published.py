@@ -66,7 +66,7 @@ def flores(path: Path, request: Request) -> Plan | None:
     if next(iter(named.values())).name.startswith(f"{split}."):
         citation = "Open Language Data Initiative, FLORES+"
         plan = plan._replace(request=request._replace(title="FLORES+"), citation=citation)
-    return plan._replace(provenance={"split": split})
+    return plan.in_split([split])
 
 
 def ntrex(path: Path, request: Request) -> Plan | None:
