@@ -1,19 +1,21 @@
 """Every command reads a corpus the same way."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
 import typer
-from typer.testing import CliRunner
 
 import audit
 from audit import cli
 from audit.adapters import model_file
 from audit.core import batches
 from audit.corpora import Reading
+from tests.corpora.reading import write
+from tests.corpora.samples import EN, PL, SHEET, lines, workbook
 from tests.report.playground import node
-from tests.support import ROOT, tokaudit
+from tests.support import ROOT, assert_refused, tokaudit
 from tests.verifying.conversions import write_ranks
 
 COMMANDS = ["audit", "count", "train", "scan", "verify", "compare", "check"]
@@ -28,9 +30,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(
-        cli.program.build(), list(map(str, arguments)), catch_exceptions=False
-    )
+    done = tokaudit(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done
 
 
 def merges(*arguments):
@@ -38,12 +40,12 @@ def merges(*arguments):
     return list(audit.load("m.json").merges)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_has_a_flag_for_each_reading_option(name):
-    command = typer.main.get_command(cli.program.build()).commands[name]
-    flags = {flag for parameter in command.params for flag in parameter.opts}
+def test_each_command_has_a_flag_for_each_reading_option():
+    commands = typer.main.get_command(cli.program.build()).commands
     wanted = {"--" + field.replace("_", "-") for field in Reading.model_fields} - {"--split"}
-    assert wanted | {"-c", "--corpus-split"} <= flags
+    flags = {name: {flag for p in commands[name].params for flag in p.opts} for name in COMMANDS}
+    assert all(wanted | {"-c", "--corpus-split"} <= own for own in flags.values())
+    assert "--split" not in flags["audit"]
 
 
 ARGUMENTS = {
@@ -62,14 +64,15 @@ ARGUMENTS = {
 def test_each_command_hands_its_flags_to_the_reader(folder, name, flag):
     (folder / "a.csv").write_text("en,pl\nThe cat sat.,Kot tu siedzi.\n")
     (folder / "budget.toml").write_text("[budgets]\nno_lossy_language = true")
-    with pytest.raises(audit.AuditError, match="no-such"):
-        run(name, *ARGUMENTS[name], "-c", "a.csv", flag, "no-such")
+    assert_refused(tokaudit(name, *ARGUMENTS[name], "-c", "a.csv", flag, "no-such"), "no-such")
 
 
 @pytest.mark.parametrize("name", ["verify", "compare"])
 def test_a_reading_flag_without_a_corpus_is_refused(folder, name):
-    with pytest.raises(audit.AuditError, match="--corpus-split says how to read a corpus"):
-        run(name, *ARGUMENTS[name], "--corpus-split", "dev")
+    assert_refused(
+        tokaudit(name, *ARGUMENTS[name], "--corpus-split", "dev"),
+        "--corpus-split says how to read a corpus",
+    )
 
 
 def test_train_on_records_equals_training_on_their_texts(folder):
@@ -112,8 +115,8 @@ def test_checks_flags_lie_over_its_file_and_it_tells_once_what_it_read(folder):
     (folder / "a.csv").write_text("en,pl,de\nab ab,cd cd cd c,ef ef\n")
     budget = 'tokenizers = ["t"]\ncorpus = "a.csv"\nreference = "en"\n[budgets]\n'
     (folder / "budget.toml").write_text(budget + "max_premium = { de = 0.6 }")
-    assert run("check", "--jobs", 1).exit_code == 1
-    done = tokaudit("check", "--reference", "pl")
+    assert tokaudit("check", "--jobs", 1).returncode == 1
+    done = tokaudit("check", "--reference", "pl", "--jobs", 1)
     assert "max_premium of de: 0.500" in done.stdout
     assert done.stderr.count("Read a.csv") == 1
 
@@ -148,3 +151,35 @@ def test_an_option_that_takes_one_value_refuses_several(folder):
     assert (twice.returncode, said in twice.stderr) == (2, True)
     both = tokaudit("count", "-t", "t", "-c", "a.txt", "-c", "b.txt", cwd=folder)
     assert (both.returncode, "warning" in both.stderr) == (0, False)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_reads_each_corpus_and_takes_a_name(folder, name):
+    write(folder, {"a.txt": "One cat.\n", "b.txt": "Two cats.\n", "c.py": "cats = 3\n"})
+    (folder / "budget.toml").write_text("[budgets]\nno_lossy_language = true")
+    done = run(name, *ARGUMENTS[name], "-c", "a.txt", "-c", "b.txt", "-c", "code=c.py")
+    assert all(
+        re.search(read, done.stderr)
+        for read in (r"a\.txt and b\.txt|a \(1\), b", r"c\.py|code \(1")
+    )
+
+
+def test_an_audit_of_several_corpora_repeats(folder):
+    write(folder, {"a.txt": lines(EN), "b.txt": lines(PL)})
+    run("audit", *ARGUMENTS["audit"], "-c", "en=a.txt", "-c", "pl=b.txt", "-o", "first")
+    run("audit", "--config", "first/run.json", "--jobs", 1, "-o", "again")
+    first, again = (pd.read_csv(f"{name}/fertility.csv") for name in ("first", "again"))
+    assert first.equals(again)
+    assert first.premium.max() == pytest.approx(len("".join(PL).encode()) / len("".join(EN)))
+
+
+def test_repeated_flags_add_up_or_are_refused(folder):
+    def groups(*flags):
+        rows = json.loads(run("count", "x.xlsx", "-t", "t", "--json", *flags).stdout)["rows"]
+        return {row["group"]: row["texts"] for row in rows}
+
+    write(folder, {"x.xlsx": workbook(A=SHEET[:2], B=SHEET, **{"C, D": SHEET[:3]})})
+    assert groups("--sheet", "A", "--sheet", "C, D") == {"en": 3, "pl": 3}
+    assert groups("--text-column", "en", "--text-column", "pl") == {"en": 6, "pl": 6}
+    done = tokaudit("count", "x.xlsx", "-t", "t", "--unit", "line", "--unit", "file")
+    assert_refused(done, "--unit is given as 'line' and as 'file'")

@@ -10,6 +10,13 @@ from audit.corpora import Reading, entries_of, open_corpus
 from tests.support import tokenizer
 
 
+def totals(found):
+    encode, sums = tokenizer("cl100k_base").encode, {}
+    for entry in found:
+        sums[entry.language] = sums.get(entry.language, 0) + len(encode(entry.text))
+    return sums
+
+
 class Content:
     """All of a corpus, by language."""
 

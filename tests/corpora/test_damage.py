@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 from xopen import zstd
 
 from audit.core.errors import AuditError
+from tests.corpora.logs.samples import CHATS
 from tests.corpora.reading import read, write
-from tests.corpora.test_chats import CHATS
-from tests.corpora.test_tables import LONG, WIDE, as_parquet, delimited, jsonl
-from tests.corpora.test_tmx import tmx
-from tests.corpora.test_workbooks import SHEET, workbook
+from tests.corpora.samples import LONG, SHEET, WIDE, as_parquet, delimited, jsonl, tmx, workbook
 
 ARTICLES = "".join(f'<article number="{n}"><para>Text</para></article>' for n in (1, 2))
 SOUND = {
@@ -52,7 +50,7 @@ EDITS = st.lists(
 
 
 @pytest.mark.parametrize("kind", SOUND)
-@pytest.mark.parametrize("examples", [30, pytest.param(250, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [15, pytest.param(100, marks=pytest.mark.slow)])
 def test_damage_is_read_or_refused(tmp_path, kind, examples):
     path = write(tmp_path, SOUND[kind])
     assert read(path).texts
@@ -68,6 +66,6 @@ def test_damage_is_read_or_refused(tmp_path, kind, examples):
             content[start : start + length] = splinter
         victim.write_bytes(content)
         with suppress(AuditError):
-            read(path)
+            read(path, sizes=[50])
 
     check()

@@ -5,21 +5,8 @@ import json
 import pytest
 
 from tests.corpora.reading import read, refusal, tokens, write
-from tests.corpora.test_tables import delimited, jsonl
+from tests.corpora.samples import BOTH, EN, PAIRS, PL, delimited, jsonl
 from tests.support import shared
-
-EN = [
-    "The harbour opens at six.",
-    "Boats leave in pairs, twelve at most.",
-    "Nobody fishes on Sunday.",
-]
-PL = [
-    "Port otwiera się o szóstej.",
-    "Łodzie wypływają parami, najwyżej dwanaście.",
-    "W niedzielę nikt nie łowi.",
-]
-BOTH = {"en": EN, "pl": PL}
-PAIRS = [{"en": en, "pl": pl} for en, pl in zip(EN, PL, strict=True)]
 
 
 def case(name):

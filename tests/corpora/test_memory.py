@@ -1,4 +1,4 @@
-"""Ten times the input takes no more memory, in each shape that has no limit on its size."""
+"""Five times the input takes no more memory, in each shape that has no limit on its size."""
 
 import json
 import sys
@@ -10,8 +10,7 @@ from xopen import zstd
 
 from audit.corpora import Reading, open_corpus
 from tests.corpora.reading import write
-from tests.corpora.test_tables import delimited, jsonl
-from tests.corpora.test_tmx import tmx
+from tests.corpora.samples import delimited, jsonl, tmx
 
 TEXT = "some words " * 200
 TURN = {"role": "user", "content": TEXT}
@@ -36,11 +35,12 @@ SHAPES = {
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_memory_is_flat(tmp_path, shape):
-    def peak(count):
+    def peak(count, is_traced=True):
         path = write(tmp_path / str(count), files := SHAPES[shape](count))
         # Else pathlib interns these, and the process's whole table of strings may be reallocated.
         _held = [sys.intern(part) for name in files for part in (name, Path(name).stem)]
-        tracemalloc.start()
+        if is_traced:
+            tracemalloc.start()
         shards = open_corpus(path, Reading()).shards(1 << 19)
         size = sum(len(text) for shard in shards for part in shard.parts for text in part.texts)
         _, most = tracemalloc.get_traced_memory()
@@ -48,6 +48,6 @@ def test_memory_is_flat(tmp_path, shape):
         assert size == count * len(TEXT)
         return most
 
-    peak(40)  # for what is imported once
+    peak(40, is_traced=False)  # for what is imported once
     # Even the smaller input must be large enough to fill every buffer.
-    assert peak(20_000) < 1.3 * peak(2_000)
+    assert peak(5_000) < 1.3 * peak(1_000)

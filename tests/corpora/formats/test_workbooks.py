@@ -1,6 +1,5 @@
 """Spreadsheets."""
 
-import io
 import zipfile
 from datetime import datetime
 
@@ -8,20 +7,7 @@ from openpyxl import Workbook
 
 from audit.core import limits
 from tests.corpora.reading import read, refusal, write
-from tests.corpora.test_inputs import BOTH, PAIRS
-
-
-def workbook(**sheets):
-    book, out = Workbook(), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(out)
-    return out.getvalue()
-
-
-SHEET = [["en", "pl"], *(list(pair.values()) for pair in PAIRS)]
+from tests.corpora.samples import BOTH, SHEET, workbook
 
 
 def test_a_workbook_reads_like_its_csv(tmp_path):

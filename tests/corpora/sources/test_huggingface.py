@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from tests.corpora.reading import read, refusal, write
-from tests.corpora.test_tables import LONG, TEXTS, WIDE, as_parquet, delimited, jsonl
+from tests.corpora.samples import LONG, TEXTS, WIDE, as_parquet, delimited, jsonl
 from tests.loopback import unreachable
 from tests.support import ROOT
 

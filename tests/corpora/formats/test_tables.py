@@ -1,46 +1,19 @@
+"""CSV, TSV, JSON and Parquet, as people save them."""
+
 import csv
 import gzip
-import io
 import json
 
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pyarrow import parquet
 
 from audit.core import limits
 from audit.core.errors import AuditError
 from audit.corpora import read_table
 from tests.corpora.reading import read, refusal, write
+from tests.corpora.samples import LONG, TEXTS, WIDE, as_parquet, delimited, jsonl
 from tests.support import flores
-
-TEXTS = {
-    "en": ['"Well," she said; "no".', "null", " NA ", "2024-01-02", "two\nlines", "007"],
-    "pl": ["Cóż, nie.", "None", "nan", "tab\there", '"Cytat"', "1.50"],
-}
-WIDE = [
-    {"id": n, "en": en, "pl": pl} for n, (en, pl) in enumerate(zip(*TEXTS.values(), strict=True))
-]
-LONG = [{"id": row["id"], "language": name, "text": row[name]} for name in TEXTS for row in WIDE]
-
-
-def delimited(rows, **options):
-    out = io.StringIO()
-    writer = csv.DictWriter(out, list(rows[0]), **{"lineterminator": "\n", **options})
-    writer.writeheader()
-    writer.writerows(rows)
-    return out.getvalue()
-
-
-def jsonl(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-def as_parquet(rows, group=2):
-    out = io.BytesIO()
-    parquet.write_table(pa.Table.from_pylist(rows), out, row_group_size=group)
-    return out.getvalue()
 
 
 def shouting(rows):

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from tests.corpora.reading import read, refusal, write
-from tests.corpora.test_inputs import BOTH, EN, PAIRS, PL
-from tests.corpora.test_tables import as_parquet, jsonl
+from tests.corpora.samples import BOTH, EN, PAIRS, PL, as_parquet, jsonl
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,7 @@
 import pytest
 
 from tests.corpora.reading import read, refusal, write
-
-
-def tmx(*units):
-    variants = ("".join(f'<tuv xml:lang="{n}"><seg>{t}</seg></tuv>' for n, t in u) for u in units)
-    return f"<tmx><header/><body>{''.join(f'<tu>{v}</tu>' for v in variants)}</body></tmx>"
+from tests.corpora.samples import tmx
 
 
 @pytest.mark.parametrize("name", ["x.tmx", "x.xml"])

@@ -6,18 +6,11 @@ import pytest
 
 from audit.core import limits
 from audit.corpora.formats import strings
-from tests.corpora.reading import entries, read, refusal, write
-from tests.corpora.test_inputs import BOTH, EN, PL
-from tests.support import DATA, tokenizer
+from tests.corpora.reading import entries, read, refusal, totals, write
+from tests.corpora.samples import BOTH, EN, PL
+from tests.support import DATA
 
 KEYS = ["open", "boats", "sunday"]
-
-
-def totals(found):
-    encode, sums = tokenizer("cl100k_base").encode, {}
-    for entry in found:
-        sums[entry.language] = sums.get(entry.language, 0) + len(encode(entry.text))
-    return sums
 
 
 def paired(content, name="pl", reference="en"):

@@ -7,23 +7,7 @@ import pytest
 
 from audit.core import limits
 from tests.corpora.reading import entries, read, refusal, write
-from tests.corpora.test_inputs import BOTH, EN, PAIRS, PL
-from tests.corpora.test_tables import delimited, jsonl
-
-
-def lines(texts):
-    return "".join(text + "\n" for text in texts)
-
-
-def laid_out(pattern, parts=("",)):
-    """Both languages in files of this pattern, each in so many parts."""
-    step = -(-len(EN) // len(parts))
-    saved = (lambda texts: jsonl({"text": t} for t in texts)) if ".jsonl" in pattern else lines
-    return {
-        pattern.format(name, part): saved(texts[at * step : (at + 1) * step])
-        for name, texts in BOTH.items()
-        for at, part in enumerate(parts)
-    }
+from tests.corpora.samples import BOTH, EN, PAIRS, PL, delimited, jsonl, laid_out, lines
 
 
 @pytest.mark.parametrize(
