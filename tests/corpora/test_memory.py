@@ -25,9 +25,7 @@ SHAPES = {
     "pretty": lambda n: {"x.json": json.dumps([{"text": TEXT}] * n, indent=2)},
     "zstandard": lambda n: {"x.txt.zst": zstd.compress(f"{TEXT}\n".encode() * n)},
     "tmx": lambda n: {"x.tmx": tmx(*[[("en", TEXT), ("pl", TEXT)]] * (n // 2))},
-    "subfolders": lambda n: {
-        f"{a}/{b}.txt": f"{TEXT}\n" * (n // 4) for a in ("en", "pl") for b in "ab"
-    },
+    "subfolders": lambda n: {f"{name}/a.txt": f"{TEXT}\n" * (n // 2) for name in ("en", "pl")},
     "documents": lambda n: {f"{i}.py": TEXT * 20 for i in range(n // 20)},
 }
 
