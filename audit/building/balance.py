@@ -52,7 +52,7 @@ class Steering(NamedTuple):
     @classmethod
     def given(cls, texts: Mapping[str, Iterable[str]]) -> Self:
         numbered = {name: dict(enumerate(map(well_formed, own))) for name, own in texts.items()}
-        return cls("steer", numbered, languages.told_apart(texts, {}), False)
+        return cls("steer", numbered, languages.describe_all(texts, {}), False)
 
     def translations(self, names: Iterable[str]) -> dict[str, list[str]]:
         """The segments that all of these languages have, by the training text's name for each."""
@@ -128,7 +128,7 @@ def learn(
 
 def weights_of(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:
     """The recipe's weights, by the text's own names: `pl` is a weight for `pol_Latn`."""
-    known, weights = languages.told_apart(names, {}), dict[str, float]()
+    known, weights = languages.describe_all(names, {}), dict[str, float]()
     for query, weight in recipe.weights:
         for name in languages.find(query, known, "the training text"):
             if name in weights:

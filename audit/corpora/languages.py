@@ -196,7 +196,7 @@ def aliases(name: str) -> tuple[list[str], list[str]]:
     return [subtag for subtag in subtags if subtag != name], list(names)
 
 
-def told_apart(names: Iterable[str], known: Known) -> dict[str, Language]:
+def describe_all(names: Iterable[str], known: Known) -> dict[str, Language]:
     """A description of each name, no two with the same title. `known` ones are taken as given."""
     languages = {name: known.get(name) or describe(name) for name in names}
     titles = Counter(language.name for language in languages.values())
@@ -321,7 +321,7 @@ def _reference(known: Known, request: Request) -> str | None:
 
 def select(names: Collection[str], request: Request, aligned: bool, described: Known) -> Selection:
     """Apply --languages and, to an aligned corpus, --reference."""
-    known, queries = told_apart(names, described), request.reading.languages
+    known, queries = describe_all(names, described), request.reading.languages
     wanted = {name for query in queries for name in _asked_for(query, known, request)}
     reference = _reference(known, request) if aligned and known else None
     chosen = [name for name in known if not queries or name in wanted or name == reference]

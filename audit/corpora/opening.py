@@ -86,7 +86,7 @@ def _only_logs(plan: Plan) -> Plan:
 
 
 def _selected(plans: Sequence[Plan], request: Request) -> tuple[Sequence[Part], set[str]]:
-    """The parts to read, and the names that are wanted of them. The user is told the plan."""
+    """The parts to read, and the names that are wanted of them. The user is shown the plan."""
     plan, is_narrowed = merged(plans, request), bool(request.reading.languages)
     if not plan.parts:
         raise plan.no_text()

@@ -1,12 +1,12 @@
 import pytest
 
-from audit.corpora.languages import aliases, describe, matching, told_apart
+from audit.corpora.languages import aliases, describe, describe_all, matching
 
 NAMES = (
     "pol_Latn arb_Arab ary_Arab arz_Arab cmn_hans zho_Hant zho-CN yue_Hant nan nob nno ind zlm "
     "por_BR por_PT aka twi pes prs heb spa spa-2 kor_Hang code support-tickets"
 )
-KNOWN = told_apart(NAMES.split(), {})
+KNOWN = describe_all(NAMES.split(), {})
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_codes_and_names_find_their_language_and_no_other(queries, expected):
 
 
 def test_a_dialect_never_stands_in_for_arabic_or_chinese():
-    dialects = told_apart(["ary", "yue"], {})
+    dialects = describe_all(["ary", "yue"], {})
     assert matching("Arabic", dialects) == matching("zh", dialects) == []
 
 
@@ -59,7 +59,7 @@ def test_a_name_that_is_no_language_is_kept(name):
 
 
 def test_two_names_of_one_language_are_told_apart():
-    titles = [language.name for language in told_apart(["pl", "pol", "srp_Latn"], {}).values()]
+    titles = [language.name for language in describe_all(["pl", "pol", "srp_Latn"], {}).values()]
     assert titles == ["Polish [pl]", "Polish [pol]", "Serbian (Latin)"]
 
 

@@ -44,7 +44,11 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 
 
 def _misfit(rows: list[list[str]], place: int, is_header: IsHeader) -> tuple[int, bool]:
-    """How badly a row does as the header. A title is narrower than its table, or set apart."""
+    """How badly a row does as the header: a rank, and whether it is narrower than its table.
+
+    Known headings rank 0, a lone one ranks 1, and any other row 2. A title with known words in it
+    is narrower than its table, or set apart by an empty row.
+    """
     row, after = rows[place], rows[place + 1 : place + 3]
     below = Counter(len(other) for other in rows[place + 1 :] if other)
     is_narrow = len(row) < max(below, key=below.__getitem__, default=0)

@@ -21,7 +21,7 @@ def _columns(fields: Any) -> Iterator[str]:
 
 
 def table(origin: str, format: str, schema: Any, batches: Callable[..., Iterable[Any]]) -> Table:
-    """`batches` is told which fields of the top level are needed."""
+    """`batches` takes the fields of the top level that are needed."""
 
     def records(columns: Sequence[str]) -> Iterator[Record]:
         fields = [f for f in schema.names if any(f"{c}.".startswith(f"{f}.") for c in columns)]

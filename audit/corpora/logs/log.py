@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -54,6 +55,11 @@ def _fingerprint(content: Content, cells: Logged) -> str:
         return ""
     said = [messages.contents_of(item.message) for item in _items(content)]
     return files.sha256(ascii([ids, said]).encode())[:24]
+
+
+def _role_name(group: str) -> str:
+    """As with a table's labels, an accent may be composed in one record and not in the next."""
+    return unicodedata.normalize("NFC", well_formed(group))
 
 
 def _is_bookkeeping(cells: Logged) -> bool:
@@ -148,7 +154,7 @@ class Log(Layout):
         for number, (place, _, content) in enumerate(self.records()):
             for path, group, text in self._texts(content, Counter()):
                 text = self.table.text(place, column := path or "text", text)
-                yield Entry(well_formed(group), text, origin, place, column, document=str(number))
+                yield Entry(_role_name(group), text, origin, place, column, document=str(number))
 
     def _unread(self, content: Content, cells: Logged) -> Iterator[tuple[str, Any]]:
         """The keys of a record and of its messages that we know no meaning for."""
@@ -183,7 +189,7 @@ class Log(Layout):
         media, unread = Counter[str](), set[str]()
         for place, cells, content in self.records():
             found = list(self._texts(content, media))
-            self.roles |= {group: None for _, group, _ in found}
+            self.roles |= {_role_name(group): None for _, group, _ in found}
             texts = {text for _, _, text in found}
             is_chat = _items(content) or not _is_bookkeeping(cells)
             for path, value in self._unread(content, cells):

@@ -199,7 +199,10 @@ def _with_the_rest(plan: Plan, paths: list[Path], root: Path) -> Plan:
 
 
 def read(root: Path, top: Path, request: Request) -> Plan:
-    """`top` is where the content of `root` starts, past any folders that only wrap it."""
+    """Read it as the first that fits of strings, translations and data, or else as documents.
+
+    `top` is where the content of `root` starts, past any folders that only wrap it.
+    """
     is_excluded = excluder(root, request.reading.exclude)
     tree, splits = walk(root, is_excluded), list[str]()
     # A repository often ignores its own data.

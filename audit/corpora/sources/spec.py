@@ -45,7 +45,7 @@ def is_public(specs: Iterable[object]) -> bool:
     return all(isinstance(spec, str) and named(spec)[1] in entries.corpora() for spec in specs)
 
 
-def _listed(name: object, texts: object) -> Part:
+def _from_list(name: object, texts: object) -> Part:
     advice = "Give a list of strings for each name, with an empty one for a missing translation."
     if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
         raise AuditError(f"the corpus has the key {name!r}.\nName each language, as by 'pol'.")
@@ -122,7 +122,7 @@ def title_of(spec: object) -> str:
 
 def _find(spec: object, request: Request) -> Plan:
     if isinstance(spec, Mapping):
-        return Plan(request, [_listed(name, texts) for name, texts in spec.items()])
+        return Plan(request, [_from_list(name, texts) for name, texts in spec.items()])
     if isinstance(spec, str) and (entry := entries.corpora().get(spec)):
         with request.progress.stage(f"Getting {entry.title}"):
             plan = _from_folder(path := store.corpus_folder(entry), path, request)

@@ -62,3 +62,9 @@ def test_a_tools_words_are_counted_under_any_key(tmp_path):
         "tool call": ["a", '{"b":1}', "c"],
         "tool": ["d", '{"text":"e","f":1.5}'],
     }
+
+
+def test_a_role_is_one_group_however_its_accent_is_written(tmp_path):
+    messages = [{"role": "invit\u00e9", "content": "a"}, {"role": "invite\u0301", "content": "b"}]
+    content = read(write(tmp_path, {"x.jsonl": jsonl([{"messages": messages}])}))
+    assert content.texts == {"invit\u00e9": ["a", "b"]}
