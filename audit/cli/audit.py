@@ -51,9 +51,6 @@ def command(
     from audit.audits.run import run
     from audit.report import folder
 
-    def given(**options: object) -> dict[str, object] | None:
-        return {k: v for k, v in options.items() if v is not None and v is not False} or None
-
     advice = "Put -t before each tokenizer, and commas between languages: --languages pl,ja."
     arguments.refuse_strays(context, advice)
     for_all, by_spec = prices.parse(price)
@@ -67,15 +64,15 @@ def command(
         engine=engine,
         pattern=pattern,
         examples=examples or None,
-        fertility=given(
+        fertility=_given(
             price=for_all,
             prices=by_spec or None,
             context_window=context_window,
             groups=groups,
             per_segment=per_segment,
         ),
-        glitch=given(weights=weights, confirm=confirm),
-        morphology=given(gold=gold),
+        glitch=_given(weights=weights, confirm=confirm),
+        morphology=_given(gold=gold),
         jobs=jobs,
         scheduler=scheduler,
         shard_bytes=shard_bytes,
@@ -89,3 +86,8 @@ def command(
     if failures := [s.failure for s in result.sections.values() if s.failure]:
         terminal.complain("failed", "\n".join(failures))
         raise typer.Exit(1)
+
+
+def _given(**options: object) -> dict[str, object] | None:
+    """An analysis's options, without the flags that were left out: a config may set those."""
+    return {k: v for k, v in options.items() if v is not None and v is not False} or None

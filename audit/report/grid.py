@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -43,8 +43,11 @@ def of_table(table: Table, frame: pd.DataFrame) -> Grid:
     headings, columns = [], []
     for name, column in table.shown.items():
         values = frame[name].tolist() if len(frame) else []
-        is_number = column.format or any(map(_is_number, values))
-        kind: _Kind = "token" if column.format == "token" else "number" if is_number else "text"
+        kind: _Kind = "text"
+        if column.format == "token":
+            kind = "token"
+        elif column.format or any(map(_is_number, values)):
+            kind = "number"
         # A row with no reason or remark lacks nothing.
         missing = MISSING if kind == "number" else ""
         headings.append(Heading(column.label, kind))
@@ -55,11 +58,12 @@ def of_table(table: Table, frame: pd.DataFrame) -> Grid:
 def marked(grid: Grid, palette: Palette) -> Grid:
     """With a mark on each tokenizer that loses or rewrites text, and the key in the caption."""
 
-    def mark(text: str, heading: Heading) -> str:
-        return text + palette.marks.get(text, "") * (heading.kind == "text")
+    def mark(text: str, kind: _Kind = "text") -> str:
+        return text + palette.marks.get(text, "") if kind == "text" else text
 
-    rows = [[mark(*pair) for pair in zip(row, grid.headings, strict=True)] for row in grid.rows]
-    headings = [replace(h, label=mark(h.label, Heading(""))) for h in grid.headings]
+    kinds = [heading.kind for heading in grid.headings]
+    rows = [list(map(mark, row, kinds)) for row in grid.rows]
+    headings = [Heading(mark(heading.label), heading.kind) for heading in grid.headings]
     key = palette.key([*(h.label for h in grid.headings), *(c for row in grid.rows for c in row)])
     return Grid(grid.title, headings, rows, f"{grid.caption} {key}".strip())
 

@@ -1,7 +1,10 @@
 """A methods paragraph and its references, made from the record of a run."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from rich.filesize import decimal
 
@@ -13,32 +16,37 @@ from audit.report.report import Report
 
 def paragraph(report: Report) -> str:
     """What was measured, on what and how, in one paragraph."""
-    run = report.run
-    corpus = report.corpus
-    by_library: dict[str, list[str]] = {}
+    run, corpus = report.run, report.corpus
+    task = run.get("task") or "audited " + plural(len(run.get("tokenizers", {})), "tokenizer")
+    opening = f"We {task} with tokaudit {run.get('libraries', {}).get('tokaudit', __version__)}"
+    if corpus.get("title"):
+        opening += f" on {corpus['title']}"
+    if corpus.get("split"):
+        opening += f", split {corpus['split']}"
+    if size := corpus_size(report):
+        opening += f" ({size})"
+    of_analyses = [section.methods for section in report.sections.values() if section.methods]
+    return " ".join([f"{opening}.", *_who_encoded(run), *of_analyses])
+
+
+def _who_encoded(run: Mapping[str, Any]) -> Iterator[str]:
+    def with_version(library: str) -> str:
+        return f"{library} {run['libraries'].get(library, '')}".strip()
+
+    by_library, checks = defaultdict(list), []
     for name, tokenizer in run.get("tokenizers", {}).items():
-        by_library.setdefault(tokenizer.get("implementation", ""), []).append(name)
-    versions = run.get("libraries", {})
-    version = versions.get("tokaudit", __version__)
-    audited = "audited " + plural(len(run.get("tokenizers", {})), "tokenizer")
-    on = f" on {corpus['title']}" if corpus.get("title") else ""
-    on += f", split {corpus['split']}" if corpus.get("split") else ""
-    size = f" ({size})" if (size := corpus_size(report)) else ""
-    sentences = [f"We {run.get('task', audited)} with tokaudit {version}{on}{size}."]
-    if libraries := [
-        " ".join(filter(None, [library, versions.get(library), f"({', '.join(names)})"]))
-        for library, names in by_library.items()
-        if library
-    ]:
-        sentences.append(f"Text was encoded by {listing(libraries)}.")
-    checks = [own["checked"] for own in run.get("tokenizers", {}).values() if own.get("checked")]
+        by_library[with_version(tokenizer["implementation"])].append(name)
+        if tokenizer.get("checked"):
+            checks.append(tokenizer["checked"])
+    if by_library:
+        each = [f"{library} ({', '.join(names)})" for library, names in by_library.items()]
+        yield f"Text was encoded by {listing(each)}."
     if checks:
-        checkers = dict.fromkeys(f"{c['by']} {versions.get(c['by'], '')}".strip() for c in checks)
-        sentences.append(
+        checkers = list(dict.fromkeys(with_version(check["by"]) for check in checks))
+        yield (
             f"Where tokaudit encoded it, one segment in {checks[0]['one_in']} was encoded again by "
-            f"{listing(list(checkers))}, with the same ids."
+            f"{listing(checkers)}, with the same ids."
         )
-    return " ".join([*sentences, *(s.methods for s in report.sections.values() if s.methods)])
 
 
 def references(report: Report) -> list[str]:
@@ -64,12 +72,11 @@ def markdown(report: Report) -> str:
 
 
 def corpus_size(report: Report) -> str:
-    corpus = report.corpus
-    counts = {
-        corpus.get("noun", "language"): corpus.get("languages") != 1 and corpus.get("languages"),
-        "segment": corpus.get("segments"),
-    }
-    parts = [plural(count, noun) for noun, count in counts.items() if count]
+    corpus, parts = report.corpus, []
+    if corpus.get("languages", 0) > 1:
+        parts.append(plural(corpus["languages"], corpus.get("noun", "language")))
+    if corpus.get("segments"):
+        parts.append(plural(corpus["segments"], "segment"))
     if corpus.get("bytes"):
         parts.append(decimal(corpus["bytes"]))
     return ", ".join(parts)

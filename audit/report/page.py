@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from audit.core import tokenized
 from audit.core.display import plural, visible
-from audit.report import grid, methods, page_tables, ranking
+from audit.report import grid, methods, page_tables
 from audit.report.charts.drawing import Drawing
 from audit.report.palette import model_of
 from audit.report.report import Report
@@ -119,7 +119,7 @@ def _template(name: str) -> jinja2.Template:
     environment.filters |= {
         "commands": _commands,
         "listing": page_tables.listing,
-        "matrix": ranking.matrix,
+        "matrix": page_tables.matrix,
         "model": model_of,
         "packed": lambda markup: _packed(markup.encode()),
         "terms": page_tables.search_terms,

@@ -90,7 +90,9 @@ def model_of(name: str) -> str:
 
 def _last_part(name: str) -> str:
     path = PureWindowsPath(name)  # which splits on either slash
-    return (path.parent.name if path.stem == "tokenizer" else "") or path.name or name
+    if path.stem == "tokenizer" and path.parent.name:
+        return path.parent.name
+    return path.name or name
 
 
 def _looks(names: Sequence[str], colors: Sequence[str]) -> dict[str, Look]:

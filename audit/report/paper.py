@@ -2,8 +2,10 @@
 
 import re
 import textwrap
+import tomllib
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
 from audit.core.display import visible
 from audit.report.grid import Grid, Heading
@@ -19,55 +21,7 @@ _FITTED = (
     r"\ifdefined\resizebox\ifdim\wd0>\linewidth"
     r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 )
-
-_LATEX = {
-    **{c: "\\" + c for c in "#$%&_{}"},
-    # Bare, these would be read as an argument of the `\\` or rule before them.
-    **{c: "{" + c + "}" for c in "[]*"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\`{}",
-    "–": "{--}",
-    "—": "{---}",
-    "‘": "{`}",
-    "’": "{'}",
-    "ʼ": "{'}",
-    "“": "{``}",
-    "”": "{''}",
-    "×": r"$\times$",
-    "−": "$-$",
-    "±": r"$\pm$",
-    "†": r"$\dagger$",
-    "‡": r"$\ddagger$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "→": r"$\rightarrow$",
-    "·": r"$\cdot$",
-    "≈": r"$\approx$",
-    "…": r"\ldots{}",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
-    "ı": r"\i{}",
-    "æ": r"\ae{}",
-    "Æ": r"\AE{}",
-    "œ": r"\oe{}",
-    "Œ": r"\OE{}",
-}
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
-)
+_LATEX = tomllib.loads((Path(__file__).parent / "assets/latex.toml").read_text("utf-8"))
 
 
 def latex_text(text: str) -> str:
@@ -78,10 +32,11 @@ def latex_text(text: str) -> str:
 
 
 def _latex_character(character: str) -> str:
-    if character in _LATEX or character.isascii():
-        return _LATEX.get(character, character)
+    spellings: dict[str, str] = _LATEX["characters"]
+    if character in spellings or character.isascii():
+        return spellings.get(character, character)
     parts = unicodedata.normalize("NFD", character)
-    letter, accent = parts[0], _ACCENTS.get(parts[1:])
+    letter, accent = parts[0], _LATEX["accents"].get(parts[1:])
     if letter.isascii() and letter.isalpha() and accent:
         return f"\\{accent}{{{letter}}}"
     return f"{{[U+{ord(character):04X}]}}"

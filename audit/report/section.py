@@ -1,5 +1,6 @@
 """A section of the report: plain descriptions of what to show of one analysis.
 
+This is the form. The words that fill it are in `sections/`.
 Every string is plain text, never markup. The report escapes it for each output.
 """
 
@@ -83,7 +84,7 @@ def scope_of(rows: pd.DataFrame, study: Study, which: str) -> str:
     """For a chart of some of a study's languages. A reference that it leaves out is not counted."""
     shown = set(rows.language)
     every = study.languages.keys() - ({study.corpus.reference} - shown)
-    return f"{len(shown):,} of {len(every):,} {study.noun}s: {which}" * (shown < every)
+    return f"{len(shown):,} of {len(every):,} {study.noun}s: {which}" if shown < every else ""
 
 
 def chart_of(
