@@ -4,7 +4,7 @@ import base64
 import gzip
 import hashlib
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,8 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
     `run.json` is not among them: it has the user's paths, so a page that is mailed goes without it.
     """
     script = "\n".join(map(_asset, _SCRIPTS))
-    page = _template(report.template).render(
+    template = _templates().get_template(report.template)
+    page = template.render(
         result=report,
         run=report.run,
         palette=report.palette,
@@ -58,7 +59,7 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
 
 
 def summary(report: Report) -> str:
-    return _template("notebook.html").render(result=report)
+    return _templates().get_template("notebook.html").render(result=report)
 
 
 def _packed(content: bytes) -> str:
@@ -108,7 +109,8 @@ def _asset(name: str) -> str:
     return (_ASSETS / name).read_text("utf-8")
 
 
-def _template(name: str) -> jinja2.Template:
+@cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -131,4 +133,4 @@ def _template(name: str) -> jinja2.Template:
         "tokens": lambda tokens, titled=True: Markup(tokenized.markup(tokens, titled)),
     }
     environment.globals |= {"methods": methods, "zip": zip}
-    return environment.get_template(name)
+    return environment

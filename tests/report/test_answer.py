@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import audit
 from audit.cli import program
-from tests.browser import chromium, visit
+from tests.browser import visit
 from tests.report.sample import HOSTILE
 from tests.support import DATA, MBERT, XLMR, available, flores
 
@@ -30,12 +30,6 @@ def run(tokenizers=None, corpus=CORPUS, languages=(), analyses=("fertility",), *
 
 def translations(*names, lines=60):
     return {name: flores(name)[:lines] for name in ("eng_Latn", *names)}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 WORST = "The worst language for one is German, where it needs 100% more tokens than other."

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import audit
-from tests.browser import chromium, visit
+from tests.browser import visit
 from tests.report.test_paper import compiled
 from tests.support import MBERT, RANK_VOCABULARIES, XLMR, available
 
@@ -21,9 +21,9 @@ def report(tmp_path_factory, real_charts):
     return audit.run().write(tmp_path_factory.mktemp("default"))
 
 
-def test_it_is_small_enough_to_mail_and_works_on_a_phone(report):
+def test_it_is_small_enough_to_mail_and_works_on_a_phone(browser, report):
     assert report.stat().st_size < 5_200_000
-    with chromium() as browser, visit(browser, report, viewport={"width": 375, "height": 700}) as v:
+    with visit(browser, report, viewport={"width": 375, "height": 700}) as v:
         assert v.page.evaluate("document.documentElement.scrollWidth") == 375
         assert v.page.locator("script[data-file='fertility.csv']").count()
         assert v.page.locator(".bars").bounding_box()["y"] < 350

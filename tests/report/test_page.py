@@ -9,19 +9,13 @@ import pytest
 
 from audit.report import page as report_page
 from audit.report.section import Column, Example, Ranking, Section, Shown, Table
-from tests.browser import chromium, visit
+from tests.browser import visit
 from tests.report import sample
 
 pytestmark = pytest.mark.usefixtures("real_charts")
 PHONE = {"width": 375, "height": 700}
 LANGUAGES = ".ranking .listing"
 TABLE = "#table-fertility"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
