@@ -103,6 +103,7 @@ def test_left3_figures_follow_from_arithmetic():
 def test_learned_figures_match_a_plain_count():
     tok = tokenizer("r50k_base")
 
+    @cache
     def split(text):
         *_, (_, ends, edges) = plain_cuts(tok, text)
         return tuple(end - edges[0] for end in ends)

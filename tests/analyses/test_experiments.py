@@ -52,6 +52,7 @@ def test_one_segment_gives_empty_tables_and_a_reason():
 
 def test_no_experiment_is_tested_on_text_that_it_trained_on():
     lines, tiny = flores("eng_Latn", "dev")[:100], audit.train("ab", merges=1)
-    result = audit.run([tiny], {"eng": lines * 20}, ["ties", "experiments"], ties={"merges": 50})
+    options = {"ties": {"merges": 50, "curve_merges": 50}, "jobs": 1}
+    result = audit.run([tiny], {"eng": lines * 20}, ["ties", "experiments"], **options)
     assert result.tables["experiments_split"].empty
     assert result.tables["ties"].held_out_segments.isna().all()

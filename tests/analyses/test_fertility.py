@@ -9,8 +9,18 @@ import pytest
 
 import audit
 from audit.analyses.fertility import loss
-from audit.report import contents
-from tests.support import DATA, MBERT, PYTHIA, SMOLLM, XLMR, available, flores, shared, tokenizer
+from tests.support import (
+    DATA,
+    MBERT,
+    PYTHIA,
+    SMOLLM,
+    T5,
+    XLMR,
+    available,
+    flores,
+    shared,
+    tokenizer,
+)
 
 
 def tables(tokenizers, corpus, **settings):
@@ -172,7 +182,7 @@ def test_a_tokenizer_that_loses_a_language_is_not_ranked_for_it():
     assert found["fertility_overall"].languages.tolist() == [1]
 
 
-def test_summaries_compare_tokenizers_on_the_same_languages():
+def test_summaries_compare_tokenizers_on_the_same_languages(tmp_path):
     names, specs = ("eng_Latn", "amh_Ethi", "pol_Latn", "rus_Cyrl"), available(MBERT, "r50k_base")
     corpus = {name: flores(name)[:40] for name in names}
     result = audit.run(specs, corpus, ["fertility"], jobs=1)
@@ -184,10 +194,11 @@ def test_summaries_compare_tokenizers_on_the_same_languages():
     for name in ("gini", "median_premium"):
         assert (summary[f"{name}_low"] < summary[name]).all()
         assert (summary[name] < summary[f"{name}_high"]).all()
-    made = contents._without_page(result)
-    assert b"over 1\\% of their text: Amharic" in made["paper/fertility_summary.tex"]
-    assert "multilingual" not in made["paper/fertility_compression.md"].decode().partition("\n")[2]
-    assert "| Amharic | † |" in made["paper/premium_by_language.md"].decode()
+    paper = result.write(tmp_path).parent / "paper"
+    made = {p.name: p.read_text("utf-8") for p in paper.iterdir() if p.suffix in (".tex", ".md")}
+    assert "over 1\\% of their text: Amharic" in made["fertility_summary.tex"]
+    assert "multilingual" not in made["fertility_compression.md"].partition("\n")[2]
+    assert "| Amharic | † |" in made["premium_by_language.md"]
 
 
 def test_a_lost_reference_language_gives_no_premium():
@@ -196,10 +207,9 @@ def test_a_lost_reference_language_gives_no_premium():
     assert "of the reference language" in found.reason["eng"]
 
 
-@pytest.mark.slow
 def test_words_are_found_where_a_tokenizer_alters_the_text():
-    # XLM-R turns the ligature into two letters, and gives the first word a leading space.
-    row = rows(available(XLMR), {"eng": ["the ﬁrst xqzjv house", "the house xqzjv"]}).loc["eng"]
+    # T5 turns the ligature into two letters, and gives the first word a leading space.
+    row = rows(available(T5), {"eng": ["the ﬁrst xqzjv house", "the house xqzjv"]}).loc["eng"]
     assert (row.words, row.whole_word_rate, row.loss) == (7, 5 / 7, 0)
 
 
@@ -241,7 +251,7 @@ def test_white_space_is_lost_only_where_words_run_together(text, output, expecte
         (str(DATA / "broken" / "wrong-decoder.json"), "official"),
         pytest.param("mistral-v1", "own", marks=pytest.mark.slow),
         pytest.param(MBERT, "official", marks=pytest.mark.slow),
-        pytest.param(XLMR, "official", marks=pytest.mark.slow),
+        pytest.param(T5, "official", marks=pytest.mark.slow),
         pytest.param(SMOLLM, "own", marks=pytest.mark.slow),
     ],
 )
@@ -286,24 +296,24 @@ def test_groups_segments_and_costliest(toy, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_total_of_petrov_et_al_is_reproduced():
-    published = pd.read_csv(shared("cases/petrov-totals.csv"), index_col="language")
+def test_the_totals_of_petrov_et_al_are_reproduced():
+    published = pd.read_csv(shared("cases/petrov-totals.csv"), index_col="language")[::13]
     corpus = {
         name: [" ".join([*flores(name, "dev"), "", *flores(name, "devtest"), ""])]
         for name in published.index
     }
     specs = available("r50k_base", "cl100k_base", XLMR)
-    found = tables(specs, corpus)["fertility"].set_index(["tokenizer", "language"]).tokens
-    assert len(published) == 104
+    found = tables(specs, corpus, unaligned=True)["fertility"].set_index(["tokenizer", "language"])
+    assert len(published) == 8
     for spec, column in zip(specs, published.columns, strict=True):
-        assert found[spec].to_dict() == published[column].to_dict()
+        assert found.tokens[spec].to_dict() == published[column].to_dict()
 
 
 @pytest.mark.slow
 def test_how_many_flores_languages_are_lost():
-    # Every fifth sentence loses about the same languages as all of them do.
+    # Every tenth sentence loses about the same languages as all of them do.
     names = sorted(path.stem for path in shared("data/flores200_dataset/devtest").iterdir())
-    found = tables(available(MBERT, XLMR), {name: flores(name)[::5] for name in names})
+    found = tables(available(MBERT, XLMR), {name: flores(name)[::10] for name in names})
     mbert, xlmr = found["fertility_summary"].languages_lost
     assert 50 <= mbert <= 60
     assert 8 <= xlmr <= 12

@@ -1,24 +1,22 @@
 import unicodedata
 
 import pandas as pd
-import pytest
 
 import audit
-from tests.support import MBERT, XLMR, available, flores, tokenizer
+from tests.support import MBERT, T5, available, flores, tokenizer
 
 
-@pytest.mark.slow
 def test_counts_are_those_of_the_renormalized_text():
     korean = flores("kor_Hang")[:100]
     corpus = {"eng": flores("eng_Latn")[:100], "kor": korean}
-    result = audit.run(available("o200k_base", XLMR), corpus, ["normalization"], jobs=1)
+    result = audit.run(available("o200k_base", T5), corpus, ["normalization"], jobs=1)
     table = result.tables["normalization"].query("language == 'kor'").set_index("tokenizer")
     decomposed = [unicodedata.normalize("NFD", text) for text in korean]
     assert table.tokens_nfd["o200k_base"] == len(
         tokenizer("o200k_base").encode_batch(decomposed).ids
     )
     assert table.nfd_ratio["o200k_base"] > 5
-    assert table.tokens_nfd[XLMR] == len(tokenizer(XLMR).encode_batch(decomposed).ids)
+    assert table.tokens_nfd[T5] == len(tokenizer(T5).encode_batch(decomposed).ids)
     assert "Korean" in result.findings[0]
 
 

@@ -3,13 +3,11 @@ import weakref
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import audit
-from audit import cli
 from audit.analyses import parity
 from audit.bpe.split import patterns
-from tests.support import GPT2, T5, available, flores
+from tests.support import GPT2, T5, available, flores, tokaudit
 from tests.verifying.conversions import write_ranks
 
 RANKS = {bytes([b]): b for b in range(256)} | {b"ab": 256}
@@ -59,15 +57,11 @@ def test_a_mismatch_is_counted_and_the_first_is_named(disputed, shard_bytes):
     }
 
 
-@pytest.mark.slow
 def test_a_mismatch_still_writes_the_report_and_exits_1(disputed, tmp_path):
     (tmp_path / "c.jsonl").write_text('{"text": "ab\\n"}\n')
     options = ("--analyses", "parity", "--jobs", 1, "-o", tmp_path / "out")
     arguments = ("audit", "-t", disputed, "-c", tmp_path / "c.jsonl", *options)
-    done = CliRunner().invoke(
-        cli.program.build(), list(map(str, arguments)), catch_exceptions=False
-    )
-    assert done.exit_code == 1
+    assert tokaudit(*arguments).returncode == 1
     (row,) = pd.read_csv(tmp_path / "out" / "parity.csv").to_dict("records")
     assert (row["mismatches"], row["file"], row["line"]) == (1, "c.jsonl", 1)
 

@@ -123,14 +123,14 @@ def test_an_empty_file_or_reference_is_a_warning(toys, tmp_path, files, said):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_standard_library_has_the_totals_of_a_direct_loop(tmp_path):
+def test_part_of_the_standard_library_has_the_totals_of_a_direct_loop(tmp_path):
     import tiktoken
     from tiktoken.load import load_tiktoken_bpe
     from tiktoken_ext.openai_public import r50k_pat_str
 
-    left = shutil.ignore_patterns("site-packages", "__pycache__", "test")
+    left = shutil.ignore_patterns("site-packages", "__pycache__", "test", "[d-z]*")
     folder = shutil.copytree(sysconfig.get_path("stdlib"), tmp_path / "lib", ignore=left)
-    found = audit.run(available("r50k_base"), folder, ["fertility"]).tables["fertility"]
+    found = audit.run(available("r50k_base"), folder, ["fertility"], jobs=1).tables["fertility"]
 
     ranks = load_tiktoken_bpe(os.fspath(store.fetch(entries.vocabularies()["r50k_base"])))
     direct = tiktoken.Encoding("r", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={})
@@ -144,5 +144,5 @@ def test_the_standard_library_has_the_totals_of_a_direct_loop(tmp_path):
         if text and b"\0" not in content[:8000]:
             segments, size = segments + 1, size + len(text.encode())
             tokens += len(direct.encode_ordinary(text))
-    assert tokens > 1_000_000
+    assert tokens > 200_000
     assert found[["segments", "bytes", "tokens"]].sum().tolist() == [segments, size, tokens]

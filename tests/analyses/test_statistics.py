@@ -4,60 +4,47 @@ import pytest
 from audit.analyses import statistics
 
 
-def coverage(documents, trials=1000):
-    """Documents of very unequal length, each with a premium of its own around a known one."""
-    random, premium, covered = np.random.default_rng(documents), 1.8, 0
-    for trial in range(trials):
-        reference = 1 + random.poisson(random.lognormal(4, 0.9, documents))
-        tokens = random.poisson(reference * premium * random.gamma(40, 1 / 40, documents))
-        low, high = statistics.ratio_intervals(tokens[:, None], reference[:, None], seed=trial)
-        covered += low[0] <= premium <= high[0]
-    return covered / trials
+def premium_trial(random, documents, seed):
+    """Whether an interval covers a known premium, in documents of very unequal length."""
+    reference = 1 + random.poisson(random.lognormal(4, 0.9, documents))
+    tokens = random.poisson(reference * 1.8 * random.gamma(40, 1 / 40, documents))
+    low, high = statistics.ratio_intervals(tokens[:, None], reference[:, None], seed)
+    return low[0] <= 1.8 <= high[0]
 
 
-@pytest.mark.slow
-def test_intervals_cover_a_known_premium_with_300_documents():
-    assert coverage(300) == pytest.approx(0.938)
+def summary_trial(random, documents, seed):
+    """Whether a median premium and a Gini coefficient are covered, and the false findings.
 
-
-def test_intervals_cover_a_known_premium_with_30_documents():
-    assert coverage(30) == pytest.approx(0.947)
-
-
-def simulated(documents, trials=1000):
-    """Coverage of a median premium and a Gini coefficient, and the rates of false findings.
-
-    Those are among 300 comparisons of six equally good tokenizers on 20 languages: for one
-    comparison, and for any of them after adjustment.
+    Those are among 300 comparisons of six equally good tokenizers on 20 languages: their share,
+    and whether any is left after adjustment.
     """
-    random, found = np.random.default_rng(documents), []
     true = np.array([1, 1.2, 1.25, 1.3, 1.5, 1.6, 2, 3, 5, 7])
     summaries = (lambda premiums: np.median(premiums[..., 1:], axis=-1), statistics.gini)
-    for trial in range(trials):
-        reference = 1 + random.poisson(size := random.lognormal(4, 0.9, documents))
-        tokens = random.poisson(
-            reference[:, None] * true * random.gamma(40, 1 / 40, (documents, 10))
-        )
-        tokens[:, 0] = reference
-        sums = statistics.resampled_sums(tokens, trial)
-        estimates = {f: statistics.estimate(f(sums / sums[:, :1]), reference) for f in summaries}
-        equal = 1 + random.poisson(
-            size[:, None, None] * random.gamma(40, 1 / 40, (documents, 20, 6))
-        )
-        sides = (equal[:, :, side].reshape(documents, -1) for side in np.triu_indices(6, 1))
-        p_values = statistics.ratio_p_values(*sides)
-        covered = [own.low <= f(true) <= own.high for f, own in estimates.items()]
-        found.append([*covered, (p_values < 0.05).mean(), statistics.holm(p_values).min() < 0.05])
-    return np.mean(found, axis=0).round(3).tolist()
+    reference = 1 + random.poisson(size := random.lognormal(4, 0.9, documents))
+    tokens = random.poisson(reference[:, None] * true * random.gamma(40, 1 / 40, (documents, 10)))
+    tokens[:, 0] = reference
+    sums = statistics.resampled_sums(tokens, seed)
+    estimates = {f: statistics.estimate(f(sums / sums[:, :1]), reference) for f in summaries}
+    equal = 1 + random.poisson(size[:, None, None] * random.gamma(40, 1 / 40, (documents, 20, 6)))
+    sides = (equal[:, :, side].reshape(documents, -1) for side in np.triu_indices(6, 1))
+    p_values = statistics.ratio_p_values(*sides)
+    covered = [own.low <= f(true) <= own.high for f, own in estimates.items()]
+    return [*covered, (p_values < 0.05).mean(), statistics.holm(p_values).min() < 0.05]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("documents", "documented"),
-    [(30, [0.964, 0.947, 0.057, 0.049]), (300, [0.943, 0.948, 0.052, 0.053])],
+    [(30, [0.947, 0.964, 0.947, 0.057, 0.049]), (300, [0.938, 0.943, 0.948, 0.052, 0.053])],
 )
-def test_coverage_of_the_summaries_and_the_rate_of_false_findings(documents, documented):
-    assert simulated(documents) == documented
+def test_the_coverage_of_intervals_and_the_rate_of_false_findings(documents, documented):
+    # Side by side, the two trials of a seed share its resamples, which take long to draw.
+    one, other = np.random.default_rng(documents), np.random.default_rng(documents)
+    found = [
+        [premium_trial(one, documents, seed), *summary_trial(other, documents, seed)]
+        for seed in range(1000)
+    ]
+    assert np.mean(found, axis=0).round(3).tolist() == documented
 
 
 def test_an_f1_interval_covers_the_true_one():

@@ -9,7 +9,7 @@ from audit.analyses.story import Story
 from audit.bpe.split import patterns, splitter
 from audit.core.segments import Corpus, Language
 from audit.report.section import section_of
-from tests.support import MBERT, XLMR, available, flores, tokenizer
+from tests.support import MBERT, T5, available, flores, tokenizer
 
 LOW = ["x low low low lower lower lowest"]
 
@@ -64,7 +64,7 @@ def test_the_reference_language_is_preferred_and_else_the_largest():
     assert "of Pol," in tell(LOW, others=others, reference=False).findings[0]
 
 
-@pytest.mark.parametrize("spec", ["r50k_base", "mistral-v1", XLMR, MBERT])
+@pytest.mark.parametrize("spec", ["r50k_base", "mistral-v1", T5, MBERT])
 def test_a_word_is_cut_as_in_running_text(spec):
     real = tokenizer(spec)
     row = tell(LOW, {spec: real}).examples[1].rows[1]

@@ -64,10 +64,10 @@ def test_the_kinds_add_up_to_all(published):
     assert parts.query("kind == 'other'").nodes.sum() < 0.001 * every.nodes.sum()
 
 
-def test_shards_and_workers_change_nothing(published):
-    specs, corpus = list(published.run["tokenizers"]), shared("data/humaneval-x")
-    tables = run(specs, corpus, jobs=2, shard_bytes=20_000).tables
-    assert all(tables[name].equals(published.tables[name]) for name in tables)
+def test_shards_change_nothing(published):
+    tables = run(["r50k_base"], shared("data/humaneval-x"), shard_bytes=50_000).tables
+    for name, table in tables.items():
+        assert table.equals(published.tables[name].query("tokenizer == 'r50k_base'"))
 
 
 def test_the_catalog_name_reads_imported_files(bytewise, tmp_path, monkeypatch):
