@@ -90,7 +90,7 @@ def commands() -> Blocks:
     readers = [own for own in flags.values() if any("--text-column" in flag for flag, _ in own)]
     reading = [flag for flag in readers[0] if all(flag in own for own in readers)]
     yield "## Commands"
-    yield f"`python -m audit` is the same as `tokaudit`. {group.help}"
+    yield "`python -m audit` is the same as `tokaudit`. See also the [exit statuses](checks.md)."
     yield table(["Flag", "Meaning"], map(_flag, group.params))
     for name, command in group.commands.items():
         yield f"### `tokaudit {name}`"
@@ -196,8 +196,8 @@ def names() -> Blocks:
     yield table(["Name", "Of", "Format", "Comes from"], rows)
     yield "## Corpora and gold data"
     published = sorted((entries.corpora() | entries.gold()).items())
-    rows = [(code([name]), own.citation, own.licence, own.caveat) for name, own in published]
-    yield table(["Name", "Source", "Licence", "Caveat"], rows)
+    rows = [(code([name]), own.citation, own.licence) for name, own in published]
+    yield table(["Name", "Source", "Licence"], rows)
     yield "## Presets"
     for path in sorted((ROOT / "configs").glob("*.toml")):
         preset = data(f"configs/{path.name}")

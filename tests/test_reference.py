@@ -19,9 +19,11 @@ STORED = reference.data("audit/core/formats.toml")
 
 
 @pytest.mark.parametrize("name", reference.PAGES)
-def test_the_page_is_current(name):
+def test_the_page_is_current_and_describes_every_row(name):
     page = reference.page(name)
     assert (ROOT / "docs" / name).read_text("utf-8") == page, "Run `make docs`."
+    undescribed = [line for line in page.splitlines() if line.endswith("|  |")]
+    assert undescribed == [], "Give each a help text, a docstring or a `#:` comment."
 
 
 def test_every_reference_page_is_generated():

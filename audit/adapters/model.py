@@ -157,6 +157,7 @@ class Model(LoadedTokenizer, OwnTokenizer):
 
     @cached_property
     def merges(self) -> list[Merge]:
+        """Each has `left` and `right` (bytes), `count`, and `tied`: other pairs of that count."""
         return [Merge(*step, self._tokens) for step in self.learned.steps]
 
     @property

@@ -167,6 +167,7 @@ class Tokenizer(ABC):
     Subclasses parse their source on first use, so an instance is cheap until it encodes.
     """
 
+    #: Its name in tables, which you may set.
     name: str
     source: Source
     #: The library that encodes: `tiktoken`, `tokenizers`, `sentencepiece` or `tokaudit`.
@@ -222,7 +223,10 @@ class Tokenizer(ABC):
     def encode_batch(
         self, texts: Iterable[str], *, allowed_special: AllowedSpecial = (), jobs: int = 1
     ) -> Encoded:
-        """Encode each text on its own. Our encoder and tiktoken use `jobs` threads."""
+        """Encode each text on its own. Our encoder and tiktoken use `jobs` threads.
+
+        The result has `ids`, one flat `uint32` array, and `len(texts) + 1` `offsets` into it.
+        """
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
             raise AuditError("encode_batch takes a list of texts.\nFor one text, call encode.")
         if not isinstance(jobs, int) or jobs < 1:
@@ -247,7 +251,7 @@ class Tokenizer(ABC):
         return token
 
     def show(self, text: str) -> "Tokenized":
-        """`text` as its tokens. A notebook displays them in colour."""
+        """`text` as its `tokens` and their `ids`. A notebook displays them in colour."""
         from audit.core.tokenized import Tokenized
 
         ids = self.encode(text)

@@ -32,6 +32,7 @@ class Report:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """The pandas data frames, by name."""
         return {t.name: t.frame for section in self.sections.values() for t in section.tables}
 
     @property
