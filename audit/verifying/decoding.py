@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from audit.adapters.hard_cases import shrink
 from audit.core.errors import AuditError, first_line
-from audit.verifying.causes import Cause, components, quoted
+from audit.verifying.causes import Cause, quoted, settings_that_differ
 from audit.verifying.ports import Failed
 from audit.verifying.search import Case, Difference, Search, cases, readable
 from audit.verifying.sides import Trace
@@ -45,9 +45,10 @@ def differences(search: Search, alike: Sequence[Case], kind: str) -> Iterator[Di
     one, other = next(iter(cases(sides, [text])), case).traces(sides)
     answers = _decoded(one), _decoded(other)
     decoded = [text if isinstance(text, str) else f"an error: {text.cause}" for text in answers]
+    settings = settings_that_differ(one.side, other.side, ["decoder"])
     evidence = (
         f"Both give the same tokens, but {one.name} decodes them to {quoted(decoded[0])}, and "
-        f"{other.name} to {quoted(decoded[1])}.{components(one, other, 'decoder')}"
+        f"{other.name} to {quoted(decoded[1])}.{settings}"
     )
     yield Difference((one, other), Cause("decoder", evidence), kind, minimal, decoded)
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from audit.adapters.hard_cases import shrink
 from audit.analyses.parity import first_difference
-from audit.verifying.causes import Cause, locate
+from audit.verifying.causes import Cause
 from audit.verifying.sides import Side, Trace
+from audit.verifying.stages import locate
 
 _SHOWN_TOKENS = 40
 # How many texts of a batch are shrunk in the search for further causes.

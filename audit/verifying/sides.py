@@ -203,6 +203,10 @@ class Trace:
         return [self.token(id) for id in self.ids if id == self.side.reader.vocabulary.unknown]
 
     @property
+    def known(self) -> list[bytes]:
+        return [self.token(id) for id in self.ids if id != self.side.reader.vocabulary.unknown]
+
+    @property
     def around_unknown(self) -> list[bytes]:
         """The tokens, if one of them is the unknown token."""
         return self.tokens if self.unknown else []

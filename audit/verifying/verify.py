@@ -76,15 +76,10 @@ def compare(
                     return verdict
     if not inputs.matched_by_both(a, b):
         verdict.add(_renumbered_special(a, b))
-    if plain.untraced and verdict.refused:
+    if plain.untraced:
         verdict.notes.append(
             f"Not every text that differs was traced: {plain.untraced:,} more may have these "
-            "causes, or others. Mend or allow these, and verify again."
-        )
-    elif plain.untraced:
-        verdict.notes.append(
-            f"{plural(plain.untraced, 'more text')} were not traced, as each differs in the same "
-            "way as texts whose cause is allowed."
+            "causes, or others."
         )
     if inputs.MERGES in verdict.agreed and not verdict.differences:
         verdict.notes.append("The two list their merges differently, but no text tried shows it.")

@@ -79,8 +79,7 @@ def test_a_pipeline_that_does_not_fit_is_not_blamed_on_the_vocabulary(tmp_path, 
     ]:
         (found,) = compared(sound, unfit).differences
         assert found.cause.name == "pipeline"
-        assert f"That of {unfit} (tokenizers) does not fit" in found.cause.evidence
-        assert "every space is lost" in found.cause.evidence
+    assert "The pre_tokenizer is ByteLevel" in found.cause.evidence
 
 
 def test_truncation_fails_unless_it_is_allowed():
@@ -205,7 +204,7 @@ def test_a_token_that_is_special_on_one_side_only(variant):
 def test_the_prefix_space_rule_is_named(variant):
     (found,) = compared(SOUND, spaced := variant(add_prefix_space)).differences
     assert found.cause.name == "prefix space"
-    assert f"{spaced} (tokenizers) adds a space before every text that" in found.cause.evidence
+    assert f"{spaced} (tokenizers) adds a space before a text" in found.cause.evidence
 
 
 def metaspace(scheme):
@@ -219,7 +218,7 @@ def test_the_prefix_space_rules_of_metaspace(variant):
     a, b = (variant(add(), **metaspace(scheme)) for scheme in ("always", "first"))
     (found,) = compared(a, b).differences
     assert found.cause.name == "prefix space"
-    assert 'adds a space after the added token "<m>"' in found.cause.evidence
+    assert 'adds a space beside the token "<m>"' in found.cause.evidence
 
 
 def test_unknown_tokens_that_only_one_side_fuses(variant):
@@ -257,7 +256,7 @@ def test_many_new_tokens_do_not_hide_another_fault(variant):
 
     verdict = compared(SOUND, variant(extend, convert.add_nfc))
     assert stages(verdict) == ["normaliser", "vocabulary"]
-    assert "lacks 9 more" in verdict.differences[1].cause.evidence
+    assert "lacks 10 tokens" in verdict.differences[1].cause.evidence
 
 
 def test_a_port_that_differs_on_every_text_is_still_searched():

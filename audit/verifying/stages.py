@@ -1,0 +1,341 @@
+"""Finding the stage at which two tokenizers part on a text.
+
+Two traces of the text are compared stage by stage. The first stage at which they show something
+different names the cause, so a fault is never blamed on a stage that both sides passed alike.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import accumulate, pairwise, zip_longest
+
+from audit.adapters.tokenizer_json import steps
+from audit.bpe.encode import reference
+from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.split import unicode
+from audit.core.display import in_quotes, plural
+from audit.verifying.causes import Cause, settings_that_differ
+from audit.verifying.sides import Trace
+
+# Shares of the tokens: those that a port may lose, and those that make another vocabulary.
+_STRAY_SHARE, _FOREIGN_SHARE = 0.01, 0.25
+#: What a text must hold around an added token for each of its flags to matter.
+_FLAGS = {
+    "special": "{}",
+    "lstrip": r"\s{}",
+    "rstrip": r"{}\s",
+    "single_word": r"\w{0}|{0}\w",
+    "normalized": "(?i){}",
+}
+_NORMALISERS: dict[str, Callable[[str], str]] = {
+    **{f"applies {f}": partial(unicodedata.normalize, f) for f in ("NFC", "NFD", "NFKC", "NFKD")},
+    "lower-cases it": str.lower,
+    "strips white space from its ends": str.strip,
+    "collapses white space": partial(re.sub, r"\s+", " "),
+    "changes its line ends": partial(re.sub, r"\r\n?", "\n"),
+}
+#: Two rules for the prefix space, by `Trace.leading_spaces`.
+_ALWAYS, _UNLESS_THERE = (1, 2, 3), (1, 1, 2)
+_BEFORE_THE_MODEL = ("normalizer", "pre_tokenizer")
+#: The causes that say more than that special tokens were matched.
+_BESIDE_A_MATCH = ("added token", "user-defined symbol", "prefix space")
+# A letter, a number, a mark and a symbol in every version of Unicode.
+_OLD_CHARACTERS = "\u05d0\u0660\u0301\u00a4"
+
+
+def _vocabulary(one: Trace, other: Trace) -> Cause | None:
+    """What makes nearly every text differ."""
+    ours, theirs = one.side, other.side
+    if theirs.port:
+        a, b = (side.traces("The 3 quick foxes, again.")[0].ids for side in (ours, theirs))
+        shift = b[0] - a[0] if a and b else 0
+        if shift and b == [id + shift for id in a]:
+            back = theirs.adjusted(ids=lambda ids: [id - shift for id in ids])
+            return Cause("ids", f"The ids of {other.name} are off by {shift:+}.", adjusted=back)
+    if ours.port or theirs.port:
+        return None
+    lacking = len(ours.tokens - theirs.tokens)
+    marks_differ = ours.document and theirs.document and ours.space_mark != theirs.space_mark
+    if lacking <= _STRAY_SHARE * len(ours.tokens) and not marks_differ:
+        return None
+    if len(ours.spellings ^ theirs.spellings) <= _STRAY_SHARE * len(ours.spellings):
+        evidence = "The two files hold the same tokens, but their pipelines read them differently."
+        return Cause("pipeline", evidence, is_total=True)
+    if lacking > _FOREIGN_SHARE * len(ours.tokens):
+        evidence = f"These are two vocabularies: {other.name} lacks {lacking:,} of the tokens."
+        return Cause("vocabulary", evidence, "another", is_total=True)
+    return None
+
+
+def _flags(one: Trace, other: Trace) -> Cause | None:
+    ours, theirs, idle = one.flags, other.flags, set()
+    if one.side.matches_special:
+        idle.add("special")
+    if not any(trace.side.document.get("normalizer") for trace in (one, other)):
+        idle.add("normalized")
+    for name in sorted(filter(theirs.__contains__, ours), key=len, reverse=True):
+        for flag in sorted(ours[name] - theirs[name] - idle):
+            if re.search(_FLAGS[flag].format(re.escape(name)), one.text):
+                evidence = f'{in_quotes(name.encode())} has "{flag}": true in {one.name} alone.'
+                return Cause("added token", evidence, flag)
+    return None
+
+
+def _added_tokens(one: Trace, other: Trace) -> Cause | None:
+    for id, token in one.added:
+        if token in other.tokens:
+            continue
+        evidence = f"{one.name} reads {in_quotes(token)} as one token, and {other.name} does not."
+        if token in one.side.user_defined:
+            advice = "A tokenizer.json must list it under added_tokens, and not as special."
+            return Cause("user-defined symbol", f"{evidence} {advice}")
+        if token in one.text.encode():
+            variant = "read" if id in one.side.special_ids else "added"
+            return Cause("special tokens", evidence, variant)
+        # A port's wrong id can land on a special token, but only an added one makes it longer.
+        if len(one.ids) > len(other.ids):
+            evidence = f"{one.name} adds {in_quotes(token)}, and {other.name} does not."
+            without = one.side.adjusted(ids=partial(_without, id))
+            return Cause("special tokens", evidence, f"adds {id}", adjusted=without)
+    return None
+
+
+def _without(left_out: int | None, ids: list[int]) -> list[int]:
+    return [id for id in ids if id != left_out]
+
+
+def _unknown_tokens(one: Trace, other: Trace) -> Cause | None:
+    if not one.unknown:
+        return None
+    evidence = (
+        f"{one.name} gives {plural(len(one.unknown), 'unknown token')}, and {other.name} "
+        f"{len(other.unknown):,}."
+    )
+    # The other side may need this token too, for the brackets of its name.
+    if one.unknown[0] == one.text.encode() and len(one.ids) < len(other.ids):
+        return Cause("special tokens", f"{one.name} matches its unknown token in text.", "read")
+    if not other.side.port and other.side.reader.vocabulary.byte_fallback.intersection(other.ids):
+        return Cause("unknown token", f"{evidence} It falls back on bytes.", "byte fallback")
+    if not other.unknown and _letters(one.known) == _letters(other.tokens):
+        kind = "white space" if one.text.isspace() else "some of the text"
+        return Cause("dropped text", f"{evidence} It gives no token for {kind}.", kind)
+    if one.known == other.known and len(one.unknown) > len(other.unknown):
+        return Cause("unknown token", f"{evidence} It fuses them.", "fused")
+    return None
+
+
+def _letters(tokens: list[bytes]) -> bytes:
+    return b"".join(tokens).replace(b" ", b"")
+
+
+def _prefix_space(one: Trace, other: Trace) -> Cause | None:
+    ours, theirs = one.leading_spaces, other.leading_spaces
+
+    def padded(text: str) -> str:
+        kind = 1 if text.startswith(" ") else 0
+        return " " + text if text and ours[kind] > theirs[kind] else text
+
+    adds_more = ours[0] > theirs[0] or (ours, theirs) == (_ALWAYS, _UNLESS_THERE)
+    if adds_more and one.joined.lstrip(b" ") == other.joined.lstrip(b" "):
+        evidence = f"{one.name} adds a space before a text where {other.name} adds none."
+        return Cause("prefix space", evidence, adjusted=other.side.adjusted(text=padded))
+    if not ours[0] or _letters(one.tokens) != _letters(other.tokens):
+        return None
+    # A rule that adds a space before a text may add one beside an added token as well.
+    for _, token in one.added:
+        places = [token + b" ", b" " + token] if one.tokens[1:2] == [token] else [token + b" "]
+        for spaced in places:
+            is_added = spaced in one.joined and spaced not in one.text.encode()
+            if is_added and token in other.tokens and spaced not in other.joined:
+                evidence = f"Only {one.name} adds a space beside the token {in_quotes(token)}."
+                is_known = any(trace.side.prepared("a") != "a" for trace in (one, other))
+                return Cause("prefix space", evidence, "" if is_known else "added token")
+    return None
+
+
+def _normaliser(one: Trace, other: Trace) -> Cause | None:
+    """A change to the text that makes `other` give the tokens of `one`, or a byte that is lost."""
+    if not one.changes_text:
+        return None
+    text, side = one.text, one.side
+    changed = {does: new for does, change in _NORMALISERS.items() if (new := change(text)) != text}
+    for does, trace in zip(changed, other.side.traces(*changed.values()), strict=True):
+        if one.joined and trace.tokens == one.tokens:  # many changes fit a text that vanishes
+            evidence = f"Before it splits the text, {one.name} {does}."
+            variant = "normal form" if does.startswith("applies") else does
+            return Cause("normaliser", evidence, variant, edit=_NORMALISERS[does])
+    lost = bytes(sorted(set(text.encode()) & set(other.joined) - set(one.spelled)))
+    if not lost or text.encode().translate(None, lost) != one.spelled:
+        return None
+    evidence = f"{one.name} gives no token for the byte 0x{lost[0]:02X}."
+    if side.port:
+        if not text.isspace() or side.answers([f"a{text}b"]) == side.answers(["ab"]):
+            return Cause("dropped byte", evidence)
+    elif side.reader.vocabulary.unknown is None:  # or else it would give that for what it lacks
+        if any(bytes([byte]) not in side.tokens for byte in lost):
+            return Cause("dropped byte", evidence)
+        if side.bpe and "".join(side.bpe.pieces(text)) != text:
+            return Cause("split pattern", f"{evidence} Its pattern does not match it.")
+    return None
+
+
+def _other_text(one: Trace, other: Trace) -> Cause | None:
+    """The tokens spell another text, in no way that is known."""
+    if not one.changes_text:
+        return None
+    evidence = f"The tokens of {one.name} spell {in_quotes(one.joined)}."
+    if one.unknown and not other.unknown:
+        return Cause("vocabulary", evidence)
+    if not one.text:
+        return Cause("special tokens", evidence)
+    if one.side.port and len(one.ids) == len(other.ids):
+        return Cause("ids", evidence)
+    return Cause("normaliser", evidence)
+
+
+def _lookup(one: Trace, other: Trace) -> Cause | None:
+    """A token that `other` lacks or cannot reach, which would look like a finer split."""
+    ours, theirs = one.side, other.side
+    for token in one.tokens:
+        if not (ours.port or theirs.port) and token not in theirs.tokens:
+            lacking = plural(len(ours.tokens - theirs.tokens), "token")
+            return Cause("vocabulary", f"{other.name} lacks {lacking}, such as {in_quotes(token)}.")
+    if (bpe := ours.bpe or theirs.bpe) is None:
+        return None
+    pieces = bpe.pieces(one.text)
+    merged = (id for piece in pieces for id in reference.merge(bpe.base_ids(piece), bpe.rule))
+    if list(map(bpe.token, merged)) == other.tokens:
+        for piece in map(str.encode, pieces):
+            if piece in one.tokens and piece not in other.tokens:
+                return Cause(
+                    "whole-piece lookup",
+                    f"{one.name} takes {in_quotes(piece)} whole, though no merge reaches it. "
+                    'A tokenizer.json does so with "ignore_merges": true.',
+                )
+    return None
+
+
+def _unicode_version(one: Trace, other: Trace) -> Cause | None:
+    """A newer character that gives the tokens of `other` if it is split as some old one."""
+    if (bpe := one.side.bpe) is None:
+        return None
+    for character in dict.fromkeys(text := one.text):
+        if unicodedata.ucd_3_2_0.category(character) != "Cn":
+            continue
+        older = [text.replace(character, old) for old in _OLD_CHARACTERS]
+        if other.side.bpe and any(one.side.pieces(t) != other.side.pieces(t) for t in older):
+            continue  # they split such a text differently in any version
+        for replaced in older:
+            ends = accumulate(map(len, bpe.pieces(replaced)), initial=0)
+            ids = [id for start, end in pairwise(ends) for id in bpe.encode_piece(text[start:end])]
+            if list(map(one.token, ids)) == other.tokens:
+                return Cause(
+                    "Unicode version",
+                    f"The two put U+{ord(character):04X} in different classes. tiktoken and "
+                    "tokenizers follow Unicode 16.0, and llama.cpp follows an older Unicode "
+                    "version, which no change to a GGUF file can mend.",
+                )
+    return None
+
+
+def _split(one: Trace, other: Trace) -> Cause | None:
+    # Over characters, our encoder cuts between words where the file need not.
+    cuts_more = [bool(trace.side.bpe and trace.side.bpe.fallback) for trace in (one, other)]
+    if cuts_more[0] and not steps(one.side.document.get("pre_tokenizer")):
+        return None
+    ours = one.side.pieces(one.text)
+    theirs = None if any(cuts_more) else other.side.pieces(one.text)
+    if ours is None or ours == theirs:
+        return None
+    keeps_the_cuts = theirs is None and _ends(ours) <= _ends(other.tokens)
+    if keeps_the_cuts and (any(cuts_more) or not _stops_early(one, other)):
+        return None
+    pieces = " ".join(map(in_quotes, ours))
+    evidence = f"{one.name} splits the text into {pieces}, and {other.name} does not."
+    if any(t.side.document and b"{1,3}+" in t.side.reader.source.content for t in (one, other)):
+        evidence += " In a tokenizer.json, {1,3}+ is not possessive but repeats: write {1,3}."
+    return Cause("split pattern", evidence)
+
+
+def _ends(parts: list[bytes]) -> set[int]:
+    return set(accumulate(map(len, parts)))
+
+
+def _stops_early(one: Trace, other: Trace) -> bool:
+    """Whether `other` leaves two tokens apart that `one` could join, where a pattern might cut."""
+    classes = unicode.class_table()[[ord(character) for character in one.text]].tolist()
+    ends = accumulate(len(character.encode()) for character in one.text)
+    letter = unicode.UPPER | unicode.LOWER | unicode.CASELESS
+    edges = zip(ends, pairwise(classes), strict=False)
+    plausible = {end for end, (a, b) in edges if a != b or not a & letter} - _ends(one.tokens)
+    cuts = zip(accumulate(map(len, other.tokens)), pairwise(other.tokens), strict=False)
+    return any(cut in plausible and left + right in one.side.tokens for cut, (left, right) in cuts)
+
+
+def _merges(one: Trace, other: Trace) -> Cause:
+    """The last stage that chooses tokens, so it always names a cause."""
+    ours, theirs = one.side, other.side
+    if ours.bpe and theirs.bpe and (pieces := ours.pieces(one.text)):
+        joins = _joins(ours.bpe, pieces), _joins(theirs.bpe, pieces)
+        for a, b in zip_longest(*joins, fillvalue="stops"):
+            if a != b:
+                return Cause("merge order", f"Where {one.name} {a}, {other.name} {b}.")
+    differing = settings_that_differ(ours, theirs, _BEFORE_THE_MODEL)
+    if differing and ours.document["model"] == theirs.document["model"]:
+        return Cause("pipeline", "The two files hold the same model.", "same model")
+    is_bpe = any(side.bpe or "merges" in side.document.get("model", ()) for side in (ours, theirs))
+    evidence = "Both have these tokens, but choose differently among them."
+    return Cause("merge order" if is_bpe else "segmentation", evidence)
+
+
+def _joins(bpe: BpeVocabulary, pieces: list[bytes]) -> Iterator[str]:
+    """Each merge that is made, in words."""
+    for piece in pieces:
+        for merge in reference.merges_applied(
+            bpe.base_ids(piece.decode(errors="replace")), bpe.rule
+        ):
+            left, right = (in_quotes(bpe.token(id)) for id in merge.pair)
+            yield f"joins {left} and {right}"
+
+
+def _numbering(one: Trace, other: Trace) -> Cause:
+    a, b = next((a, b) for a, b in zip(one.ids, other.ids, strict=True) if a != b)
+    token = in_quotes(one.token(a))
+    return Cause("ids", f"{token} is {a} in {one.name}, and {b} in {other.name} ({b - a:+}).")
+
+
+#: Each stage: the part of a trace that shows what it did, what names a difference there, and the
+#: parts of a `tokenizer.json` that set it. The unknown token hides the text that it stands for, so
+#: it comes before the normalizer.
+_STAGES = (
+    ("ids", [_vocabulary], _BEFORE_THE_MODEL),
+    ("flags", [_flags], ()),
+    ("added", [_added_tokens], ()),
+    ("around_unknown", [_unknown_tokens], ("normalizer", "model")),
+    ("joined", [_prefix_space, _normaliser, _other_text], _BEFORE_THE_MODEL),
+    ("tokens", [_lookup, _unicode_version, _split, _merges], _BEFORE_THE_MODEL),
+    ("ids", [_numbering], ()),
+)
+
+
+def _causes(a: Trace, b: Trace) -> Iterator[Cause]:
+    for shown, tests, parts in _STAGES:
+        if getattr(a, shown) != getattr(b, shown):
+            for test in tests:
+                if cause := test(a, b) or test(b, a):
+                    settings = settings_that_differ(a.side, b.side, parts)
+                    yield cause._replace(evidence=cause.evidence + settings)
+
+
+def locate(a: Trace, b: Trace) -> Cause:
+    """The cause at the first stage where two traces of one text part. Their ids must differ."""
+    cause = next(_causes(a, b))
+    special = (name for trace in (a, b) for name in trace.side.reader.vocabulary.special)
+    is_matched = a.side.matches_special and any(name in a.text for name in special)
+    if is_matched and not cause.is_total and cause.name not in _BESIDE_A_MATCH:
+        # Such a text has been compared as plain text, so the match is what brings this about.
+        return Cause(
+            "special tokens", "They differ only when special tokens are matched.", "matched"
+        )
+    return cause
