@@ -23,6 +23,9 @@ $(INSTALLED): pyproject.toml requirements-dev.lock
 test-data: $(INSTALLED)
 	$(BIN)/python -m tests.fetch_data
 
+# OpenBLAS's idle threads spin, and take the other worker's core.
+test test-full: export OPENBLAS_NUM_THREADS = 1
+
 test: test-data
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Show what the cache holds, or clear it."""
     parts = {
-        "results": ("finished counts, analyses and charts", clear),
+        "results": ("counts, and tables of vocabularies", clear),
         "downloads": ("vocabularies and corpus archives", clear_downloads),
         "unpacked": ("corpora taken out of their archives", clear_downloads),
     }
