@@ -2,6 +2,7 @@
 
 import sysconfig
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import strategies as st
 
 from audit.bpe.encode import encoder
+from audit.bpe.split import unicode
 from audit.bpe.train import compiled as learner
 from tests.support import shared
 from tests.unicode_tables import EVERY_CHARACTER
@@ -51,12 +53,33 @@ def documents(paths):
             yield from ("".join(lines[i : i + 64]) for i in range(0, len(lines), 64))
 
 
-def real_text(step=1):
-    """Every `step`th document of FLORES devtest and of Python's standard library."""
-    library = Path(sysconfig.get_path("stdlib")).rglob("*.py")
-    code = sorted(path for path in library if "site-packages" not in path.parts)
-    flores = sorted(shared("data/flores200_dataset/devtest").iterdir())
-    return [*list(documents(flores))[::step], *documents(code[::step])]
+@cache
+def _flores():
+    return list(documents(sorted(shared("data/flores200_dataset/devtest").iterdir())))
+
+
+@cache
+def _code_files():
+    library = Path(sysconfig.get_path("stdlib"))
+    folders = [path for path in library.iterdir() if path.name != "site-packages"]
+    return sorted([*library.glob("*.py"), *(p for folder in folders for p in folder.rglob("*.py"))])
+
+
+def real_text(step, first=0):
+    """Every `step`th document of FLORES devtest, and file of Python's standard library."""
+    return [*_flores()[first::step], *documents(_code_files()[first::step])]
+
+
+@cache
+def class_edges():
+    """The characters on both sides of each change of class, which is all that a split can see."""
+    after = np.flatnonzero(np.diff(unicode.class_table())) + 1
+    return "".join(map(chr, np.union1d(after - 1, after)))
+
+
+def in_runs(texts, between=""):
+    """The same text in far fewer calls."""
+    return [between.join(texts[i : i + 256]) for i in range(0, len(texts), 256)]
 
 
 def compiled(tokenizer):

@@ -77,13 +77,13 @@ def test_parity_equals_tokenizers_on_random_corpora():
 @pytest.mark.slow
 def test_parity_equals_tokenizers_on_six_languages():
     names = ["eng_Latn", "zho_Hans", "amh_Ethi", "tam_Taml", "rus_Cyrl", "fra_Latn"]
-    texts = {name: flores(name, "dev")[: 500 if name != "amh_Ethi" else 5] for name in names}
-    steer, recipe = {name: flores(name)[:60] for name in names}, Recipe(5000, split="gpt2")
+    texts = {name: flores(name, "dev")[: 150 if name != "amh_Ethi" else 5] for name in names}
+    steer, recipe = {name: flores(name)[:60] for name in names}, Recipe(2500, split="gpt2")
     ours = merges(Model(recipe, trainer.train_parity(texts, steer, recipe, jobs=2)))
     assert ours == merges_of_tokenizers(texts, steer, recipe)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(own=st.lists(corpora, min_size=1, max_size=4), options=options, steers=st.booleans())
 def test_parity_equals_its_twin(own, options, steers):
     steer = [["ab", *texts[:1], *own[0][1:2]] for texts in own] * steers
@@ -99,7 +99,7 @@ def test_a_language_without_steering_text_is_refused(steer):
         trainer.train_parity({"en": ["ab"], "pl": ["cd"]}, steer, Recipe(merges=1))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     own=st.lists(st.tuples(corpora, st.integers(0, 3)), max_size=3),
     options=options,

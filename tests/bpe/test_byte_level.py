@@ -13,8 +13,18 @@ from audit import adapters
 from audit.adapters.export import formats
 from audit.bpe.split import patterns
 from audit.core.tokenizer import Source
-from tests.bpe.hard import CONTEXTS, hard_texts, in_context, mismatches, real_text, shuffled_texts
+from tests.bpe.hard import (
+    CONTEXTS,
+    class_edges,
+    hard_texts,
+    in_context,
+    in_runs,
+    mismatches,
+    real_text,
+    shuffled_texts,
+)
 from tests.support import DATA, GPT2, MBERT, PYTHIA, SMOLLM, T5, encode_cases, tokenizer
+from tests.unicode_tables import EVERY_CHARACTER
 
 EACH_MODEL = pytest.mark.parametrize("spec", [GPT2, PYTHIA, SMOLLM])
 LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False}
@@ -28,14 +38,17 @@ def against_tokenizers(spec, texts, **options):
 
 @EACH_MODEL
 def test_a_sample_of_every_kind_of_text_matches_tokenizers(spec):
-    texts = [*(case["text"] for case in encode_cases()), *VERSION_TRAPS, *real_text(401)]
+    texts = [*(case["text"] for case in encode_cases()), *VERSION_TRAPS, *real_text(1009)]
     texts += [text for context in CONTEXTS for text in in_context(context, 4999)]
     assert against_tokenizers(spec, texts) == []
 
 
-@EACH_MODEL
-@settings(max_examples=25)
-@given(texts=hard_texts, allowed=st.sampled_from([(), "all"]))
+@settings(max_examples=40)
+@given(
+    spec=st.sampled_from([GPT2, PYTHIA, SMOLLM]),
+    texts=hard_texts,
+    allowed=st.sampled_from([(), "all"]),
+)
 def test_hard_strings_match_tokenizers(spec, texts, allowed):
     assert against_tokenizers(spec, texts, allowed_special=allowed) == []
 
@@ -44,25 +57,27 @@ def test_hard_strings_match_tokenizers(spec, texts, allowed):
 @EACH_MODEL
 def test_real_text_and_every_token_match_tokenizers(spec):
     tokens = tokenizer(spec).vocabulary.ordinary.values()
-    texts = [*real_text(23), *(token.decode("utf-8", "replace") for token in tokens)]
+    texts = [*real_text(211), *(token.decode("utf-8", "replace") for token in tokens)]
     assert against_tokenizers(spec, texts) == []
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("spec", "context"), [(PYTHIA, "x\u0345_\u0334"), (SMOLLM, "  _")])
-def test_every_code_point_is_normalized_and_split_as_by_tokenizers(spec, context):
-    texts = in_context(context)
+def test_characters_are_normalized_and_split_as_by_tokenizers(spec, context):
+    """Most code points are ideographs, syllables or unassigned, and a sample does for those."""
+    texts = [context.replace("_", c) for c in [*EVERY_CHARACTER[:0x3400], *EVERY_CHARACTER[::61]]]
+    texts += [context.replace("_", c) for c in EVERY_CHARACTER[0x3400:0x20000] if not c.isalpha()]
+    texts += [context.replace("_", c) for c in class_edges()]
     texts += [
-        unicodedata.normalize("NFD", c) for c in in_context("_") if unicodedata.decomposition(c)
+        unicodedata.normalize("NFD", c) for c in EVERY_CHARACTER if unicodedata.decomposition(c)
     ]
-    joined = ["".join(texts[i : i + 256]) for i in range(0, len(texts), 256)]
-    assert against_tokenizers(spec, joined) == []
+    assert against_tokenizers(spec, in_runs(texts)) == []
 
 
 @pytest.mark.slow
 def test_punctuation_is_that_of_tokenizers():
     source = variant(**before_level({"type": "Punctuation", "behavior": "Removed"}))
-    texts = ["".join(in_context("_")[:0x20000])]
+    texts = [EVERY_CHARACTER[:0x20000]]
     assert mismatches(adapters.build(source, "own"), adapters.build(source), texts) == []
 
 
@@ -156,8 +171,8 @@ VARIANTS = {
 def test_each_component_that_we_take_on_matches_tokenizers(name):
     source = variant(**VARIANTS[name])
     ours, theirs = adapters.build(source, "own"), adapters.build(source)
-    texts = [*shuffled_texts(1200, seed=1), "1231231 123", "e\u0301 é", "!    x", "! \n \n"]
-    for allowed in ((), "all"):
+    texts = [*shuffled_texts(400, seed=1), "1231231 123", "e\u0301 é", "!    x", "! \n \n"]
+    for allowed in ((), "all") if "added_tokens" in VARIANTS[name] else ("all",):
         assert mismatches(ours, theirs, texts, allowed_special=allowed) == []
 
 

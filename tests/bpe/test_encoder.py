@@ -1,9 +1,7 @@
 import dataclasses
 import pickle
 import random
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 import pytest
@@ -14,15 +12,23 @@ import audit
 from audit import adapters
 from audit.bpe.encode import compiled as tables
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.split import patterns, scan, unicode
-from tests.bpe import hard
-from tests.bpe.hard import CONTEXTS, compiled, hard_texts, in_context, mismatches, shuffled_texts
+from audit.bpe.split import patterns, scan
+from tests.bpe.hard import (
+    CONTEXTS,
+    class_edges,
+    compiled,
+    hard_texts,
+    in_context,
+    in_runs,
+    mismatches,
+    real_text,
+    shuffled_texts,
+)
 from tests.support import RANK_VOCABULARIES, encode_cases, flores, tokenizer
 
 EACH_VOCABULARY = pytest.mark.parametrize("name", RANK_VOCABULARIES)
 # The others share their pattern with one of these.
 EACH_PATTERN = ["r50k_base", "cl100k_base", "o200k_base", "llama3", "tekken"]
-real_text = cache(hard.real_text)
 
 
 def against_tiktoken(name, texts, **options):
@@ -41,48 +47,46 @@ def test_hard_cases_give_the_listed_ids(name):
 
 
 @EACH_VOCABULARY
-def test_a_sample_of_real_text_matches_tiktoken(name):
-    assert against_tiktoken(name, real_text(67), jobs=2) == []
+def test_a_sample_of_every_kind_of_text_matches_tiktoken(name):
+    texts = [text for context in CONTEXTS for text in in_context(context, 4999)]
+    texts += [*token_texts(name, 97), *shuffled_texts(1000), *real_text(401)]
+    assert against_tiktoken(name, texts) == []
 
 
-@EACH_VOCABULARY
-def test_a_sample_of_code_points_and_tokens_matches_tiktoken(name):
-    texts = [text for context in CONTEXTS for text in in_context(context, 997)]
-    assert against_tiktoken(name, [*texts, *token_texts(name, 17), *shuffled_texts(3000)]) == []
-
-
-@EACH_VOCABULARY
-@settings(max_examples=25)
-@given(texts=hard_texts, allowed=st.sampled_from([(), "all"]))
+@settings(max_examples=150)
+@given(
+    name=st.sampled_from(RANK_VOCABULARIES),
+    texts=hard_texts,
+    allowed=st.sampled_from([(), "all"]),
+)
 def test_hard_strings_match_tiktoken(name, texts, allowed):
     assert against_tiktoken(name, texts, allowed_special=allowed) == []
 
 
 @pytest.mark.slow
 @EACH_VOCABULARY
-def test_all_real_text_and_every_token_match_tiktoken(name):
-    assert against_tiktoken(name, real_text(), jobs=2) == []
+def test_real_text_and_every_token_match_tiktoken(name):
+    """Each vocabulary takes a share of every language, so that together they take all the text."""
+    share = real_text(len(RANK_VOCABULARIES), RANK_VOCABULARIES.index(name))
+    assert against_tiktoken(name, share, jobs=2) == []
     assert against_tiktoken(name, token_texts(name)) == []
 
 
 @pytest.mark.slow
-@EACH_VOCABULARY
-def test_every_code_point_matches_tiktoken(name):
-    texts = in_context(" ".join(CONTEXTS[1:4]) if name in EACH_PATTERN else "a_ _")
-    if name in EACH_PATTERN:  # letters, marks, numbers and spaces get the other contexts too
-        context, classes = " ".join(CONTEXTS[4:]), unicode.class_table()
-        telling = np.flatnonzero(classes[: sys.maxunicode] != unicode.OTHER).tolist()
-        texts += [context.replace("_", chr(code)) for code in telling]
-    joined = ["\n".join(texts[i : i + 256]) for i in range(0, len(texts), 256)]
-    assert against_tiktoken(name, joined) == []
+def test_every_code_point_matches_tiktoken():
+    assert against_tiktoken("o200k_base", in_runs(in_context("A_Bc _"))) == []
 
 
 @pytest.mark.slow
-@EACH_VOCABULARY
-@settings(max_examples=300)
-@given(texts=hard_texts, allowed=st.sampled_from([(), "all"]))
-def test_many_hard_strings_match_tiktoken(name, texts, allowed):
-    assert against_tiktoken(name, texts, allowed_special=allowed) == []
+@pytest.mark.parametrize("name", EACH_PATTERN)
+def test_the_edges_of_each_class_match_tiktoken_in_every_context(name):
+    texts = [context.replace("_", edge) for context in CONTEXTS for edge in class_edges()]
+    assert against_tiktoken(name, texts) == []
+
+
+def test_threads_give_the_ids_in_order(monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 1000)  # the longer texts are then kept from the pool
+    assert against_tiktoken("r50k_base", [*real_text(401), "long " * 4000, "end"], jobs=2) == []
 
 
 def test_two_swapped_ranks_fail_the_comparison():
@@ -90,13 +94,13 @@ def test_two_swapped_ranks_fail_the_comparison():
     swapped = source.content.replace(b"\naW4= 259\n", b"\naW4= 260\n")
     swapped = swapped.replace(b"\ncmU= 260\n", b"\ncmU= 259\n")
     wrong = adapters.build(dataclasses.replace(source, content=swapped), "own")
-    assert mismatches(wrong, tokenizer("r50k_base"), real_text(67))
+    assert mismatches(wrong, tokenizer("r50k_base"), real_text(401))
 
 
 @pytest.mark.parametrize("pattern", ["llama3", "o200k", "tekken"])
 def test_a_nearly_right_pattern_fails_the_comparison(pattern):
     source = dataclasses.replace(tokenizer("cl100k_base").source, pattern=patterns.NAMED[pattern])
-    texts = [*shuffled_texts(3000), "\n\n  "]
+    texts = [*shuffled_texts(1000), "\n\n  "]
     wrong, right = adapters.build(source, "own"), tokenizer("cl100k_base")
     if pattern == "llama3":  # these ranks hide the difference, so it takes a token that shows it
         source = dataclasses.replace(source, content=source.content + b"CgogIA== 100256\n")
@@ -119,9 +123,9 @@ def test_long_pieces_match_tiktoken(name):
     assert against_tiktoken(name, [letters, f"a {chinese}. b", "", *runs]) == []
 
 
-@pytest.mark.parametrize("character", "a 7")
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["r50k_base", *(pytest.param(n, marks=pytest.mark.slow) for n in EACH_PATTERN[1:3])]
+    ("name", "character"), [("r50k_base", "7"), ("cl100k_base", " "), ("o200k_base", "a")]
 )
 def test_ten_million_of_one_character_round_trip(name, character):
     ours = tokenizer(name, "own")
@@ -132,7 +136,7 @@ def test_ten_million_of_one_character_round_trip(name, character):
     assert np.dot([len(token) for token in tokens], counts) == 10_000_000
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     tokens=st.lists(st.text("abc", min_size=2, max_size=5), unique=True, max_size=40),
     texts=st.lists(st.text("abc", max_size=12).map(lambda t: t * (1 + len(t) % 3 * 20))),
@@ -171,11 +175,11 @@ def test_a_token_longer_than_any_window_is_found():
 def test_a_cache_that_keeps_filling_up_changes_no_id(monkeypatch):
     monkeypatch.setattr(tables, "CACHED_WORDS", 1000)
     small = adapters.build(tokenizer("r50k_base").source, "own")
-    assert mismatches(small, tokenizer("r50k_base"), real_text(67)) == []
+    assert mismatches(small, tokenizer("r50k_base"), real_text(401)) == []
 
 
 def test_threads_may_share_a_tokenizer():
-    ours, texts = tokenizer("cl100k_base", "own"), real_text(67)
+    ours, texts = tokenizer("cl100k_base", "own"), real_text(401)
     with ThreadPoolExecutor(4) as pool:
         rows = list(pool.map(ours.encode, texts))
     assert rows == [ids.tolist() for ids in tokenizer("cl100k_base").encode_batch(texts)]

@@ -63,7 +63,8 @@ def imported_modules(path):
 
 
 def test_nothing_private_is_imported_from_numba():
-    names = {name for path in BPE.parent.rglob("*.py") for name in imported_modules(path)}
+    users = [path for path in BPE.parent.rglob("*.py") if b"numba" in path.read_bytes()]
+    names = {name for path in users for name in imported_modules(path)}
     assert "numba.extending" in names
     public = re.compile(r"numba(\.types|\.extending(\.[a-z]\w*)?)?")
     assert {

@@ -97,9 +97,11 @@ def test_unseen_character_is_the_vocabulary_size_plus_its_code_point():
     assert model.encode("abz🍓") == [2, 3 + ord("z"), 3 + ord("🍓")]
 
 
-@pytest.mark.parametrize("base", ["bytes", "chars"])
-@pytest.mark.parametrize("split", ["gpt2", "cl100k", "o200k", "words", "none", r"[ab]+"])
-@given(text=st.text())
+@given(
+    base=st.sampled_from(["bytes", "chars"]),
+    split=st.sampled_from(["gpt2", "cl100k", "o200k", "words", "none", r"[ab]+"]),
+    text=st.text(),
+)
 def test_any_text_round_trips(base, split, text):
     model = audit.train(["a banana, a bandana"], merges=6, base=base, split=split)
     assert model.decode(model.encode(text)) == text

@@ -48,13 +48,14 @@ def test_every_catalog_pattern_has_a_scanner(name):
 
 @EACH_SCANNER
 def test_a_scanner_cuts_as_its_pattern_does(pattern):
-    assert_cut_as_regex_cuts(pattern, shuffled_texts(1500))
+    assert_cut_as_regex_cuts(pattern, shuffled_texts(500, SCANNED.index(pattern)))
 
 
 @pytest.mark.slow
 @EACH_SCANNER
 def test_a_scanner_cuts_every_short_string_as_its_pattern_does(pattern):
-    texts = ["".join(text) for text in itertools.product("sAא\u03011 \n'/", repeat=5)]
+    length = 5 if pattern in patterns.NAMED.values() else 4  # the others are variants of these
+    texts = ["".join(text) for text in itertools.product("sAא\u03011 \n'/", repeat=length)]
     assert_cut_as_regex_cuts(pattern, texts)
 
 

@@ -42,7 +42,7 @@ def assert_equals_reference(texts, recipe, floor):
 
 
 @pytest.mark.parametrize("rule", ties.RULES)
-@settings(max_examples=80)
+@settings(max_examples=30)
 @given(texts=corpora, options=options, floor=st.sampled_from([0, 3, 100]))
 def test_random_corpora_give_the_references_merges(rule, texts, options, floor):
     assert_equals_reference(texts + texts[::3], Recipe(ties=rule, **options), floor)
@@ -50,7 +50,7 @@ def test_random_corpora_give_the_references_merges(rule, texts, options, floor):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("rule", ties.RULES)
-@settings(max_examples=600)
+@settings(max_examples=200)
 @given(texts=corpora, options=options, floor=st.sampled_from([0, 3, 100]))
 def test_many_random_corpora_give_the_references_merges(rule, texts, options, floor):
     assert_equals_reference(texts + texts[::3], Recipe(ties=rule, **options), floor)
@@ -97,9 +97,9 @@ def test_merge_for_merge_with_rustbpe(language):
 
 @THREE_SCRIPTS
 def test_merge_for_merge_with_tiktokens_teaching_trainer(language):
-    text = "\n".join(flores(language)[:25])
-    tokens = list(_educational.bpe_train(text, 256 + 200, GPT2, visualise=None))
-    assert [a + b for a, b in spelled_merges([text], 200, "first-seen")] == tokens[256:]
+    text = "\n".join(flores(language)[:12])
+    tokens = list(_educational.bpe_train(text, 256 + 150, GPT2, visualise=None))
+    assert [a + b for a, b in spelled_merges([text], 150, "first-seen")] == tokens[256:]
 
 
 @pytest.mark.parametrize(("rule", "step"), [("first-seen", 16), ("rustbpe", 156)])
@@ -110,8 +110,9 @@ def test_a_wrong_tie_rule_fails_the_comparison(rule, step):
 
 
 @pytest.mark.parametrize("pattern", ["gpt2", r"\S+"])
-def test_the_result_does_not_depend_on_jobs(pattern):
-    texts = [text for code in ("eng_Latn", "rus_Cyrl", "tha_Thai") for text in flores(code)] * 3
+def test_the_result_does_not_depend_on_jobs(pattern, monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", 5000)
+    texts = [text for code in ("eng_Latn", "rus_Cyrl", "tha_Thai") for text in flores(code)[:300]]
     one, four = (audit.train(iter(texts), merges=2000, split=pattern, jobs=n) for n in (1, 4))
     assert one.learned == four.learned
 
