@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from audit.adapters import formats, tokenizer_json
+from audit.adapters import tokenizer_json
 from audit.adapters.export import transformers_folder
 from audit.adapters.export.transformers_folder import as_json
 from audit.adapters.folder import ModelFolder
@@ -113,11 +113,9 @@ def editable_copy(tokenizer: Tokenizer, done: str) -> Mended:
     """`tokenizer`, ready to be `done`: extended or pruned."""
     if isinstance(tokenizer, Mended):
         return tokenizer
+    assert isinstance(tokenizer, LoadedTokenizer)
     try:
-        if isinstance(tokenizer, LoadedTokenizer):
-            bpe = tokenizer.bpe
-        else:
-            bpe = formats.own_engine(tokenizer).bpe
+        bpe = tokenizer.bpe
     except AuditError as error:
         cause = first_line(error).partition(f"{tokenizer.name}, ")[2] or "which we cannot encode"
         raise AuditError(
@@ -129,11 +127,10 @@ def editable_copy(tokenizer: Tokenizer, done: str) -> Mended:
     return Mended(tokenizer.name, make, tokenizer.model_config, bpe if is_alike else None)
 
 
-def _files_of(tokenizer: Tokenizer, done: str) -> Files:
+def _files_of(tokenizer: LoadedTokenizer, done: str) -> Files:
     """A folder for transformers, with all that the tokenizer's present configs state."""
     folder = ModelFolder.of(tokenizer.source)
     try:
-        assert isinstance(tokenizer, LoadedTokenizer)
         written = tokenizer._folder(Roles())
     except AuditError as error:
         cause = first_line(error).partition(" format: ")[2] or first_line(error)
@@ -156,6 +153,8 @@ def _files_of(tokenizer: Tokenizer, done: str) -> Files:
     for name in ("special_tokens_map.json", ADDED_TOKENS):
         if content := folder.json(name):
             made[name] = content
-    # config.json describes the old embeddings, so only its ids that end a text are kept.
+    # config.json describes the old embeddings, so only its BOS and EOS ids are kept.
     ids = {k: v for k, v in folder.json(MODEL_CONFIG).items() if k.endswith("os_token_id")}
-    return {GENERATION_CONFIG: ids} | made if any(v is not None for v in ids.values()) else made
+    if any(id is not None for id in ids.values()):
+        made.setdefault(GENERATION_CONFIG, ids)
+    return made

@@ -105,7 +105,7 @@ def _train(
         weighted = own if recipe.weights or recipe.balance else None
         return Candidate(own, slice(first, size - special), counts, weighted)
 
-    weights = balance.weights_of(recipe, divided.names)
+    weights = balance.weights_of(recipe, divided.names) if recipe.weights else {}
     return _Trained(divided, [name for name in weights if not weights[name]], model.vocab_size, at)
 
 
