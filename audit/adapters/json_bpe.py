@@ -10,7 +10,18 @@ from audit.bpe.encode import pipeline
 from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.pipeline import Added, AddedToken, AtStart, Cut, Pipeline
 from audit.bpe.encode.reference import MergeList
-from audit.bpe.encode.steps import BEHAVIORS, Prepend, Replace, ReplaceMatches, Split
+from audit.bpe.encode.steps import (
+    BEHAVIORS,
+    Prepend,
+    Replace,
+    ReplaceMatches,
+    Split,
+    Strip,
+    digits,
+    nfc,
+    prefix_space,
+    spell_bytes,
+)
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.split import dialects, patterns, splitter
 from audit.bpe.split.dialects import Oniguruma, Tiktoken
@@ -40,7 +51,7 @@ def _normalizers(component: Json | None) -> Iterator[Cut]:
     for step in tokenizer_json.steps(component):
         match step["type"]:
             case "NFC":
-                yield pipeline.nfc
+                yield nfc
             case "Prepend":
                 yield Prepend(step["prepend"])
             case "Replace" if old := step["pattern"].get("String"):
@@ -48,7 +59,7 @@ def _normalizers(component: Json | None) -> Iterator[Cut]:
             case "Replace":
                 yield ReplaceMatches(_pattern(step), step["content"])
             case "Strip":
-                yield pipeline.Strip(step["strip_left"], step["strip_right"])
+                yield Strip(step["strip_left"], step["strip_right"])
             case other:
                 raise UnsupportedError(f"the normalizer {other}")
 
@@ -77,21 +88,21 @@ def _metaspace(step: Json) -> Iterator[Cut]:
 
 
 def _pre_tokenizers(component: Json | None) -> Iterator[Cut]:
-    """`ByteLevel` ends in `pipeline.spell_bytes`."""
+    """`ByteLevel` ends in `spell_bytes`."""
     for step in tokenizer_json.steps(component):
         match step["type"]:
             case "ByteLevel":
                 if step["add_prefix_space"]:
-                    yield pipeline.prefix_space
+                    yield prefix_space
                 if step.get("use_regex", True):
                     yield Split(patterns.NAMED["gpt2"])
-                yield pipeline.spell_bytes
+                yield spell_bytes
             case "Split":
                 yield _split(_pattern(step), step["behavior"], bool(step.get("invert")))
             case "Metaspace":
                 yield from _metaspace(step)
             case "Digits":
-                yield pipeline.digits(bool(step["individual_digits"]))
+                yield digits(bool(step["individual_digits"]))
             case "Punctuation":
                 yield _split(_PUNCTUATION, step.get("behavior", "Isolated"))
             case "Whitespace":
@@ -112,7 +123,7 @@ def _check_start(every: list[Cut]) -> None:
     for step in every[:last]:
         keeps_offsets = isinstance(step, Replace) and len(step.old) == len(step.new) == 1
         keeps_offsets |= isinstance(step, Split) and step.behavior != "Removed"
-        if not keeps_offsets and step not in (pipeline.nfc, *map(pipeline.digits, (False, True))):
+        if not keeps_offsets and step not in (nfc, *map(digits, (False, True))):
             raise UnsupportedError("the prepend_scheme first after a step that adds or drops text")
 
 
@@ -188,7 +199,7 @@ def _space_mark(steps: Iterable[Cut], vocab: Container[str]) -> str:
     for step in steps:
         if isinstance(step, Replace) and step.old == " " and len(step.new) == 1:
             mark = step.new if mark == " " and step.new in vocab else mark
-        elif step is pipeline.prefix_space or " " in getattr(step, "new", ""):
+        elif step is prefix_space or " " in getattr(step, "new", ""):
             return " "
     return mark
 
@@ -232,6 +243,6 @@ def read(document: Json, tokenizer: Tokenizer) -> BpeVocabulary:
     falls_back = model.get("unk_token") is not None or model.get("byte_fallback")
     lacks_bytes = not all(token in model["vocab"] for token in _STAND_INS.values())
     # Where steps follow ByteLevel, as in Falcon, they cut its stand-ins, which are characters.
-    if splits[-1:] == [pipeline.spell_bytes] and not (falls_back and lacks_bytes):
+    if splits[-1:] == [spell_bytes] and not (falls_back and lacks_bytes):
         return _over_bytes(bpe, model, steps)
     return _over_characters(bpe, model, steps)

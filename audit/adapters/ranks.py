@@ -14,6 +14,7 @@ from audit.adapters.loaded import LoadedTokenizer, clash, damaged
 from audit.bpe.encode import pipeline
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.pipeline import Parts
+from audit.bpe.encode.steps import nfc
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import dialects, patterns, splitter
 from audit.core import files, limits
@@ -77,7 +78,7 @@ def _with_nfc(bpe: BpeVocabulary) -> BpeVocabulary:
         text: pipeline.AddedToken(id, text, special=True, lstrip=False, rstrip=False)
         for text, id in bpe.vocabulary.special.items()
     }
-    return dataclasses.replace(bpe, pipeline=pipeline.Pipeline(special, [pipeline.nfc], {}, []))
+    return dataclasses.replace(bpe, pipeline=pipeline.Pipeline(special, [nfc], {}, []))
 
 
 def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:

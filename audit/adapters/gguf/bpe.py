@@ -9,7 +9,8 @@ from audit.adapters.loaded import damaged
 from audit.bpe.encode import reference, scored
 from audit.bpe.encode.characters import MARK, Fallback
 from audit.bpe.encode.normalizer import Normalizer
-from audit.bpe.encode.pipeline import Added, AtStart, Cut, Parts, Pipeline, prefix_space
+from audit.bpe.encode.pipeline import Added, AtStart, Cut, Parts, Pipeline
+from audit.bpe.encode.steps import prefix_space
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import splitter
 from audit.bpe.split.patterns import word_pattern

@@ -1,25 +1,18 @@
-"""What tokenizers 0.23 does to a text before its last split: added tokens and other steps."""
+"""What tokenizers 0.23 does to a text before its last split: added tokens, and `steps` in turn."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-import numpy as np
-
-from audit.bpe.split import unicode
-from audit.core import spelling
+from audit.bpe.encode.steps import white_space
 from audit.core.tokenizer import well_formed
 
 #: A text before the split: stretches that are encoded each on its own, and the ids between them.
 Parts = list[str | int]
 #: One step of a pipeline: a stretch of text to the parts that it becomes.
 Cut = Callable[[str], Parts | list[str]]
-
-# `Digits` asks Rust, whose Unicode is a version later than that of the split patterns.
-_LATER_NUMBERS = [*range(0x11DE0, 0x11DEA), *range(0x16FF4, 0x16FF7)]
 
 
 class AddedToken(NamedTuple):
@@ -98,47 +91,7 @@ def _cut_at_added(tokens: Added, finder: re.Pattern[str], text: str) -> Parts:
     for match in finder.finditer(text):
         if token := tokens.get(match[0]):
             before, done = text[done : match.start()], match.end()
-            parts += [before.rstrip(_spaces()) if token.lstrip else before, token.id]
-            while token.rstrip and done < len(text) and text[done] in _spaces():
+            parts += [before.rstrip(white_space()) if token.lstrip else before, token.id]
+            while token.rstrip and done < len(text) and text[done] in white_space():
                 done += 1
     return [*parts, text[done:]]
-
-
-@cache
-def _spaces() -> str:
-    return "".join(map(chr, np.flatnonzero(unicode.class_table() == unicode.SPACE)))
-
-
-@cache
-def digits(individually: bool) -> Cut:
-    codes = [*np.flatnonzero(unicode.class_table() == unicode.NUMBER).tolist(), *_LATER_NUMBERS]
-    every, basic = "".join(map(chr, codes)), "".join(chr(c) for c in codes if c <= 0xFFFF)
-    # `re` is fast only at finding characters up to U+FFFF, so the others are checked afterwards.
-    first = f"[{basic}\U00010000-\U0010ffff](?<=[{every}])"
-    return re.compile(f"({first})" if individually else f"({first}[{every}]*)").split
-
-
-def nfc(text: str) -> list[str]:
-    """NFC as Unicode 9.0 has it. tokenizers 1.0 follows a later version, as does its `Digits`."""
-    if unicodedata.is_normalized("NFC", text):
-        return [text]
-    return [unicode.normalized_in_9().sub(lambda run: unicodedata.normalize("NFC", run[0]), text)]
-
-
-@dataclass(frozen=True)
-class Strip:
-    left: bool
-    right: bool
-
-    def __call__(self, text: str) -> list[str]:
-        if self.left:
-            text = text.lstrip(_spaces())
-        return [text.rstrip(_spaces()) if self.right else text]
-
-
-def spell_bytes(text: str) -> list[str]:
-    return [spelling.spell(text.encode())]
-
-
-def prefix_space(text: str) -> list[str]:
-    return [text if text.startswith(" ") else " " + text]

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from audit.bpe.encode import pipeline, reference
+from audit.bpe.encode import reference
 from audit.bpe.encode.reference import Pair
+from audit.bpe.encode.steps import spell_bytes
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.core import limits
 from audit.core.errors import AuditError
@@ -37,7 +38,7 @@ def before_fallback(bpe: BpeVocabulary) -> BpeVocabulary:
 
 def _over_stand_ins(bpe: BpeVocabulary) -> bool:
     """Whether its characters stand for bytes, as in Falcon, which splits after it spells them."""
-    return bpe.pipeline is not None and pipeline.spell_bytes in bpe.pipeline.splits
+    return bpe.pipeline is not None and spell_bytes in bpe.pipeline.splits
 
 
 def _as_piece(bpe: BpeVocabulary, token: bytes) -> bytes:
