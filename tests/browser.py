@@ -1,13 +1,16 @@
 """Real Chromium for the tests of pages. Where there is none, a test skips."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+DESKTOP = {"width": 1280, "height": 720}
+# A page saves its state as it is left, and the next visit to the tab must not find that.
+FORGET = "() => { Storage.prototype.setItem = () => {}; sessionStorage.clear(); }"
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Visit:
 
 @contextmanager
 def chromium():
-    """A browser. Starting one is slow, so yield it from a fixture of module scope."""
+    """A browser with one tab. Starting one is slow, so yield it from a fixture of wide scope."""
     program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if program is None:
         pytest.skip("no Chromium or Chrome is on the PATH")
@@ -31,39 +34,52 @@ def chromium():
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program)
         try:
+            browser.new_page(offline=True, permissions=["clipboard-read", "clipboard-write"])
             yield browser
         finally:
             browser.close()
 
 
 @contextmanager
-def visit(browser, target, **options):
+def visit(browser, target, viewport=DESKTOP, own_tab=False, **options):
     """Open a path or `file://` URL offline, and fail at the end on any request or error.
 
-    `options` go to playwright's `new_context`: `viewport`, `color_scheme` and so on.
+    A new tab costs a second, so visits share one. A test that changes its tab asks for `own_tab`,
+    or gives `options` for playwright's `new_context`, such as `color_scheme`.
     """
     url = target.absolute().as_uri() if isinstance(target, Path) else target
     own = (url.partition("#")[0], "data:", "blob:")
-    with browser.new_context(offline=True, **options) as context:
-        seen = Visit(context.new_page())
 
-        def on_request(request):
-            if not request.url.startswith(own):
-                seen.requests.append(request.url)
+    def on_request(request):
+        if not request.url.startswith(own):
+            seen.requests.append(request.url)
 
-        def on_console(message):
-            if message.type == "error":
-                seen.errors.append(message.text)
+    def on_console(message):
+        if message.type == "error":
+            seen.errors.append(message.text)
 
-        def on_dialog(dialog):
-            seen.errors.append(f"dialog: {dialog.message}")
-            dialog.dismiss()
+    def on_dialog(dialog):
+        seen.errors.append(f"dialog: {dialog.message}")
+        dialog.dismiss()
 
-        context.on("request", on_request)
-        seen.page.on("console", on_console)
-        seen.page.on("dialog", on_dialog)
-        seen.page.on("pageerror", lambda error: seen.errors.append(str(error)))
-        seen.page.goto(url)
+    with ExitStack() as stack:
+        if own_tab or options:
+            page = stack.enter_context(browser.new_context(offline=True, **options)).new_page()
+        else:
+            page = browser.contexts[0].pages[0]
+            stack.callback(page.goto, "about:blank")
+            stack.callback(page.evaluate, FORGET)
+        seen = Visit(page)
+        for source, event, listener in [
+            (page.context, "request", on_request),
+            (page, "console", on_console),
+            (page, "dialog", on_dialog),
+            (page, "pageerror", lambda error: seen.errors.append(str(error))),
+        ]:
+            source.on(event, listener)
+            stack.callback(source.remove_listener, event, listener)
+        page.set_viewport_size(viewport)
+        page.goto(url)
         yield seen
         assert not seen.requests, f"the page made requests: {seen.requests}"
         assert not seen.errors, f"the page had errors: {seen.errors}"

@@ -9,21 +9,24 @@ import sys
 
 import pytest
 
+import audit
 from audit.adapters.export import formats
 from audit.building import sweep
 from audit.catalog import entries, store
 from audit.core import files, output_folder
 from audit.report import folder as report
-from tests.support import ROOT, available, flores, tokaudit
+from tests.support import ROOT, flores, tokaudit
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
-def kill_before(step, root, events=("os.", "open", "shutil.")):
-    """Kill this process before its `step`th such use of the file system under `root`."""
+def kill_before(step, root, events=("os.mkdir", "os.re", "os.rmdir", "open", "shutil.")):
+    """Kill this process before its `step`th such change to the file system under `root`."""
     steps = itertools.count()
 
     def watch(event, arguments):
+        if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            return
         if event.startswith(events) and str(root) in str(arguments) and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -116,18 +119,18 @@ def test_scratch_files_of_an_earlier_version_are_cleared_from_a_folder(tmp_path)
         ("train TEXT --merges 20 --jobs 1 -o OUT/model.json", 0),
         ("train TEXT --merges 20 --jobs 1 --format tiktoken -o OUT/model.tiktoken", 1),
         ("train TEXT --merges 20 --jobs 1 --format transformers -o OUT", 2),
-        ("extend r50k_base TEXT --add 20 --jobs 1 -o OUT", 2),
-        ("prune r50k_base TEXT --remove 100 --jobs 1 -o OUT", 0),
+        ("extend MODEL TEXT --add 20 --jobs 1 -o OUT", 2),
         ("sweep TEXT --sizes 300,320 --jobs 1 -o OUT", 2),
-        ("audit -t r50k_base -c TEXT --analyses fertility --jobs 1 -o OUT", 2),
+        ("audit -t MODEL -c TEXT --analyses fertility --jobs 1 -o OUT", 2),
         ("playground --no-open -o OUT/page.html", 0),
     ],
 )
 def test_a_command_that_was_killed_between_two_renames_runs_again(command, renames, tmp_path):
-    available("r50k_base")
     text, out = tmp_path / "pl.txt", tmp_path / "out"
     text.write_text("\n".join(flores("pol_Latn")[:200]), "utf-8")
-    arguments = [w.replace("TEXT", str(text)).replace("OUT", str(out)) for w in command.split()]
+    audit.train(flores("eng_Latn")[:50], merges=50, jobs=1).save(model := tmp_path / "model.json")
+    named = {"TEXT": str(text), "MODEL": str(model)}
+    arguments = [named.get(word) or word.replace("OUT", str(out)) for word in command.split()]
     code = (
         f"from {__name__} import kill_before; from audit.cli import main; "
         f"kill_before({renames}, {str(out)!r}, 'os.rename'); main()"

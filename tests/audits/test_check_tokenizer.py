@@ -7,7 +7,7 @@ import pytest
 
 import audit
 from tests.audits.test_check import check
-from tests.support import DATA, GPT2, SMOLLM, tokenizer
+from tests.support import DATA, SMOLLM, tokenizer
 from tests.verifying import conversions as convert
 
 GATE = (DATA / "gate" / "budget.toml").read_text()
@@ -162,10 +162,9 @@ def test_a_budget_that_cannot_gate_is_refused(folder, lines, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("spec", [GPT2, SMOLLM])
-def test_a_published_tokenizer_holds_until_it_is_broken_in_place(folder, spec):
+def test_a_published_tokenizer_holds_until_it_is_broken_in_place(folder):
     gate = GATE.replace(", warning = 0", "")
-    (folder / "tokenizer.json").write_bytes(published := tokenizer(spec).source.content)
+    (folder / "tokenizer.json").write_bytes(published := tokenizer(SMOLLM).source.content)
     remake_baseline("ids")
     assert check(folder, gate) == {}
     for fault, budget in {

@@ -10,13 +10,11 @@ import shutil
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import audit
 from audit.analyses import ANALYSES
-from audit.cli import program
 from audit.report.charts import drawing
-from tests.support import DATA, T5, available, flores
+from tests.support import DATA, T5, available, flores, tokaudit
 
 #: Long, to be the costliest word, and frequent, to be learned. No vocabulary here has its parts.
 WORD = "ꙮꙍꙣꙥꙧꙩꙫꙭꙕꙓ"
@@ -26,8 +24,8 @@ FOLDER = "dossier"
 
 
 def run(*words):
-    done = CliRunner().invoke(program.build(), list(map(str, words)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    done = tokaudit(*words)
+    assert done.returncode == 0, done.stderr
     return done
 
 
@@ -99,13 +97,13 @@ def test_an_audit_quotes_only_when_it_is_asked_to(secret):
     assert quoting(texts) >= {"index.html", "run.json", "fertility_costliest.csv", "story.csv"}
     assert quoting(texts) >= {"digit_unscored.csv"}
     assert with_paths(texts) == {"run.json"}
-    assert WORD in done.output
+    assert WORD in done.stdout + done.stderr
     figures = (secret / "out/fertility.csv").read_bytes()
 
     DRAWN.clear()
     done = audit_all(secret)
     texts = texts_of(secret / "out")
-    assert quoting(texts | {"terminal": done.output}) == set()
+    assert quoting(texts | {"terminal": done.stdout + done.stderr}) == set()
     assert with_paths(texts) == {"run.json"}
     assert (secret / "out/fertility.csv").read_bytes() == figures
     # Tokens of the word could also be a few of its bytes, or ids.
@@ -128,7 +126,7 @@ def test_a_sweep_quotes_only_when_it_is_asked_to(secret, how):
     words = ["sweep", "-c", secret / "mail", *(named.get(word, word) for word in how.split())]
     done = run(*words, "-o", secret / "out")
     texts = texts_of(secret / "out")
-    assert quoting(texts | {"terminal": done.output}) == set()
+    assert quoting(texts | {"terminal": done.stdout + done.stderr}) == set()
     assert with_paths(texts) == {"run.json"}
     assert shlex.quote(str(secret / "mail")) in done.stdout
     run(*words, "--examples", "-o", secret / "out")

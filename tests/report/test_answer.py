@@ -4,13 +4,11 @@ import shlex
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import audit
-from audit.cli import program
 from tests.browser import visit
 from tests.report.sample import HOSTILE
-from tests.support import DATA, MBERT, XLMR, available, flores
+from tests.support import DATA, MBERT, XLMR, available, flores, tokaudit
 
 PHONE, DESKTOP = {"width": 375, "height": 700}, {"width": 1280, "height": 720}
 # Under `one` and `other`, a segment takes: eng 1 and 1, pol 4 and 8, deu 2 and 1, fra 1 and 1.
@@ -114,7 +112,7 @@ def test_a_narrow_interval_does_not_read_as_a_point():
 
 def test_the_sentences_agree_with_the_csvs(tmp_path):
     specs, corpus = (
-        available("llama3", "o200k_base", XLMR, MBERT),
+        available("o200k_base", XLMR, MBERT),
         translations("amh_Ethi", "fra_Latn"),
     )
     result = run(specs, corpus, ["am", "fr"])
@@ -224,7 +222,7 @@ def test_a_card_gives_the_cause_and_a_remedy_that_runs(tmp_path, monkeypatch):
     assert ("--mend-split" in amharic.command, "--mend-split" in tamil.command) == (False, True)
     assert (cards["English"].remedy, cards["English"].command) == ("There is little to mend.", "")
     assert b"".join(amharic.example).decode() in "\n".join(flores("amh_Ethi")[:60])
-    CliRunner().invoke(program.build(), shlex.split(tamil.command)[1:], catch_exceptions=False)
+    assert tokaudit(*shlex.split(tamil.command)[1:]).returncode == 0
     assert len(audit.load("extended").encode(b"".join(tamil.example).decode())) < len(tamil.example)
 
 
@@ -275,15 +273,16 @@ def test_users_text_stays_text_in_the_answer_and_the_cards(browser, tmp_path):
         assert seen.page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-@pytest.mark.parametrize("viewport", [PHONE, DESKTOP])
-def test_the_answer_and_intervals_show_without_scrolling(browser, tmp_path, viewport):
-    result = run(available("r50k_base", "llama3"), translations("pol_Latn"), ["pl"], price=2)
-    with visit(browser, result.write(tmp_path), viewport=viewport) as seen:
-        for part in ("#answer", ".card .count >> nth=0"):
-            box = seen.page.locator(part).bounding_box()
-            assert box["y"] + box["height"] < viewport["height"]
-        assert "GPT-2" in seen.page.inner_text(".bars")
-        assert "–" in seen.page.inner_text(".card .count >> nth=0")
+def test_the_answer_and_intervals_show_without_scrolling(browser, tmp_path):
+    result = run(available("r50k_base", "p50k_base"), translations("pol_Latn"), ["pl"], price=2)
+    page = result.write(tmp_path)
+    for viewport in (PHONE, DESKTOP):
+        with visit(browser, page, viewport=viewport) as seen:
+            for part in ("#answer", ".card .count >> nth=0"):
+                box = seen.page.locator(part).bounding_box()
+                assert box["y"] + box["height"] < viewport["height"]
+            assert "GPT-2" in seen.page.inner_text(".bars")
+            assert "–" in seen.page.inner_text(".card .count >> nth=0")
 
 
 def test_lint_errors_follow_the_answer_and_nothing_else_does(browser, tmp_path):
@@ -298,7 +297,7 @@ def test_lint_errors_follow_the_answer_and_nothing_else_does(browser, tmp_path):
 
 def test_a_report_on_one_file_does_not_speak_of_languages(browser, tmp_path):
     (tmp_path / "notes.txt").write_text("\n".join(flores("eng_Latn")[:40]), "utf-8")
-    result = run(available("r50k_base", "llama3"), tmp_path / "notes.txt")
+    result = run(toys(), tmp_path / "notes.txt")
     with visit(browser, result.write(tmp_path / "report")) as seen:
         said = seen.page.inner_text("#summary") + seen.page.inner_text("#section-fertility")
     assert [

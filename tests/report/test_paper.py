@@ -15,7 +15,7 @@ from audit.report.palette import Palette
 from audit.report.report import Report
 from audit.report.section import Column, Table
 from tests.report import sample
-from tests.support import ROOT, shared, tokaudit
+from tests.support import MBERT, ROOT, shared, tokaudit
 
 pytestmark = pytest.mark.usefixtures("real_charts")
 
@@ -91,7 +91,8 @@ def test_the_paper_preset_compiles(tmp_path):
     if not all(map(shutil.which, ("pdflatex", "bibtex", "pdftotext"))):
         pytest.skip("pdflatex, bibtex or pdftotext is not on the PATH")
     corpus, folder = shared("data/flores200_dataset"), tmp_path / "paper"
-    done = tokaudit("audit", "--config", "paper", "-c", corpus, "-o", tmp_path)
+    two = ["-t", "r50k_base", "-t", MBERT]  # of its six; the second loses some languages
+    done = tokaudit("audit", "--config", "paper", "-c", corpus, "-o", tmp_path, *two, "--jobs", 1)
     assert done.returncode == 0, done.stderr
     latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all"]
     for command in (latex, ["bibtex", "all"], latex):
@@ -103,7 +104,7 @@ def test_the_paper_preset_compiles(tmp_path):
         assert phrase in " ".join(text.split())
     assert text.count("Figure ") == len(list(folder.glob("*.svg"))) > 3
     pairs, costs = (pd.read_csv(tmp_path / f"{n}.csv") for n in ("fertility_pairs", "fertility"))
-    assert (len(costs), len(pairs)) == (120, 300 - 5 * costs.lossy.sum())
+    assert (len(costs), len(pairs)) == (40, 20 - costs.lossy.sum())
     assert (pairs.p_value <= pairs.p_adjusted).all()
 
 

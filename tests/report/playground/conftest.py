@@ -23,5 +23,5 @@ def open_page(browser, tmp_path_factory):
 
 @pytest.fixture
 def page(open_page):
-    with open_page(permissions=["clipboard-read", "clipboard-write"]) as seen:
+    with open_page() as seen:
         yield seen.page

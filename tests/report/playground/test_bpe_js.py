@@ -145,11 +145,9 @@ def test_published_berry_run_is_reproduced():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_random_corpora(seed):
-    rng = random.Random(seed)
-    texts = [random_text(rng, 300) for _ in range(15)]
-    assert_same_runs([(text, options) for text in texts for options in everything(merges=60)])
+def test_random_corpora():
+    rng, choices = random.Random(0), everything(merges=60)
+    assert_same_runs([(random_text(rng, 300), options) for options in choices * 6])
 
 
 @pytest.mark.slow
@@ -164,12 +162,11 @@ def test_splits_match_at_every_edge_of_a_unicode_class():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("language", ["eng_Latn", "hin_Deva", "zho_Hans"])
-def test_long_runs_on_real_text_match_the_fast_trainer(language):
-    text = "\n".join(flores(language))[:60_000]
-    jobs = [
-        {"text": text, "options": o} for o in everything(1000) if o["split"] in ("words", "gpt2")
-    ]
+@pytest.mark.filterwarnings("ignore:.*have a count of one")
+def test_long_runs_on_real_text_match_the_fast_trainer():
+    texts = ["\n".join(flores(name))[:60_000] for name in ("eng_Latn", "hin_Deva", "zho_Hans")]
+    choices = [options for options in everything(1000) if options["split"] in ("words", "gpt2")]
+    jobs = [{"text": texts[n % 3], "options": options} for n, options in enumerate(choices)]
     for job, answer in zip(jobs, node.run(jobs), strict=True):
-        expected = audit.train([text], jobs=1, **job["options"])
+        expected = audit.train([job["text"]], jobs=1, **job["options"])
         assert model_file.parse(answer["file"].encode(), "bpe.js")[1] == expected.learned

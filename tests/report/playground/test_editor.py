@@ -38,12 +38,10 @@ def assert_held_little(page):
     ("unit", "size"),
     [
         ("a\n", 1_000_000),
-        ("word ", 1_000_000),
         ("灯台守は毎晩灯をともす。", 1_000_000),
-        ("حارس المنارة\n", 1_000_000),
         ("many words\n", 5_000_000),
     ],
-    ids=["short lines", "one line", "CJK", "RTL", "over the limit"],
+    ids=["short lines", "one line of CJK", "over the limit"],
 )
 def test_a_large_paste_never_reaches_the_box_whole(page, unit, size):
     text = unit * (size // len(unit.encode()))

@@ -94,7 +94,7 @@ def test_the_downloaded_model_encodes_as_the_page_does(page, base, tmp_path):
 
 
 def test_a_copied_link_restores_everything(open_page):
-    with open_page(permissions=["clipboard-read", "clipboard-write"]) as seen:
+    with open_page() as seen:
         choose(seen.page, **STORED)
         seen.page.click("#copy")
         seen.page.wait_for_selector("#copied:has-text('Link copied')")
@@ -109,7 +109,7 @@ def test_a_copied_link_restores_everything(open_page):
 
 
 def test_without_a_clipboard_the_link_is_shown(open_page):
-    with open_page(permissions=[]) as seen:
+    with open_page() as seen:
         seen.page.evaluate("delete Navigator.prototype.clipboard")
         seen.page.click("#copy")
         seen.page.wait_for_selector("#shared")

@@ -83,7 +83,8 @@ def test_the_longest_text_is_kept_and_one_too_long_to_keep_says_so(page):
     ],
     ids=["off", "damaged", "other settings"],
 )
-def test_without_usable_storage_the_page_starts_afresh(page, script):
-    fresh = page.evaluate(SETTINGS)
-    page.add_init_script(script)
-    assert reloaded(page) == fresh
+def test_without_usable_storage_the_page_starts_afresh(open_page, script):
+    with open_page(own_tab=True) as seen:
+        fresh = seen.page.evaluate(SETTINGS)
+        seen.page.add_init_script(script)
+        assert reloaded(seen.page) == fresh
