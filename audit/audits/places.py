@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from audit import corpora
-from audit.analyses.base import PLACE
+from audit.analyses.tables import PLACE
 from audit.core.files import PathLike
 from audit.core.progress import Silent
 from audit.core.segments import Entry, digest
@@ -37,7 +37,8 @@ def with_places(sections: Mapping[str, Section], texts: Iterable[Entry]) -> dict
             return table
         found = [places.get(sought, (None, None)) for sought in _sought(table.frame)]
         frame = table.frame.drop(columns=PLACE)
-        frame["file"] = pd.array([file for file, _ in found], "string")
+        # Arrow's strings cannot hold a file name that is not UTF-8.
+        frame["file"] = pd.array([file for file, _ in found], pd.StringDtype("python"))
         frame["line"] = pd.array([line for _, line in found], "Int64")
         hidden = () if frame.line.notna().any() else ("file", "line")
         shown = {name: column for name, column in table.shown.items() if name not in hidden}

@@ -105,5 +105,6 @@ def _frame(frame: pd.DataFrame, shorten: Callable[[str], str]) -> pd.DataFrame:
         if not is_token and not pd.api.types.is_numeric_dtype(column):
             texts = (text for text in column.unique() if isinstance(text, str))
             if changed := {text: short for text in texts if (short := shorten(text)) != text}:
-                frame[name] = [changed.get(text, text) for text in column]
+                cells = [changed.get(text, text) for text in column]
+                frame[name] = pd.Series(cells, frame.index, dtype=object)
     return frame.rename(columns=lambda name: _shortened(name, shorten))

@@ -4,9 +4,11 @@ import base64
 import gzip
 import html
 import json
+import os
 import re
 import shlex
 import shutil
+import sys
 
 import pandas as pd
 import pytest
@@ -176,6 +178,28 @@ def test_the_file_and_line_stand_for_the_text(secret, kind, is_packed):
     assert rows.line.notna().all()
     word = rows[rows.kind == "word"].nlargest(1, "tokens").iloc[0]
     assert (word.file, word.line) == (f"{spec.name}/{file}", line)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_whose_name_is_not_utf_8_is_reported_and_repeated(secret):
+    (secret / "own").mkdir()
+    for name in (b"a\xff.txt", b"b.txt"):
+        (secret / "own" / os.fsdecode(name)).write_text("low lower\n")
+    (secret / "own" / os.fsdecode(b"c\xfe.png")).write_bytes(b"\x89PNG\0\0")
+    run(
+        "audit",
+        "-t",
+        secret / "model.json",
+        "-c",
+        secret / "own",
+        "--analyses",
+        "fertility",
+        "-o",
+        secret / "out",
+    )
+    assert "own/a" in (secret / "out/fertility_costliest.csv").read_text()
+    assert with_paths(texts_of(secret / "out")) == {"run.json"}
+    assert "text matches" in run("audit", "--config", secret / "out", "-o", secret / "out").stderr
 
 
 def test_a_renamed_file_is_not_taken_from_the_cache(secret):
