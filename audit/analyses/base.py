@@ -165,10 +165,6 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
     def finish(self, study: Study[Collected, Probed]) -> Results:
         """Turn the tallies into tables. `report/sections/` puts them in words and charts."""
 
-    def reads_files(self, tokenizers: Mapping[str, Tokenizer]) -> bool:
-        """Whether `finish` may read more than the `Study` holds. If so, it runs every time."""
-        return any(_named_files(value) for value in vars(self).values())
-
     def defines(self, step: str) -> bool:
         return getattr(type(self), step) is not getattr(Analysis, step)
 
