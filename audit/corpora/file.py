@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from xopen import xopen
 
@@ -61,31 +61,6 @@ def _stamp(path: files.PathLike) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-class _Cursor(io.RawIOBase):
-    """One of several readers of an open file, each at its own position."""
-
-    def __init__(self, shared: IO[bytes]) -> None:
-        self._shared, self._position = shared, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._shared.seek(self._position)
-        self._position = self._shared.seek(offset, whence)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._shared.seek(self._position)
-        content = self._shared.read(len(buffer))
-        buffer[: len(content)] = content
-        self._position += len(content)
-        return len(content)
-
-
 class File(NamedTuple):
     #: For messages: the path as the user would write it.
     name: str
@@ -93,7 +68,7 @@ class File(NamedTuple):
     location: str
     #: Its size and modification time when the corpus was opened; `None` on the hub.
     stamp: tuple[int, int] | None = None
-    #: The content of a pipe, in a temporary file that has no path.
+    #: The content of a pipe, in a temporary file that has no path. It takes one reader at a time.
     copy: IO[bytes] | None = None
     encoding: str = "utf_8"
     #: As `io.TextIOWrapper` takes it. Only in a file without LF does a lone CR end a line.
@@ -110,7 +85,8 @@ class File(NamedTuple):
 
     def _stored(self) -> IO[bytes]:
         if self.copy:
-            return io.BufferedReader(_Cursor(self.copy))
+            os.lseek(self.copy.fileno(), 0, os.SEEK_SET)
+            return open(self.copy.fileno(), "rb", closefd=False)
         if self.stamp:
             return Path(self.location).open("rb")
         from huggingface_hub import HfFileSystem

@@ -8,14 +8,13 @@ from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus, Entry
-from audit.corpora.account import summarize_reading
-from audit.corpora.alignment.several import joined
+from audit.corpora.alignment.corpus import corpus_of
 from audit.corpora.file import File
 from audit.corpora.formats import detect
 from audit.corpora.logs.conversation import Chat, chats_in
 from audit.corpora.options import Reading, Request
-from audit.corpora.plan import Part, Plan, holding
-from audit.corpora.planning import merged, plans_for
+from audit.corpora.plan import Part, Plan, merged
+from audit.corpora.planning import plans_for
 from audit.corpora.sources.spec import Spec
 from audit.corpora.table import folded
 
@@ -34,7 +33,7 @@ def open_corpus(
     request = Request(reading, progress, needs_reference=needs_reference)
     request = request._replace(among_others=among_others, for_training=for_training)
     each: list[Any] = list(specs) if isinstance(specs, list | tuple) and specs else [specs]
-    return joined(plans_for(each, request), request)
+    return corpus_of(plans_for(each, request), request)
 
 
 def entries_of(
@@ -91,14 +90,7 @@ def _selected(plans: Sequence[Plan], request: Request) -> tuple[Sequence[Part], 
     if not plan.parts:
         raise plan.no_text()
     plan, selection = plan.selected(aligned=False, in_full=is_narrowed)
-    idle = [own.request.title for own in plans if not holding(own.parts, selection.names)]
-    if idle and is_narrowed:
-        warning = (
-            f"Left out, as none of it is among --languages: {listing(idle)}. To read a whole "
-            "corpus beside them, write -c NAME=CORPUS."
-        )
-        plan = plan._replace(left=(*plan.left, warning))
-    summarize_reading(plan, selection)
+    plan.shown(selection)
     return plan.parts, set(selection.names)
 
 

@@ -1,20 +1,24 @@
 """A reading plan: the files of a corpus, how each is read, and what is known of them."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from audit.core.display import choices, listing, visible
 from audit.core.errors import AuditError
-from audit.core.segments import Entry, Language
+from audit.core.segments import Account, Entry, Language
 from audit.corpora.file import File
 from audit.corpora.formats.detect import CODE
-from audit.corpora.languages import Selection, is_well_known, select
+from audit.corpora.languages import Selection, is_well_known, most_spoken_first, select
 from audit.corpora.logs.log import Log
 from audit.corpora.options import Request
 from audit.corpora.table import SAMPLE_RECORDS, Layout, Table
+
+# The start of a text is shown in this many languages, if it is among the first files and texts.
+_LANGUAGES, _CHARACTERS, _FIRST_FILES, _FIRST_TEXTS = 3, 60, 9, 200
 
 
 class Part(NamedTuple):
@@ -55,6 +59,21 @@ class Part(NamedTuple):
             return list(self.log.roles)
         return [] if self.is_labelled else list(self.layout.texts)
 
+    @property
+    def how(self) -> str:
+        """How it is read, for the user."""
+        if self.log:
+            return f"a chat log, by role ({choices(self.log.roles)})"
+        if self.is_whole:
+            return "each a whole file (--unit file, not line)"
+        if not (layout := self.layout):
+            return "a text on each line, without its line end (--unit line, not file)"
+        if layout.table.unit in ("string", "cell"):
+            return layout.table.format
+        used = {"texts": choices(layout.texts.values()), "languages": choices(layout.language)}
+        used |= {"ids": layout.id, "documents": layout.document}
+        return "; ".join([layout.table.format, *(f"{k} from {v}" for k, v in used.items() if v)])
+
     def texts(self) -> Iterable[str]:
         """Of a part without a layout."""
         if isinstance(self.content, File):
@@ -85,8 +104,6 @@ class Plan(NamedTuple):
     left: tuple[str, ...] = ()
     #: Of names that say less, or more, than they seem to.
     described: Mapping[str, Language] = {}
-    #: The languages to measure, if they had to be chosen before their files were read.
-    selection: Selection | None = None
     #: Whether its files are known to be no tables.
     is_plain: bool = False
     #: Whether each table is in the language of its name, whatever its columns say.
@@ -135,9 +152,49 @@ class Plan(NamedTuple):
         if not all(map(is_well_known, suffixes)):
             plain += suffixes
         described = {**self.described, **{name: Language(name) for name in plain}}
-        selection = self.selection or select(names, self.request, aligned, described)
+        selection = select(names, self.request, aligned, described)
         parts = [p._replace(spellings=spellings) if p.is_labelled else p for p in self.parts]
         return self._replace(parts=holding(parts, selection.names)), selection
+
+    def shown(self, selection: Selection) -> Account:
+        """Tell the user what is read and what is left, and keep that for the report."""
+        progress, starts = self.request.progress, {}
+        taken, left = tuple(_taken(self, selection)), tuple(dict.fromkeys(_left(self)))
+        for sentence in taken:
+            progress.tell(sentence)
+        spoken = sorted(selection.names, key=lambda name: -selection.describe(name).speakers)
+        for name in sorted(spoken, key=lambda name: name != selection.reference)[:_LANGUAGES]:
+            if text := _first_text(self.parts, name):
+                starts[name] = text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"
+                title = selection.describe(name).name
+                label = name if title == name else f"{name} ({title})"
+                progress.quote(f"  {label}: “{visible(starts[name])}”")
+        for warning in left:
+            progress.warn(warning)
+        if any(part.layout for part in self.parts):
+            return Account(taken, left, starts, "cell")
+        return Account(taken, left, starts, "file" if all(p.is_whole for p in self.parts) else "")
+
+
+def merged(plans: Sequence[Plan], request: Request) -> Plan:
+    """One plan of the files of these. What has a NAME is read whatever --languages says."""
+    parts = [part for plan in plans for part in plan.parts]
+    if asked := request.reading.languages:
+        names = [part.name for part in parts if part.is_renamed]
+        request = request.with_reading(languages=(*asked, *names))
+    pins = defaultdict[str, dict[str, None]](dict)
+    for key, pin in (pair for plan in plans for pair in plan.provenance.items()):
+        pins[key][pin] = None
+    return Plan(
+        request._replace(title=listing(list({plan.request.title: None for plan in plans}))),
+        parts,
+        taken=tuple(remark for plan in plans for remark in plan.taken),
+        left=tuple(warning for plan in plans for warning in plan.left),
+        described={name: own for plan in plans for name, own in plan.described.items()},
+        citation="; ".join({plan.citation: None for plan in plans if plan.citation}),
+        notes=tuple({note: None for plan in plans for note in plan.notes}),
+        provenance={key: ", ".join(own) for key, own in pins.items()},
+    )
 
 
 def holding(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
@@ -166,3 +223,34 @@ def _spellings(parts: Sequence[Part], in_full: bool) -> dict[str, str]:
         for key, tags in short.items():
             spellings[key] = "_".join(filter(None, full[key] if sharing[tags] > 1 else tags))
     return spellings
+
+
+def _taken(plan: Plan, selection: Selection) -> Iterator[str]:
+    alike = defaultdict[str, dict[str, str]](dict)
+    for part in (part for part in plan.parts if not isinstance(part.content, list)):
+        alike[part.how][part.origin] = Path(part.origin).name
+    for how, names in alike.items():
+        yield f"Read {listing(list(names.values()))}: {how}."
+    yield from plan.taken
+    others = [n for n in most_spoken_first(selection.languages) if n not in selection.names]
+    if others and plan.request.reading.languages:
+        yield f"Not among --languages: {choices(others)}."
+
+
+def _left(plan: Plan) -> Iterator[str]:
+    yield from plan.left
+    unread = defaultdict(list)
+    for layout in (part.layout for part in plan.parts if part.layout):
+        yield from layout.table.left
+        if layout.unread:
+            unread[choices(c or "(unnamed)" for c in layout.unread)].append(layout.table.origin)
+    for columns, origins in unread.items():
+        yield f"Columns of {listing(origins)} not measured: {columns}. See --text-column."
+
+
+def _first_text(parts: Sequence[Part], name: str) -> str:
+    for part in holding(parts, [name])[:_FIRST_FILES]:
+        for entry in islice(part.entries(in_stretches=True), _FIRST_TEXTS):
+            if entry.language == name and entry.text.strip():
+                return entry.text
+    return ""

@@ -14,7 +14,7 @@ from audit.corpora.file import COMPRESSED, START_BYTES, File, split_name
 from audit.corpora.formats import detect, json
 from audit.corpora.logs.log import count_copies_once
 from audit.corpora.options import Request
-from audit.corpora.plan import Part, Plan
+from audit.corpora.plan import Part, Plan, merged
 from audit.corpora.sources.spec import Spec, find_files, named, title_of
 from audit.corpora.table import Layout, Table, columns_in
 
@@ -165,7 +165,7 @@ def plans_for(specs: Sequence[Spec], request: Request) -> list[Plan]:
             plans += _plans_by_split(spec, own, is_alone)
     has_splits = any("split" in plan.provenance for plan in plans)
     if request.reading.split and not has_splits and not request.among_others:
-        cause = f"{title_of_all(plans)} has no split {request.reading.split!r}"
+        cause = f"{merged(plans, request).request.title} has no split {request.reading.split!r}"
         raise AuditError(f"{cause}.\nLeave out --corpus-split.")
     # A request may be logged in several files. Each NAME=CORPUS has a total of its own.
     logs = defaultdict(list)
@@ -175,22 +175,3 @@ def plans_for(specs: Sequence[Spec], request: Request) -> list[Plan]:
     for same_total in logs.values():
         count_copies_once(same_total)
     return plans
-
-
-def title_of_all(plans: Sequence[Plan]) -> str:
-    return listing(list(dict.fromkeys(plan.request.title for plan in plans)))
-
-
-def merged(plans: Sequence[Plan], request: Request) -> Plan:
-    """One plan of the files of these. What has a NAME is read whatever --languages says."""
-    parts = [part for plan in plans for part in plan.parts]
-    if asked := request.reading.languages:
-        names = [part.name for part in parts if part.is_renamed]
-        request = request.with_reading(languages=(*asked, *names))
-    return Plan(
-        request._replace(title=title_of_all(plans)),
-        parts,
-        taken=tuple(remark for plan in plans for remark in plan.taken),
-        left=tuple(warning for plan in plans for warning in plan.left),
-        described={name: own for plan in plans for name, own in plan.described.items()},
-    )

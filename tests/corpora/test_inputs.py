@@ -114,7 +114,7 @@ def test_columns_beside_a_text_are_named_and_may_be_asked_for(tmp_path):
 
 def test_an_obscure_code_is_a_language_only_beside_a_known_one(tmp_path):
     content = read(write(tmp_path, {"x.csv": delimited([{"en": en, "bzd": en} for en in EN])}))
-    assert (list(content.texts), "taken for Bribri" in content.left) == (["en", "bzd"], True)
+    assert [content.corpus.describe(name).name for name in content.texts] == ["English", "Bribri"]
     assert read(write(tmp_path, {"ted.txt": "a\n"})).corpus.describe("ted").name == "ted"
 
 

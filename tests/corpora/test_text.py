@@ -147,7 +147,7 @@ def test_what_is_no_corpus_is_refused(tmp_path):
     assert "Did you mean 'udhr'" in refusal("udrh")
     assert "holds no text" in refusal(tmp_path)
     assert "holds no text" in refusal(write(tmp_path, {"a.txt": "\n\n"}))
-    assert "a.txt'?" in refusal(tmp_path / "a.text")
+    assert "no such file" in refusal(tmp_path / "a.text")
     assert "spreadsheet" in refusal(write(tmp_path, {"a.xlsx": b"PK\x03\x04..."}))
     assert "damaged" in refusal(write(tmp_path, {"a.gz": SAVED["gzip"][:-9]}))
     assert "--corpus-split" in refusal(write(tmp_path, {"b.txt": "x\n"}), split="dev")
@@ -163,9 +163,8 @@ def test_a_mapping_keeps_its_texts_whole():
 
 
 def test_a_mapping_of_the_wrong_shape_is_refused():
-    assert "not a list" in refusal({"en": "text"})
-    assert "text 1 of 'en'" in refusal({"en": ["a", None]})
-    assert "key 1" in refusal({1: ["a"]})
+    for key, texts in [("en", "text"), ("en", ["a", None]), (1, ["a"])]:
+        assert f"{key!r} is not a language's name with a list" in refusal({key: texts})
     assert "holds no text" in refusal({})
     assert "--unaligned" in refusal({"en": ["a"], "pl": ["a", "b"]})
     assert "cannot be the reference" in refusal({"en": [""], "pl": ["a"]})

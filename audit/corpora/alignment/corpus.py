@@ -1,23 +1,50 @@
-"""From a plan to a corpus: aligned where its parts can be, with the rest beside them."""
+"""From plans to one corpus: aligned where their parts can be, with the rest beside them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.segments import Corpus, Shard
-from audit.corpora.account import summarize_reading
+from audit.corpora import languages
 from audit.corpora.alignment import shards
-from audit.corpora.alignment.tracks import Alignment, by_line, by_record, size_of
+from audit.corpora.alignment.tracks import Alignment, UnalignedError, by_line, by_record, size_of
 from audit.corpora.alignment.translations import look_like_translations
 from audit.corpora.file import COMPRESSED, File, is_blank
-from audit.corpora.languages import Selection, select
-from audit.corpora.plan import Part, Plan, holding
+from audit.corpora.languages import Selection
+from audit.corpora.options import Request
+from audit.corpora.plan import Part, Plan, holding, merged
 
 
-class Arranged(NamedTuple):
-    corpus: Corpus
+class _Arranged(NamedTuple):
+    plan: Plan
     selection: Selection
+    alignment: Alignment
+
+    @property
+    def extras(self) -> set[str]:
+        return set(self.selection.names) & self.alignment.extras
+
+    @property
+    def streamed(self) -> Sequence[Part]:
+        """The parts that are in no track."""
+        return holding(self.plan.parts, self.extras) if self.alignment.tracks else self.plan.parts
+
+    @property
+    def has_documents(self) -> bool:
+        if self.alignment.tracks:
+            return bool(self.alignment.blocks)
+        layouts = (part.layout for part in self.plan.parts if part.layout)
+        return bool(self.plan.documents) or any(layout.document for layout in layouts)
+
+    def shards(self, reference: str | None, start: int, shard_bytes: int) -> Iterator[Shard]:
+        own = reference if reference == self.selection.reference else None
+        yield from shards.aligned(self.alignment, own, start, shard_bytes)
+        # Names that the first records do not show are wanted too, unless some were asked for.
+        wanted = set(self.selection.names) if self.plan.request.reading.languages else None
+        wanted = self.extras if self.alignment.tracks else wanted
+        yield from shards.unaligned(self.streamed, wanted, self.plan.documents, start, shard_bytes)
 
 
 def _with_extras_apart(plan: Plan) -> Plan:
@@ -63,7 +90,7 @@ def _alignment(plan: Plan, selection: Selection, can_align: bool) -> Alignment:
         found = by_record(main, selection)
     else:
         return Alignment()
-    if not plan.documents or not found.tracks:
+    if not plan.documents:
         return found._replace(extras=extras | found.extras)
     if len(plan.documents) < (length := found.tracks[str(reference)].length):
         raise AuditError(
@@ -96,52 +123,7 @@ def _unrelated(found: Alignment, reference: str, parts: Sequence[Part]) -> list[
     return sorted(name for name, verdict in verdicts.items() if verdict is False)
 
 
-def _size(part: Part) -> int | None:
-    if isinstance(content := part.content, File) and content.stamp:
-        return None if content.name.endswith((*COMPRESSED, ".parquet")) else content.stamp[0]
-    return sum(map(size_of, content)) if isinstance(content, list) else None
-
-
-def _corpus(
-    plan: Plan, selection: Selection, found: Alignment, reference: str | None, notes: list[str]
-) -> Corpus:
-    wanted: set[str] | None
-    if found.tracks:
-        wanted = set(selection.names) & found.extras
-        rest, extras = holding(plan.parts, wanted), wanted if reference else set()
-        has_documents = bool(found.blocks)
-    else:
-        # Names that the first records do not show are wanted too, unless some were asked for.
-        wanted = set(selection.names) if plan.request.reading.languages else None
-        rest, extras = list(plan.parts), set()
-        has_documents = any(part.layout and part.layout.document for part in rest)
-
-    def all_shards(shard_bytes: int) -> Iterator[Shard]:
-        yield from shards.aligned(found, reference, shard_bytes)
-        yield from shards.unaligned(rest, wanted, plan.documents, shard_bytes)
-
-    taken = [*plan.taken, *notes]
-    if reference and set(selection.names) - extras - {reference}:
-        taken.append(f"Aligned with {reference} as translations.")
-    if extras:
-        taken.append(f"Not aligned, so without a premium: {choices(sorted(extras))}.")
-    sizes = [*map(_size, rest), *(track.size for track in found.tracks.values())]
-    return Corpus(
-        plan.request.title,
-        all_shards,
-        selection.describe,
-        reference,
-        frozenset(extras),
-        size=None if None in sizes else sum(filter(None, sizes)),
-        unit="document" if has_documents or plan.documents else "segment",
-        citation=plan.citation,
-        notes=(*plan.notes, *notes),
-        provenance=plan.provenance,
-        account=summarize_reading(plan._replace(taken=tuple(taken)), selection),
-    )
-
-
-def arranged(plan: Plan) -> Arranged:
+def _arranged(plan: Plan) -> _Arranged:
     request, reading, why_not = plan.request, plan.request.reading, ""
     if not reading.unaligned:
         plan = _with_extras_apart(plan)
@@ -154,11 +136,11 @@ def arranged(plan: Plan) -> Arranged:
     found = _alignment(plan, selection, can_align)
     if selection.reference and not found.tracks and len(selection.languages) > 1:
         why_not = "No id occurs in two languages"
-        selection = select(selection.languages, request, False, selection.languages)
-    reference = selection.reference
+        selection = languages.select(selection.languages, request, False, selection.languages)
     notes = [f"{why_not}, so there are no premiums."] if why_not else []
-    is_trusted = plan.is_parallel or reading.aligned or not found.tracks
-    if reference and not is_trusted and (names := _unrelated(found, reference, plan.main_parts)):
+    reference, is_trusted = selection.reference, plan.is_parallel or reading.aligned
+    is_checked = found.tracks and not is_trusted
+    if reference and is_checked and (names := _unrelated(found, reference, plan.main_parts)):
         notes.append(
             f"No premium for {choices(names)}: the lengths, numbers and names in the texts show "
             f"that they do not translate {reference}. If they do, pass --aligned."
@@ -166,5 +148,109 @@ def arranged(plan: Plan) -> Arranged:
         tracks = {name: track for name, track in found.tracks.items() if name not in names}
         found = found._replace(tracks=tracks, extras={*found.extras, *names})
         if len(tracks) == 1:
-            found, reference = Alignment(), None
-    return Arranged(_corpus(plan, selection, found, reference, notes), selection)
+            found, selection = Alignment(), selection._replace(reference=None)
+    plan = plan._replace(taken=(*plan.taken, *notes), notes=(*plan.notes, *notes))
+    return _Arranged(plan, selection, found)
+
+
+def _is_lone(plan: Plan) -> bool:
+    """Whether it is one file, of what may be one language."""
+    if len(plan.parts) != 1 or plan.citation or plan.parts[0].is_labelled:
+        return False
+    [part] = plan.parts
+    is_source = part.is_whole and not languages.describe(part.name).code
+    return len(part.names) == 1 and not part.is_extra and not is_source
+
+
+def _side_by_side(plan: Plan) -> _Arranged:
+    """Lone files, as if they stood in a folder. Nothing says that they must be translations."""
+    parts, seen = [], Counter[str]()
+    for part in plan.parts:
+        # The second file of a language goes with the second of each other.
+        parts.append(part._replace(key="+" * seen[part.names[0]]))
+        seen[part.names[0]] += 1
+    plan = plan._replace(parts=parts)
+    if len({(part.layout is None, part.is_whole) for part in parts}) > 1:
+        plan = plan._replace(why_unaligned="The files are of different kinds")
+    try:
+        return _arranged(plan)
+    except UnalignedError:
+        return _arranged(plan._replace(why_unaligned="The files do not match"))
+
+
+def _each_arranged(plans: Sequence[Plan], request: Request) -> list[_Arranged]:
+    """One of several corpora may lack the reference, or a language that another has."""
+    lenient = request._replace(among_others=True, needs_reference=False)
+    each = [
+        _arranged(plan._replace(request=plan.request._replace(needs_reference=False)))
+        for plan in plans
+        if not _is_lone(plan)
+    ]
+    if lone := list(filter(_is_lone, plans)):
+        each.append(_side_by_side(merged(lone, lenient)))
+    known = {name: language for own in each for name, language in own.selection.languages.items()}
+    for query in (*request.reading.languages, request.reading.reference):
+        if query and not request.among_others:
+            languages.find(query, known, request.title)
+    return each
+
+
+def _extras(each: Sequence[_Arranged], reference: str) -> set[str]:
+    """The names without a premium. A name has one for all of its text, or for none."""
+    aligned, extras = set[str](), set[str]()
+    for own in each:
+        apart = own.extras if own.selection.reference == reference else set(own.selection.names)
+        aligned |= set(own.selection.names) - apart
+        extras |= apart
+    if mixed := sorted(aligned & extras):
+        raise AuditError(
+            f"some of the text in {choices(mixed)} translates {reference}, and some does not.\n"
+            "Name the other text, as in -c more=PATH, or pass --unaligned for no premiums."
+        )
+    return extras
+
+
+def _size(part: Part) -> int | None:
+    if isinstance(content := part.content, File) and content.stamp:
+        return None if content.name.endswith((*COMPRESSED, ".parquet")) else content.stamp[0]
+    return sum(map(size_of, content)) if isinstance(content, list) else None
+
+
+def corpus_of(plans: Sequence[Plan], request: Request) -> Corpus:
+    """All that these plans read, end to end. The one with the most languages sets the reference."""
+    request = merged(plans, request).request._replace(reading=request.reading)
+    each = _each_arranged(plans, request) if len(plans) > 1 else [_arranged(plans[0])]
+    selections = sorted((own.selection for own in each), key=lambda own: -len(own.names))
+    reference = next((own.reference for own in selections if own.reference), None)
+    extras = _extras(each, reference) if reference else set()
+
+    def all_shards(shard_bytes: int) -> Iterator[Shard]:
+        end = 0
+        for own in each:
+            for shard in own.shards(reference, end, shard_bytes):
+                yield shard
+                end = max([end, *(int(p.numbers[-1]) + 1 for p in shard.parts if p.texts)])
+
+    names = list({name: None for own in each for name in own.selection.names})
+    known = {n: x for own in each[::-1] for n, x in own.selection.languages.items()}
+    selection, plan = Selection(names, reference, known), merged([x.plan for x in each], request)
+    taken = list(plan.taken)
+    if reference and set(names) - extras - {reference}:
+        taken.append(f"Aligned with {reference} as translations.")
+    if extras:
+        taken.append(f"Not aligned, so without a premium: {choices(sorted(extras))}.")
+    sizes = [_size(part) for own in each for part in own.streamed]
+    sizes += [track.size for own in each for track in own.alignment.tracks.values()]
+    return Corpus(
+        request.title,
+        all_shards,
+        selection.describe,
+        reference,
+        frozenset(extras),
+        size=None if None in sizes else sum(filter(None, sizes)),
+        unit="document" if any(own.has_documents for own in each) else "segment",
+        citation=plan.citation,
+        notes=plan.notes,
+        provenance=plan.provenance,
+        account=plan._replace(taken=tuple(taken)).shown(selection),
+    )

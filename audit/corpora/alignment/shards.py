@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -26,42 +26,42 @@ class _Column(NamedTuple):
     blocks: Sequence[int]
     texts: Sequence[str]
 
-    def segments(self, reference: Segments | None = None) -> Segments:
-        """Set the empty ones apart."""
+    def segments(self, start: int, reference: Segments | None = None) -> Segments:
+        """Numbered from `start`, with the empty ones set apart."""
         kept = [at for at, t in enumerate(self.texts) if t and (self.is_whole or not t.isspace())]
-        numbers, blocks = np.array([self.numbers, self.blocks], np.int64)[:, kept]
+        numbers, blocks = np.array([self.numbers, self.blocks], np.int64)[:, kept] + start
         empty, texts = len(self.texts) - len(kept), [self.texts[at] for at in kept]
         return Segments(self.language, numbers, texts, blocks % BLOCKS, reference, empty)
 
 
-def _shard(own: Sequence[_Column], reference: _Column | None = None) -> Shard:
+def _shard(own: Sequence[_Column], start: int, reference: _Column | None = None) -> Shard:
     """`reference` is one of `own` in the shard that measures it. In the others it rides along."""
-    shared = reference.segments() if reference else None
-    parts = [shared if shared and c is reference else c.segments(shared) for c in own]
+    shared = reference.segments(start) if reference else None
+    parts = [shared if shared and c is reference else c.segments(start, shared) for c in own]
     return Shard(parts, sum(size_of(text) for column in own for text in column.texts))
 
 
-def aligned(alignment: Alignment, reference: str | None, shard_bytes: int) -> Iterator[Shard]:
+def aligned(found: Alignment, reference: str | None, start: int, size: int) -> Iterator[Shard]:
     """Shards of few languages and a long range, as the engine's cost is per shard and language."""
-    tracks, blocks = alignment.tracks, alignment.blocks or count
+    tracks, blocks = found.tracks, found.blocks or count
     if not reference or not tracks:  # each language keeps its numbers, but stands alone
         for name in (name for name in tracks if tracks[name].length):
-            yield from aligned(alignment._replace(tracks={name: tracks[name]}), name, shard_bytes)
+            yield from aligned(found._replace(tracks={name: tracks[name]}), name, start, size)
         return
     if not tracks[reference].length:
         cause = f"{tracks[reference].origin} holds no text, so it cannot be the reference"
         raise AuditError(f"{cause}.\nPass --reference with another language, or --unaligned.")
-    length, least = max(track.length for track in tracks.values()), shard_bytes // _MOST_LANGUAGES
-    for group in in_batches(tracks, lambda name: max(tracks[name].size, least), shard_bytes):
+    length, least = max(track.length for track in tracks.values()), size // _MOST_LANGUAGES
+    for group in in_batches(tracks, lambda name: max(tracks[name].size, least), size):
         names = list(dict.fromkeys([*group, reference]))
         rows = zip(range(length), blocks(), *(tracks[n].first(length) for n in names), strict=False)
-        for batch in in_batches(rows, lambda row: sum(map(size_of, row[2:])), 2 * shard_bytes):
+        for batch in in_batches(rows, lambda row: sum(map(size_of, row[2:])), 2 * size):
             numbers, documents, *texts = zip(*batch, strict=True)
             columns = {
                 name: _Column(name, tracks[name].is_whole, numbers, documents, own)
                 for name, own in zip(names, texts, strict=True)
             }
-            yield _shard([columns[name] for name in group], columns[reference])
+            yield _shard([columns[name] for name in group], start, columns[reference])
 
 
 def _without_blank_end(part: Part) -> Iterator[Entry]:
@@ -88,13 +88,13 @@ def _numbered(parts: Sequence[Part], listed: Sequence[int]) -> Iterator[tuple[st
 
 
 def unaligned(
-    parts: Sequence[Part], wanted: Collection[str] | None, listed: Sequence[int], shard_bytes: int
+    parts: Sequence[Part], wanted: set[str] | None, listed: Sequence[int], start: int, size: int
 ) -> Iterator[Shard]:
     """The texts in the order that they come. `listed` has each line's document, if known."""
     whole = {part.name for part in parts if part.is_whole}
     rows = (row for row in _numbered(parts, listed) if wanted is None or row[0] in wanted)
-    for batch in in_batches(rows, lambda row: size_of(row[3]), shard_bytes):
+    for batch in in_batches(rows, lambda row: size_of(row[3]), size):
         held = defaultdict(list)
         for name, *row in batch:
             held[name].append(row)
-        yield _shard([_Column(n, n in whole, *zip(*held[n], strict=True)) for n in held])
+        yield _shard([_Column(n, n in whole, *zip(*held[n], strict=True)) for n in held], start)

@@ -15,19 +15,31 @@ from audit.corpora.file import is_blank
 from audit.corpora.languages import Selection
 from audit.corpora.plan import Part
 
-_OR_UNALIGNED = "or pass --unaligned to measure without premiums."
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-CREATE TABLE ordinals (kind TEXT, key TEXT, number INTEGER, PRIMARY KEY (kind, key)) WITHOUT ROWID;
-CREATE TABLE blocks (number INTEGER PRIMARY KEY, document INTEGER);
-CREATE TABLE texts (language TEXT, number INT, place TEXT, text TEXT, UNIQUE (language, number));
-"""
 _DISK_ADVICE = "Free some space, point TMPDIR at a larger disk, or pass --unaligned."
 _disk_errors = partial(library_errors, "cannot align the table in a temporary file", _DISK_ADVICE)
+# Translations share a key.
+_TEXTS = "CREATE TABLE texts (key, name, document, is_blank, place, text, UNIQUE (key, name))"
+# Segments are numbered in the order that they come, and are in the first document given for them.
+_SEGMENTS = """CREATE TABLE segments AS SELECT key, (
+    SELECT document FROM texts WHERE key = own.key AND document NOT NULL ORDER BY rowid
+    ) AS document FROM texts AS own GROUP BY key ORDER BY min(rowid)"""
+_LENGTHS = """SELECT name, max(segments.rowid) FROM segments JOIN texts USING (key)
+    WHERE NOT is_blank GROUP BY name"""
+_TRACK = """SELECT coalesce(text, '') FROM segments
+    LEFT JOIN texts ON texts.key = segments.key AND name = ? ORDER BY segments.rowid"""
+# A segment without a document is its own.
+_BLOCKS = """SELECT dense_rank() OVER (ORDER BY start) - 1 FROM (
+    SELECT rowid AS number, min(rowid) OVER (PARTITION BY coalesce(document, rowid)) AS start
+    FROM segments) ORDER BY number"""
+_SHARING = "SELECT DISTINCT name FROM texts WHERE key IN (SELECT key FROM texts WHERE name = ?)"
 
 
 class UnalignedError(AuditError):
     """Texts that were taken for translations do not match."""
+
+
+def _unaligned(cause: str, advice: str) -> UnalignedError:
+    return UnalignedError(f"{cause}.\n{advice}, or pass --unaligned to measure without premiums.")
 
 
 class Track(NamedTuple):
@@ -62,17 +74,15 @@ def size_of(text: str) -> int:
 
 def _common_length(tracks: Mapping[str, Track], reference: str, unit: str) -> int:
     """How many segments there are. Empty ones at the end count only where all tracks have them."""
-    base = tracks.get(reference) or next(iter(tracks.values()))
-    longest = max([base, *tracks.values()], key=lambda track: track.length)
-    for track in (base, *tracks.values()):
+    ordered = [tracks[name] for name in sorted(tracks, key=lambda name: name != reference)]
+    longest = max(ordered, key=lambda track: track.length)
+    for track in ordered:
         is_padded = track.padded_length in (longest.length, longest.padded_length)
         if track.length < longest.length and not is_padded:
-            odd = longest if track is base else track
-            other = base if odd.length != base.length else longest
-            remark = " Empty last lines do not count." if unit == "line" else ""
-            raise UnalignedError(
-                f"{odd.origin} has {plural(odd.length, unit)} and {other.origin} has "
-                f"{other.length:,}, so they cannot be aligned.\nFix it, {_OR_UNALIGNED}{remark}"
+            raise _unaligned(
+                f"{track.origin} has {plural(track.length, unit)} and {longest.origin} has "
+                f"{plural(longest.length, unit)}, up to the last text, so they cannot be aligned",
+                "Fix the one that is wrong",
             )
     return longest.length
 
@@ -127,115 +137,80 @@ def by_line(parts: Sequence[Part], selection: Selection, reference: str) -> Alig
 
 
 class _Spool:
-    """The texts of tables by language and number, in a temporary file so that memory stays flat."""
+    """The texts of tables, in a temporary file so that memory stays flat."""
 
-    def __init__(self, parts: Sequence[Part], selection: Selection, extras: set[str]) -> None:
+    def __init__(self, selection: Selection, by_id: bool) -> None:
         # SQLite unlinks a nameless database at once, so even a killed run leaves nothing behind.
-        self._database = sqlite3.connect("", check_same_thread=False)
-        weakref.finalize(self, self._database.close)
-        self._run, self._selection = self._database.execute, selection
-        #: The names that are left out. Those that are no language and lack ids join them.
-        self.extras = extras
-        self.by_id = all(part.layout and part.layout.id for part in parts)
-        self.is_wide = all(part.layout and part.layout.is_wide for part in parts)
-        #: How many ids and documents there are, and how many rows each language has.
-        self.distinct, self.counts = Counter[str](), Counter[str]()
-        #: The same rows, by the key of their files.
-        self.counts_by_key: dict[str, Counter[str]] = defaultdict(Counter)
-        self._lengths, self._sizes = Counter[str](), Counter[str]()
-        self._origins = {name: name for name in selection.names}
+        database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.executescript(f"PRAGMA journal_mode = OFF; {_TEXTS}")
+        self.run, self._selection, self._by_id = database.execute, selection, by_id
+        self.origins = {name: name for name in selection.names}
+        #: Each name's bytes, and its rows in each series of tables that translate each other.
+        self.sizes, self.rows = Counter[str](), defaultdict[str, Counter[str]](Counter)
+        #: The names that are no language, and have a text without an id.
+        self.idless = set[str]()
+
+    def column(self, query: str, *parameters: str) -> Iterator[Any]:
         with _disk_errors():
-            self._database.executescript(_SCHEMA)
-            for part in parts:
-                self._add(part)
+            yield from (value for (value,) in self.run(query, parameters))
 
-    def _ordinal(self, kind: str, key: str) -> int:
-        """Ids, and documents, are numbered in the order that they first come."""
-        query = "SELECT number FROM ordinals WHERE kind = ? AND key = ?"
-        if known := self._run(query, (kind, key)).fetchone():
-            return int(known[0])
-        self._run("INSERT INTO ordinals VALUES (?, ?, ?)", (kind, key, self.distinct[kind]))
-        self.distinct[kind] += 1
-        return self.distinct[kind] - 1
-
-    def _add(self, part: Part) -> None:
+    def add(self, part: Part, series: str) -> None:
         where = f"{visible(part.origin)}, {part.layout.table.unit if part.layout else 'line'}"
-        if self.is_wide:  # tables may differ in their languages, and still their rows must match
-            rows = max(self.counts.values(), default=0)
-            self.counts = Counter({**self.counts, **dict.fromkeys(part.names, rows)})
         for entry in part.entries():
-            name, id, place = entry.language, entry.id, f"{where} {entry.line:,}"
-            if self.by_id and not id and not is_blank(entry.text):
-                if self._selection.describe(name).code or name == self._selection.reference:
-                    cause = f"{place}: this text has no 'id', so it cannot be aligned"
-                    raise UnalignedError(f"{cause}.\nFill it in, {_OR_UNALIGNED}")
-                self.extras.add(name)
-            if name in self.extras or (self.by_id and not id):
+            name, text, place = entry.language, entry.text, f"{where} {entry.line:,}"
+            key = entry.id if self._by_id else f"{series} {self.rows[series][name]}"
+            if key:
+                self.rows[series][name] += 1
+                self._insert(key, name, entry.document, place, text if name in self.origins else "")
+            elif is_blank(text):
                 continue
-            number = self._ordinal("id", id) if self.by_id else self.counts[name]
-            self.counts[name] += 1
-            self.counts_by_key[part.key][name] += 1
-            # A segment is in the first document given for it. Without one, it is its own.
-            query = "SELECT 1 FROM blocks WHERE number = ?"
-            if part.layout and part.layout.document and not self._run(query, (number,)).fetchone():
-                block = self._ordinal("document", entry.document or f" {number}")
-                self._run("INSERT INTO blocks VALUES (?, ?)", (number, block))
-            if name in self._origins:
-                self._origins[name] = part.origin
-                self._insert(name, number, place, entry.text, id)
+            elif self._selection.describe(name).code or name == self._selection.reference:
+                raise _unaligned(f"{place}: this text has no 'id' to align it by", "Fill it in")
+            else:
+                self.idless.add(name)
+            if name in self.origins:
+                self.origins[name] = part.origin
 
-    def _insert(self, name: str, number: int, place: str, text: str, id: str) -> None:
-        row = (name, number, place, text)
-        if not self._run("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?)", row).rowcount:
-            query = "SELECT place FROM texts WHERE language = ? AND number = ?"
-            [earlier] = self._run(query, (name, number)).fetchone()
-            raise UnalignedError(
-                f"{place}: {name!r} has the id {id[:60]!r} twice (see {earlier}).\n"
-                f"Remove the duplicate, name another column with --id-column, {_OR_UNALIGNED}"
+    def _insert(self, key: str, name: str, document: str, place: str, text: str) -> None:
+        self.sizes[name] += size_of(text)
+        row = (key, name, document or None, is_blank(text), place, text)
+        is_new = self.run("INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?, ?)", row).rowcount
+        if not is_new and name in self.origins:
+            [earlier] = self.column("SELECT place FROM texts WHERE key = ? AND name = ?", key, name)
+            raise _unaligned(
+                f"{place}: {name!r} has the id {key[:60]!r} twice (see {earlier})",
+                "Remove the duplicate, name another column with --id-column",
             )
-        self._sizes[name] += size_of(text)
-        if not is_blank(text) and number >= self._lengths[name]:
-            self._lengths[name] = number + 1
-
-    def apart_from(self, reference: str) -> set[str]:
-        """The names that have no id in common with this one or, without ids, another length."""
-        if not self.by_id:
-            return {name for name in self._sizes if self.counts[name] != self.counts[reference]}
-        query = """SELECT DISTINCT language FROM texts
-            WHERE number IN (SELECT number FROM texts WHERE language = ?)"""
-        return set(self._sizes) - {name for (name,) in self._run(query, (reference,))}
-
-    def _in_order(self, query: str, *parameters: str) -> Iterator[Any]:
-        done = 0
-        with _disk_errors():
-            for number, value in self._run(f"{query} ORDER BY number", parameters):
-                yield from (*repeat("", number - done), value)
-                done = number + 1
-
-    def blocks(self) -> Iterator[int]:
-        return (block or 0 for block in self._in_order("SELECT number, document FROM blocks"))
-
-    def track(self, name: str) -> Track:
-        texts = partial(self._in_order, "SELECT number, text FROM texts WHERE language = ?", name)
-        padded = self.distinct["id"] if self.by_id else self.counts[name]
-        return Track(self._origins[name], self._lengths[name], padded, self._sizes[name], texts)
 
 
+@_disk_errors()
 def by_record(parts: Sequence[Part], selection: Selection) -> Alignment:
     """By id if all tables have one, and else by row. Without a reference, they only number."""
-    spool, reference = _Spool(parts, selection, set()), selection.reference
-    if len(spool.counts) > 1 and spool.distinct["id"] == spool.counts.total():
+    by_id = all(part.layout and part.layout.id for part in parts)
+    is_wide = all(part.layout and part.layout.is_wide for part in parts)
+    spool, reference = _Spool(selection, by_id), selection.reference
+    for at, part in enumerate(parts):
+        spool.add(part, str(at) if is_wide else part.key)
+    rows, extras = sum(spool.rows.values(), Counter[str]()), set(spool.idless)
+    [keys] = spool.column("SELECT count(DISTINCT key) FROM texts")
+    if by_id and len(rows) > 1 and keys == rows.total():
         return Alignment()
-    if reference and not spool.is_wide:
-        spool.extras |= {n for n in spool.apart_from(reference) if not selection.describe(n).code}
-    if spool.extras & set(spool.counts):  # their ids must leave no gaps in the other languages
-        spool = _Spool(parts, selection, spool.extras)
-    tracks = {name: spool.track(name) for name in selection.names if name not in spool.extras}
-    if reference and not spool.is_wide and spool.counts:
+    if reference and not is_wide:
+        as_long = {name for name in rows if rows[name] == rows[reference]}
+        apart = rows.keys() - (set(spool.column(_SHARING, reference)) if by_id else as_long)
+        extras |= {name for name in apart if not selection.describe(name).code}
+    for name in extras:  # their keys must leave no gaps in the other languages
+        spool.run("DELETE FROM texts WHERE name = ?", (name,))
+    spool.run(_SEGMENTS)
+    lengths, tracks = dict(spool.run(_LENGTHS)), {}
+    for name in (name for name in selection.names if name not in extras):
+        texts, length = partial(spool.column, _TRACK, name), lengths.get(name, 0)
+        tracks[name] = Track(spool.origins[name], length, rows[name], spool.sizes[name], texts)
+    if reference and not is_wide and not by_id:
+        for key, counts in spool.rows.items():
+            if key and len({counts[name] for name in counts.keys() - extras}) > 1:
+                raise _unaligned(f"the tables {key!r} differ in length", "Fix them")
         _common_length(tracks, reference, "row")
-        for key, counts in spool.counts_by_key.items():
-            if key and not spool.by_id and len(set(counts.values())) > 1:
-                cause = f"the tables {key!r} differ in length"
-                raise UnalignedError(f"{cause}.\nFix them, {_OR_UNALIGNED}")
     has_documents = any(part.layout and part.layout.document for part in parts)
-    return Alignment(tracks, spool.extras, spool.blocks if has_documents else None)
+    return Alignment(tracks, extras, partial(spool.column, _BLOCKS) if has_documents else None)

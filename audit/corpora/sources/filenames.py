@@ -2,17 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from audit.core.segments import Language
 from audit.corpora import languages
 from audit.corpora.file import File, split_name
 from audit.corpora.formats.detect import CODE, MARKDOWN, TABLE, TEXT, is_json
 from audit.corpora.options import Reading
-
-#: Each file's language, and the key that it shares with its translations.
-Named = dict[Path, tuple[str, str]]
 
 #: The splits that a corpus means when none is asked for, the first choice first.
 SPLITS = ("devtest", "train", "test", "validation", "valid", "dev")
@@ -24,6 +22,15 @@ is_paperwork = re.compile(rf"(?i)(^|/)(\.|~\$|__MACOSX|({_PAPERS})([._][^/]*|-\w
 _PART_NUMBER = re.compile(r"[-_. ]*\d+(-of-\d+.*)?$")
 # Suffixes that may be a language's code, but are also a kind of file.
 _KINDS = CODE - MARKDOWN | {".am", ".in", ".so", ".la", ".lo", ".mo", ".ms", ".ps", ".sv"}
+_OPUS_PAIR = re.compile(r"\b([a-z]{2,3}(?:_\w+)?)-([a-z]{2,3}(?:_\w+)?)$")
+
+
+class Place(NamedTuple):
+    """What a path says of a file."""
+
+    language: str
+    #: The rest of the path, which the file's translations share.
+    key: str
 
 
 def suffix_of(path: Path) -> str:
@@ -62,60 +69,86 @@ def unless_known(names: Iterable[str], reading: Reading) -> dict[str, Language]:
     return {} if reading.reference or any(map(languages.is_well_known, plain)) else plain
 
 
-def _readings(path: Path) -> Iterator[tuple[str, str]]:
-    """Each piece of a file's name that may be its language, longest first, and the rest."""
+def has_english(names: Iterable[str]) -> bool:
+    return any(languages.describe(name).code == "eng" for name in names)
+
+
+def at_end(path: Path) -> Iterator[Place]:
+    """Each end of a name as its language, longest first: `pl.txt`, `messages_pt_BR.properties`."""
+    stem, split = series_of(path).removesuffix(".default"), split_in(suffix_of(path))
+    for start in [0, *(cut.end() for cut in re.finditer(r"[-_.]", stem))]:
+        rest = [*path.parent.parts, stem[: max(start - 1, 0)], split]
+        yield Place(stem[start:], "/".join(filter(None, rest)))
+
+
+def in_folders(path: Path) -> Iterator[Place]:
+    """Each folder of a path as its language, outermost first: `pl/news.txt`, `pl/news.pl.txt`."""
+    folders = path.parent.parts
+    for at, name in enumerate(folders):
+        stem = re.sub(rf"(^|[-_.]){re.escape(name)}\b", "", stem_of(path))
+        yield Place(name, "/".join([*folders[:at], *folders[at + 1 :], stem]))
+
+
+def places(
+    paths: Iterable[Path], top: Path, *readers: Callable[[Path], Iterator[Place]]
+) -> dict[Path, Place]:
+    """Of the ways to read a language in each path, that under which it has the most translations.
+
+    An obscure code such as `tok` is a language only where it translates a well-known one.
+    """
+    readings, peers = defaultdict(list), defaultdict[str, set[str]](set)
+    for path in paths:
+        for place in (place for read in readers for place in read(path.relative_to(top))):
+            if languages.describe(code := place.language.partition("@")[0]).code:
+                readings[path].append(place)
+                peers[place.key].add(code)
+    support = {
+        key: (len(names) > 1 and has_english(names), len(names))
+        for key, names in peers.items()
+        if any(map(languages.is_well_known, names))
+    }
+    best = {p: max(own, key=lambda x: support.get(x.key, ())) for p, own in readings.items()}
+    # Beside translations, a code that translates nothing anywhere is chance, as in `ml/setup.json`.
+    paired = {place.language for place in best.values() if len(peers[place.key]) > 1}
+    known = {path: place for path, place in best.items() if place.key in support}
+    return {p: place for p, place in known.items() if place.language in paired} or known
+
+
+def _in_name(path: Path) -> Iterator[Place]:
+    """The name of a file of text may also start with its language, or have it for a suffix."""
     stem, suffix = series_of(path), suffix_of(path)
     if suffix not in (*TEXT, *TABLE, *MARKDOWN, "") and not split_in(suffix):
-        return iter([(suffix[1:], stem)])
-    halves = [(stem[: cut.start()], stem[cut.end() :]) for cut in re.finditer(r"[-_.]", stem)]
-    ends = [(stem, split_in(suffix)), *(half[::-1] for half in halves), *halves]
-    return iter(sorted(ends, key=lambda end: -len(end[0])))
+        yield Place(suffix[1:], stem)
+        return
+    cuts = re.finditer(r"[-_.]", stem)
+    starts = (Place(stem[: cut.start()], stem[cut.end() :]) for cut in cuts)
+    yield from sorted([*at_end(path), *starts], key=lambda place: -len(place.language))
 
 
-def by_file(paths: Sequence[Path], trusts_suffixes: bool) -> Named:
-    """`pl.txt`; or `train.pl.txt` and `news.pl`, if other languages share the rest of the name."""
-    named: Named = {}
-    groups: dict[str, Named] = defaultdict(dict)
-    for path in paths:
-        name, key = next((r for r in _readings(path) if languages.describe(r[0]).code), ("", ""))
-        # OPUS names the pair, and puts `NAME.en-pl.ids` beside its two files.
-        pair = re.search(r"\b([a-z]{2,3}(?:_\w+)?)-([a-z]{2,3}(?:_\w+)?)$", key.lower())
-        if pair and all(map(languages.is_well_known, pair.groups())):
-            if name.lower() in pair.groups():
-                named[path] = (name, key)
-        elif name:
-            groups["" if name == series_of(path) else key][path] = (name, key)
+def by_file(paths: Sequence[Path], top: Path, trusts_suffixes: bool) -> dict[Path, Place]:
+    """`pl.txt`, `train.pl.txt` or `news.pl`, if other languages share the rest of the name."""
+    named, groups = dict[Path, Place](), defaultdict[str, dict[Path, Place]](dict)
+    for path, place in places(paths, top, _in_name).items():
+        groups[place.key][path] = place
     for key, group in groups.items():
-        plain = (group[p][0] for p in group if trusts_suffixes or suffix_of(p) not in _KINDS)
-        if any(map(languages.is_well_known, plain)) and (not key or len(set(group.values())) > 1):
+        plain = (group[p].language for p in group if trusts_suffixes or suffix_of(p) not in _KINDS)
+        # OPUS names the pair, and puts `NAME.en-pl.ids` beside its two files.
+        pair = _OPUS_PAIR.search(key.lower())
+        if pair and all(map(languages.is_well_known, pair.groups())):
+            named |= {p: own for p, own in group.items() if own.language.lower() in pair.groups()}
+        elif any(map(languages.is_well_known, plain)) and len(set(group.values())) > 1:
             named |= group
-    return named if len({name for name, _ in named.values()}) > 1 else {}
+    return named if len({place.language for place in named.values()}) > 1 else {}
 
 
-def are_languages(named: Named, paths: Sequence[Path]) -> bool:
-    """`hr.md` and `it.md` are languages beside `en.md`, or if the folder holds nothing else."""
-    is_data = all(suffix_of(path) in TEXT | TABLE for path in named)
-    has_english = any(languages.describe(name).code == "eng" for name, _ in named.values())
-    is_all = 2 * len(named) > len(paths) and not any(map(is_code, set(paths) - set(named)))
-    return is_data or has_english or is_all
-
-
-def language_of_folder(path: Path, top: Path) -> str:
-    """`pl` for `data/pl/train.csv`, or for a dataset's config `20231101.pl/`."""
-    folders = (folder.rpartition(".")[2] for folder in path.relative_to(top).parts[:-1])
-    return next(filter(languages.is_well_known, folders), "")
-
-
-def by_folder(paths: Sequence[Path], top: Path) -> Named:
+def by_folder(paths: Sequence[Path], top: Path) -> dict[Path, Place]:
     """`pl/news.txt`, where most subfolders are named for a language and hold mostly text."""
-    inside = {path: path.relative_to(top).parts for path in paths if path.parent != top}
-    coded = {path: parts for path, parts in inside.items() if languages.describe(parts[0]).code}
-    named = {
-        path: (name, "/".join([*rest[:-1], re.sub(rf"(^|[-_.]){name}\b", "", stem_of(path))]))
-        for path, (name, *rest) in coded.items()
-        if suffix_of(path) in (*TEXT, *TABLE, *MARKDOWN, ".html", "", f".{name}")
-    }
-    sure = {name for name, _ in named.values() if languages.is_well_known(name)}
-    is_most = len(sure) > max(1, len({parts[0] for parts in inside.values()}) / 2)
-    code = [path for path in coded if suffix_of(path) in _KINDS - {".html"}]
-    return named if is_most and 2 * len(code) <= len(coded) else {}
+    inside = {path: path.relative_to(top).parts[0] for path in paths if path.parent != top}
+    coded = {path: name for path, name in inside.items() if languages.describe(name).code}
+    kinds = {*TEXT, *TABLE, *MARKDOWN, ".html", ""}
+    texts = [path for path, name in coded.items() if suffix_of(path) in {*kinds, f".{name}"}]
+    sure = {coded[path] for path in texts if languages.is_well_known(coded[path])}
+    code = [path for path in coded if suffix_of(path) in _KINDS - kinds]
+    if len(sure) <= max(1, len(set(inside.values())) / 2) or 2 * len(code) > len(coded):
+        return {}
+    return {path: next(in_folders(path.relative_to(top))) for path in texts}

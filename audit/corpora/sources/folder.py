@@ -81,16 +81,19 @@ def _as_strings(folder: _Folder) -> Plan | None:
     return plan
 
 
-def _named_by_language(folder: _Folder, odd: list[Path]) -> filenames.Named:
+def _named_by_language(folder: _Folder, odd: list[Path]) -> dict[Path, filenames.Place]:
     """Files of data, those with `odd` suffixes, Markdown or subfolders: the first that will do."""
     request, top, paths, loose, code = folder
     is_prose = all(path.parent == top and suffix_of(path) in MARKDOWN for path in code)
     kinds = (_data(loose, bool(code)), odd, code if is_prose else [])
-    by_file = [filenames.by_file(own, request.reading.unit == "line") for own in kinds]
-    for named in (*by_file, filenames.by_folder(paths, top)):
-        if named and filenames.are_languages(named, paths):
+    by_file = [filenames.by_file(own, top, request.reading.unit == "line") for own in kinds]
+    for named in filter(None, (*by_file, filenames.by_folder(paths, top))):
+        # `hr.md` and `it.md` are languages beside `en.md`, or if the folder holds little else.
+        is_all = 2 * len(named) > len(paths) and set(code) <= set(named)
+        is_data = all(suffix_of(path) in TEXT | TABLE for path in named)
+        if is_all or is_data or filenames.has_english(name for name, _ in named.values()):
             return named
-    if not request.reading.unit and len(filenames.by_file(odd, True)) == len(paths) > 0:
+    if not request.reading.unit and len(filenames.by_file(odd, top, True)) == len(paths) > 0:
         either = f"{listed(odd, top)} may be translations or source code"
         raise _two_readings(either, "read their suffixes as languages")
     return {}
@@ -130,6 +133,12 @@ def _as_translations(folder: _Folder) -> Plan | None:
     return plan.in_split(splits)
 
 
+def _language_of_folder(path: Path, top: Path) -> str:
+    """`pl` for `data/pl/train.csv`, or for a dataset's config `20231101.pl/`."""
+    folders = (folder.rpartition(".")[2] for folder in path.relative_to(top).parts[:-1])
+    return next(filter(languages.is_well_known, folders), "")
+
+
 def _as_data(folder: _Folder) -> Plan | None:
     """Text files or tables, where they outnumber the source files."""
     request, top, paths, loose, code = folder
@@ -153,7 +162,7 @@ def _as_data(folder: _Folder) -> Plan | None:
     are_tables = suffix_of(data[0]) in TABLE
     data, splits = _one_split({p: series_of(p) if are_tables else "" for p in data}, request)
     names, why_unaligned = list(map(series_of, data)), ""
-    if all(folders := [filenames.language_of_folder(path, top) for path in data]):
+    if all(folders := [_language_of_folder(path, top) for path in data]):
         names, why_unaligned = folders, "These subfolders are not known to be translations"
     elif are_tables and len(set(names)) == 1 and not languages.describe(names[0]).code:
         names = [request.title] * len(data)

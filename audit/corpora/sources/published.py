@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import median
 from xml.etree import ElementTree
@@ -29,8 +29,8 @@ _ARTICLES, _COMPLETE_STAGE = 30, "4"
 _PLACEHOLDER = re.compile(r"(?i)\[missing|\[\?\]")
 # An article under this share of its expected length was cut short.
 _SHORTEST = 1 / 5
-# Each of these files holds the text of the other, under the wrong language's name.
-_REPEATS = {"ckb": "kmr", "prq": "cbs"}
+# These files hold the text of `kmr` and of `cbs`, under the wrong language's name.
+_REPEATS = ("ckb", "prq")
 # Few of a language's speakers write it this way, so it should not stand for the language.
 _HISTORICAL = ("deu_1901", "ell_polytonic")
 _INVERTED = re.compile(r"^([^,(]+), ([^,(]+?)(?= \(|$)")
@@ -103,11 +103,10 @@ def humaneval(path: Path, request: Request) -> Plan | None:
     described = {name: Language(_PROGRAMMING.get(name, name.title())) for name in named}
     if "python" in named and not request.reading.reference:
         request = request.with_reading(reference="python")
-    selection = languages.select(named, request, not request.reading.unaligned, described)
-    parts = [Part(name, _programs(named[name], name)) for name in selection.names]
+    parts = [Part(name, _programs(file, name)) for name, file in named.items()]
     others = [file for file in contents(path) if file.is_file() and file not in named.values()]
     taken = ("Each text is a problem's prompt and its canonical solution.",)
-    return Plan(request, parts, taken, not_read(others, path), described, selection)
+    return Plan(request, parts, taken, not_read(others, path), described)
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -140,17 +139,6 @@ def _udhr_language(entry: Mapping[str, str]) -> Language:
     return Language(name, code, script, languages.speakers(code) if is_usual else 0)
 
 
-def _udhr_notes(translations: Mapping[str, list[str]], asked: list[str]) -> Iterator[str]:
-    if partial := [name for name, articles in translations.items() if not all(articles)]:
-        missing = sum(translations[name].count("") for name in partial)
-        yield (
-            "Articles that are absent, a placeholder or cut short are left out of their "
-            f"language's comparison: {missing} in all, in {', '.join(partial)}."
-        )
-    if repeats := [f"{name} repeats {_REPEATS[name]}" for name in asked if name in _REPEATS]:
-        yield f"A translation that holds another's text is left out: {'; '.join(repeats)}."
-
-
 def udhr(path: Path, request: Request) -> Plan | None:
     """The Universal Declaration of Human Rights, as the UDHR in Unicode project lays it out."""
     if not (path / "index.xml").is_file() or not (path / "udhr_eng.xml").is_file():
@@ -159,22 +147,20 @@ def udhr(path: Path, request: Request) -> Plan | None:
         entry.attrib["f"]: _udhr_language(entry.attrib)
         for entry in _parse(path / "index.xml")
         if entry.get("stage", "") >= _COMPLETE_STAGE
+        and entry.get("f") not in _REPEATS
         and (path / f"udhr_{entry.get('f')}.xml").is_file()
     }
-    selection = languages.select(described, request, not request.reading.unaligned, described)
-    for query in filter(None, (*request.reading.languages, selection.reference)):
-        names = languages.matching(query, selection.languages)
-        if names and all(name in _REPEATS for name in names):
-            raise AuditError(
-                f"the UDHR's {names[0]!r} repeats the text of {_REPEATS[names[0]]!r}, so it "
-                "cannot be measured.\nLeave it out, or use another corpus, such as flores200."
-            )
+    # Only the translations that were asked for are parsed.
+    names, _, known = languages.select(described, request, not request.reading.unaligned, described)
     english = _articles(path / "udhr_eng.xml")
-    translations = {
-        name: _without_stubs(_articles(path / f"udhr_{name}.xml"), english)
-        for name in selection.names
-        if name not in _REPEATS
-    }
-    notes = tuple(_udhr_notes(translations, selection.names))
-    parts = [Part(name, articles) for name, articles in translations.items()]
-    return Plan(request, parts, described=selection.languages, selection=selection, notes=notes)
+    texts = {name: _without_stubs(_articles(path / f"udhr_{name}.xml"), english) for name in names}
+    notes = []
+    if gaps := {name: own.count("") for name, own in texts.items() if not all(own)}:
+        notes.append(
+            "Articles that are absent, a placeholder or cut short are left out of their "
+            f"language's comparison: {sum(gaps.values())} in all, in {', '.join(gaps)}."
+        )
+    if not request.reading.languages:
+        notes.append("Two translations are left out, as ckb repeats kmr and prq repeats cbs.")
+    parts = [Part(name, articles) for name, articles in texts.items()]
+    return Plan(request, parts, described=known, notes=tuple(notes))

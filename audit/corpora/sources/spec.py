@@ -7,8 +7,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from audit.catalog import archives, entries, store
 from audit.core import files
@@ -45,18 +45,19 @@ def is_public(specs: Iterable[object]) -> bool:
     return all(isinstance(spec, str) and named(spec)[1] in entries.corpora() for spec in specs)
 
 
-def _from_list(name: object, texts: object) -> Part:
-    advice = "Give a list of strings for each name, with an empty one for a missing translation."
-    if not isinstance(name, str) or not name.strip() or well_formed(name) != name:
-        raise AuditError(f"the corpus has the key {name!r}.\nName each language, as by 'pol'.")
-    if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
-        raise AuditError(f"{name!r} has a {type(texts).__name__}, not a list of texts.\n{advice}")
-    for number, text in enumerate(texts := list(texts)):
-        if not isinstance(text, str):
-            raise AuditError(f"text {number} of {name!r} is a {type(text).__name__}.\n{advice}")
-        if is_too_long(well_formed(text)):
-            raise too_long(f"text {number} of {name!r}")
-    return Part(name, [well_formed(str(text)) for text in texts])
+def _from_list(name: object, texts: Any) -> Part:
+    is_name = isinstance(name, str) and name.strip() and well_formed(name) == name
+    is_list = isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping | Set)
+    texts = list(texts) if is_list else [None]
+    if not is_name or not all(isinstance(text, str) for text in texts):
+        raise AuditError(
+            f"the corpus's {name!r} is not a language's name with a list of strings.\n"
+            "Give one such as {'pol': [...]}, with an empty string for a missing translation."
+        )
+    texts = [well_formed(str(text)) for text in texts]
+    if any(map(is_too_long, texts)):
+        raise too_long(f"a text of {name!r}")
+    return Part(str(name), texts)
 
 
 def _from_folder(root: Path, top: Path, request: Request) -> Plan:
@@ -123,7 +124,8 @@ def title_of(spec: object) -> str:
 def _find(spec: object, request: Request) -> Plan:
     if isinstance(spec, Mapping):
         return Plan(request, [_from_list(name, texts) for name, texts in spec.items()])
-    if isinstance(spec, str) and (entry := entries.corpora().get(spec)):
+    catalog = entries.corpora()
+    if isinstance(spec, str) and (entry := catalog.get(spec)):
         with request.progress.stage(f"Getting {entry.title}"):
             plan = _from_folder(path := store.corpus_folder(entry), path, request)
         pins = {"source": entry.url or entry.wheel, "sha256": entry.sha256, **plan.provenance}
@@ -135,12 +137,9 @@ def _find(spec: object, request: Request) -> Plan:
     if request.takes_pipes and is_pipe:
         return _from_file(_from_pipe(spec), request)
     if not path.exists():
-        known = list(catalog := entries.corpora())
-        with suppress(AuditError):
-            known += map(str, contents(path.parent))
         raise AuditError(
             f"unknown corpus {spec!r}: there is no such file, folder or catalog name."
-            f"{nearest(spec, known)}\nGive a path, hf:DATASET, or one of: {', '.join(catalog)}."
+            f"{nearest(spec, catalog)}\nGive a path, hf:DATASET, or one of: {', '.join(catalog)}."
         )
     if path.is_file() and archives.is_archive(path):
         with request.progress.stage(f"Unpacking {request.title}"):

@@ -54,7 +54,7 @@ def test_a_name_selects_all_its_translations_but_a_reference_is_one():
     chosen = read("udhr", sizes=[1 << 20, 999], languages=["Chinese", "ar", "pol_Latn"])
     assert list(chosen.texts) == ["arb", "cmn_hans", "cmn_hant", "eng", "pol"]
     assert "deu_1901 and deu_1996" in refusal("udhr", reference="German")
-    assert "repeats the text of 'kmr'" in refusal("udhr", languages=["ckb"])
+    assert "no language 'ckb'" in refusal("udhr", languages=["ckb"])
 
 
 @pytest.mark.parametrize(("split", "count"), [(None, 1012), ("dev", 997)])
