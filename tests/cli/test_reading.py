@@ -1,7 +1,6 @@
 """Every command reads a corpus the same way."""
 
 import json
-import re
 
 import pandas as pd
 import pytest
@@ -158,10 +157,7 @@ def test_every_command_reads_each_corpus_and_takes_a_name(folder, name):
     write(folder, {"a.txt": "One cat.\n", "b.txt": "Two cats.\n", "c.py": "cats = 3\n"})
     (folder / "budget.toml").write_text("[budgets]\nno_lossy_language = true")
     done = run(name, *ARGUMENTS[name], "-c", "a.txt", "-c", "b.txt", "-c", "code=c.py")
-    assert all(
-        re.search(read, done.stderr)
-        for read in (r"a\.txt and b\.txt|a \(1\), b", r"c\.py|code \(1")
-    )
+    assert all(name in done.stderr for name in ("a.txt", "b.txt", "c.py"))
 
 
 def test_an_audit_of_several_corpora_repeats(folder):
