@@ -14,11 +14,13 @@ from audit.adapters.folder import ModelFolder
 from audit.core.tokenizer import well_formed
 from tests.bpe.hard import shuffled_texts
 from tests.folders import (
+    BART,
     BERT,
     BERT_CASED,
     MODERNBERT,
     PAIR,
     ROBERTA,
+    SMOLLM3,
     TEXTS,
     WHISPER,
     auto_tokenizer,
@@ -29,10 +31,12 @@ from tests.folders import (
 )
 from tests.support import (
     DATA,
+    GPT2,
     PYTHIA,
     ROOT,
     SMOLLM,
     T5,
+    XLMR,
     assert_refused,
     available,
     flores,
@@ -53,6 +57,20 @@ SOUND_PAIR = {
     "merges_txt": "\n".join(map(" ".join, _MODEL["merges"])).encode(),
 }
 WORDS = b"[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n##c\n"
+#: Each published model that is compared, with settings that change its tokenizer.
+CHANGES = {
+    GPT2: {"add_prefix_space": True},
+    PYTHIA: {"add_prefix_space": True, "pad_token": "<pad>"},
+    SMOLLM: {"tokenizer_class": "PreTrainedTokenizerFast"},
+    SMOLLM3: {"tokenizer_class": "GPT2Tokenizer"},
+    MODERNBERT: {"additional_special_tokens": ["<tool>"]},
+    BERT: {"strip_accents": False, "tokenize_chinese_chars": False},
+    ROBERTA: {"add_prefix_space": True},
+    XLMR: {"add_prefix_space": False},
+    T5: {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>"},
+    BART: {"add_prefix_space": True, "mask_token": "<hidden>"},
+    WHISPER: {"add_prefix_space": True},
+}
 
 
 def assert_same(folder, more=()):
@@ -77,23 +95,16 @@ def assert_same(folder, more=()):
 
 
 @slow
-@pytest.mark.parametrize("model", [PYTHIA, SMOLLM, MODERNBERT, BERT, T5, WHISPER])
+@pytest.mark.parametrize("model", CHANGES)
 def test_a_published_model(model):
     assert_same(*available(model))
 
 
 @slow
-@pytest.mark.parametrize(
-    ("model", "settings"),
-    [
-        (PYTHIA, {"add_prefix_space": True, "pad_token": "<pad>"}),
-        (BERT, {"strip_accents": False, "tokenize_chinese_chars": False}),
-        (T5, {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>"}),
-    ],
-)
-def test_a_published_model_with_a_changed_config(tmp_path, model, settings):
-    assert_same(copy_of(model, tmp_path, **settings))
-    assert spec.resolve(tmp_path).fingerprint != tokenizer(model).source.fingerprint
+@pytest.mark.parametrize("model", CHANGES)
+def test_a_published_model_with_a_changed_config(tmp_path, model):
+    assert_same(copy_of(model, tmp_path, **CHANGES[model]))
+    assert spec.resolve(tmp_path).fingerprint != spec.resolve(model).fingerprint
 
 
 def test_smollm2_has_the_ids_of_its_class_and_its_file_alone_has_its_own():

@@ -45,9 +45,10 @@ def refusal(loaded, folder, format, reason):
 
 
 @pytest.mark.slow
-def test_llama3_saved_as_tokenizer_json_passes_verify(tmp_path):
-    tokenizer("llama3").save(path := tmp_path / "tokenizer.json")
-    verdict = json.loads(tokaudit("verify", "llama3", "--against", path, "--json").stdout)
+@pytest.mark.parametrize("name", ["llama3", "o200k_base", "tekken"])
+def test_a_rank_vocabulary_saved_as_tokenizer_json_passes_verify(name, tmp_path):
+    tokenizer(name).save(path := tmp_path / "tokenizer.json")
+    verdict = json.loads(tokaudit("verify", name, "--against", path, "--json").stdout)
     assert (verdict["passed"], verdict["notes"]) == (True, [])
     assert verdict["names"][1].endswith("(tokenizers)")
     assert verdict["agreed"]["special tokens matched"] > 0
