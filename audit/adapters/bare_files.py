@@ -1,18 +1,32 @@
 """Vocabulary files with no class that says how text is cut: which class transformers is to use."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Collection
 
 from audit.adapters import runtime
-from audit.adapters.export.scored_json import split_step
-from audit.adapters.loaded import reading
-from audit.adapters.runtime import CONFIG, GENERIC_CLASS, MODEL_CONFIG, Answer, Files
+from audit.adapters.export.formats import split_by
+from audit.adapters.loaded import damaged, no_split, reading
+from audit.adapters.runtime import (
+    CONFIG,
+    GENERIC_CLASS,
+    MODEL_CONFIG,
+    Answer,
+    Files,
+    NeedsCodeError,
+)
 from audit.bpe.split import patterns, splitter
 from audit.core import files, spelling
 from audit.core.errors import AuditError
 
 VOCAB, MERGES, WORDS, RANKS = "vocab.json", "merges.txt", "vocab.txt", "tiktoken.model"
+#: What a model's folder or repository may call its tokenizer, best first.
+USUAL_NAMES = (
+    *(runtime.TOKENIZER, "tekken.json"),
+    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", RANKS),
+    *(VOCAB, WORDS, "spm.model", "sentencepiece.model"),
+)
 #: How the names of a vocabulary and its merges end. The second pair is OpenAI's.
 _PAIRS = ((VOCAB, MERGES), ("encoder.json", "vocab.bpe"))
 #: A vocabulary has a few tokens that go against its own rule, but no more than this share.
@@ -32,45 +46,59 @@ def is_word_list(name: str, content: bytes) -> bool:
     return name.endswith(WORDS) or b"[UNK]" in content[: 1 << 16].splitlines()
 
 
-def selects_a_class(given: Files) -> bool:
+def ask(name: str, given: Files, repository: str, pattern: str | None, alone: bool) -> Answer:
+    """`runtime.ask`, helped by `pattern` or the tokens where no file holds a whole tokenizer."""
+    vocabularies = [file for file in given if file in USUAL_NAMES]
+    if vocabularies == [VOCAB] and not re.search(rb"(?m)^(?!#version).", given[MERGES]):
+        raise damaged(name, "its list of merges is empty")
+    if vocabularies not in ([VOCAB], [RANKS]):
+        pattern = None
+    if pattern is not None and alone:
+        return _with_pattern(name, given, patterns.resolve(pattern))
+    try:
+        return runtime.ask(name, given, repository)
+    except AuditError as error:
+        if pattern is not None:
+            return _with_pattern(name, given, patterns.resolve(pattern))
+        if vocabularies not in ([VOCAB], [WORDS]):
+            raise
+        if isinstance(error, NeedsCodeError) or _selects_a_class(given):
+            advice = "Give the model's tokenizer.json or, for a vocab.json, a --pattern."
+            raise AuditError(f"{error}\n{advice}") from None
+    return _with_evident_class(name, given)
+
+
+def _selects_a_class(given: Files) -> bool:
     """Whether the configs say how text is cut, which the generic class does not."""
     stated = json.loads(given.get(CONFIG, b"{}")).get("tokenizer_class")
     is_generic = stated in (None, GENERIC_CLASS, runtime.LOADED_GENERIC_CLASS)
     return not is_generic or "model_type" in json.loads(given.get(MODEL_CONFIG, b"{}"))
 
 
-def with_evident_class(name: str, given: Files) -> Answer:
+def _with_evident_class(name: str, given: Files) -> Answer:
     """The answer under the one class that the tokens allow."""
     if VOCAB not in given:
         lowercases = json.loads(given.get(CONFIG, b"{}")).get("do_lower_case")
         if lowercases is None:
             lowercases = _lowercases(name, files.decode(given[WORDS], name).split())
-        return _ask(name, given, "BertTokenizer", do_lower_case=lowercases)
+        return _ask_as(name, given, "BertTokenizer", do_lower_case=lowercases)
     with reading(name):
         tokens = json.loads(given[VOCAB]).keys()
     if "<|startoftext|>" in tokens and any(token.endswith("</w>") for token in tokens):
-        return _ask(name, given, "CLIPTokenizer")
+        return _ask_as(name, given, "CLIPTokenizer")
     if "Ġ" not in tokens or not _fits_gpt2(files.decode(given[MERGES], name)):
-        raise AuditError(
-            f"{name} holds no split pattern, and a guess could give wrong ids: its tokens rule out "
-            f"that of GPT-2.\nPut the model's {CONFIG} beside it, give its tokenizer.json, or "
-            "state the split with --pattern (pattern= in Python)."
-        )
+        raise no_split(f"{name} holds no split pattern, its tokens rule out that of GPT-2")
     if {"<s>", "</s>", "<pad>", "<mask>", "<unk>"} <= tokens:
-        return _ask(name, given, "RobertaTokenizer")
+        return _ask_as(name, given, "RobertaTokenizer")
     return _as_gpt2(name, given)
 
 
-def with_pattern(name: str, given: Files, pattern: str) -> Answer:
+def _with_pattern(name: str, given: Files, pattern: str) -> Answer:
     """The answer for a rank file or a byte-level pair, with `pattern` as its split."""
-    answer = _ask(name, given, GENERIC_CLASS) if RANKS in given else _as_gpt2(name, given)
-    # tokenizers reads the possessive counts of OpenAI's own spelling as repeats.
-    steps = [
-        split_step(patterns.RESPELLED.get(pattern, pattern)),
-        {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False},
-    ]
+    answer = _ask_as(name, given, GENERIC_CLASS) if RANKS in given else _as_gpt2(name, given)
     document = json.loads(answer.content)
-    document["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    # tokenizers reads the possessive counts of OpenAI's own spelling as repeats.
+    document["pre_tokenizer"] = split_by(patterns.RESPELLED.get(pattern, pattern))
     return answer._replace(content=json.dumps(document, ensure_ascii=False).encode())
 
 
@@ -78,10 +106,10 @@ def _as_gpt2(name: str, given: Files) -> Answer:
     """The class would add GPT-2's special token to a vocabulary that lacks it."""
     stated = json.loads(given.get(CONFIG, b"{}"))
     lacking = () if b'"<|endoftext|>"' in given[VOCAB] else ("bos_token", "eos_token", "unk_token")
-    return _ask(name, given, "GPT2Tokenizer", **{role: stated.get(role) for role in lacking})
+    return _ask_as(name, given, "GPT2Tokenizer", **{role: stated.get(role) for role in lacking})
 
 
-def _ask(name: str, given: Files, tokenizer_class: str, **settings: object) -> Answer:
+def _ask_as(name: str, given: Files, tokenizer_class: str, **settings: object) -> Answer:
     alone = {file: content for file, content in given.items() if file != MODEL_CONFIG}
     stated = runtime.with_settings(alone, tokenizer_class=tokenizer_class, auto_map={}, **settings)
     return runtime.ask(name, stated)

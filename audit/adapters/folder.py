@@ -1,7 +1,7 @@
 """The files around a vocabulary, on disk or on the hub."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,8 +20,6 @@ class ModelFolder:
         self.location, self._configs = location, configs
         self.on_hub = hub.place(location or "")
         self._parsed: dict[str, dict[str, Any]] = {}
-        #: The bytes of one of its files.
-        self.read = cache(files.read_bytes)
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -60,10 +58,9 @@ class ModelFolder:
         if self._configs is not None:
             return self._configs.get(name, {})
         if name not in self._parsed:
-            path, shown = self.file(name), self._shown(name)
-            text = files.decode(self.read(path), shown) if path else "{}"
-            if not isinstance(document := files.parse_json(text, shown), dict):
-                raise self._malformed(name, "it is not a JSON object")
+            path = self.file(name)
+            if not isinstance(document := files.read_json(path) if path else {}, dict):
+                raise AuditError(f"{path} is not a JSON object.\nMend it, or get a fresh copy.")
             self._parsed[name] = document
         return self._parsed[name]
 
@@ -88,13 +85,8 @@ class ModelFolder:
             stated = {str(item.get("name")): item.get("template") for item in stated}
         templates = stated if isinstance(stated, dict) else {"default": stated}
         if not all(isinstance(template, str) for template in templates.values()):
-            raise self._malformed("chat_template", "it is not a text or a list of named texts")
+            raise AuditError(
+                f"chat_template of {self.location} is not a text or a list of named texts.\n"
+                "Mend it, or get a fresh copy."
+            )
         return templates
-
-    def _shown(self, name: str) -> str:
-        return f"{name} of {hub.without_commit(self.location)}" if self.location else name
-
-    def _malformed(self, name: str, cause: str) -> AuditError:
-        return AuditError(
-            f"{self._shown(name)} is damaged: {cause}.\nMend it, or get a fresh copy."
-        )

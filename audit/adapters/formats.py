@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from audit.adapters import gguf, huggingface, model_file, ranks, sentencepiece, tekken
+from audit.adapters import gguf, huggingface, model_file, ranks, sentencepiece
 from audit.adapters.model import Model
+from audit.adapters.sentencepiece import OwnSentencePiece, SentencePiece
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.core.errors import AuditError, choose
 from audit.core.tokenizer import Configs, Source, Tokenizer
@@ -15,7 +16,6 @@ from audit.core.tokenizer import Configs, Source, Tokenizer
 class Format:
     """One kind of vocabulary file."""
 
-    title: str
     #: Whether a file's content is of this kind. A damaged file may still be recognised.
     recognise: Callable[[bytes], bool]
     official: Callable[[Source], Tokenizer]
@@ -25,23 +25,13 @@ class Format:
 
 
 FORMATS = {
-    "tokaudit": Format(
-        "a tokaudit model", model_file.recognise, Model.from_source, Model.from_source
-    ),
-    "tekken": Format(
-        "a Tekken file", tekken.recognise, tekken.Tekken, tekken.OwnTekken, tekken.configs
-    ),
-    "huggingface": Format(
-        "a tokenizer.json", huggingface.recognise, huggingface.HuggingFace, huggingface.OwnBpe
-    ),
-    "gguf": Format("a GGUF file", gguf.recognise, gguf.official, gguf.own, gguf.configs),
-    "tiktoken": Format("a tiktoken rank file", ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),
+    "tokaudit": Format(model_file.recognise, Model.from_source, Model.from_source),
+    "tekken": Format(ranks.is_tekken, ranks.Tiktoken, ranks.OwnRanks, ranks.tekken_configs),
+    "huggingface": Format(huggingface.recognise, huggingface.HuggingFace, huggingface.OwnBpe),
+    "gguf": Format(gguf.recognise, gguf.official, gguf.own, gguf.configs),
+    "tiktoken": Format(ranks.recognise, ranks.Tiktoken, ranks.OwnRanks),
     "sentencepiece": Format(
-        "a SentencePiece model",
-        sentencepiece.recognise,
-        sentencepiece.SentencePiece,
-        sentencepiece.OwnSentencePiece,
-        sentencepiece.configs,
+        sentencepiece.recognise, SentencePiece, OwnSentencePiece, sentencepiece.configs
     ),
 }
 # Each tokenizer under its other engine, or why ours cannot run it.

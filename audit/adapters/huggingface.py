@@ -15,13 +15,9 @@ from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 
 
 def recognise(content: bytes) -> bool:
-    marks = (b'"model"', b'"vocab"')
-    others = (b'"pre_tokenizer"', b'"added_tokens"', b'"merges"')
-    return (
-        content.lstrip().startswith(b"{")
-        and all(mark in content for mark in marks)
-        and any(mark in content for mark in others)
-    )
+    parts = (b'"pre_tokenizer"', b'"added_tokens"', b'"merges"')
+    has_model = content.lstrip().startswith(b"{") and b'"model"' in content
+    return has_model and b'"vocab"' in content and any(part in content for part in parts)
 
 
 class _TokenizerJson(LoadedTokenizer):
@@ -43,9 +39,8 @@ class _TokenizerJson(LoadedTokenizer):
         return self._described[1]
 
     def _read_bpe(self) -> BpeVocabulary:
-        document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
         with reading(self.name):
-            return json_bpe.read(document, self)
+            return json_bpe.read(tokenizer_json.read(self.source), self)
 
 
 class OwnBpe(_TokenizerJson, OwnTokenizer):
@@ -64,12 +59,10 @@ class HuggingFace(_TokenizerJson):
     def _library(self) -> Any:
         import tokenizers
 
-        document = tokenizer_json.in_older_format(tokenizer_json.read(self.source), self.name)
-        with library_errors(
-            f"tokenizers {tokenizers.__version__} cannot load {self.name}",
-            "The file may be damaged: get a fresh copy.",
-        ):
-            return tokenizers.Tokenizer.from_str(json.dumps(document))
+        document = json.dumps(tokenizer_json.read(self.source))
+        failure = f"tokenizers {tokenizers.__version__} cannot load {self.name}"
+        with library_errors(failure, "The file may be damaged: get a fresh copy."):
+            return tokenizers.Tokenizer.from_str(document)
 
     def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         if allowed and allowed != self.vocabulary.special.keys():

@@ -1,27 +1,21 @@
 """What all tokenizers have in common, whatever their format: a source, and saving."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from audit.adapters.export import folder_check, formats, transformers_folder
+from audit.adapters.export import formats, transformers_folder
 from audit.adapters.folder import ModelFolder
-from audit.adapters.runtime import GENERATION_CONFIG, MODEL_CONFIG
+from audit.adapters.runtime import GENERATION_CONFIG, MODEL_CONFIG, SETTINGS
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
-from audit.core import files, output_folder
-from audit.core.errors import AuditError, nearest
+from audit.bpe.split import patterns
+from audit.core import files, limits, output_folder
+from audit.core.errors import AuditError, choose
 from audit.core.tokenizer import FOLDER_FORMAT, Roles, Source, Tokenizer, well_formed
 
-#: The settings that a new folder keeps, each with the value that transformers takes without it.
-_KEPT_SETTINGS = {
-    "model_max_length": int(1e30),
-    "model_input_names": ["input_ids", "attention_mask"],
-    "padding_side": "right",
-    "truncation_side": "right",
-    "split_special_tokens": False,
-}
+_WRITERS = {"huggingface": formats.huggingface, "tiktoken": formats.tiktoken}
 
 
 class DamagedError(AuditError):
@@ -36,6 +30,13 @@ class ClashError(DamagedError):
 
 def damaged(name: str, cause: str) -> DamagedError:
     return DamagedError(f"{name} is a damaged vocabulary: {cause}.\nGet a fresh copy of the file.")
+
+
+def no_split(cause: str) -> AuditError:
+    return AuditError(
+        f"{cause}, and a guess could give wrong ids.\nState it with --pattern (pattern= in "
+        f"Python): {', '.join(patterns.NAMED)}, or a regular expression."
+    )
 
 
 def clash(name: str, ids: Iterable[tuple[str, int]]) -> ClashError:
@@ -97,20 +98,20 @@ class LoadedTokenizer(Tokenizer):
         chat_template: str | None = None,
     ) -> None:
         roles, own = Roles(bos, eos, pad, chat_template), self.source.format
-        _check_roles(roles, format)
         format = self._format_for(path) if format is None else format
+        choose("output format", format, dict.fromkeys([own, *_WRITERS, FOLDER_FORMAT]))
+        for role, text in roles._asdict().items():
+            is_text = isinstance(text, str) and text == well_formed(text)
+            if text is not None and not (is_text and format == FOLDER_FORMAT):
+                raise AuditError(
+                    f"{role} must be text, and only a folder for transformers can hold it.\n"
+                    f"Give a string, and choose the format {FOLDER_FORMAT}."
+                )
         if format == FOLDER_FORMAT:
             output_folder.check(path)
-            output_folder.write(path, folder_check.checked(self._folder(roles), self))
-        elif format == own != "tiktoken":  # a rank file also needs its sidecar
-            formats.write(path, {"": self._own_file()})
-        elif format in (fitting := list(dict.fromkeys([own, *formats.FORMATS, FOLDER_FORMAT]))):
-            formats.write(path, self._exported(formats.FORMATS[format], format))
+            output_folder.write(path, transformers_folder.checked(self._folder(roles), self))
         else:
-            raise AuditError(
-                f"{self.name} cannot be saved in the {format} format: it is not one that tokaudit "
-                f"converts to.{nearest(str(format), fitting)}\nChoose from: {', '.join(fitting)}."
-            )
+            formats.write(path, self._in_format(format))
 
     def _format_for(self, path: files.PathLike) -> str:
         """The format that the file's name asks for, or else the tokenizer's own."""
@@ -124,14 +125,10 @@ class LoadedTokenizer(Tokenizer):
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         """The files of the `transformers` format, by name."""
         folder = ModelFolder.of(self.source)
-        stated = {
-            key: value
-            for key, usual in _KEPT_SETTINGS.items()
-            if (value := folder.settings.get(key, usual)) != usual
-        }
+        stated = {key: folder.settings[key] for key in SETTINGS if key in folder.settings}
         adds = [role for role in ("bos", "eos") if folder.settings.get(f"add_{role}_token")]
         kept = transformers_folder.Kept(stated | folder.named_tokens, folder.chat_templates, adds)
-        written = transformers_folder.contents(self._as_tokenizer_json(), roles, kept)
+        written = transformers_folder.contents(self._in_format("huggingface")[""], roles, kept)
         if not any(roles) and (generation := folder.json(GENERATION_CONFIG)):
             written[GENERATION_CONFIG] = transformers_folder.as_json(generation)
         return written
@@ -140,34 +137,19 @@ class LoadedTokenizer(Tokenizer):
     def model_config(self) -> Mapping[str, Any]:
         return ModelFolder.of(self.source).json(MODEL_CONFIG)
 
-    def _as_tokenizer_json(self) -> bytes:
-        if self.source.format == "huggingface":
-            return self.source.content
-        return self._exported(formats.huggingface, FOLDER_FORMAT)[""]
-
-    def _exported(
-        self, write: Callable[[BpeVocabulary], formats.Files], format: str
-    ) -> formats.Files:
+    def _in_format(self, format: str) -> formats.Files:
+        if format == self.source.format != "tiktoken":  # a rank file also needs its sidecar
+            return {"": self._own_file()}
         bpe = None
         try:
             bpe = self._read_bpe()
-            return write(bpe)
+            written = _WRITERS[format](bpe)
+            if len(written[""]) <= limits.VOCABULARY_FILE_BYTES:
+                return written
+            reason = f"the file would be over {limits.VOCABULARY_FILE_BYTES // limits.MIB} MiB"
         except UnsupportedError as error:
-            reason = error.reason if bpe else f"it uses {error.reason}, which our encoder lacks"
-            raise AuditError(
-                f"{self.name} cannot be saved in the {format} format: {reason}.\n"
-                f"Save it with format={self.source.format!r}."
-            ) from None
-
-
-def _check_roles(roles: Roles, format: str | None) -> None:
-    for role, text in roles._asdict().items():
-        if text is None:
-            continue
-        if not isinstance(text, str) or text != well_formed(text):
-            raise AuditError(f"{role} must be text, not {text!r:.60}.")
-        if format != FOLDER_FORMAT:
-            raise AuditError(
-                f"only a folder for transformers can hold a {role.replace('_', ' ')} setting.\n"
-                f"Choose the format {FOLDER_FORMAT}."
-            )
+            reason = error.reason if bpe else f"it uses {error.reason}"
+        raise AuditError(
+            f"{self.name} cannot be saved in the {format} format: {reason}.\n"
+            f"Save it in its own format, {self.source.format}."
+        )

@@ -3,17 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from audit.adapters import model_file
 from audit.adapters.export import formats, transformers_folder
-from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.runtime import KEEPS_THE_FILE
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.train.recipe import Learned, Recipe
 from audit.core import files, limits
 from audit.core.errors import AuditError
@@ -27,9 +26,6 @@ _OTHERS_FILES = re.compile(
     r"|(tekken|tokenizer_config|special_tokens_map|added_tokens|config)\.json",
     re.IGNORECASE,
 )
-
-#: No class of transformers knows the split of a new vocabulary, whichever model it is used with.
-_FOR_ANY_MODEL = transformers_folder.Kept(KEEPS_THE_FILE)
 
 
 def format_for(path: files.PathLike) -> str:
@@ -168,8 +164,7 @@ class Model(LoadedTokenizer, OwnTokenizer):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(list(self._tokens), self.special)
 
-    @cached_property
-    def bpe(self) -> BpeVocabulary:
+    def _read_bpe(self) -> BpeVocabulary:
         alphabet, steps = self.learned
         return BpeVocabulary(
             Vocabulary(self._tokens, self.special),
@@ -194,10 +189,6 @@ class Model(LoadedTokenizer, OwnTokenizer):
                     times[part - len(alphabet)] += times[number]
         return times
 
-    @property
-    def model_config(self) -> Mapping[str, Any]:
-        return {}
-
     def _format_for(self, path: files.PathLike) -> str:
         return format_for(path)
 
@@ -209,19 +200,9 @@ class Model(LoadedTokenizer, OwnTokenizer):
         return Model.from_source, (self.source,)
 
     def _folder(self, roles: Roles) -> dict[str, bytes]:
-        exported = self._exported(formats.huggingface, FOLDER_FORMAT)
-        return transformers_folder.contents(exported[""], roles, _FOR_ANY_MODEL)
-
-    def _exported(
-        self, write: Callable[[BpeVocabulary], formats.Files], format: str
-    ) -> formats.Files:
-        try:
-            return write(self.bpe)
-        except UnsupportedError as error:
-            raise AuditError(
-                f"the {format} format cannot express this model: {error.reason}.\n"
-                f"{error.remedy}, or save it in the tokaudit format."
-            ) from None
+        # No class of transformers knows the split of a new vocabulary, whichever model uses it.
+        kept = transformers_folder.Kept(KEEPS_THE_FILE)
+        return transformers_folder.contents(self._in_format("huggingface")[""], roles, kept)
 
     def _token(self, id: int) -> bytes | None:
         if (code := id - self.vocab_size) < 0:

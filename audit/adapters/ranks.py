@@ -1,4 +1,7 @@
-"""Vocabularies that are ranks and a pattern, encoded by tiktoken or by us."""
+"""Vocabularies that are ranks and a pattern, encoded by tiktoken or by us.
+
+A rank file has a line for each token. Mistral's Tekken files are JSON, and hold the pattern too.
+"""
 
 import binascii
 import dataclasses
@@ -10,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from audit.adapters.loaded import LoadedTokenizer, clash, damaged
+from audit.adapters.loaded import LoadedTokenizer, clash, damaged, reading
+from audit.adapters.runtime import CONFIG
 from audit.bpe.encode import pipeline
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.pipeline import Parts
@@ -19,7 +23,7 @@ from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import dialects, patterns, splitter
 from audit.core import files, limits
 from audit.core.errors import AuditError, library_errors
-from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
+from audit.core.tokenizer import Configs, Encoded, Source, Vocabulary, well_formed
 
 if TYPE_CHECKING:
     import tiktoken
@@ -27,6 +31,13 @@ if TYPE_CHECKING:
 _FIRST_LINE = re.compile(rb"\s*[A-Za-z0-9+/]+=*[ \t]+\d+\s")
 #: Version 2 has `normalizer`. Earlier releases refuse it, where they would pass over that key.
 _SIDECAR_VERSIONS = (1, 2)
+# Tekken files before version 7 do not name their special tokens. These are Mistral's names.
+_EARLY_SPECIAL_TOKENS = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
+    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
+    "[TOOL_CONTENT]",
+)
 # By fingerprint, so that both engines read a file once.
 _parsed: WeakValueDictionary[str, BpeVocabulary] = WeakValueDictionary()
 
@@ -50,10 +61,42 @@ def parse(source: Source) -> BpeVocabulary:
             if line.strip():
                 cause = f"line {number:,} is not a base64 token and a rank"
                 raise damaged(source.name, cause) from None
-    return checked(source.name, ranks, source.pattern or "", source.special)
+    return _checked(source.name, ranks, source.pattern or "", source.special)
 
 
-def checked(
+def is_tekken(content: bytes) -> bool:
+    return content.lstrip().startswith(b"{") and b'"default_num_special_tokens"' in content
+
+
+def _parse_tekken(source: Source) -> BpeVocabulary:
+    """Its special tokens are numbered first."""
+    document = files.parse_json(files.decode(source.content, source.name), source.name)
+    with reading(source.name):
+        config = document["config"]
+        reserved = config["default_num_special_tokens"]
+        used = config["default_vocab_size"] - reserved
+        if not 0 <= reserved < limits.TOKEN_ID or not isinstance(config["pattern"], str):
+            raise damaged(source.name, "its config is malformed")
+        table = {
+            binascii.a2b_base64(token["token_bytes"], strict_mode=True): reserved + rank
+            for rank, token in enumerate(document["vocab"][:used])
+            if token["rank"] == rank
+        }
+        if len(table) != used or b"" in table:
+            raise damaged(source.name, f"it does not list {used:,} distinct tokens in rank order")
+        listed = {t["rank"]: t["token_str"] for t in document.get("special_tokens") or ()}
+        names = listed or dict(enumerate(_EARLY_SPECIAL_TOKENS))
+        special = {str(names.get(id) or f"<SPECIAL_{id}>"): id for id in range(reserved)}
+        "".join(special).encode()
+    return _checked(source.name, table, config["pattern"], special)
+
+
+def tekken_configs(source: Source) -> Configs:
+    named = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>"}
+    return {CONFIG: named | {"add_bos_token": True}}
+
+
+def _checked(
     name: str, ranks: Mapping[bytes, int], pattern: str, special: Mapping[str, int]
 ) -> BpeVocabulary:
     """Refuse what would make tiktoken panic or give ids that cannot be decoded."""
@@ -81,7 +124,7 @@ def _with_nfc(bpe: BpeVocabulary) -> BpeVocabulary:
     return dataclasses.replace(bpe, pipeline=pipeline.Pipeline(special, [nfc], {}, []))
 
 
-def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
+def with_sidecar(source: Source, sidecar: Path) -> Source:
     """Add the pattern, special tokens and normaliser that a sidecar states for a rank file."""
     stated = files.read_json(sidecar)
     special = stated.get("special_tokens", {}) if isinstance(stated, dict) else None
@@ -90,42 +133,32 @@ def with_sidecar(source: Source, path: Path, sidecar: Path) -> Source:
         or stated.get("version", 1) not in _SIDECAR_VERSIONS
         or not all(type(id) is int and "" != t == well_formed(t) for t, id in special.items())
         or not isinstance(stated.get("pattern"), str)
+        or stated.get("normalizer") not in (None, "NFC", "nfc")
+        # Passing over a misspelled key would change the ids.
+        or any(key.lower().startswith("normali") and key != "normalizer" for key in stated)
     ):
         raise AuditError(
             f"{sidecar} does not describe a rank file in a form that this tokaudit reads.\n"
-            'It should be like {"version": 1, "pattern": "cl100k", '
-            '"special_tokens": {"<|end|>": 1000}}.'
+            'It should be like {"version": 2, "pattern": "cl100k", "special_tokens": '
+            '{"<|end|>": 1000}}. It may add "normalizer": "NFC", and only NFC.'
         )
     if stated.get("sha256", source.sha256) != source.sha256:
         raise AuditError(
-            f"{path} has changed since {sidecar.name} was written for it: the checksum differs.\n"
+            f"{source.name} has changed since {sidecar} was written for it: the checksum differs.\n"
             f'Export it again, or remove "sha256" from {sidecar.name} if the change is yours.'
         )
-    if keys := [key for key in stated if key.lower().startswith("normali") and key != "normalizer"]:
-        raise AuditError(
-            f"{sidecar} has the key {keys[0]!r:.40}, which tokaudit does not read.\n"
-            'Write "normalizer": "NFC".'
-        )
-    if (normalizer := stated.get("normalizer")) not in (None, "NFC", "nfc"):
-        raise AuditError(
-            f"{sidecar} states the normalizer {normalizer!r:.40}, and tokaudit has only NFC for a "
-            'rank file.\nWrite "NFC", or give the model\'s tokenizer.json.'
-        )
-    pattern = patterns.resolve(stated["pattern"])
-    normalizer = normalizer and "NFC"
+    pattern, normalizer = patterns.resolve(stated["pattern"]), stated.get("normalizer") and "NFC"
     return dataclasses.replace(source, pattern=pattern, special=special, normalizer=normalizer)
 
 
 class _RankFile(LoadedTokenizer):
-    _parse = staticmethod(parse)
-
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.only_cuts = not source.normalizer
 
     def _read_bpe(self) -> BpeVocabulary:
         if (bpe := _parsed.get(self.source.fingerprint)) is None:
-            bpe = self._parse(self.source)
+            bpe = (_parse_tekken if self.source.format == "tekken" else parse)(self.source)
             bpe = _with_nfc(bpe) if self.source.normalizer else bpe
             _parsed[self.source.fingerprint] = bpe
         return bpe

@@ -24,11 +24,16 @@ GENERATION_CONFIG = "generation_config.json"
 #: The class that takes its whole pipeline from `tokenizer.json`: the name that version 4 knows
 #: too, and the name that it has once loaded.
 GENERIC_CLASS, LOADED_GENERIC_CLASS = "PreTrainedTokenizerFast", "TokenizersBackend"
+#: Beside some models' `config.json`, transformers overrules the stated class, and its own class
+#: builds a pipeline in place of the file's. With this in `tokenizer_config.json`, every class
+#: takes `tokenizer.json` as it is. It lets no code run: only the caller's argument can do that.
+KEEPS_THE_FILE = {"trust_remote_code": True}
 #: Each file's content, by its path in the folder.
 Files = Mapping[str, bytes]
 
-_SETTINGS = (
-    *("chat_template", "model_max_length", "model_input_names"),
+#: What a loaded tokenizer holds beside its pipeline, named tokens and templates.
+SETTINGS = (
+    *("model_max_length", "model_input_names"),
     *("padding_side", "truncation_side", "split_special_tokens"),
 )
 _SAMPLE = ["Hello world, it's 12345.\n\n  Naïve  CAFÉ!", " Zażółć 你好 नमस्ते\t"]
@@ -45,13 +50,13 @@ class Answer(NamedTuple):
     settings: dict[str, Any]
 
 
-def ask(name: str, given: Files, repository: str = "", known_checksum: str = "") -> Answer:
+def ask(name: str, given: Files, repository: str = "") -> Answer:
     """The answer for these files. transformers treats a few hub `repository` names specially."""
     version = versions.libraries()["transformers"]
-    key = cache.key("runtime", version, known_checksum or checksum(given), repository)
+    key = cache.key("runtime", version, checksum(given), repository)
     if (stored := cache.get(key)) is None:
         with loaded(name, given, repository) as tokenizer:
-            settings = {setting: getattr(tokenizer, setting) for setting in _SETTINGS}
+            settings = {name: getattr(tokenizer, name) for name in ("chat_template", *SETTINGS)}
             settings |= {"tokenizer_class": type(tokenizer).__name__}
             settings |= tokenizer.special_tokens_map
             stored = _as_data(name, tokenizer), json.dumps(settings)

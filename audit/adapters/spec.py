@@ -5,15 +5,16 @@ import difflib
 import os
 import re
 import warnings
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from audit.adapters import vocabulary_files
+from audit.adapters.bare_files import USUAL_NAMES
 from audit.adapters.folder import ModelFolder
-from audit.adapters.runtime import CONFIG
-from audit.adapters.vocabulary_files import USUAL_NAMES, Request, among
+from audit.adapters.runtime import CONFIG, TOKENIZER
+from audit.adapters.vocabulary_files import Request, among, of_entry
 from audit.catalog import entries, hub, store
-from audit.catalog.entries import VocabularyEntry
 from audit.core import files
 from audit.core.display import listing
 from audit.core.errors import AuditError, AuditWarning, UnavailableError, nearest
@@ -31,13 +32,14 @@ _OPENAI_MODEL = re.compile(
     re.VERBOSE,
 )
 #: Models whose makers publish no tokenizer, by the start of a name in lower case with hyphens.
-_UNPUBLISHED = {
-    "Claude": r"anthropic|claude|sonnet|haiku|opus(?!-[a-z])",
-    "this Gemini model": r"(google-)?(gemini|bard)",
-    "PaLM": r"(google-)?(palm|(text|chat|code)-bison)",
-    "Grok 3 and later": r"(x-?ai-)?grok(?!-?[12](?!\d))",
-    "Amazon Nova and Titan": r"(amazon-)?(nova|titan)",
-}
+_UNPUBLISHED = re.compile(
+    r"""( anthropic | claude | sonnet | haiku | opus(?!-[a-z])
+    | (google-)?(gemini|bard|palm|(text|chat|code)-bison)
+    | (x-?ai-)?grok(?!-?[12](?!\d))
+    | (amazon-)?(nova|titan)
+    )(?![a-z])[^/]*""",
+    re.VERBOSE,
+)
 #: Google's SDK, google-genai, counts the tokens of these Gemini models with Gemma's tokenizers.
 _GEMINI = dict.fromkeys(["2-0", "2-5", "3"], "gemma3") | dict.fromkeys(["3-1", "3-5"], "gemma4")
 _GEMINI_MODEL = re.compile(
@@ -57,124 +59,83 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
     """
     if not isinstance(spec, str | os.PathLike) or not os.fspath(spec):
         raise AuditError(f"a tokenizer is given by its name or path, not by {spec!r}.")
-    name = os.fspath(spec)
-    catalog, request = entries.vocabularies(), Request(name, pattern, alone)
-    if isinstance(spec, str) and name in catalog:
+    name, is_path = os.fspath(spec), not isinstance(spec, str)
+    request = Request(name, pattern, alone)
+    if not is_path and name in entries.vocabularies():
         if among(ModelFolder(str(Path(name).absolute())).names()):
             notice = f"{name} is the catalog's. For the folder of that name, write ./{name}."
             warnings.warn(notice, AuditWarning, stacklevel=2)
-        return _from_catalog(name, catalog[name])
-    if place := hub.place_of_url(name) if isinstance(spec, str) else None:
+        return _from_catalog(name, name)
+    if not is_path and (place := hub.place_of_url(name)):
         return _from_hub(request, place)
-    path = files.user_path(name)
+    path = files.user_path(name).absolute()
     if path.is_file():
-        return request.file(path, ModelFolder(str(path.absolute().parent)))
-    inside = _files_in(path)
-    if found := _choose(name, inside):
-        file = path.absolute() / found
-        return request.in_folder(file, ModelFolder(str(file.parent)))
-    is_file_name = not isinstance(spec, str) or name.lower().endswith(_FILE_SUFFIXES)
-    if not is_file_name and (encoding := _openai_encoding(name) or _gemma(name)) in catalog:
-        return _from_catalog(name, catalog[encoding])
+        return request.file(path, ModelFolder(str(path.parent)))
+    deeper = [file.relative_to(path).as_posix() for file in path.glob("tokenizer*/*")]
+    if found := _vocabulary_in(name, ModelFolder(str(path)).names() + deeper):
+        return request.in_folder(path / found, ModelFolder(str((path / found).parent)))
+    is_path = is_path or name.lower().endswith(_FILE_SUFFIXES)
+    if not is_path and (known := _openai_encoding(name) or _gemma(name)) in entries.vocabularies():
+        return _from_catalog(name, known)
     if path.is_dir():
-        raise AuditError(f"the folder {name} {_lacks_one(inside)}")
-    if not is_file_name and (family := _unpublished(name)):
         raise AuditError(
-            f"{name} has no public tokenizer: that of {family} is not published, and another's "
-            "count would be wrong.\nAsk the provider's API for the count, or name a tokenizer "
-            "from `tokaudit list`."
+            f"the folder {name} holds none of {', '.join(USUAL_NAMES)} or a GGUF file.\n"
+            "Give the path of the tokenizer's own file, or of the subfolder that has it."
         )
-    if not is_file_name and (place := hub.place(name)):
-        _refuse_mistyped_path(name, place)
+    if not is_path and _UNPUBLISHED.fullmatch(_plain_name(name)):
+        raise AuditError(
+            f"{name} has no public tokenizer, and another's count would be wrong.\n"
+            "Ask the provider's API for the count, or name a tokenizer from `tokaudit list`."
+        )
+    if not is_path and (place := hub.place(name)) and not _is_mistyped_path(place):
         return _from_hub(request, place)
-    if re.match("https?://", name):
+    if is_path or os.sep in name:
         raise AuditError(
-            f"{name} is not the address of a model on the Hugging Face hub.\n"
-            "Give its id (owner/name), or download the file and give its path."
+            f"there is no file {name}.\nCheck the path. For a model or a file on the Hugging Face "
+            "hub, give its address there, or its id followed by @main."
         )
-    if is_file_name or os.sep in name:
-        place = hub.place(name) if isinstance(spec, str) else None
-        on_hub = f" For a file of that name on the hub, give {name}@main."
-        raise AuditError(
-            f"there is no file {name}.\nCheck the path.{on_hub if place and place.inside else ''}"
-        )
-    if "," in name:
-        raise AuditError(f"unknown tokenizer {name!r}.\nName one at a time, as in -t A -t B.")
     from tiktoken.model import MODEL_TO_ENCODING
 
-    if encoding := _encoding_by_prefix(name):
-        raise AuditError(
-            f"unknown tokenizer {name!r}: there is no such file, and it only starts like an OpenAI "
-            f"model.\nCheck the path. For that model's vocabulary, give {encoding}."
-        )
+    hint = nearest(name, [*entries.vocabularies(), *MODEL_TO_ENCODING])
     raise AuditError(
-        f"unknown tokenizer {name!r}.{nearest(name, [*catalog, *MODEL_TO_ENCODING])}\n"
-        "Give a name from `tokaudit list`, an OpenAI model, a hub id (owner/name) or a path."
+        f"unknown tokenizer {name!r}, and there is no such file.{hint}\n"
+        "Give one name from `tokaudit list`, an OpenAI model, a hub id (owner/name) or a path."
     )
 
 
-def _files_in(folder: Path) -> list[str]:
-    """The files of a folder, and those of its subfolders if it has no vocabulary itself."""
-    own = ModelFolder(str(folder.absolute())).names()
-    if among(own):
-        return own
-    return own + [path.relative_to(folder).as_posix() for path in folder.glob("*/*")]
-
-
-def _by_subfolder(paths: Collection[str]) -> dict[str, list[str]]:
-    """The vocabularies of each folder that has any. The top one is the empty string."""
-    names: dict[str, set[str]] = {}
+def _vocabulary_in(name: str, paths: Iterable[str]) -> str | None:
+    """The tokenizer among a folder's files. A diffusion model keeps it in a subfolder."""
+    by_folder = defaultdict(list)
     for path in sorted(paths):
-        parent, _, name = path.rpartition("/")
-        names.setdefault(parent, set()).add(name)
-    return {parent: found for parent in names if (found := among(names[parent]))}
-
-
-def _choose(name: str, paths: Collection[str]) -> str | None:
-    """A folder's tokenizer. A diffusion model keeps it in a subfolder, and may have several."""
-    found = _by_subfolder(paths)
-    parents = [""] if "" in found else [p for p in found if re.fullmatch(r"tokenizer(_\w+)?", p)]
-    choices = parents if len(parents) != 1 else [f"{parents[0]}/{n}" for n in found[parents[0]]]
-    if len(choices) > 1 and (len(parents) > 1 or found[parents[0]][0] not in USUAL_NAMES):
+        folder, _, file = path.rpartition("/")
+        by_folder[folder].append(file)
+    subfolders = [folder for folder in by_folder if re.fullmatch(r"tokenizer(_\w+)?", folder)]
+    found = []
+    for folder in [""] if among(by_folder[""]) else subfolders:
+        for file in among(by_folder[folder]):
+            found.append(f"{folder}/{file}".lstrip("/"))
+            if file in USUAL_NAMES:
+                break
+    if len(found) > 1:
         raise AuditError(
-            f"{name} holds several tokenizers: {listing([c.strip('/') for c in choices])}.\n"
-            f"Give the path of one, such as {name.rstrip('/')}/{choices[0].strip('/')}."
+            f"{name} holds several tokenizers: {listing(found)}.\n"
+            "Name the subfolder of one, or else its file. A GGUF file must be on your disk."
         )
-    return choices[0].strip("/") if choices else None
+    return found[0] if found else None
 
 
-def _lacks_one(paths: Collection[str]) -> str:
-    deeper = list(_by_subfolder(paths))
-    return (
-        f"holds none of {', '.join(USUAL_NAMES[:6])}, vocab.json with merges.txt, vocab.txt or a "
-        "GGUF file.\nGive the path of the tokenizer's own file"
-        + (f", or of a subfolder that has one: {listing(deeper)}." if deeper else ".")
-    )
-
-
-def _refuse_mistyped_path(name: str, place: hub.Place) -> None:
+def _is_mistyped_path(place: hub.Place) -> bool:
     """`runs/fianl` has the form of a hub id, and somebody on the hub may own it."""
     owner, model = place.repository.split("/")
     if place.revision or not Path(owner).is_dir():
-        return
-    close = difflib.get_close_matches(model, [path.name for path in Path(owner).glob("*")], n=1)
-    if close or place.inside:
-        hint = f" Did you mean {owner}/{close[0]}?" if close and close != [model] else ""
-        raise AuditError(
-            f"there is no file {name}.{hint}\n"
-            f"Check the path. For the model of that name on the hub, give {name}@main."
-        )
+        return False
+    names = [path.name for path in Path(owner).glob("*")]
+    return bool(place.inside or difflib.get_close_matches(model, names))
 
 
 def _from_hub(request: Request, place: hub.Place) -> Source:
     is_file = place.inside.endswith(_FILE_SUFFIXES) or bool(among([Path(place.inside).name]))
-    try:
-        found = place.inside if is_file else place.path(USUAL_NAMES[0])
-        path = _download(request.name, place, found)
-    except UnavailableError as error:
-        if is_file:
-            raise
-        path = _other_file_on_hub(request.name, place, error)
+    path = hub.first_file(place.hub_id, [place.inside]) if is_file else _vocabulary_on_hub(place)
     commit = hub.commit_of(path)
     inside = path.parent.as_posix().partition(f"/snapshots/{commit}")[2].strip("/")
     pinned = hub.Place(place.repository, inside, commit)
@@ -185,41 +146,15 @@ def _from_hub(request: Request, place: hub.Place) -> Source:
     return dataclasses.replace(source, commit=commit)
 
 
-def _download(name: str, place: hub.Place, file: str) -> Path:
-    if file.endswith(".gguf"):
-        raise AuditError(
-            f"{name} is a GGUF model on the hub, whose file also holds the weights.\n"
-            f"Download {file}, and give its path."
-        )
-    return hub.first_file(place.hub_id, [file])
-
-
-def _other_file_on_hub(name: str, place: hub.Place, failure: UnavailableError) -> Path:
-    """The tokenizer of a model whose `tokenizer.json` could not be had."""
-    if (listed := hub.listing(place.hub_id)) is None:
-        try:
-            return hub.first_file(place.hub_id, [place.path(file) for file in USUAL_NAMES])
-        except UnavailableError as error:
-            is_near = Path(place.repository).parent.is_dir()
-            is_like_path = name == str(place) and not place.revision and (place.inside or is_near)
-            raise UnavailableError(
-                f"there is no file {name}, and {error}" if is_like_path else str(error)
-            ) from None
-    start = f"{place.inside}/".lstrip("/")
+def _vocabulary_on_hub(place: hub.Place) -> Path:
+    with suppress(UnavailableError):  # most models have this file, which saves asking for a list
+        return hub.first_file(place.hub_id, [place.path(TOKENIZER)])
+    start, listed = f"{place.inside}/".lstrip("/"), hub.listing(place.hub_id) or ()
     inside = [path.removeprefix(start) for path in listed if path.startswith(start)]
-    if (own := among(inside)) and own[0].endswith(".gguf"):
-        return _download(name, place, start + own[0])
-    if found := _choose(str(place._replace(revision="")), inside):
-        return _download(name, place, start + found)
-    if not hub.is_reachable():
-        raise failure
-    if not inside and place.inside:
-        others = [f"{place.repository}/{parent}".rstrip("/") for parent in _by_subfolder(listed)]
-        raise UnavailableError(
-            f"{place.repository} on the hub has no folder {place.inside}.\nCheck the path."
-            + (f" These hold a tokenizer: {listing(others)}." if others else "")
-        )
-    raise UnavailableError(f"{name} on the hub {_lacks_one(inside)}")
+    found = _vocabulary_in(str(place), inside)
+    # Without a list, each name is tried. If all fail, the error gives the hub's reason.
+    names = [found] if found else USUAL_NAMES
+    return hub.first_file(place.hub_id, [place.path(name) for name in names])
 
 
 def _plain_name(name: str) -> str:
@@ -232,36 +167,17 @@ def _gemma(name: str) -> str:
     return _GEMINI.get(found[1], "") if found else ""
 
 
-def _unpublished(name: str) -> str | None:
-    if "/" in (model := _plain_name(name)):
-        return None
-    fits = (key for key, start in _UNPUBLISHED.items() if re.match(f"({start})(?![a-z])", model))
-    return next(fits, None)
-
-
 def _openai_encoding(model: str) -> str:
-    from tiktoken.model import MODEL_TO_ENCODING
+    from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
     if model.startswith("ft:"):  # ft:BASE:OWNER:SUFFIX:ID
         model = model.split(":")[1]
-    is_model = model in MODEL_TO_ENCODING or _OPENAI_MODEL.fullmatch(model)
-    return _encoding_by_prefix(model) if is_model else ""
+    if model in MODEL_TO_ENCODING or _OPENAI_MODEL.fullmatch(model):
+        with suppress(KeyError):
+            return encoding_name_for_model(model).replace("gpt2", "r50k_base")
+    return ""
 
 
-def _encoding_by_prefix(model: str) -> str:
-    import tiktoken
-
-    try:
-        encoding = tiktoken.encoding_name_for_model(model)
-    except KeyError:
-        return ""
-    return "r50k_base" if encoding == "gpt2" else encoding
-
-
-def _from_catalog(name: str, entry: VocabularyEntry) -> Source:
-    try:
-        return vocabulary_files.of_entry(name, entry, files.read_bytes(store.fetch(entry)))
-    except UnavailableError as error:
-        if name == entry.name:
-            raise
-        raise UnavailableError(f"{name} uses {entry.name}; {error}") from None
+def _from_catalog(name: str, known: str) -> Source:
+    entry = entries.vocabularies()[known]
+    return of_entry(name, entry, files.read_bytes(store.fetch(entry)))

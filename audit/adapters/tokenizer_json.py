@@ -18,7 +18,7 @@ _SEQUENCE_KEYS = ("normalizers", "pretokenizers", "decoders")
 
 
 def read(source: Source) -> Json:
-    """The document, without the settings that would make a count depend on more than the text."""
+    """The document for 0.23, less the settings that make a count depend on more than the text."""
     document: Json = files.parse_json(files.decode(source.content, source.name), source.name)
     with reading(source.name):
         document.update(truncation=None, padding=None, post_processor=None)
@@ -26,7 +26,7 @@ def read(source: Source) -> Json:
         model.setdefault("type", _model_type(model))
         if model.get("dropout"):
             model["dropout"] = None
-    return document
+    return in_older_format(document, source.name)
 
 
 def _model_type(model: Json) -> str:
@@ -174,8 +174,7 @@ def split_pattern(document: Json) -> str | None:
             if step.get("use_regex", True):
                 found.append(patterns.NAMED["gpt2"])
         elif step["type"] == "Split" and step.get("behavior", "Isolated") == "Isolated":
-            expression = step["pattern"].get("Regex")
-            found.append(expression["pattern"] if isinstance(expression, dict) else expression)
+            found.append(step["pattern"].get("Regex"))
         else:
             return None
     return found[0] if len(found) == 1 and found[0] in patterns.KNOWN else None

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from audit.adapters.export.folder_check import KEEPS_THE_FILE
-from audit.adapters.runtime import CONFIG, TOKENIZER
+from audit.adapters.runtime import CONFIG, KEEPS_THE_FILE, TOKENIZER
 from audit.bpe.encode.vocabulary import UnsupportedError
 from audit.bpe.train import continued
 from audit.bpe.train.additions import Addition

@@ -5,9 +5,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
-from audit.adapters.export.folder_check import KEEPS_THE_FILE
 from audit.adapters.load import load
-from audit.adapters.runtime import CONFIG
+from audit.adapters.runtime import CONFIG, KEEPS_THE_FILE
 from audit.building.editable import Mended, editable_copy
 from audit.building.held_out import Cost, HeldOut
 from audit.core import files, output_folder

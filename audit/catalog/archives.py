@@ -44,17 +44,12 @@ def unpack(path: Path, target: Path, folder: str = "") -> None:
                 with xopen(path, "rb", threads=0) as raw, tarfile.open(None, "r|", raw) as tar:
                     wanted = (m for m in tar if m.isfile() and is_wanted(m.name, m.size))
                     tar.extractall(target, wanted, filter="data")
-        except tarfile.FilterError as error:
-            raise AuditError(
-                f"{path} holds {error.tarinfo.name!r}, which points outside its folder, so it was "
-                "not unpacked.\nGet the archive from a source that you trust."
-            ) from None
         except Exception as error:
             # The system's own errors have a number. Those of a decompressor have none.
             if isinstance(error, AuditError | MemoryError) or getattr(error, "errno", None):
                 raise
-            cause = first_line(error)
-            raise AuditError(f"{path} is a damaged archive: {cause}.\nGet a fresh copy.") from None
+            cause = f"{path} is an unsafe or damaged archive: {first_line(error)}"
+            raise AuditError(f"{cause}.\nGet a fresh copy.") from None
 
 
 def every_file(path: Path, unpacking: bool = True) -> Iterator[bytes]:

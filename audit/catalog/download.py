@@ -1,7 +1,6 @@
 """Getting a file from its publisher, and giving up within seconds where it cannot be reached."""
 
 import math
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import requests
 
 from audit.catalog.entries import Entry
 from audit.core import limits
-from audit.core.errors import UnavailableError
+from audit.core.errors import UnavailableError, library_errors
 
 _PIP_SECONDS = 600
 # A server that did not answer is not asked again for this long: several files share each one.
@@ -54,9 +53,7 @@ def from_url(entry: Entry, target: Path) -> None:
             target.open("wb") as file,
         ):
             if not response.ok:
-                raise UnavailableError(
-                    f"{server} answered {response.status_code} {response.reason}"
-                )
+                raise UnavailableError(f"{server} answered with status {response.status_code}")
             file.writelines(response.iter_content(limits.MIB))
     except requests.RequestException:
         raise UnavailableError(f"the download from {server} was cut short") from None
@@ -65,23 +62,15 @@ def from_url(entry: Entry, target: Path) -> None:
 def from_wheel(entry: Entry, target: Path) -> None:
     """Download a wheel with the user's own pip settings, and read it as a zip."""
     with tempfile.TemporaryDirectory(prefix="tokaudit-") as folder:
-        wheel = _pip_download(str(entry.wheel), Path(folder))
-        if entry.member is None:
-            shutil.copyfile(wheel, target)
-            return
-        if not (member := zipfile.Path(wheel, entry.member)).exists():
-            raise UnavailableError(f"the wheel {entry.wheel} holds no {entry.member}")
-        target.write_bytes(member.read_bytes())
-
-
-def _pip_download(requirement: str, folder: Path) -> Path:
-    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
-    command += ["--ignore-requires-python", "--no-input", "--disable-pip-version-check"]
-    command += ["--retries", "0", "--timeout", str(limits.READ_SECONDS)]
-    command += ["--dest", str(folder), requirement]
-    with _asking("pip's package index", subprocess.TimeoutExpired):
-        done = subprocess.run(command, capture_output=True, errors="replace", timeout=_PIP_SECONDS)
-    if wheels := list(folder.glob("*.whl")):
-        return wheels[0]
-    said = done.stderr.strip().splitlines() or ["no reason given"]
-    raise UnavailableError(f"pip could not download {requirement} ({said[-1][:200]})")
+        command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
+        command += ["--ignore-requires-python", "--no-input", "--disable-pip-version-check"]
+        command += ["--retries", "0", "--timeout", str(limits.READ_SECONDS)]
+        command += ["--dest", folder, str(entry.wheel)]
+        with _asking("pip's package index", subprocess.TimeoutExpired):
+            pip = subprocess.run(command, capture_output=True, timeout=_PIP_SECONDS)
+        if (wheel := next(Path(folder).glob("*.whl"), None)) is None:
+            said = pip.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise UnavailableError(f"pip could not download {entry.wheel} ({said[:200]})")
+        with library_errors(f"the wheel {entry.wheel} is not as published"):
+            content = (zipfile.Path(wheel, entry.member) if entry.member else wheel).read_bytes()
+        target.write_bytes(content)

@@ -20,10 +20,6 @@ _URL = re.compile(
 _HUB_PATH = re.compile(r"hf://(?!datasets/|spaces/)([^/]+/[^/@]+)(?:@([^/]+))?(/.*)?")
 
 
-class _AbsentError(UnavailableError):
-    """The hub answered that it has no such file."""
-
-
 class Place(NamedTuple):
     """A model on the hub, or a folder or file inside it."""
 
@@ -109,38 +105,42 @@ def _in_cache(hub_id: str, name: str) -> object:
 
 def first_file(hub_id: str, names: Sequence[str]) -> Path:
     """The first of `names` that a model has: from the hub, or from its cache when offline."""
+    if found := _first_present(hub_id, names):
+        return found
+    raise _missing(hub_id, names, f"there is no such model, or it has none of {', '.join(names)}")
+
+
+def _first_present(hub_id: str, names: Sequence[str]) -> Path | None:
     from huggingface_hub import errors, hf_hub_download
 
+    if names[0].endswith(".gguf"):
+        raise _missing(hub_id, names, "a GGUF file also holds the weights, so it is not downloaded")
     repository, _, revision = hub_id.partition("@")
-
-    def missing(cause: str, kind: type[UnavailableError] = UnavailableError) -> UnavailableError:
-        return kind(
-            f"cannot get {hub_id} from the Hugging Face hub: {cause}.\n"
-            f"Get its {names[0]} on any machine, and give that file's path."
-        )
-
     try:
         check_reachable()
+        for name in names:
+            with suppress(errors.RemoteEntryNotFoundError):
+                return Path(hf_hub_download(repository, name, revision=revision or None))
+        return None
     except UnavailableError as error:
         for name in names:
             if isinstance(cached := _in_cache(hub_id, name), str):
                 return Path(cached)
-        raise missing(str(error)) from None
+        cause = str(error)
+    except errors.GatedRepoError:
+        cause = "it is gated, so accept its terms there and set HF_TOKEN"
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
+        cause = "there is no such model or revision, or it is private"
+    except Exception as error:  # the client lets its HTTP library's own errors through
+        cause = first_line(error.__cause__ or error)
+    raise _missing(hub_id, names, cause)
 
-    for name in names:
-        try:
-            return Path(hf_hub_download(repository, name, revision=revision or None))
-        except errors.RemoteEntryNotFoundError:
-            continue
-        except errors.GatedRepoError:
-            raise missing("it is gated, so accept its terms there and set HF_TOKEN") from None
-        except errors.RevisionNotFoundError:
-            raise missing(f"it has no revision {revision!r}") from None
-        except errors.RepositoryNotFoundError:
-            raise missing("there is no such model, or it is private") from None
-        except Exception as error:  # the client lets its HTTP library's own errors through
-            raise missing(first_line(error.__cause__ or error)) from None
-    raise missing(f"there is no such model, or it has none of {', '.join(names)}", _AbsentError)
+
+def _missing(hub_id: str, names: Sequence[str], cause: str) -> UnavailableError:
+    return UnavailableError(
+        f"cannot get {hub_id} from the Hugging Face hub: {cause}.\n"
+        f"Check the name or path, or get its {names[0]} on any machine and give that file's path."
+    )
 
 
 def listing(hub_id: str) -> frozenset[str] | None:
@@ -148,44 +148,31 @@ def listing(hub_id: str) -> frozenset[str] | None:
 
     It is `None` if the hub will not say. `first_file` then finds a file, or the reason.
     """
-    import huggingface_hub
+    from huggingface_hub import constants, list_repo_files
 
     repository, _, revision = hub_id.partition("@")
-    if not is_reachable():
-        return _cached(repository, revision or "main")
-    try:
-        return frozenset(huggingface_hub.list_repo_files(repository, revision=revision or None))
-    except Exception:  # a mirror may serve files and no lists
+    if is_reachable():
+        with suppress(Exception):  # a mirror may serve files and no lists
+            return frozenset(list_repo_files(repository, revision=revision or None))
         return None
-
-
-def _cached(repository: str, revision: str) -> frozenset[str] | None:
-    from huggingface_hub import constants
-
-    stored = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
-    if (reference := stored / "refs" / revision).is_file():
+    stored = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if (reference := stored / "refs" / (revision or "main")).is_file():
         revision = reference.read_text("ascii").strip()
-    snapshot = stored / "snapshots" / revision
+    snapshot = stored / "snapshots" / (revision or "main")
     found = filter(Path.is_file, snapshot.rglob("*"))
     return frozenset(file.relative_to(snapshot).as_posix() for file in found) or None
 
 
-@lru_cache(maxsize=64)
-def listing_at_commit(hub_id: str) -> frozenset[str] | None:
-    """`listing`, asked once: a commit never changes."""
-    return listing(hub_id)
+#: A commit never changes, so its files are listed once.
+listing_at_commit = lru_cache(maxsize=64)(listing)
 
 
 def file_at_commit(hub_id: str, name: str) -> Path | None:
     """A file that the model need not have. One in the hub's cache costs no request."""
     if (cached := _in_cache(hub_id, name)) is not None:
         return Path(cached) if isinstance(cached, str) else None
-    if (listed := listing_at_commit(hub_id)) is not None:
-        return first_file(hub_id, [name]) if name in listed else None
-    try:
-        return first_file(hub_id, [name])
-    except _AbsentError:
-        return None
+    listed = listing_at_commit(hub_id)
+    return _first_present(hub_id, [name]) if listed is None or name in listed else None
 
 
 def check_absent(hub_id: str, name: str) -> None:
@@ -193,13 +180,8 @@ def check_absent(hub_id: str, name: str) -> None:
 
     Asking the hub for it leaves a note in the hub's cache, which settles that from then on.
     """
-    if _in_cache(hub_id, name) is not None:
-        return
-    if not is_reachable():
-        repository = without_commit(hub_id)
-        raise UnavailableError(
-            f"cannot get {repository} from the Hugging Face hub, and its {name} was never fetched, "
-            "though that can change the ids.\nLoad it once while online, or give a file's path."
-        )
-    with suppress(_AbsentError):
-        first_file(hub_id, [name])
+    if _in_cache(hub_id, name) is None:
+        if not is_reachable():
+            cause = f"its {name} was never fetched, though that can change the ids"
+            raise _missing(without_commit(hub_id), ["tokenizer.json"], cause)
+        _first_present(hub_id, [name])

@@ -1,22 +1,22 @@
 """The download cache. A file gets in only whole and with the right checksum."""
 
 import atexit
+import base64
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from audit.catalog import archives, entries
+from audit.catalog import archives, entries, hub
 from audit.catalog.entries import CorpusEntry, Entry
-from audit.core import eviction, files
-from audit.core.errors import AuditError, UnavailableError
+from audit.core import eviction, files, spelling
+from audit.core.errors import AuditError, UnavailableError, choose, first_line
+from audit.core.progress import Progress
 
-#: Writes an entry's file to the given path, or raises `UnavailableError`.
-Supplier = Callable[[Entry, Path], None]
+_END_OF_TEXT = 50256
 
 
 def location(entry: Entry) -> Path:
@@ -30,87 +30,75 @@ def _is_whole(entry: Entry, path: Path) -> bool:
     return is_readable and entry.sha256 in (None, files.checksum(path))
 
 
-def _in_tiktoken_cache(entry: Entry) -> Path | None:
-    default = Path(tempfile.gettempdir()) / "data-gym-cache"
-    folder = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR", default))
-    if entry.format != "tiktoken" or not entry.url or not folder:
-        return None
-    return Path(folder) / hashlib.sha1(entry.url.encode(), usedforsecurity=False).hexdigest()
-
-
 def find(entry: Entry) -> Path | None:
     """A sound copy in our cache or in tiktoken's, without touching the network."""
-    places = (location(entry), _in_tiktoken_cache(entry))
-    return next((path for path in places if path and _is_whole(entry, path)), None)
+    places = [location(entry)]
+    default = Path(tempfile.gettempdir()) / "data-gym-cache"
+    theirs = os.environ.get("TIKTOKEN_CACHE_DIR", os.environ.get("DATA_GYM_CACHE_DIR", default))
+    if theirs and entry.format == "tiktoken" and entry.url:
+        name = hashlib.sha1(entry.url.encode(), usedforsecurity=False).hexdigest()
+        places.append(Path(theirs, name))
+    return next((path for path in places if _is_whole(entry, path)), None)
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def _locked(path: Path, name: str) -> AbstractContextManager[object]:
     import filelock
 
-    with ExitStack() as stack:
-        with files.os_errors("write", path.parent):
-            stack.enter_context(filelock.FileLock(files.cache_folder() / "locks" / path.name))
-        yield
+    try:
+        return filelock.FileLock(files.cache_folder() / "locks" / path.name).acquire()
+    except OSError as error:  # a preset may go on with the entries that a read-only cache holds
+        raise UnavailableError(
+            f"cannot get {name}: the cache {files.cache_folder()} cannot be written "
+            f"({error.strerror}).\nSet TOKAUDIT_CACHE to a folder that you can write to."
+        ) from error
 
 
-def _admit(entry: Entry, supplier: Supplier) -> None:
+def _admit(entry: Entry, supply: Callable[[Entry, Path], None]) -> Path:
+    """`supply` writes the entry's file to a path, or raises `UnavailableError`."""
     with files.replacing(location(entry)) as scratch:
-        supplier(entry, scratch)
+        supply(entry, scratch)
         if not _is_whole(entry, scratch):
             raise AuditError(
-                f"{entry.name} arrived with the wrong checksum, so nothing was kept.\nA proxy may "
-                "have changed it. Try again, or import a sound copy with "
-                "`tokaudit fetch --from PATH`."
+                f"{entry.name} arrived with the wrong checksum, so nothing was kept.\n"
+                "Try again, or import a sound copy with `tokaudit fetch --from PATH`."
             )
-
-
-def _check_writable(entry: Entry) -> None:
-    """A preset may go on with the entries that a read-only cache does hold."""
-    try:
-        for folder in (location(entry).parent, files.cache_folder() / "locks"):
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UnavailableError(
-            f"cannot get {entry.name}: the cache {files.cache_folder()} has no sound copy, and "
-            f"cannot be written ({error.strerror}).\n"
-            "Set TOKAUDIT_CACHE to a folder that you can write to."
-        ) from None
+    return location(entry)
 
 
 def fetch(entry: Entry) -> Path:
     """An entry's file, from a cache or else from its publisher."""
     if found := find(entry):
         return found
-    _check_writable(entry)
-    from audit.catalog import download, rebuild
+    from audit.catalog import download
 
-    suppliers: list[Supplier] = [download.from_url if entry.url else download.from_wheel]
-    if entry.rebuild:
-        suppliers.append(partial(rebuild.write, fetch))
-    causes = []
-    with _locked(location(entry)):
+    with _locked(location(entry), entry.name):
         if found := find(entry):  # another process fetched it while we waited
             return found
-        for supplier in suppliers:
-            try:
-                _admit(entry, supplier)
-            except UnavailableError as error:
-                causes.append(str(error).split("\n")[0].rstrip("."))
-            else:
-                return location(entry)
-    damaged = f"its copy in {location(entry)} is damaged, and " if location(entry).exists() else ""
-    where = entry.url or f"the wheel {entry.wheel}"
-    use = (
-        "run `tokaudit fetch --from PATH` on it"
-        if entry.sha256
-        else "give its folder as the corpus"
-    )
+        try:
+            return _admit(entry, download.from_url if entry.url else download.from_wheel)
+        except UnavailableError as error:
+            cause = first_line(error)
+        if entry.rebuild:
+            with suppress(UnavailableError):
+                return _admit(entry, _rebuild)
     raise UnavailableError(
-        f"cannot get {entry.name}: {damaged}{'; '.join(causes)}.\n"
-        f"Get {where} on any machine, then {use}."
+        f"cannot get {entry.name}: {cause}, and the cache has no copy or one that is damaged.\n"
+        f"Get {entry.url or f'the wheel {entry.wheel}'} on any machine, then run "
+        "`tokaudit fetch --from PATH` on it. A corpus can be given by its path instead."
     )
+
+
+def _rebuild(entry: Entry, target: Path) -> None:
+    """A second way to two of OpenAI's files. The checksum proves that the bytes are the same."""
+    if entry.rebuild == "from-gpt2":  # r50k_base is GPT-2's vocabulary without its special token
+        vocab = files.read_json(hub.first_file("openai-community/gpt2", ["vocab.json"]))
+        start = b""
+        ranks = {id: spelling.unspell(t) or b"" for t, id in vocab.items() if id < _END_OF_TEXT}
+    else:  # p50k_base is r50k_base, then runs of 2 to 25 spaces
+        start = files.read_bytes(fetch(entries.vocabularies()["r50k_base"]))
+        ranks = {_END_OF_TEXT + run - 1: b" " * run for run in range(2, 26)}
+    lines = (b"%s %d\n" % (base64.b64encode(ranks[id]), id) for id in sorted(ranks))
+    target.write_bytes(start + b"".join(lines))
 
 
 def unpacked(archive: Path, folder: str = "") -> Path:
@@ -122,7 +110,7 @@ def unpacked(archive: Path, folder: str = "") -> Path:
     target = files.cache_folder() / "unpacked" / key
     try:
         if not _is_sealed(target):
-            with _locked(target):
+            with _locked(target, str(archive)):
                 _unpack(archive, target, folder)
             eviction.trim_archives()
         eviction.mark_used(target)
@@ -179,13 +167,34 @@ def import_from(path: Path) -> list[Entry]:
     for content in archives.every_file(path):
         entry = entries.by_checksum(files.sha256(content))
         if entry and entry.name not in taken:
-            with _locked(location(entry)):
+            with _locked(location(entry), entry.name):
                 files.write_bytes(location(entry), content)
             taken[entry.name] = entry
-    if not taken:
-        raise AuditError(
-            f"no file in {path} has a checksum that the catalog knows, so nothing was imported.\n"
-            "A file must be exactly as published, not cut short or saved again by an editor. "
-            "`tokaudit list` shows what the catalog holds."
-        )
     return list(taken.values())
+
+
+def fill(names: Sequence[str], source: Path | None, progress: Progress) -> Iterator[str]:
+    """`tokaudit fetch`: a line for each entry that is imported from `source`, or else fetched."""
+    wanted = [choose("catalog name", name, entries.everything()) for name in names]
+    wanted = [part for entry in wanted for part in entry.parts]
+    if source is not None:
+        imported = import_from(source)
+        yield from (f"imported {entry.name}" for entry in imported)
+        absent = ", ".join(entry.name for entry in wanted if not find(entry))
+        if absent or not imported:
+            raise AuditError(
+                f"{source} holds no file with the checksum of {absent or 'a catalog entry'}.\n"
+                "A file must be exactly as published, not cut short or saved again by an editor."
+            )
+        return
+    usual = [entry for entry in entries.vocabularies().values() if not entry.variant_of]
+    failures = []
+    for entry in wanted or [*usual, entries.corpora()["udhr"]]:
+        try:
+            with progress.stage(f"Fetching {entry.name}"):
+                path = fetch(entry)
+            yield f"{entry.name}: {path}"
+        except UnavailableError as error:
+            failures.append(str(error))
+    if failures:
+        raise UnavailableError("\n".join(failures))

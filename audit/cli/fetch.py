@@ -22,7 +22,7 @@ def command(
     ] = None,
 ) -> None:
     """Download vocabularies and corpora into the cache, or import them."""
-    from audit.catalog import fetching
+    from audit.catalog import store
 
-    for line in fetching.fetch(names or (), source, terminal.Bars()):
+    for line in store.fill(names or (), source, terminal.Bars()):
         terminal.say(line)

@@ -7,10 +7,14 @@ from audit.core import files
 def command() -> None:
     """Show the vocabularies, corpora, analyses and presets known by name."""
     from audit.audits import settings
-    from audit.catalog import fetching
+    from audit.catalog import entries, store
 
-    for kind, known in fetching.listed():
-        rows = [(name, "yes" if is_cached else "no", title) for name, is_cached, title in known]
+    kinds = {"Vocabulary": entries.vocabularies, "Corpus": entries.corpora, "Gold": entries.gold}
+    for kind, known in kinds.items():
+        rows = [
+            (entry.name, "yes" if all(map(store.find, entry.parts)) else "no", entry.title)
+            for entry in known().values()
+        ]
         terminal.table([kind, "Cached", "What it is"], rows)
         terminal.say()
     terminal.say(f"Analyses: {', '.join(settings.ANALYSES)}")

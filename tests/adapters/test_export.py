@@ -92,7 +92,7 @@ def test_version_1_of_the_sidecar(tmp_path):
 )
 def test_what_a_format_cannot_express_is_refused(tmp_path, formats, options, reason):
     for format in formats.split():
-        with pytest.raises(audit.AuditError, match=f"{format} format cannot express.*{reason}"):
+        with pytest.raises(audit.AuditError, match=f"in the {format} format: .*{reason}"):
             audit.train(["abab"], merges=1, **options).save(tmp_path / "model", format)
     assert not list(tmp_path.iterdir())
 

@@ -58,15 +58,11 @@ def test_the_folder_or_either_file_names_the_pair(tmp_path, named, engine):
     assert ids(loaded) == ids(audit.load(DATA / "broken" / "sound.json"))
 
 
-def test_each_file_of_a_folder_is_read_once(tmp_path, monkeypatch):
+def test_the_checksums_of_a_folder_and_of_its_vocabulary_file(tmp_path):
     make(tmp_path, tokenizer_json=SOUND, tokenizer_config={"eos_token": "<s>"})
-    expected = spec.resolve(tmp_path).runtime
-    read, read_bytes = [], files.read_bytes
-    monkeypatch.setattr(files, "read_bytes", lambda path: read.append(path) or read_bytes(path))
-    assert spec.resolve(tmp_path).runtime == expected
-    assert sorted(read) == sorted(tmp_path.iterdir())
-    assert expected.file_sha256 == files.checksum(tmp_path / "tokenizer.json")
-    assert expected.folder_sha256 == files.checksum(tmp_path)
+    asked = spec.resolve(tmp_path).runtime
+    assert asked.file_sha256 == files.checksum(tmp_path / "tokenizer.json")
+    assert asked.folder_sha256 == files.checksum(tmp_path)
 
 
 def test_a_pair_from_another_split_is_not_given_gpt2s(tmp_path):
@@ -120,7 +116,7 @@ def test_half_a_pair_and_damaged_merges_are_named(tmp_path):
         with pytest.raises(audit.AuditError, match=phrase):
             audit.load(tmp_path)
     merges.unlink()
-    with pytest.raises(audit.AuditError, match=r"merges\.txt is not beside it"):
+    with pytest.raises(audit.AuditError, match=r"merges\.txt beside it"):
         audit.load(tmp_path / "vocab.json")
 
 
@@ -194,12 +190,14 @@ def test_xlm_rs_folder_has_the_models_ids_and_its_sentencepiece_file_its_own(tmp
 
 def test_a_diffusion_model_keeps_its_tokenizer_in_a_subfolder(tmp_path):
     small_pair(tmp_path / "checkpoint-5")
-    with pytest.raises(audit.AuditError, match="a subfolder that has one: checkpoint-5"):
+    with pytest.raises(audit.AuditError, match="the subfolder that has it"):
         audit.load(tmp_path)
     small_pair(tmp_path / "tokenizer")
     assert audit.load(tmp_path).source.folder == str(tmp_path / "tokenizer")
     make(tmp_path / "tokenizer_2", tokenizer_json=SOUND)
-    with pytest.raises(audit.AuditError, match="several tokenizers: tokenizer and tokenizer_2"):
+    with pytest.raises(
+        audit.AuditError, match=r"several tokenizers: tokenizer/.* and tokenizer_2/"
+    ):
         audit.load(tmp_path)
 
 
@@ -282,9 +280,9 @@ def test_a_hub_url_names_a_model_or_one_of_its_files():
     words = audit.load(url)
     assert words.encode("Hello World") == [7592, 2088]
     assert spec.resolve(hub.at_commit(url, words.source.commit)).sha256 == words.source.sha256
-    with pytest.raises(audit.AuditError, match=f"(?s)no folder absent.*a tokenizer: {GPT2}"):
+    with pytest.raises(audit.AuditError, match=r"has none of absent/tokenizer.json"):
         audit.load(f"{GPT2}/absent")
-    with pytest.raises(audit.AuditError, match=f"give {GPT2}/vocab.json@main"):
+    with pytest.raises(audit.AuditError, match=r"(?s)there is no file.*@main"):
         audit.load(f"{GPT2}/vocab.json")
     assert audit.load(f"{GPT2}/vocab.json@main").encode("Hello") == [15496]
 

@@ -76,7 +76,7 @@ def test_a_sidecars_normalizer_is_never_passed_over(tmp_path):
     sidecar.write_text('{"pattern": "gpt2", "normalizer": "nfc"}')
     assert audit.load(path).encode("e\u0301") == [0xC3, 0xA9]
     sidecar.write_text('{"pattern": "gpt2", "normaliser": "NFC"}')
-    with pytest.raises(audit.AuditError, match="has the key 'normaliser'"):
+    with pytest.raises(audit.AuditError, match='"normalizer": "NFC"'):
         audit.load(path)
 
 
@@ -141,7 +141,7 @@ def test_a_mistyped_folder_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
     monkeypatch.chdir(
         make(tmp_path / "openai-community" / "gpt2x", tokenizer_json=SOUND).parents[1]
     )
-    with pytest.raises(audit.AuditError, match=r"mean openai-community/gpt2x\?\n.*gpt2@main"):
+    with pytest.raises(audit.AuditError, match=r"there is no file.*\n.*@main"):
         audit.load("openai-community/gpt2")
     with pytest.raises(audit.AuditError, match="there is no file"):
         audit.load("openai-community/other/tokenizer")

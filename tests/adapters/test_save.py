@@ -136,7 +136,7 @@ def test_without_a_format_the_name_decides_or_else_the_file_is_kept(tmp_path, sp
         (PYTHIA, "tiktoken", "its added token .* is not special"),
         (T5, "tiktoken", "the model Unigram"),
         (MBERT, "tiktoken", "the model WordPiece"),
-        ("mistral-v1", "tiktoken", "it merges characters"),
+        ("mistral-v1", "tiktoken", "base symbols are characters"),
         ("o200k_harmony", "huggingface", "two of its special tokens have the id 200018"),
     ],
 )
@@ -147,7 +147,9 @@ def test_a_format_that_cannot_hold_a_published_tokenizer_is_refused(tmp_path, sp
 @pytest.mark.parametrize("spec", ["r50k_base", "mistral-v1"])
 @pytest.mark.parametrize("format", ["tokaudit", "tekken", "tiktokn"])
 def test_a_format_that_nothing_is_converted_to_is_refused(tmp_path, spec, format):
-    refusal(tokenizer(spec), tmp_path, format, "not one that tokaudit converts to")
+    with pytest.raises(audit.AuditError, match=f"unknown output format '{format}'"):
+        tokenizer(spec).save(tmp_path / "file", format)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -180,13 +182,13 @@ def adding(*contents, **flags):
         (lambda d: d["model"]["merges"].remove([spell(b" "), "a"]), "never reach token 259"),
         (
             lambda d: d["pre_tokenizer"]["pretokenizers"].insert(0, DIGITS),
-            "splits text .* before its last split",
+            "before its last split",
         ),
         (conversions.without_lookup, "never reach token 260"),
-        (lambda d: d.update(normalizer={"type": "Prepend", "prepend": " "}), "normalizes text"),
+        (lambda d: d.update(normalizer={"type": "Prepend", "prepend": " "}), "it normalizes"),
         (conversions.drop_token, "no ordinary token for the byte 0x04"),
         (adding("hello", special=False), "'hello' is not special"),
-        (adding("<m>", lstrip=True), "'<m>' takes the spaces"),
+        (adding("<m>", lstrip=True), "'<m>' .* takes spaces"),
         (adding("x<", normalized=True), "finds '<s>' before 'x<'"),
         (adding("<s>x"), "'<s>' where '<s>x'"),
         (adding("xyz"), "plain text can give its special token 260"),
@@ -203,6 +205,6 @@ def test_merges_that_ranks_would_read_differently_are_refused(tmp_path, change, 
 def test_an_unknown_format_and_a_folder_are_refused(tmp_path):
     with pytest.raises(audit.AuditError, match="Did you mean 'huggingface'"):
         tokenizer("r50k_base").save(tmp_path / "file", "hugginface")
-    with pytest.raises(audit.AuditError, match="it is a folder"):
+    with pytest.raises(audit.AuditError, match="is a folder"):
         tokenizer("r50k_base").save(tmp_path)
     assert not list(tmp_path.iterdir())

@@ -30,7 +30,7 @@ def test_a_model_without_a_public_tokenizer_is_named_as_one(name):
 )
 def test_a_hub_id_that_only_sounds_like_one_is_left_to_the_hub(name):
     assert hub.is_hub_id(name)
-    assert spec._unpublished(name) is None
+    assert not spec._UNPUBLISHED.fullmatch(spec._plain_name(name))
 
 
 def test_a_file_of_that_name_is_loaded(tmp_path, monkeypatch):

@@ -184,7 +184,7 @@ def test_a_folder_for_transformers_passes_lint(here):
         ("--steer test -o out", "--steer needs --balance"),
         ("--bos '<s>' -o out", "only a folder for transformers"),
         ("-o tokenizer.model", "does not write"),
-        ("--base chars -o tokenizer.json", "cannot express this model"),
+        ("--base chars -o tokenizer.json", "cannot be saved in the huggingface format"),
         ("--format transformers -o test", "holds something else"),
     ],
 )

@@ -160,7 +160,7 @@ def test_an_archive_that_is_cut_short_is_refused(tmp_path, name, cut):
 @pytest.mark.parametrize("name", ["../escaped", "a/../../escaped"])
 def test_an_archive_never_writes_outside_its_folder(tmp_path, name):
     (tmp_path / "a.tar.gz").write_bytes(tar_of({name.format(tmp=tmp_path): b"x"}))
-    with pytest.raises(audit.AuditError, match="outside its folder"):
+    with pytest.raises(audit.AuditError, match=r"unsafe.*outside"):
         archives.unpack(tmp_path / "a.tar.gz", tmp_path / "target")
     assert not (tmp_path / "escaped").exists()
 

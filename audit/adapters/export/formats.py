@@ -3,7 +3,6 @@
 import base64
 import itertools
 import json
-from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,14 @@ from audit.bpe.encode.pipeline import Pipeline
 from audit.bpe.encode.steps import nfc
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.split import dialects, patterns
-from audit.core import files, limits, spelling
-from audit.core.errors import AuditError
+from audit.core import files, spelling
 
 #: `FILE.json` states the pattern and the special tokens of the rank file `FILE`.
 SIDECAR_SUFFIX = ".json"
 #: The content of each file to write, by what is added to the path.
 Files = dict[str, bytes]
+#: Spells out bytes, after GPT-2's split.
+_BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
 
 
 def usual_format(path: Path) -> str | None:
@@ -32,8 +32,7 @@ def usual_format(path: Path) -> str | None:
 
 def write(path: files.PathLike, contents: Files) -> None:
     """Write all of the files or none."""
-    if (path := files.user_path(path)).is_dir():
-        raise AuditError(f"cannot write {path}: it is a folder.\nGive the name of a file.")
+    files.check_writable(path := files.user_path(path))
     with ExitStack() as written:
         for suffix, content in contents.items():
             written.enter_context(files.replacing(f"{path}{suffix}")).write_bytes(content)
@@ -42,17 +41,14 @@ def write(path: files.PathLike, contents: Files) -> None:
 def _portable_pattern(bpe: BpeVocabulary) -> str:
     pattern = patterns.RESPELLED.get(bpe.pattern, bpe.pattern)
     if reason := dialects.obstacle(pattern):
-        raise UnsupportedError(f"in its split pattern, {reason}", "Train with a named split")
+        raise UnsupportedError(f"in its split pattern, {reason}")
     return pattern
 
 
 def _ids(bpe: BpeVocabulary) -> dict[bytes, int]:
     """The id of each ordinary token of a byte-level vocabulary that has one split."""
-    if bpe.fallback:
-        raise UnsupportedError("it merges characters, and the format has only bytes")
     if bpe.unseen_from is not None:
-        reason = "its base symbols are characters, and an unseen one would have no id"
-        raise UnsupportedError(reason, "Train over bytes")
+        raise UnsupportedError("its base symbols are characters, and the format needs bytes")
     if bpe.pipeline:
         _refuse_extra_steps(bpe.pipeline)
     ids = {token: id for id, token in bpe.vocabulary.ordinary.items()}
@@ -64,15 +60,12 @@ def _ids(bpe: BpeVocabulary) -> dict[bytes, int]:
 def _refuse_extra_steps(pipeline: Pipeline) -> None:
     """Only special tokens and NFC may come before the split, and the tokens in one pass."""
     first, normalizers, second, splits = pipeline
-    if splits or (
-        normalizers and (normalizers != [nfc] or any(t.special for t in second.values()))
-    ):
-        step = "normalizes text" if not splits else "splits text or adds a space to it"
-        raise UnsupportedError(f"it {step} before its last split")
+    finds_special = any(token.special for token in second.values())
+    if splits or normalizers not in ([], [nfc]) or (normalizers and finds_special):
+        raise UnsupportedError("it normalizes, cuts or adds to the text before its last split")
     for text, token in (first | second).items():
         if not token.special or token.lstrip or token.rstrip:
-            fault = "takes the spaces beside it" if token.special else "is not special"
-            raise UnsupportedError(f"its added token {text!r} {fault}")
+            raise UnsupportedError(f"its added token {text!r} is not special, or takes spaces")
     for early, late in itertools.product(first, second):
         if early in late or any(early.startswith(late[at:]) for at in range(1, len(late))):
             raise UnsupportedError(f"it finds {early!r} before {late!r}, which can overlap it")
@@ -85,13 +78,6 @@ def _normalizes(bpe: BpeVocabulary) -> bool:
 def _is_piece(bpe: BpeVocabulary, token: bytes | None) -> bool:
     text = (token or b"").decode(errors="replace")
     return bpe.pieces(text) == [text]
-
-
-def _within_limit(content: bytes) -> bytes:
-    if len(content) > limits.VOCABULARY_FILE_BYTES:
-        reason = f"the file would be over {limits.VOCABULARY_FILE_BYTES // limits.MIB} MiB"
-        raise UnsupportedError(reason, "Train with a longest token")
-    return content
 
 
 def _refuse_other_ranks(bpe: BpeVocabulary, ranks: dict[bytes, int]) -> None:
@@ -115,8 +101,7 @@ def _refuse_other_ranks(bpe: BpeVocabulary, ranks: dict[bytes, int]) -> None:
         raise UnsupportedError(f"plain text can give its special token {min(special)}")
     for short, long in itertools.pairwise(sorted(bpe.vocabulary.special)):
         if long.startswith(short):
-            reason = f"tiktoken may find the special token {short!r} where {long!r} stands"
-            raise UnsupportedError(reason, "Rename one of them")
+            raise UnsupportedError(f"tiktoken may find the token {short!r} where {long!r} stands")
 
 
 def tiktoken(bpe: BpeVocabulary) -> Files:
@@ -134,7 +119,7 @@ def tiktoken(bpe: BpeVocabulary) -> Files:
         "special_tokens": dict(bpe.vocabulary.special),
         "sha256": files.sha256(ranks),
     }
-    return {"": _within_limit(ranks), SIDECAR_SUFFIX: json.dumps(stated, indent=2).encode() + b"\n"}
+    return {"": ranks, SIDECAR_SUFFIX: json.dumps(stated, indent=2).encode() + b"\n"}
 
 
 def _model(bpe: BpeVocabulary, ids: dict[bytes, int]) -> dict[str, Any]:
@@ -142,9 +127,8 @@ def _model(bpe: BpeVocabulary, ids: dict[bytes, int]) -> dict[str, Any]:
     spelled = {id: spelling.spell(token) for token, id in ids.items()}
     vocab, special = {token: id for id, token in spelled.items()}, bpe.vocabulary.special
     if clash := next((name for name in special if name in vocab), None):
-        reason = f"the special token {clash!r} is spelled like token {vocab[clash]}"
-        raise UnsupportedError(reason, "Rename it")
-    if shared := [id for id, count in Counter(special.values()).items() if count > 1]:
+        raise UnsupportedError(f"its special token {clash!r} is spelled like token {vocab[clash]}")
+    if shared := [a for a, b in itertools.pairwise(sorted(special.values())) if a == b]:
         raise UnsupportedError(f"two of its special tokens have the id {shared[0]}")
     pairs = sorted(bpe.merges, key=bpe.merges.__getitem__)
     model = {"type": "BPE", "vocab": vocab, "merges": [[spelled[a], spelled[b]] for a, b in pairs]}
@@ -160,18 +144,19 @@ def _model(bpe: BpeVocabulary, ids: dict[bytes, int]) -> dict[str, Any]:
     return model
 
 
+def split_by(pattern: str, drops_gaps: bool = False) -> dict[str, Any]:
+    """The pre-tokenizer of a byte-level vocabulary with this split."""
+    steps = [scored_json.split_step(pattern, drops_gaps), _BYTES | {"use_regex": False}]
+    return {"type": "Sequence", "pretokenizers": steps}
+
+
 def _byte_level(bpe: BpeVocabulary) -> dict[str, Any]:
     ids, pattern = _ids(bpe), _portable_pattern(bpe)
-    level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
-    splitter: dict[str, Any] = level | {"use_regex": True}
-    if pattern != patterns.NAMED["gpt2"]:
-        drops = not bpe.keep_gaps and pattern not in patterns.KNOWN
-        steps = [scored_json.split_step(pattern, drops), level | {"use_regex": False}]
-        splitter = {"type": "Sequence", "pretokenizers": steps}
+    drops = not bpe.keep_gaps and pattern not in patterns.KNOWN
     return {
         "normalizer": {"type": "NFC"} if _normalizes(bpe) else None,
-        "pre_tokenizer": splitter,
-        "decoder": level | {"use_regex": True},
+        "pre_tokenizer": _BYTES if pattern == patterns.NAMED["gpt2"] else split_by(pattern, drops),
+        "decoder": _BYTES,
         "model": _model(bpe, ids),
     }
 
@@ -191,7 +176,4 @@ def huggingface(bpe: BpeVocabulary) -> Files:
         "post_processor": None,
         **components,
     }
-    return {"": _within_limit(json.dumps(document, ensure_ascii=False).encode() + b"\n")}
-
-
-FORMATS = {"huggingface": huggingface, "tiktoken": tiktoken}
+    return {"": json.dumps(document, ensure_ascii=False).encode() + b"\n"}

@@ -21,30 +21,20 @@ def _replace(kind: str, old: str, new: str) -> Json:
 
 def split_step(pattern: str, drops_gaps: bool = False) -> Json:
     """A pre-tokenizer that makes a piece of each match, and of the text between unless dropped."""
-    behavior = "Removed" if drops_gaps else "Isolated"
-    return {
-        "type": "Split",
-        "pattern": {"Regex": pattern},
-        "behavior": behavior,
-        "invert": drops_gaps,
-    }
+    step = {"type": "Split", "pattern": {"Regex": pattern}}
+    return step | {"behavior": "Removed" if drops_gaps else "Isolated", "invert": drops_gaps}
 
 
 def _normalizers(rules: Normalizer) -> list[Json]:
-    if rules.table:
-        # Its Precompiled applies the rules a grapheme at a time, which gives other text.
-        raise UnsupportedError(f"tokenizers does not apply its normalizer {rules.name} as it does")
-    if rules.keeps_spaces or (rules.adds_space and rules.at_end):
-        raise UnsupportedError("tokenizers has no normalizer that treats spaces as it does")
+    # Its Precompiled applies a table a grapheme at a time, which gives other text.
+    if rules.table or rules.keeps_spaces or (rules.adds_space and rules.at_end):
+        raise UnsupportedError(f"tokenizers would apply its normalizer {rules.name} differently")
     steps = [_replace("String", " ", MARK)]
     if rules.adds_space:
         steps.insert(0, {"type": "Prepend", "prepend": MARK})
     if rules.trims:
-        return [
-            _replace("Regex", r"\A +| +(?= )", ""),
-            *steps,
-            _replace("Regex", rf"{MARK}+\z", ""),
-        ]
+        steps.insert(0, _replace("Regex", r"\A +| +(?= )", ""))
+        steps.append(_replace("Regex", rf"{MARK}+\z", ""))
     return steps
 
 

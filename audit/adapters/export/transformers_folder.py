@@ -8,13 +8,15 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, GENERIC_CLASS, TOKENIZER
+from audit.adapters import hard_cases, runtime
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, TOKENIZER, Files
 from audit.bpe.encode.pipeline import any_of
 from audit.chat.template import ChatTemplate, FailedChatError, RefusedChatError
+from audit.core.display import in_quotes
 from audit.core.errors import AuditError, nearest
-from audit.core.tokenizer import FOLDER_FORMAT, Roles
+from audit.core.tokenizer import Roles, Tokenizer
 
-FORMAT = FOLDER_FORMAT
+_SAMPLED_TOKENS = 1000
 _WRITES_BOS = "{{ bos_token }}{# Every chat starts with it. #}\n"
 _TURNS = {"system": "Speak of owls", "user": "Do owls hoot", "assistant": "Some owls do"}
 
@@ -28,10 +30,7 @@ class Kept(NamedTuple):
     adds: Collection[str] = ()
 
 
-_NOTHING = Kept()
-
-
-def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict[str, bytes]:
+def contents(tokenizer_json: bytes, roles: Roles, kept: Kept) -> dict[str, bytes]:
     """Each file by its name."""
     document, templates = json.loads(tokenizer_json), dict(kept.templates)
     special = {t["content"]: t["id"] for t in document.get("added_tokens", ()) if t["special"]}
@@ -44,7 +43,7 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
     unknown = document["model"].get("unk_token")
     config = {
         # Any other class would put a pipeline of its own in place of the file's.
-        "tokenizer_class": GENERIC_CLASS,
+        "tokenizer_class": runtime.GENERIC_CLASS,
         "clean_up_tokenization_spaces": False,
         "model_input_names": ["input_ids", "attention_mask"],
         **({"unk_token": unknown} if unknown in special else {}),
@@ -59,9 +58,8 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
     if roles.chat_template is not None:
         templates = {"default": roles.chat_template}
     if templates and (roles.bos or roles.chat_template is not None):
-        chats = _chats(
-            template := templates.get("default") or next(iter(templates.values())), named
-        )
+        template = templates.get("default") or next(iter(templates.values()))
+        chats = _chats(template, named)
         if bos:
             templates = {"default": _with_one_bos(template, chats, bos)}
             document["post_processor"] = None
@@ -74,11 +72,7 @@ def contents(tokenizer_json: bytes, roles: Roles, kept: Kept = _NOTHING) -> dict
     for name, text in templates.items():
         file = "chat_template" if name == "default" else f"additional_chat_templates/{name}"
         written[f"{file}.jinja"] = text.encode()
-    return {
-        TOKENIZER: as_json(document, None),
-        CONFIG: as_json(config),
-        **written,
-    }
+    return {TOKENIZER: as_json(document, None), CONFIG: as_json(config), **written}
 
 
 def _chats(text: str, named: Mapping[str, str]) -> list[str]:
@@ -137,3 +131,38 @@ def _adding(bos: str | None, eos: str | None, special: Mapping[str, int]) -> dic
 def as_json(document: Mapping[str, Any], indent: int | None = 2) -> bytes:
     text = json.dumps(document, ensure_ascii=False, indent=indent)
     return text.encode(errors="backslashreplace") + b"\n"
+
+
+def checked(written: Files, saved: Tokenizer) -> Files:
+    """The files in a form that gives the ids of `saved`, alone and beside its model's config."""
+    config = saved.model_config
+    beside = {MODEL_CONFIG: json.dumps(config).encode()} if config else {}
+    with runtime.loaded("the new folder", {**written, **beside}) as tokenizer:
+        if type(tokenizer).__name__ == runtime.LOADED_GENERIC_CLASS:
+            _compare(tokenizer, saved)
+            return written
+    written = runtime.with_settings(written, **runtime.KEEPS_THE_FILE)
+    for given in (written, written | beside):
+        with runtime.loaded("the new folder", given) as tokenizer:
+            _compare(tokenizer, saved)
+    return written
+
+
+def _compare(tokenizer: Any, saved: Tokenizer) -> None:
+    """On the hard cases, a sample of the tokens, the last ones, which may be new, and specials."""
+    tokens = [token.decode(errors="ignore") for token in saved.vocabulary.ordinary.values()]
+    step = max(1, len(tokens) // _SAMPLED_TOKENS)
+    texts = [*hard_cases.listed(), *tokens[::step], *tokens[-_SAMPLED_TOKENS:]]
+    encoded = saved.encode_batch(texts)
+    plain = tokenizer(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
+    found = [(text, encoded[row].tolist(), plain[row]) for row, text in enumerate(texts)]
+    for name, id in saved.vocabulary.special.items():
+        found.append((name, [id], [tokenizer.convert_tokens_to_ids(name)]))
+    if wrong := [(text, ours, theirs) for text, ours, theirs in found if ours != theirs]:
+        text, ours, theirs = min(wrong, key=lambda case: len(case[0]))
+        raise AuditError(
+            f"{saved.name} cannot be written as a folder that transformers reads right: "
+            f"{in_quotes(text[:60].encode())} is {ours[:12]}, and its class "
+            f"{type(tokenizer).__name__} would give {theirs[:12]}.\n"
+            "Start from the tokenizer's own file, without the configs of its folder."
+        )

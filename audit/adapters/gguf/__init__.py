@@ -6,8 +6,7 @@ splits of GPT-4o's kind. It is no library of ours, so a file has one engine.
 """
 
 from audit.adapters.gguf.header import metadata, recognise
-from audit.adapters.gguf.settings import configs
 from audit.adapters.gguf.splits import with_pattern
-from audit.adapters.gguf.tokenizer import official, own
+from audit.adapters.gguf.tokenizer import configs, official, own
 
 __all__ = ["configs", "metadata", "official", "own", "recognise", "with_pattern"]

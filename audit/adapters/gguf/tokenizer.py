@@ -1,24 +1,27 @@
 """GGUF files as tokenizers. A file that cannot encode still gives its vocabulary."""
 
 import dataclasses
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import cast
+from typing import Any, cast
 
 from audit.adapters.gguf import bpe, header, markers, model, splits
-from audit.adapters.gguf.unigram import Unigram
-from audit.adapters.gguf.wordpiece import WordPiece
+from audit.adapters.gguf.not_bpe import Unigram, WordPiece
 from audit.adapters.loaded import LoadedTokenizer
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG
 from audit.bpe.encode import pipeline
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.encode.pipeline import Cut, Parts
+from audit.bpe.encode.pipeline import Cut, Parts, Pipeline
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Encoded, Source, Vocabulary, well_formed
 
 _NOT_BPE: dict[str, type[WordPiece | Unigram]] = {"bert": WordPiece, "t5": Unigram}
+_TEMPLATE = "tokenizer.chat_template"
+#: transformers' name for each role. The format has the misspelling.
+_ROLES = {role: role for role in ("bos", "eos", "cls", "mask")}
+_ROLES |= {"unk": "unknown", "pad": "padding", "sep": "seperator"}
 
 
 class _Gguf(LoadedTokenizer):
@@ -33,15 +36,6 @@ class _Gguf(LoadedTokenizer):
     @cached_property
     def _markers(self) -> markers.Markers:
         return markers.Markers(self._model)
-
-    @abstractmethod
-    def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded: ...
-
-    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
-        # Loading encodes the empty text, which must work for a file that names no split.
-        if self.vocabulary and all(text == "" for text in texts):
-            return Encoded.from_lists([[] for _ in texts])
-        return self._encode_some(texts, allowed, jobs)
 
     def _token(self, id: int) -> bytes | None:
         return self._model.spelled[id] if id in self._model.matched_padding else super()._token(id)
@@ -75,7 +69,7 @@ class _NotBpe(_Gguf):
     def _read_bpe(self) -> BpeVocabulary:
         raise UnsupportedError(f"the model {_NOT_BPE[self._model.style].__name__}")
 
-    def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
         cut = self._markers.cutter(allowed)
         rows = [cut(well_formed(text)) for text in texts]
         encoded = iter(self._encoder([p for row in rows for p in row if isinstance(p, str)]))
@@ -89,28 +83,21 @@ class _NotBpe(_Gguf):
 class _Bpe(_Gguf, OwnTokenizer):
     """Our encoder, with llama.cpp's way to find special tokens."""
 
-    @property
-    def _pipeline(self) -> pipeline.Pipeline:
-        return cast(pipeline.Pipeline, self.bpe.pipeline)
-
     @cached_property
     def _splits(self) -> list[Cut]:
-        return self._pipeline.splits
+        return cast(Pipeline, self.bpe.pipeline).splits
 
     def _before_splits(self, allowed: frozenset[str]) -> list[Cut]:
-        return [self._markers.cutter(allowed), *self._pipeline.normalizers]
+        return [self._markers.cutter(allowed), *cast(Pipeline, self.bpe.pipeline).normalizers]
 
     def _cutter(self, allowed: frozenset[str]) -> Callable[[str], Parts]:
         return partial(pipeline.apply, [*self._before_splits(allowed), *self._splits])
 
-    def _encode_some(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
-        return OwnTokenizer._encode(self, texts, allowed, jobs)
-
-    def _unconvertible(self, reason: str) -> AuditError:
-        return AuditError(
-            f"{self.name} would give other ids in another format: {reason}.\n"
-            "Save it with format='gguf'."
-        )
+    def _encode(self, texts: Sequence[str], allowed: frozenset[str], jobs: int) -> Encoded:
+        # Loading encodes the empty text, which must work for a file that names no split.
+        if self.vocabulary and all(text == "" for text in texts):
+            return Encoded.from_lists([[] for _ in texts])
+        return super()._encode(texts, allowed, jobs)
 
 
 class _OverCharacters(_Bpe):
@@ -121,7 +108,7 @@ class _OverCharacters(_Bpe):
     def _read_bpe(self) -> BpeVocabulary:
         for text, token in self._markers.tokens.items():
             if not token.special or token.lstrip or token.rstrip:
-                raise self._unconvertible(f"llama.cpp has its own rules for finding {text!r:.60}")
+                raise UnsupportedError(f"llama.cpp's own rules for finding {text!r:.60}")
         return self.bpe
 
 
@@ -134,7 +121,7 @@ class _ByteLevel(_Bpe):
     def _read_bpe(self) -> BpeVocabulary:
         """For other formats, which have no `Cutter`."""
         if absent := bpe.lacking(self.bpe):
-            raise self._unconvertible(f"it lacks the byte 0x{absent[0]:02X}")
+            raise UnsupportedError(f"llama.cpp's own way to drop the byte 0x{absent[0]:02X}")
         return dataclasses.replace(self.bpe, pattern=splits.of(self.source).exact[-1])
 
     @cached_property
@@ -165,3 +152,35 @@ def own(source: Source) -> OwnTokenizer:
     tokenizer = official(source)
     _ = tokenizer.bpe  # raises unless our encoder runs it
     return cast(OwnTokenizer, tokenizer)
+
+
+def _added(file: model.Model) -> tuple[bool, bool]:
+    """Whether llama.cpp puts a token before a text, and after it."""
+    if file.style == model.WORDPIECE:  # whatever the file says
+        return True, True
+    split = splits.named().get(file.split)
+    usual = split.add_bos if split else file.style == model.SENTENCEPIECE
+    adds_bos = file.flag("add_bos_token", usual) or file.split in model.GEMMA_SPLITS
+    return adds_bos, file.flag("add_eos_token", file.style == model.UNIGRAM)
+
+
+def configs(source: Source) -> dict[str, dict[str, Any]]:
+    """The content of `tokenizer_config.json` and `generation_config.json`, by those names."""
+    file = model.read(source)
+    adds = dict(zip(("bos", "eos"), _added(file), strict=True))
+    config: dict[str, Any] = {f"add_{name}_token": is_added for name, is_added in adds.items()}
+    roles = _ROLES | {"eos": "seperator"} if file.style == model.WORDPIECE else _ROLES
+    for name, role in roles.items():
+        # The defaults beside a merge list are Falcon's ids, which name nothing in other files.
+        has_default = adds.get(name) or file.style not in model.MERGING
+        if (id := file.id_of(role) if has_default else file.stated_id(role)) is not None:
+            config[f"{name}_token"] = file.spelled[id].decode(errors="replace")
+    templates = [
+        {"name": key[len(_TEMPLATE) + 1 :] or "default", "template": file.text(key)}
+        for key in file.values
+        if key == _TEMPLATE or key.startswith(f"{_TEMPLATE}.")
+    ]
+    if templates:
+        is_single = [template["name"] for template in templates] == ["default"]
+        config["chat_template"] = templates[0]["template"] if is_single else templates
+    return {CONFIG: config, GENERATION_CONFIG: {"eos_token_id": sorted(file.stops)}}
