@@ -48,7 +48,7 @@ def is_word_list(name: str, content: bytes) -> bool:
 
 def ask(name: str, given: Files, repository: str, pattern: str | None, alone: bool) -> Answer:
     """`runtime.ask`, helped by `pattern` or the tokens where no file holds a whole tokenizer."""
-    vocabularies = [file for file in given if file in USUAL_NAMES]
+    vocabularies = [f for f in given if f in USUAL_NAMES and (f != VOCAB or MERGES in given)]
     if vocabularies == [VOCAB] and not re.search(rb"(?m)^(?!#version).", given[MERGES]):
         raise damaged(name, "its list of merges is empty")
     if vocabularies not in ([VOCAB], [RANKS]):

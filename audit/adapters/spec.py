@@ -99,7 +99,8 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
     hint = nearest(name, [*entries.vocabularies(), *MODEL_TO_ENCODING])
     raise AuditError(
         f"unknown tokenizer {name!r}, and there is no such file.{hint}\n"
-        "Give one name from `tokaudit list`, an OpenAI model, a hub id (owner/name) or a path."
+        "Give a name from `tokaudit list`, an OpenAI model, a hub id (owner/name) or a path. "
+        "For several, write -t A -t B."
     )
 
 

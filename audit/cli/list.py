@@ -9,12 +9,13 @@ def command() -> None:
     from audit.audits import settings
     from audit.catalog import entries, store
 
-    kinds = {"Vocabulary": entries.vocabularies, "Corpus": entries.corpora, "Gold": entries.gold}
+    kinds: dict[str, list[entries.Entry]] = {
+        "Vocabulary": [*entries.vocabularies().values()],
+        "Corpus": [*entries.corpora().values()],
+        "Gold": [*entries.gold().values()],
+    }
     for kind, known in kinds.items():
-        rows = [
-            (entry.name, "yes" if all(map(store.find, entry.parts)) else "no", entry.title)
-            for entry in known().values()
-        ]
+        rows = [(e.name, "yes" if all(map(store.find, e.parts)) else "no", e.title) for e in known]
         terminal.table([kind, "Cached", "What it is"], rows)
         terminal.say()
     terminal.say(f"Analyses: {', '.join(settings.ANALYSES)}")

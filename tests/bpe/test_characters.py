@@ -89,9 +89,9 @@ EXPORTED = {
     "user-defined and unknown": {"user_defined_symbols": "<m>"},
 }
 NOT_EXPORTED = {
-    "normalizer nmt_nfkc as": {"normalization_rule_name": "nmt_nfkc"},
+    "normalizer nmt_nfkc": {"normalization_rule_name": "nmt_nfkc"},
     "normalizer nfkc_cf": {"normalization_rule_name": "nfkc_cf", "user_defined_symbols": "ﬁ,HTTP"},
-    "treats spaces as": {"treat_whitespace_as_suffix": True},
+    "treats spaces or": {"treat_whitespace_as_suffix": True},
     "treats spaces": {"user_defined_symbols": "x  y"},
     "have one score": {"change": tie_scores},
     "merges 'e', which is no token": {"change": without_e},

@@ -28,7 +28,7 @@ def split_step(pattern: str, drops_gaps: bool = False) -> Json:
 def _normalizers(rules: Normalizer) -> list[Json]:
     # Its Precompiled applies a table a grapheme at a time, which gives other text.
     if rules.table or rules.keeps_spaces or (rules.adds_space and rules.at_end):
-        raise UnsupportedError(f"tokenizers would apply its normalizer {rules.name} differently")
+        raise UnsupportedError(f"tokenizers treats spaces or the normalizer {rules.name} otherwise")
     steps = [_replace("String", " ", MARK)]
     if rules.adds_space:
         steps.insert(0, {"type": "Prepend", "prepend": MARK})

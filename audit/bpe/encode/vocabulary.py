@@ -17,8 +17,8 @@ from audit.core.tokenizer import Vocabulary, well_formed
 class UnsupportedError(Exception):
     """What our encoder or a file format cannot hold. The caller words it for the user."""
 
-    def __init__(self, reason: str, remedy: str = "Train it again") -> None:
-        self.reason, self.remedy = reason, remedy
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
 
 
 @dataclass(frozen=True, eq=False)
