@@ -89,7 +89,7 @@ def against_tiktoken(bench: Bench) -> str:
     works = loop | {"Fertility and its report, on the job of L": _audit(bench, *fertility)}
     found = bench.medians(works)
     found |= bench.medians({"Eight tokenizers and nine analyses": fresh})
-    found |= bench.medians({"The same again, with its results cached": again})
+    found |= bench.medians({"The same again, with its counts cached": again})
     found |= bench.medians({"The default audit": _audit(bench, "--jobs", 2)})
     yardstick = found.pop("L")["seconds"]
     rows = [[n, f"{f['seconds']:.1f} s", f"{f['megabytes']:,.0f} MB"] for n, f in found.items()]
