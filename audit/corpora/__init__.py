@@ -1,7 +1,7 @@
 """Reading corpora, the same way for every command.
 
 `sources` finds the files that a spec stands for, `formats` reads a file as lines or records, and
-`columns` and `logs` find the texts in records. `planning` makes one plan of all that, and `opening`
+`columns` and `logs` find the texts in records. `opening` makes one `plan` of all that, and
 follows it: to a stream of texts, or through `alignment` to numbered segments.
 """
 

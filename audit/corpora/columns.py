@@ -91,17 +91,23 @@ def _stated(table: Table, role: str, name: str) -> str:
 
 
 def _no_text(table: Table) -> AuditError:
-    values = table.values(table.columns[:_MOST_COLUMNS])
-    for column in [column for column, own in values.items() if own and isinstance(own[0], list)]:
-        items = item_by_item(table, [column])
-        values |= items.values([c for c in items.columns if c.startswith(column)][:_MOST_COLUMNS])
-    texts = [column for column, own in values.items() if column and own and prose.is_text(own)]
+    values = {c: own for c, own in table.values(table.columns[:_MOST_COLUMNS]).items() if c and own}
+    texts = [c for c, own in values.items() if isinstance(own[0], list) or prose.is_text(own)]
     return (AuditError if texts else NoTextError)(
         f"{table.origin} has no column of text that its heading makes evident. It has: "
         f"{choices(filter(None, table.columns))}.\nName those to measure, as in --text-column "
-        f"{','.join(texts[:4])[:100] or 'NAME'}, or add a header such as `en,pl`. --unit file "
-        "measures a file as it stands, and --read-as strings every string of a JSON object. "
-        'From pandas, save JSON with orient="records".'
+        f"{','.join(texts[:4])[:100] or 'NAME'} (or LIST.KEY), or add a header such as `en,pl`. "
+        "--unit file measures a file as it stands, and --read-as strings every string of a JSON "
+        'object. From pandas, save JSON with orient="records".'
+    )
+
+
+def _two_readings(place: str, measured: Sequence[str], others: Sequence[str]) -> AuditError:
+    own, every = (shlex.quote(",".join(names)) for names in (measured, [*measured, *others]))
+    return AuditError(
+        f"{place} has text under {choices(map(repr, [*measured, *others]))}, so it has two "
+        f"readings.\nPass --text-column {every} to measure each. To leave some out, pass "
+        f"--text-column {own} or --exclude {shlex.quote(others[0])}."
     )
 
 
@@ -140,12 +146,8 @@ def _evident(table: Table, reading: Reading, roles: dict[str, str]) -> str | dic
             raise _no_text(table)
     if len(texts) > 1:  # a record that lacks the first key says more than the two readings do
         list(islice(Layout(table, {"": texts[0]}).entries(), SAMPLE_RECORDS))
-    if len(every := texts + rivals) > 1:
-        raise AuditError(
-            f"{table.origin} has text under {choices(map(repr, every))}, so it has two readings.\n"
-            f"Pass --text-column {texts[0]} to measure that alone, or --text-column "
-            f"{','.join(every)} for each."
-        )
+    if others := texts[1:] + rivals:
+        raise _two_readings(table.origin, texts[:1], others)
     return texts[0]
 
 
@@ -173,12 +175,7 @@ def _check_unread(layout: Layout) -> None:
     for column in filter(None, unexplained):
         is_long = sizes[column] > _RIVAL_SHARE * max(sizes[c] for c in measured)
         if is_long and prose.is_prose(values[column], _SENTENCE_WORDS):
-            raise AuditError(
-                f"{layout.table.origin} has text under {column!r} as well as under "
-                f"{choices(map(repr, measured))}, so it has two readings.\nPass --text-column "
-                f"{shlex.quote(','.join([*measured, column]))} to measure it too, or --exclude "
-                f"{shlex.quote(column)} to leave it out."
-            )
+            raise _two_readings(layout.table.origin, measured, [column])
 
 
 def _without_second_header(layout: Layout) -> Table:
@@ -192,8 +189,9 @@ def _without_second_header(layout: Layout) -> Table:
     return table._replace(records=lambda wanted: islice(table.records(wanted), 1, None), left=left)
 
 
-def _refusing_new_texts(table: Table, exclude: Sequence[str]) -> Table:
+def _refusing_new_texts(layout: Layout, exclude: Sequence[str]) -> Table:
     """The columns of JSON are those of its first records. A later one may bring more text."""
+    table = layout.table
     known = {column.partition(".")[0] for column in (*table.columns, *exclude)}
 
     def records(columns: Sequence[str]) -> Iterator[Record]:
@@ -201,11 +199,7 @@ def _refusing_new_texts(table: Table, exclude: Sequence[str]) -> Table:
             for key in cells.keys() - known:
                 is_known = folded(key) in map(folded, table.columns) or _ABOUT_TEXTS.search(key)
                 if not is_known and prose.is_prose([cells[key]], _SENTENCE_WORDS):
-                    raise table.error(
-                        place,
-                        f"this record has text under {key!r}, which earlier ones lack.\nName each "
-                        f"key to measure in --text-column, or pass --exclude {shlex.quote(key)}.",
-                    )
+                    raise _two_readings(f"{table.where(place)},", [*layout.texts.values()], [key])
             yield place, cells
 
     return table._replace(records=records)
@@ -263,7 +257,7 @@ def layout_of(table: Table, name: str, reading: Reading, one_language: bool) -> 
     if not stated:
         _check_unread(layout)
     if not stated and not layout.is_wide and table.format == json.FORMAT:
-        layout.table = _refusing_new_texts(table, reading.exclude)
+        layout.table = _refusing_new_texts(layout, reading.exclude)
     if layout.is_wide and not reading.aligned:
         layout.table = _without_second_header(layout)
     return layout

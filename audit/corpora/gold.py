@@ -36,10 +36,8 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, list[str]]]:
     delimiter = "\t" if "\t" in text else max(",;", key=text.count)
     for number, line in enumerate(lines, 1):
         if len(line) > limits.GOLD_LINE_CHARACTERS:
-            raise AuditError(
-                f"{name}, line {number:,}, has over {limits.GOLD_LINE_CHARACTERS:,} characters, "
-                f"which is the limit.\n{_FORM}"
-            )
+            limit = f"{limits.GOLD_LINE_CHARACTERS:,} characters, the limit"
+            raise AuditError(f"{name}, line {number:,}, has over {limit}.\n{_FORM}")
         # With tabs, a quote is text unless it encloses every cell.
         is_plain = delimiter == "\t" and not re.fullmatch(r'("[^\t]*"\t*)+', line)
         cells = line.split("\t") if is_plain else next(csv.reader([line], delimiter=delimiter), [])
@@ -75,14 +73,9 @@ def read_file(path: Path, name: str) -> list[Word]:
     words = []
     for number, cells in rows:
         text, morphemes = (cells[at] if at < len(cells) else "" for at in columns)
-        faults = {
-            f"has {len(cells)} cells": len(cells) > width,
-            "has no word": not text,
-            "has no morphemes": not morphemes,
-            "has morphemes where the word belongs": CUT in text,
-        }
-        if fault := next((fault for fault, holds in faults.items() if holds), None):
-            raise AuditError(f"{name}, line {number:,}, {fault}: {cells!r:.80}.\n{_FORM}")
+        if len(cells) > width or not text or not morphemes or CUT in text:
+            cause = f"{name}, line {number:,}, is not a word and its morphemes: {cells!r:.80}"
+            raise AuditError(f"{cause}.\n{_FORM}")
         words.append(Word(text, morphemes))
     cut = _cut_in(words, name)
     if _SHARED_TASK.fullmatch(Path(name).name):

@@ -13,6 +13,7 @@ from audit.core.display import choices
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Language
 from audit.corpora.options import Request
+from audit.corpora.table import folded
 
 #: A description of each of a corpus's names.
 Known = Mapping[str, Language]
@@ -197,10 +198,6 @@ def describe_all(names: Iterable[str], known: Known) -> dict[str, Language]:
     return languages
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[-_\s]+", " ", name).strip().casefold()
-
-
 def _speaking(wanted: str, languages: Known) -> list[str]:
     """The names in this language, or failing that in the closest thing to it."""
     subtags = {name: _subtag(lang.code) for name, lang in languages.items() if lang.code}
@@ -235,13 +232,12 @@ def matching(query: str, languages: Known) -> list[str]:
     """The names, among a corpus's, that a user's code or name fits. An exact name wins."""
     if query in languages:
         return [query]
-    folded = _folded(query)
-    if named := [name for name in languages if _folded(name) == folded]:
+    if named := [name for name in languages if folded(name) == folded(query)]:
         return named
     query = query.strip()
     tag = _from_code(query) or _from_name(query, "en") or _from_name(query, "und")
     fits = _narrowed(tag, _speaking(tag.language, languages), languages) if tag else []
-    titled = [name for name, language in languages.items() if _folded(language.name) == folded]
+    titled = [name for name, own in languages.items() if folded(own.name) == folded(query)]
     return [name for name in languages if name in fits or name in titled]
 
 

@@ -106,7 +106,7 @@ def columns_in(records: Iterable[Record]) -> list[str]:
     return list({column: None for _, cells in records for column in _paths(cells)})
 
 
-def _items(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
@@ -117,7 +117,7 @@ def item_by_item(table: Table, lists: Sequence[str]) -> Table:
 
     def records(columns: Sequence[str]) -> Iterator[Record]:
         for place, cells in table.records([*lists, *columns]):
-            held = [_items(cell(cells, column)) for column in lists]
+            held = [as_list(cell(cells, column)) for column in lists]
             if len(set(map(len, held)) - {0}) > 1:
                 raise table.error(place, f"{choices(lists)} differ in length.\nMend those lists.")
             others = {key: value for key, value in cells.items() if key not in lists}

@@ -120,10 +120,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(bytewise, tmp_path, con
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (GOLD + "\nbirds\n", "line 6, has no morphemes"),
-        (GOLD + "\tbird @@s\n", "line 5, has no word"),
-        (GOLD + "a\tb\tc\td\n", "line 5, has 4 cells"),
-        ("cat @@s\tcats\n", "line 1, has morphemes where the word belongs"),
+        (GOLD + "\nbirds\n", "line 6, is not a word and its morphemes"),
+        (GOLD + "\tbird @@s\n", "line 5, is not a word and its morphemes"),
+        (GOLD + "a\tb\tc\td\n", "line 5, is not a word and its morphemes"),
+        ("cat @@s\tcats\n", "line 1, is not a word and its morphemes"),
         (GOLD + "a" * 3000, "line 5, has over 2,000 characters"),
         ("cats\tNOUN\n", "no word that is cut into morphemes"),
         ("", "no word that is cut into morphemes"),

@@ -100,7 +100,7 @@ def test_a_column_of_sentences_is_not_passed_over(tmp_path):
         {"source": en, "pl": pl, "de": pl, "comment": en} for en, pl in zip(EN, PL, strict=True)
     ]
     path = write(tmp_path, {"x.csv": delimited(rows)})
-    assert "--text-column pl,de,source to measure it too, or --exclude source" in refusal(path)
+    assert all(flag in refusal(path) for flag in ("--text-column pl,de,source", "--exclude source"))
     assert list(read(path, exclude=["source"], reference="pl").texts) == ["pl", "de"]
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from audit.core import files, limits
-from audit.core.errors import AuditError
+from audit.core.errors import AuditError, library_errors
 from audit.core.limits import RECORD_BYTES
 from audit.corpora.file import File, too_long
 from audit.corpora.table import ABSENT, Layout, Record, Table, cell, columns_in
@@ -95,15 +95,8 @@ def notebook(file: File, name: str) -> Layout:
 
     def cells(_columns: object) -> Iterator[Record]:
         for _, book in records(file, ""):
-            try:
-                # Before version 4 of the format, cells stood in worksheets, and code was `input`.
-                found = [own for sheet in book.get("worksheets", [book]) for own in sheet["cells"]]
-                sources = ["".join(own.get("source") or own.get("input") or "") for own in found]
-            except (AttributeError, KeyError, TypeError):
-                raise AuditError(
-                    f"{file.name} has no cells as Jupyter writes them.\n"
-                    "Pass --unit file to measure it as it stands, or leave it out with --exclude."
-                ) from None
+            with library_errors(f"{file.name} has no cells as Jupyter writes them", _ADVICE):
+                sources = ["".join(own.get("source") or "") for own in book["cells"]]
             yield from ((at, {"source": source}) for at, source in enumerate(sources, 1) if source)
 
     format = "the cells of a notebook, without their outputs"

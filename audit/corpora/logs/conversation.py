@@ -10,7 +10,7 @@ from audit.corpora.logs import message as logged
 from audit.corpora.logs.exchange import Exchange, Item, link_of
 from audit.corpora.logs.log import Log
 from audit.corpora.logs.message import ASSISTANT, CALL, SYSTEM, TOOL, TOOLS, Logged, parsed
-from audit.corpora.table import ABSENT, cell, folded
+from audit.corpora.table import ABSENT, as_list, cell, folded
 
 _ROOT = -1
 _CHATS = ("conversation", "chat", "session", "thread", "dialogue", "dialog", "conv")
@@ -44,12 +44,6 @@ class Chat(NamedTuple):
         return [*self.tool_texts, *(text for message in self.messages for text in message.texts)]
 
 
-def _listed(value: Any) -> list[Any]:
-    if value in (None, ABSENT, ""):
-        return []
-    return value if isinstance(value, list) else [value]
-
-
 def _texts(group: str, value: Any) -> list[tuple[str, str]]:
     return [(own, well_formed(text)) for own, text in logged.texts_in(group, value, Counter())]
 
@@ -71,7 +65,7 @@ def _messages(item: Logged) -> Iterator[Message]:
         if speaker in logged.CALLERS or group == CALL:
             group, value = CALL, parsed(value)
         earlier = set(message.texts)  # some logs hold a text under two keys
-        for part in _listed(value):
+        for part in as_list(value):
             texts = _texts(group or message.role, part)
             if logged.is_result(part):
                 results += 1
@@ -98,7 +92,7 @@ def _joined(items: Iterable[Logged]) -> list[Message]:
 
 
 def _is_results(item: Logged) -> bool:
-    return any(map(logged.is_result, _listed(item.get("content"))))
+    return any(map(logged.is_result, as_list(item.get("content"))))
 
 
 def _turns(items: Sequence[Item]) -> list[int]:
@@ -179,7 +173,7 @@ def _of_exchange(log: Log, exchange: Exchange, place: str) -> Iterator[Chat]:
     prompts = [value for _, group, value in exchange.beside if group == SYSTEM]
     system = _joined({"role": SYSTEM, "content": value} for value in prompts)
     given = [(path, value) for path, group, value in exchange.beside if group == TOOLS]
-    tools = [_tool(tool, path) for path, value in given for tool in _listed(parsed(value))]
+    tools = [_tool(tool, path) for path, value in given for tool in as_list(parsed(value))]
     texts = [t for _, group, own in exchange.beside if group != SYSTEM for t in _texts(group, own)]
     for items, answers in exchange.threads:
         kept = [item._replace(message=log.kept(item.message)) for item in items]

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from audit.corpora.logs import message as messages
 from audit.corpora.logs.message import ASSISTANT, SYSTEM, TOOLS, USER, Logged, parsed
+from audit.corpora.table import as_list
 
 SCHEMA = "response format"
 # Keys are compared as `plain_key` spells them.
@@ -75,26 +76,12 @@ def _item(path: str, role: str, content: Any) -> Item:
     return Item(path, {"role": role, "content": content})
 
 
-def _with_replies(item: Item, parent: str = "") -> Iterator[Item]:
-    """OpenAssistant nests each message's replies in it."""
-    replies = item.message.get("replies") or ()
-    own = {key: value for key, value in item.message.items() if key != "replies"}
-    yield Item(item.path, own, (item.path, parent))
-    for at, reply in enumerate(messages.messages_in(replies)):
-        yield from _with_replies(Item(f"{item.path}.replies.{at}", reply), item.path)
-
-
 def _items(path: str, value: Any) -> list[Item]:
-    if plain_key(path).endswith("contents") and isinstance(value, list | dict):
-        # Gemini lets a prompt leave out its role.
-        listed = value if isinstance(value, list) else [value]
-        is_own = all(isinstance(own, dict) and "parts" in own for own in listed)
-        value = [own | {"role": own.get("role") or USER} for own in listed] if is_own else value
-    found = list[Item]()
-    for at, message in enumerate(messages.messages_in(value)):
-        item = Item(f"{path}.{at}", message, link_of(message))
-        found += _with_replies(item) if message.get("replies") else [item]
-    return found
+    is_gemini = plain_key(path).endswith("contents")  # it lets a prompt leave out its role
+    if is_gemini and all(isinstance(own, dict) and "parts" in own for own in as_list(value)):
+        value = [own | {"role": own.get("role") or USER} for own in as_list(value)]
+    found = enumerate(messages.messages_in(value))
+    return [Item(f"{path}.{at}", message, link_of(message)) for at, message in found]
 
 
 def _transcript(path: str, text: str) -> list[Item]:
@@ -111,8 +98,7 @@ def _texts(items: list[Item]) -> list[str]:
 
 
 def _is_text(value: Any) -> bool:
-    listed = value if isinstance(value, list) else [value]
-    return bool(listed) and all(isinstance(text, str) for text in listed)
+    return set(map(type, as_list(value))) == {str}
 
 
 def _holds_messages(value: Any) -> bool:

@@ -178,11 +178,11 @@ class Log(Layout):
             if texts.issuperset(messages.prose_in(plain_key(path), value)):
                 return
         key = shlex.quote(path)
-        advice = "If a model read or wrote it, move it into a message's `content`. Or pass"
-        if isinstance(content, Exchange) and path in content.unread and isinstance(value, str):
-            advice = f"Pass --text-column {key} to measure that alone, or"
-        cause = f"{path!r} holds text, but no messages with a role and a content"
-        raise self.table.error(place, f"{cause}.\n{advice} --exclude {key} for the messages.")
+        raise self.table.error(
+            place,
+            f"{path!r} holds text, but no messages with a role and a content.\nPass --exclude "
+            f"{key} if no model read it, or --text-column {key} to measure that alone.",
+        )
 
     def survey(self) -> None:
         """Read the log once: for its roles, and so that no text is found missing later."""

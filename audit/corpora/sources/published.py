@@ -8,7 +8,7 @@ from statistics import median
 from xml.etree import ElementTree
 
 from audit.core import files
-from audit.core.errors import AuditError, choose, library_errors
+from audit.core.errors import choose, library_errors
 from audit.core.segments import Language
 from audit.core.tokenizer import well_formed
 from audit.corpora import languages
@@ -83,14 +83,10 @@ def _programs(path: Path, language: str) -> list[str]:
     if language == "rust":  # it has its signature apart
         fields.insert(1, "declaration")
     for line, record in json.records(File.at(path), ""):
-        try:
+        odd = f"{path}, line {line:,}, is not a problem of HumanEval-X"
+        with library_errors(odd, "Get a fresh copy, or give it alone with --text-column."):
             problem = range(_MOST_PROBLEMS)[int(record["task_id"].rpartition("/")[2])]
             found[problem] = well_formed("".join(record[field] for field in fields))
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise AuditError(
-                f"{path}, line {line:,}, is not a problem of HumanEval-X, with task_id, "
-                f"{', '.join(fields)}.\nGet a fresh copy, or give it alone with --text-column."
-            ) from None
     return [found.get(problem, "") for problem in range(max(found, default=-1) + 1)]
 
 

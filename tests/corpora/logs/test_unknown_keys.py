@@ -52,6 +52,7 @@ def test_an_example_beside_its_rendered_text_has_two_readings(tmp_path):
         ("preamble", {"messages": [ASKED], "preamble": SYSTEM}),
         ("steps", {"messages": [ASKED, CHOSEN | {"steps": [{"thought": THINK}]}]}),
         ("steps", {"choices": [{"message": CHOSEN | {"steps": [THINK]}}]}),
+        ("replies", {"prompt": ASKED | {"replies": [CHOSEN]}}),
         ("steps", CHOSEN | {"steps": [THINK]}),
         ("utterance", {"messages": [ASKED, {"speaker": "bot", "utterance": THINK}]}),
         ("system", {"type": "user", "system": SYSTEM, "message": ASKED}),
@@ -96,5 +97,5 @@ def test_the_words_in_a_part_of_an_unknown_kind_are_counted(tmp_path):
 )
 def test_text_under_an_unknown_key_stops_the_run_wherever_it_comes(tmp_path, record, key):
     path = write(tmp_path, {"x.jsonl": jsonl([*[{"messages": MESSAGES}] * 1200, record])})
-    assert all(phrase in refusal(path) for phrase in ("line 1,201", f"--exclude {key} "))
+    assert all(phrase in refusal(path) for phrase in ("line 1,201", f"--exclude {key} if"))
     assert len(entries(path, exclude=[key])) == 3 * (1200 + (record.get("messages") == MESSAGES))
