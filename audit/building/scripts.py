@@ -11,9 +11,9 @@ from audit.bpe.split import classes, unicode
 from audit.core.batches import in_batches
 from audit.core.spans import code_points
 from audit.core.tokenizer import well_formed
-from audit.vocabulary.makeup import SCRIPTS
+from audit.vocabulary.columns.characters import NAMED_SCRIPTS
 
-_SCRIPTS = (*SCRIPTS, "Adlam", "Balinese", "Chakma", "Javanese", "Meetei_Mayek", "Ol_Chiki")
+_SCRIPTS = (*NAMED_SCRIPTS, "Adlam", "Balinese", "Chakma", "Javanese", "Meetei_Mayek", "Ol_Chiki")
 _MARKS = "\\p{M}\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 #: The shares of a text's letters from which a script counts as trained on, and as protected.
 _TRAINED, _PROTECTED = 0.001, 0.005

@@ -170,11 +170,11 @@ def _try_saving(
 
 
 def _lint_folder(folder: Path, roles: Roles, progress: Progress) -> None:
-    from audit.linting.checks import in_model
     from audit.linting.findings import ERROR
-    from audit.linting.linted import Linted
+    from audit.linting.lint import in_folder
+    from audit.linting.model import LintedModel
 
-    for found in in_model(Linted(load(folder)), None):
+    for found in in_folder(LintedModel(load(folder))):
         fix = "Give each with --special-token." if found.code == "template-marker" else found.fix
         if found.level == ERROR:
             raise AuditError(f"the folder would not pass lint. {found.message}\n{fix}")

@@ -8,7 +8,6 @@ import typer
 
 from audit.cli import arguments, reading, terminal
 from audit.core.display import plural
-from audit.core.errors import AuditError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,13 +26,11 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """Compare vocabularies on token bytes, across formats."""
-    from audit.exploring import jobs
+    from audit.exploring.compare import compare
 
-    if len(specs) < 2:
-        raise AuditError("compare takes two or more tokenizers.\nName another.")
     reading.refuse_without_corpus(flags, corpus)
     how = reading.unaligned(flags)
-    found = jobs.compare(specs, corpus or (), how, pattern, top, terminal.Bars())
+    found = compare(specs, corpus or (), how, pattern, top, terminal.Bars())
     if as_json:
         plain = {n: f.astype(object).where(f.notna(), None) for n, f in found.items()}
         same_ids = bool((found["overlap"]["relation"] == "identical").all())
@@ -64,7 +61,7 @@ def _print_vocabularies(found: Mapping[str, "pd.DataFrame"]) -> None:
     labels = {"vocab_size": "Ids", "tokens": "Ordinary tokens", "special_tokens": "Special tokens"}
     rows = [[label, *(f"{n:,}" for n in sizes[column])] for column, label in labels.items()]
     for facet, folded in vocabulary.folded(found["makeup"]).items():
-        rows.append([f"By {facet}" + " in bytes" * (facet == "length")])
+        rows.append(["By length in bytes" if facet == "length" else f"By {facet}"])
         for label, shares in folded.iterrows():
             rows.append([f"  {label}", *(f"{share:.1%}" for share in shares)])
     terminal.table(["", *(f">{name}" for name in sizes["tokenizer"])], rows)

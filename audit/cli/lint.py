@@ -37,14 +37,13 @@ def command(
         terminal.say(f"{result.tokenizer} {verdict}: {levels}.", style=style)
         for found in result.findings:
             terminal.say(f"\n{found.level}: {found.code}", style=_STYLES[found.level])
-            details = {
-                "": found.message,
-                "Example: ": found.example and in_quotes(found.example.encode(errors="replace")),
-                "Ids: ": listing([str(id) for id in found.token_ids], 8),
-                "Fix: ": found.fix,
-            }
-            for label, text in details.items():
-                for line in textwrap.wrap(text and label + text, terminal.out.width - 2):
+            details = [found.message]
+            if found.example:
+                details.append(f"Example: {in_quotes(found.example.encode(errors='replace'))}")
+            if found.token_ids:
+                details.append(f"Ids: {listing([str(id) for id in found.token_ids], 8)}")
+            for text in [*details, f"Fix: {found.fix}"]:
+                for line in textwrap.wrap(text, terminal.out.width - 2):
                     terminal.say(f"  {line}")
     if not result.passed:
         raise typer.Exit(1)

@@ -32,11 +32,19 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
-    from audit.exploring import jobs
+    from audit.exploring.scan import Scan
 
-    sources, how, count = reading.sources(paths, corpora), reading.unaligned(flags), 0
-    glitch = {"weights": weights, "confirm": confirm}
-    scan = jobs.Scan(spec, sources, how, pattern, everything, terminal.Bars(), **glitch)
+    sources, count = reading.sources(paths, corpora), 0
+    scan = Scan(
+        spec,
+        sources,
+        reading.unaligned(flags),
+        pattern=pattern,
+        weights=weights,
+        confirm=confirm,
+        everything=everything,
+        progress=terminal.Bars(),
+    )
     for entry, hit in scan:
         count, token = count + 1, token_text(hit.token)
         if as_json:

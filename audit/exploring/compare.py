@@ -1,4 +1,4 @@
-"""Tokenizers side by side on a corpus: where they cut, and the words that they differ on."""
+"""Tokenizers side by side: their vocabularies and, on a corpus, where they cut it."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from audit import corpora
+from audit.adapters.load import load_each
 from audit.analyses import words
 from audit.core import limits
 from audit.core.batches import in_batches
@@ -17,15 +19,41 @@ from audit.core.progress import QUIET, Progress
 from audit.core.segments import Corpus
 from audit.core.spans import Spelling, offsets, select
 from audit.core.tokenizer import Encoded, Tokenizer
+from audit.vocabulary import makeup, overlap
+from audit.vocabulary.table import Table
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
 _SUMS = (
-    *("segments", "tokens_a", "tokens_b", "segments_compared", "segments_same"),
-    *("cuts_shared", "cuts_either"),
+    *("cuts_shared", "cuts_either", "tokens_a", "tokens_b"),
+    *("segments", "segments_compared", "segments_same"),
 )
-_WORD_COLUMNS = ("word", "count", "tokens_a", "tokens_b", "difference", "cut_a", "cut_b")
+_WORD_COLUMNS = ("word", "difference", "count", "tokens_a", "tokens_b", "cut_a", "cut_b")
 # As a Python object, a word takes a hundred bytes or more, so words are handled in small batches.
 _CHARACTERS_AT_ONCE = 200_000
+
+
+def compare(
+    specs: Sequence[str],
+    corpus: Sequence[str],
+    reading: corpora.Reading,
+    pattern: str | None,
+    top: int,
+    progress: Progress,
+) -> dict[str, pd.DataFrame]:
+    """The tables of the vocabularies and, with a corpus, of how they cut it."""
+    if len(specs) < 2:
+        raise AuditError("compare takes two or more tokenizers.\nName another.")
+    tokenizers = {}
+    for place, loaded in enumerate(load_each(specs, pattern=pattern)):
+        spec = specs[place]
+        tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
+    tables = {name: Table(tokenizer) for name, tokenizer in tokenizers.items()}
+    found = makeup.frames(tables)
+    found |= {"overlap": overlap.pairs(tables), "only": overlap.only_in(tables, top)}
+    if corpus:
+        opened = corpora.open_corpus(corpus, reading, progress)
+        found |= on_corpus(tokenizers, opened, top, progress)
+    return found
 
 
 def on_corpus(
@@ -48,7 +76,8 @@ def on_corpus(
     cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
     if not cuts["segments"].any():
         raise AuditError(f"{corpus.title} holds no text.\nCheck that it is the corpus you meant.")
-    cuts["cut_agreement"] = cuts["cuts_shared"] / cuts["cuts_either"].where(cuts["cuts_either"] > 0)
+    agreement = cuts["cuts_shared"] / cuts["cuts_either"].where(cuts["cuts_either"] > 0)
+    cuts.insert(len(_PAIR), "cut_agreement", agreement)
     differing = list(_differing_words(tokenizers, counts, top))
     return {"cuts": cuts, "words": pd.DataFrame(differing, columns=[*_PAIR, *_WORD_COLUMNS])}
 
@@ -103,7 +132,7 @@ def _differing_words(
         for row in np.argsort(-abs(difference), kind="stable")[:top].tolist():
             if difference[row]:
                 cut = (tokenizers[name].show(listed[row]).tokens for name in pair)
-                figures = (int(column[row]) for column in (often, a, b, difference))
+                figures = (int(column[row]) for column in (difference, often, a, b))
                 shown = ("|".join(map(token_text, tokens)) for tokens in cut)
                 yield (*pair, token_text(listed[row].encode()), *figures, *shown)
 
@@ -115,15 +144,3 @@ def _costs(tokenizer: Tokenizer, listed: list[str]) -> NDArray[np.int64]:
         unknown = np.diff(offsets(encoded.ids == tokenizer.vocabulary.unknown)[encoded.offsets])
         costs.append(np.where(unknown, 0, encoded.counts))
     return np.concatenate(costs)
-
-
-def only_in(tokenizers: Mapping[str, Tokenizer], top: int) -> pd.DataFrame:
-    """For each vocabulary, the `top` tokens of lowest id that none of the others holds."""
-    ordinary = {name: tokenizer.vocabulary.ordinary for name, tokenizer in tokenizers.items()}
-    holders = Counter(token for tokens in ordinary.values() for token in set(tokens.values()))
-    rows = [
-        (name, id, token_text(tokens[id]), tokens[id].hex())
-        for name, tokens in ordinary.items()
-        for id in [id for id, token in tokens.items() if holders[token] == 1][:top]
-    ]
-    return pd.DataFrame(rows, columns=["tokenizer", "token_id", "token", "token_hex"])

@@ -4,26 +4,28 @@ import bisect
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from audit import corpora
+from audit.adapters.load import load
 from audit.analyses.glitch import Glitch
 from audit.core.batches import in_batches
+from audit.core.files import PathLike
 from audit.core.progress import QUIET, Progress
 from audit.core.spans import Spans, byte_offsets, code_points, select
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Entry
-from audit.vocabulary.columns import reach
-from audit.vocabulary.examined import Examined
+from audit.vocabulary.columns.reach import FIRST_IDEOGRAPH, Flaw
+from audit.vocabulary.table import Table
 
 #: By default, how many tokens are flagged from the top of a ranking.
 STRONGEST = {"vocabulary": 200, "weights": 30, "model": None}
 
 # Shorter runs of letters turn up by chance in names and in other languages.
-_TELLING_LETTERS = 7
-_FIRST_IDEOGRAPH = "\u2e80"
+_LEAST_LETTERS = 7
 
 
 class Flag(NamedTuple):
@@ -41,60 +43,85 @@ class Hit(NamedTuple):
     reason: str
 
 
-def _could_be_prose(examined: Examined, id: int, use_words: bool) -> bool:
-    """Whether a candidate from the vocabulary may well be punctuation or an ordinary word."""
-    signals = examined.signals
-    at, token = np.searchsorted(signals.ids, id), examined.tokens[id].decode()
-    text = token.strip()
-    kinds = [unicodedata.category(character) for character in text]
-    if signals.word[at] or len(set(text)) == 1 or not any(kind.startswith("L") for kind in kinds):
-        return True
-    if "Lu" in kinds[1:] or not all(kind.startswith(("L", "M", "Cf")) for kind in kinds):
-        return False
-    if min(text) >= _FIRST_IDEOGRAPH:
-        return not signals.chain[at]
-    # The word lists cover few scripts, and hold no endings of words.
-    telling = _TELLING_LETTERS * (2 if token[0].islower() else 1)
-    return not (use_words and text.isascii() and len(text) >= telling)
+class Scan:
+    """The hits in some corpora, found as they are read."""
+
+    def __init__(
+        self,
+        spec: str,
+        sources: Sequence[PathLike],
+        reading: corpora.Reading,
+        *,
+        pattern: str | None,
+        weights: str | None,
+        confirm: bool,
+        everything: bool,
+        progress: Progress,
+    ) -> None:
+        self._tokenizer = load(spec, pattern=pattern)
+        self._entries = corpora.entries_of(sources, reading, progress)
+        self.flagged = flags(self._tokenizer, weights, confirm, everything, progress)
+        #: Those that have been read so far.
+        self.files: set[str] = set()
+
+    def __iter__(self) -> Iterator[tuple[Entry, Hit]]:
+        for batch in in_batches(self._entries, lambda entry: len(entry.text)):
+            self.files.update(entry.file for entry in batch)
+            yield from in_entries(self._tokenizer, self.flagged, batch)
 
 
 def flags(
-    tokenizer: Tokenizer, glitch: Glitch, everything: bool = False, progress: Progress = QUIET
+    tokenizer: Tokenizer,
+    weights: PathLike | None = None,
+    confirm: bool = False,
+    everything: bool = False,
+    progress: Progress = QUIET,
 ) -> dict[int, Flag]:
     """The tokens to look for: the top of the strongest evidence, or else every candidate.
 
     Partial characters are never among them, as ordinary text in many scripts is made of those.
     """
-    name = tokenizer.name
+    name, table = tokenizer.name, Table(tokenizer)
+    glitch = Glitch.model_validate({"weights": weights, "confirm": confirm})
     checkpoint = glitch.checkpoints({name: tokenizer}).get(name)
-    examined = Examined.of(tokenizer, glitch.words)
-    no_corpus = np.zeros_like(examined.tokens.lengths)
-    evidence = glitch.weigh(name, tokenizer, examined, no_corpus, checkpoint, progress)
+    evidence = glitch.weigh(name, table, np.zeros(len(table), np.int64), checkpoint, progress)
     rankings = dict(evidence.rankings)
     if evidence.trial and not evidence.trial.valid:
-        progress.warn(f"{glitch.weights} cannot repeat random tokens either, so none is confirmed.")
+        progress.warn(f"{weights} cannot repeat random tokens either, so none is confirmed.")
         del rankings["model"]
-    found = {
-        flaw.id: Flag("structure", flaw.reason)
-        for flaw in examined.flaws
-        if flaw.kind == reach.UNREACHABLE and (everything or not flaw.in_context)
-    }
+    flaws = [Flaw.NEVER_GIVEN, Flaw.ONLY_IN_CONTEXT] if everything else [Flaw.NEVER_GIVEN]
+    found = {id: Flag("structure", table.reach.reason(id)) for id in table.reach.ids(*flaws)}
     for level in rankings if everything else list(rankings)[-1:]:
         ranked = rankings[level]
-        top = ranked.ids[: None if everything else STRONGEST[level]].tolist()
-        for rank, (id, reason) in enumerate(zip(top, ranked.reasons, strict=False), 1):
-            if (
-                everything
-                or level != "vocabulary"
-                or not _could_be_prose(examined, id, glitch.words)
-            ):
-                kind = "confirmed" if level == "model" else f"candidate {rank:,}"
-                found[id] = Flag(level, f"{kind}: {reason}")
+        most = None if everything else STRONGEST[level]
+        for place, id in enumerate(ranked.ids[:most].tolist()):
+            if everything or level != "vocabulary" or not _could_be_prose(table, id):
+                kind = "confirmed" if level == "model" else f"candidate {place + 1:,}"
+                found[id] = Flag(level, f"{kind}: {ranked.reasons[place]}")
     return found
 
 
+def _could_be_prose(table: Table, id: int) -> bool:
+    """Whether a candidate from the vocabulary may well be punctuation or an ordinary word."""
+    token = table.tokens[id].decode()
+    text = token.strip()
+    kinds = [unicodedata.category(character) for character in text]
+    if table.is_word[id] or len(set(text)) == 1 or not any(kind.startswith("L") for kind in kinds):
+        return True
+    if "Lu" in kinds[1:] or not all(kind.startswith(("L", "M", "Cf")) for kind in kinds):
+        return False
+    if min(text) >= FIRST_IDEOGRAPH:
+        return not table.signals.chain[id]
+    # The word lists cover few scripts, and hold no endings of words.
+    least = 2 * _LEAST_LETTERS if token[0].islower() else _LEAST_LETTERS
+    return not text.isascii() or len(text) < least
+
+
 def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]) -> list[Hit]:
-    """Every flagged token and special token's text, in order. Each line is encoded on its own."""
+    """Every flagged token and special token's text, in order. Each line is encoded on its own.
+
+    If a normaliser hides where a token stands, its column is the end of the last that is placed.
+    """
     special, ids = tokenizer.vocabulary.special, np.fromiter(flagged, np.int64)
     names = sorted(filter(str.strip, special), key=len, reverse=True)
     special_text = re.compile("|".join(map(re.escape, names)) or "(?!)")
@@ -119,18 +146,17 @@ def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]
 
 
 def in_entries(
-    tokenizer: Tokenizer, flagged: Mapping[int, Flag], entries: Iterable[Entry]
+    tokenizer: Tokenizer, flagged: Mapping[int, Flag], entries: Sequence[Entry]
 ) -> Iterator[tuple[Entry, Hit]]:
-    """The hits in a stream of texts, each with its place in its file.
+    """The hits in some texts, each with its place in its file.
 
     In a record, that is the record's line and the character within the decoded cell or field.
     """
-    for batch in in_batches(entries, lambda entry: len(entry.text)):
-        hits = scan(tokenizer, flagged, [entry.text for entry in batch])
-        for number, own in itertools.groupby(hits, lambda hit: hit.line):
-            entry = batch[number - 1]
-            ends = () if entry.column else re.finditer("\n", entry.text)
-            starts = [0, *(end.end() for end in ends)]
-            for hit in own:
-                down = bisect.bisect_left(starts, hit.column) - 1
-                yield entry, hit._replace(line=entry.line + down, column=hit.column - starts[down])
+    hits = scan(tokenizer, flagged, [entry.text for entry in entries])
+    for number, own in itertools.groupby(hits, lambda hit: hit.line):
+        entry = entries[number - 1]
+        ends = () if entry.column else re.finditer("\n", entry.text)
+        starts = [0, *(end.end() for end in ends)]
+        for hit in own:
+            down = bisect.bisect_left(starts, hit.column) - 1
+            yield entry, hit._replace(line=entry.line + down, column=hit.column - starts[down])

@@ -1,53 +1,44 @@
-"""Whether each added token of a `tokenizer.json` is found in text, and comes back from it."""
+"""Special and added tokens: whether each is found in text and comes back, and breaks no word."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 
-from audit.linting.findings import ERROR, Finding, finding, quoted, some
+from audit.linting.disagreement import is_word
+from audit.linting.findings import ERROR, WARNING, Finding, finding, shortest, some
 from audit.linting.linted import Linted
+
+#: An added word that breaks this share of the tokens changes most texts.
+_GRAVE_SHARE = 0.002
+_BETWEEN_WORDS = re.compile(r"[\s'’.-]")
 
 
 def findings(linted: Linted) -> Iterator[Finding]:
-    if not (names := {id: token["content"] for id, token in linted.added.items()}):
-        return
-    if unmatched := _unmatched(linted, names, ""):
-        message = f"Their own text does not give the added tokens {some(unmatched.values())}."
-        yield finding("added-token-unmatched", message, unmatched, _least(unmatched), ERROR)
-    anywhere = {
+    if names := {id: token["content"] for id, token in linted.added.items()}:
+        yield from _unmatched(linted, names)
+        yield from _misdecoded(linted, names)
+        yield from _stripping(linted, names)
+    yield from _special_words(linted)
+    yield from _added_words(linted)
+
+
+def _unmatched(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
+    def not_found(before: str) -> dict[int, str]:
+        encoded = linted.encode([before + name for name in names.values()], matches_special=True)
+        return {id: names[id] for id, ids in zip(names, encoded, strict=True) if id not in ids}
+
+    if lost := not_found(""):
+        message = f"Their own text does not give the added tokens {some(lost.values())}."
+        yield finding("added-token-unmatched", message, lost, shortest(lost.values()), ERROR)
+    hidden = {
         id: name
-        for id, name in names.items()
-        if id not in unmatched and not linted.added[id].get("single_word") and name.strip()
+        for id, name in not_found("a").items()
+        if id not in lost and not linted.added[id].get("single_word") and name.strip()
     }
-    if hidden := _unmatched(linted, anywhere, "a"):
-        message = (
-            f"Straight after a word, these added tokens are not found: {some(hidden.values())}."
-        )
-        yield finding("added-token-unmatched", message, hidden, "a" + _least(hidden))
-    yield from _misdecoded(linted, names)
-    # A mask stands for a word with its space, so taking that space is its purpose.
-    greedy = {
-        id: name
-        for id, name in names.items()
-        if (linted.added[id].get("lstrip") and "mask" not in name.lower())
-        or linted.added[id].get("rstrip")
-    }
-    if greedy:
-        text = f"a {_least(greedy)} b"
-        back = linted.tokenizer.decode(linted.tokenizer.encode(text, allowed_special="all"))
-        message = (
-            f"These added tokens take the white space beside them: {some(greedy.values())}. "
-            f"{quoted(text)} comes back as {quoted(back)}."
-        )
-        yield finding("added-token-strips", message, greedy, text)
-
-
-def _least(names: dict[int, str]) -> str:
-    return min(names.values(), key=len)
-
-
-def _unmatched(linted: Linted, names: dict[int, str], before: str) -> dict[int, str]:
-    texts = [before + name for name in names.values()]
-    encoded = linted.tokenizer.encode_batch(texts, allowed_special="all")
-    return {id: name for row, (id, name) in enumerate(names.items()) if id not in encoded[row]}
+    if hidden:
+        listed = some(hidden.values())
+        message = f"Straight after a word, these added tokens are not found: {listed}."
+        yield finding("added-token-unmatched", message, hidden, "a" + shortest(hidden.values()))
 
 
 def _misdecoded(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
@@ -57,9 +48,65 @@ def _misdecoded(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
         if back.strip() not in (name.replace(mark, " ").strip(), name.strip(), normal.strip()):
             wrong[id] = name
     if wrong:
-        back = linted.tokenizer.decode([linted.matched[name := _least(wrong)]])
-        message = (
-            f"The decoder changes the added tokens {some(wrong.values())}: "
-            f"{quoted(name)} comes back as {quoted(back)}."
-        )
+        name = shortest(wrong.values())
+        trip = linted.comes_back(name, [linted.matched[name]])
+        message = f"The decoder changes the added tokens {some(wrong.values())}: {trip}."
         yield finding("added-token-decoding", message, wrong, name)
+
+
+def _stripping(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
+    # A mask stands for a word with its space, so taking that space is its purpose.
+    greedy = {
+        id: names[id]
+        for id, token in linted.added.items()
+        if token.get("rstrip") or (token.get("lstrip") and "mask" not in names[id].lower())
+    }
+    if greedy:
+        text = f"a {shortest(greedy.values())} b"
+        trip = linted.comes_back(text, linted.tokenizer.encode(text, allowed_special="all"))
+        listed = some(greedy.values())
+        message = f"These added tokens take the white space beside them: {listed}. {trip}."
+        yield finding("added-token-strips", message, greedy, text)
+
+
+def _is_ordinary(text: str) -> bool:
+    """Words, white space or one sign. A marker has brackets, or capitals only, as in PAD."""
+    if len(text) == 1:
+        kind = unicodedata.category(text)
+        is_sign = kind[0] == "P" or kind == "Sc" or (text.isascii() and text.isprintable())
+        return is_sign or text.isalnum() or text.isspace()
+    bare = _BETWEEN_WORDS.sub("", text)
+    return text.isspace() or bare.isdecimal() or (is_word(bare) and not bare.isupper())
+
+
+def _special_words(linted: Linted) -> Iterator[Finding]:
+    special = linted.vocabulary.special.items()
+    if words := {id: name for name, id in special if name and _is_ordinary(name)}:
+        message = (
+            f"Ordinary text is marked as special: {some(words.values())}. A runtime finds it in "
+            "any text, and drops it when it decodes without special tokens."
+        )
+        yield finding("word-is-special", message, words, shortest(words.values()))
+
+
+def _added_words(linted: Linted) -> Iterator[Finding]:
+    """An added token is found before the split, also in the middle of a longer word."""
+    texts, added = linted.texts, linted.vocabulary.added
+    words = {id for id in added if texts.get(id, "").strip() and _is_ordinary(texts[id])}
+    if not words:
+        return
+    others = [text for id, text in texts.items() if id not in added]
+    broken = {
+        text: ids
+        for text, ids in zip(others, linted.encode(others), strict=True)
+        if len(ids) > 1 and words.intersection(ids) and text.strip() not in linted.matched
+    }
+    if broken:
+        guilty = sorted(words.intersection(id for ids in broken.values() for id in ids))
+        text = shortest(broken)
+        message = (
+            f"The added tokens {some(texts[id] for id in guilty)} are found inside other words, "
+            f"and break {len(broken):,} of the vocabulary's own tokens. {linted.becomes(text)}."
+        )
+        is_grave = len(broken) > _GRAVE_SHARE * len(texts)
+        yield finding("added-word-cuts", message, guilty, text, ERROR if is_grave else WARNING)

@@ -14,7 +14,7 @@ from audit.chat.template import (
 from audit.core.display import listing
 from audit.core.errors import AuditError, first_line
 from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted, some
-from audit.linting.model import Model
+from audit.linting.model import LintedModel
 
 # The roles and texts of the chat that is tried. No template holds these words.
 _TURNS = (
@@ -46,29 +46,34 @@ class Chat:
     whole: str
 
 
-def chats(model: Model) -> tuple[list[Chat], list[Finding]]:
+def rendered(model: LintedModel) -> tuple[list[Chat], list[Finding]]:
     """Each template that renders a chat, and a finding for each that does not."""
-    rendered, failures = [], []
+    chats, failures = [], []
     for name, text in model.folder.chat_templates.items():
-        title = "The chat template" + f" {quoted(name)}" * (name != "default")
-        template = ChatTemplate(text, model.folder.named_tokens, model.linted.source.name)
+        title = "The chat template" if name == "default" else f"The chat template {quoted(name)}"
+        template = ChatTemplate(text, model.folder.named_tokens, model.source.name)
         try:
-            rendered.append(Chat(title, text, *_render(template)))
+            chats.append(Chat(title, text, *_render(template)))
         except AuditError as error:
             # One that refuses may be meant for other chats than ours, such as those with documents.
             level = WARNING if isinstance(error, RefusedChatError) or name != "default" else ERROR
             message = f"{title} could not be checked: {first_line(error)}."
             failures.append(finding("template-error", message, level=level))
-    return rendered, failures
+    return chats, failures
 
 
 def _render(template: ChatTemplate) -> tuple[str, str]:
     """Templates differ in what they take: a system turn, content in parts, or tools."""
     errors: list[AuditError] = []
-    for first, in_parts, tools in ((0, 0, None), (1, 0, None), (1, 1, None), (1, 0, [_TOOL])):
+    for turns, in_parts, tools in (
+        (_TURNS, False, None),
+        (_TURNS[1:], False, None),
+        (_TURNS[1:], True, None),
+        (_TURNS[1:], False, [_TOOL]),
+    ):
         messages: list[Message] = [
             {"role": role, "content": [{"type": "text", "text": text}] if in_parts else text}
-            for role, text in _TURNS[first:]
+            for role, text in turns
         ]
         try:
             answered = template.render(messages[:-1], tools=tools)
@@ -81,11 +86,11 @@ def _render(template: ChatTemplate) -> tuple[str, str]:
     raise errors[-1] if errors else AuditError("it leaves the user's message out")
 
 
-def findings(model: Model, chat: Chat) -> Iterator[Finding]:
+def findings(model: LintedModel, chat: Chat) -> Iterator[Finding]:
     ids = encode(model, chat.whole)
     if ids and ids[0] in model.prefix[:1]:
-        name = model.linted.name_of(ids[0]) or ""
-        adder = "the post-processor" if model.linted.file else "add_bos_token"
+        name = model.name(ids[0])
+        adder = "the post-processor" if model.file else "add_bos_token"
         message = (
             f"{chat.title} and {adder} each add {quoted(name)}, so a rendered chat that is "
             "encoded with the defaults starts with two."
@@ -95,62 +100,60 @@ def findings(model: Model, chat: Chat) -> Iterator[Finding]:
     yield from _turn_end(model, chat)
 
 
-def encode(model: Model, text: str) -> list[int]:
-    ids: list[int] = encode_rendered(model.linted.tokenizer, [text]).ids.tolist()
+def encode(model: LintedModel, text: str) -> list[int]:
+    ids: list[int] = encode_rendered(model.tokenizer, [text]).ids.tolist()
     return ids
 
 
-def _markers(model: Model, chat: Chat, ids: list[int]) -> Iterator[Finding]:
-    linted = model.linted
-    shown = [(linted.name_of(id) or "").strip(" ▁") for id in ids]
+def _markers(model: LintedModel, chat: Chat, ids: list[int]) -> Iterator[Finding]:
+    shown = [model.name(id).strip(" ▁") for id in ids]
     used = _MARKER.findall(chat.whole)
     broken = [marker for marker in dict.fromkeys(used) if shown.count(marker) < used.count(marker)]
     # Branches that the trial chat does not take, such as those for tools, have markers too.
     unused = [m for m in dict.fromkeys(_BARRED.findall(chat.template)) if m not in chat.whole]
     unused = [marker for marker in unused if not _is_one_token(model, marker)]
-    grave = [marker for marker in broken if marker in linted.matched or not _is_text(marker, used)]
-    for level, markers in (
-        (ERROR, grave),
-        (WARNING, [m for m in broken + unused if m not in grave]),
-    ):
-        if markers:
-            parts = encode(model, markers[0])
-            is_known = markers[0] in linted.matched
-            how = "is not found where it stands" if is_known else f"becomes {linted.shown(parts)}"
-            message = (
-                f"{chat.title} writes markers that are not one token each: {some(markers)}. "
-                f"{quoted(markers[0])} {how}."
-            )
-            yield finding("template-marker", message, parts, markers[0], level)
+    grave = [marker for marker in broken if marker in model.matched or not _is_text(marker, used)]
+    lesser = [marker for marker in broken + unused if marker not in grave]
+    for level, markers in ((ERROR, grave), (WARNING, lesser)):
+        if not markers:
+            continue
+        first, parts = markers[0], encode(model, markers[0])
+        if first in model.matched:
+            fate = f"{quoted(first)} is not found where it stands"
+        else:
+            fate = model.becomes(first, parts)
+        listed = some(markers)
+        message = f"{chat.title} writes markers that are not one token each: {listed}. {fate}."
+        yield finding("template-marker", message, parts, first, level)
 
 
-def _is_one_token(model: Model, marker: str) -> bool:
-    return len([id for id in encode(model, marker) if model.linted.spelled([id]).strip()]) == 1
+def _is_one_token(model: LintedModel, marker: str) -> bool:
+    return len([id for id in encode(model, marker) if model.spelled([id]).strip()]) == 1
 
 
 def _is_text(marker: str, used: list[str]) -> bool:
     """Models such as Llama 2 were trained on `[INST]` and on tags like `<think>` as plain text."""
-    tag = re.fullmatch(r"<(/?)([a-z_]{2,})>", marker)
-    is_tag = tag is not None and ("_" not in marker or f"<{'/' * (not tag[1])}{tag[2]}>" in used)
-    return marker.startswith(("[", "<<")) or (is_tag and marker not in ("<bos>", "<eos>"))
+    if not (tag := re.fullmatch(r"<(/?)([a-z_]{2,})>", marker)):
+        return marker.startswith(("[", "<<"))
+    partner = f"<{tag[2]}>" if tag[1] else f"</{tag[2]}>"
+    return marker not in ("<bos>", "<eos>") and ("_" not in marker or partner in used)
 
 
-def _turn_end(model: Model, chat: Chat) -> Iterator[Finding]:
+def _turn_end(model: LintedModel, chat: Chat) -> Iterator[Finding]:
     """A reply ends in the first marker after it: at the end of a chat, or before the next turn."""
     reply, question = (text for _, text in _TURNS[-2:])
     tails = [
         text.partition(reply)[2].partition(question)[0] for text in (chat.answered, chat.whole)
     ]
-    markers, (file, stops) = set(model.linted.matched.values()), model.stops
-    ends = [
-        next((id for id in encode(model, t) if id in markers or id in stops), None) for t in tails
-    ]
+    file, stops = model.stops
+    markers = {*model.matched.values(), *stops}
+    ends = [next((id for id in encode(model, tail) if id in markers), None) for tail in tails]
     if any(id in stops for id in ends):
         return
-    named = [f"{id}, {quoted(model.linted.name_of(id) or '')}" for id in stops]
+    named = [f"{id}, {model.quoted(id)}" for id in stops]
     stopping = f"{file} stops only at {listing(named)}" if stops else "no file names an end token"
     if found := [id for id in ends if id is not None]:
-        name = model.linted.name_of(found[0]) or ""
+        name = model.name(found[0])
         message = f"{chat.title} ends a reply with {found[0]}, {quoted(name)}, but {stopping}."
         yield finding("turn-end", message, [found[0], *stops], name, ERROR if stops else WARNING)
     else:

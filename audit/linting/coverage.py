@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
 from audit.core import files
 from audit.core.display import listing, plural
 from audit.linting import split_fit
-from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted, some
+from audit.linting.findings import ERROR, WARNING, Finding, finding, plainest, some
 from audit.linting.linted import Linted
-from audit.vocabulary.columns import reach
+from audit.vocabulary.columns.reach import Flaw
+from audit.vocabulary.table import Role
 
 # The bytes of visible characters in planes 0 to 3, with tabs and line ends.
 _EVERYDAY_BYTES = frozenset([*b"\t\n\r", *range(0x20, 0x7F), *range(0x80, 0xF1)])
@@ -25,16 +25,6 @@ def findings(linted: Linted) -> Iterator[Finding]:
     yield from _unreachable(linted)
 
 
-@lru_cache(maxsize=1)
-def missing_bytes(linted: Linted) -> list[int]:
-    """Of a vocabulary that is meant to have all bytes, those that text can hold and it lacks."""
-    tokens = {token for token in linted.vocabulary.tokens if token and len(token) == 1}
-    kinds = {step["type"] for step in linted.steps("normalizer", "pre_tokenizer")}
-    if "ByteLevel" not in kinds and all(token.isascii() for token in tokens):
-        return []
-    return [byte for byte in range(256) if bytes([byte]) not in tokens | reach.UNUSED_BYTES]
-
-
 def _with_byte(byte: int) -> str:
     """The first character whose UTF-8 holds this byte."""
     codes = (*range(0x800), *range(0x800, 0xD800, 0x800), *range(0xE000, 0x110000, 0x1000))
@@ -42,7 +32,7 @@ def _with_byte(byte: int) -> str:
 
 
 def _missing_bytes(linted: Linted) -> Iterator[Finding]:
-    if not (missing := missing_bytes(linted)):
+    if not (missing := linted.missing_bytes):
         return
     everyday = [byte for byte in missing if byte in _EVERYDAY_BYTES]
     text, drops = _with_byte((everyday or missing)[0]), linted.vocabulary.unknown is None
@@ -71,32 +61,27 @@ def _unknown_scripts(linted: Linted) -> Iterator[Finding]:
 
 
 def _unreachable(linted: Linted) -> Iterator[Finding]:
-    apart = linted.vocabulary.added | linted.vocabulary.byte_fallback
-    texts = {
-        flaw.id: linted.texts[flaw.id]
-        for flaw in reach.flaws(linted.tokenizer)
-        if flaw.kind == reach.UNREACHABLE and not flaw.in_context and flaw.id not in apart
-    }
-    if not (texts := {id: text for id, text in texts.items() if text}):
+    table = linted.table
+    ids = [id for id in table.reach.ids(Flaw.NEVER_GIVEN) if table.roles[id] == Role.LEARNED]
+    if not (texts := {id: table.tokens[id].decode() for id in ids if table.tokens[id]}):
         return
     # WordPiece lists each character as a word's end too, even those that always stand alone.
     has_endings = any(linted.spellings.get(id, "").startswith("##") for id in texts)
     endings = {id for id, text in texts.items() if has_endings and not text.startswith(" ")}
-    written = {id: "a" * (id in endings) + text for id, text in texts.items()}
+    written = {id: "a" + text if id in endings else text for id, text in texts.items()}
     why = dict(zip(written, _causes(linted, written), strict=True))
     cut = [id for id in why if why[id] == _BY_THE_SPLIT]
     if misfit := split_fit.cutting(linted, cut):
         yield misfit
         return  # which of the others stay out of reach depends on the split too
     causes = Counter(why.values()).most_common()
-    text = min(written.values(), key=lambda text: (not text.isprintable(), len(text)))
-    ids = linted.tokenizer.encode(text)
+    text = plainest(written.values())
     is_grave = len(texts) - len(endings) > _UNREACHABLE_SHARE * len(linted.texts)
     yield finding(
         "unreachable-tokens",
         f"No text was found to give {len(texts):,} of its {len(linted.texts):,} tokens, such as "
         f"{some(texts.values())}: {listing([f'{n:,} {cause}' for cause, n in causes])}. "
-        f"{quoted(text)} becomes {linted.shown(ids)}.",
+        f"{linted.becomes(text)}.",
         texts,
         text,
         level=ERROR if is_grave else WARNING,

@@ -50,6 +50,7 @@ def finding(
     level: str | None = None,
     fix: str | None = None,
 ) -> Finding:
+    """A finding, with its code's usual level and fix unless others are given."""
     usual = CODES[code]
     concerned = tuple(dict.fromkeys(map(int, ids)))
     return Finding(code, level or usual["level"], message, concerned, example, fix or usual["fix"])
@@ -59,8 +60,17 @@ def quoted(text: str) -> str:
     shown = in_quotes(text[:_QUOTED_CHARACTERS].encode(errors="replace"))
     if not unicodedata.is_normalized("NFC", text):  # it would look like the composed text
         shown = "".join(ascii(c)[1:-1] if unicodedata.combining(c) else c for c in shown)
-    return shown + "..." * (len(text) > _QUOTED_CHARACTERS)
+    return shown + "..." if len(text) > _QUOTED_CHARACTERS else shown
 
 
 def some(texts: Iterable[str]) -> str:
     return listing([quoted(text) for text in texts], 3)
+
+
+def shortest(texts: Iterable[str]) -> str:
+    return min(texts, key=len)
+
+
+def plainest(texts: Iterable[str]) -> str:
+    """The shortest that is printable, if any is."""
+    return min(texts, key=lambda text: (not text.isprintable(), len(text)))

@@ -3,9 +3,12 @@
 import unicodedata
 from collections.abc import Iterator
 
+import numpy as np
+
 from audit.core.display import listing, plural
-from audit.linting.findings import Finding, finding, quoted
+from audit.linting.findings import Finding, finding, quoted, shortest
 from audit.linting.linted import Linted
+from audit.vocabulary.table import Role
 
 _LONG_CHARACTERS = 64
 _COMPOSED = ("é", "ü", "ệ", "й", "한")
@@ -15,21 +18,18 @@ _NUMBERS = [str(number) for number in range(1000, 10_000, 37)]
 def findings(linted: Linted) -> Iterator[Finding]:
     yield from _normal_forms(linted)
     yield from _digit_cuts(linted)
-    texts = {id: text for id, text in linted.texts.items() if text}
-    marks = [id for id, text in texts.items() if unicodedata.category(text[0])[0] == "M"]
-    long = [id for id, text in texts.items() if len(text) > _LONG_CHARACTERS]
-    for code, ids, trait in (
+    table = linted.table
+    marks, long = table.classes.starts_with_mark, table.classes.length > _LONG_CHARACTERS
+    for code, flags, trait in (
         ("combining-start", marks, "a combining mark at the start, apart from its letter"),
         ("long-tokens", long, f"over {_LONG_CHARACTERS} characters"),
     ):
-        if ids:
+        if ids := np.flatnonzero(flags & ~table.is_partial).tolist():
             message = f"It has {plural(len(ids), 'token')} with {trait}."
-            yield finding(code, message, ids, min((texts[id] for id in ids), key=len))
-    if gaps := [id for id, token in enumerate(linted.vocabulary.tokens) if token is None]:
-        message = (
-            f"Of its {len(linted.vocabulary.tokens):,} ids, no token has {len(gaps):,}: "
-            f"{listing([str(id) for id in gaps])}."
-        )
+            yield finding(code, message, ids, shortest(linted.texts[id] for id in ids))
+    if gaps := np.flatnonzero(table.roles == Role.GAP).tolist():
+        listed = listing([str(id) for id in gaps])
+        message = f"Of its {len(table):,} ids, no token has {len(gaps):,}: {listed}."
         yield finding("id-gaps", message, gaps)
 
 

@@ -1,21 +1,25 @@
 """A tokenizer under lint, with each stage of its pipeline run on its own."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from audit import adapters
-from audit.adapters import tokenizer_json, vocabulary_files
-from audit.adapters.folder import ModelFolder
+from audit.adapters import tokenizer_json
 from audit.adapters.loaded import reading
 from audit.adapters.tokenizer_json import Json
 from audit.bpe.split import splitter
 from audit.core import files, spelling
 from audit.core.display import in_quotes
-from audit.core.tokenizer import AllowedSpecial, Source, Tokenizer
+from audit.core.tokenizer import Source, Tokenizer
+from audit.linting.findings import quoted
+from audit.vocabulary.columns.reach import UNUSED_BYTES
+from audit.vocabulary.table import Table
 
 _SHOWN_TOKENS = 8
+_SPACE_CUTTERS = frozenset({"BertPreTokenizer", "Whitespace", "WhitespaceSplit"})
 _BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 
 
@@ -24,6 +28,7 @@ class Linted:
         # The faults of a file show under the library that its users run.
         self.tokenizer = adapters.official_engine(tokenizer)
         self.source, self.vocabulary = tokenizer.source, self.tokenizer.vocabulary
+        self.table = Table(tokenizer)
 
     @cached_property
     def file(self) -> Json:
@@ -34,21 +39,17 @@ class Linted:
         stored: Json = files.parse_json(files.decode(self.source.content, name), name)
         return stored | tokenizer_json.in_older_format(stored, name)
 
-    @cached_property
-    def stored(self) -> "Linted | None":
-        """The folder's vocabulary file on its own, where transformers made this tokenizer of it."""
-        source, folder = self.source, ModelFolder(self.source.folder)
-        if source.runtime is None or not (path := folder.file(source.runtime.file)):
-            return None
-        content = vocabulary_files.content_of(path)
-        for format in ("tekken", "huggingface", "sentencepiece"):  # the others hold no pipeline
-            if adapters.FORMATS[format].recognise(content):
-                return Linted(adapters.build(Source(source.name, format, content)))
-        return None
-
     def steps(self, *components: str) -> list[Json]:
         with reading(self.source.name):
             return [s for part in components for s in tokenizer_json.steps(self.file.get(part))]
+
+    def step_types(self, *components: str) -> list[str]:
+        return [step["type"] for step in self.steps(*components)]
+
+    @property
+    def drops_spaces(self) -> bool:
+        """Whether the pre-tokenizer cuts at white space and keeps none of it."""
+        return not _SPACE_CUTTERS.isdisjoint(self.step_types("pre_tokenizer"))
 
     @cached_property
     def space_mark(self) -> str | None:
@@ -60,14 +61,32 @@ class Linted:
                 return str(step["content"]) or None
         return None
 
+    def post_processed(self) -> Iterator[tuple[str, int, bool]]:
+        """Each token that the post-processor adds to a text, its id, and whether it goes before."""
+        processor = self.file.get("post_processor") or {}
+        for step in processor.get("processors", [processor]):
+            yield from ((step[k][0], step[k][1], k == "cls") for k in ("cls", "sep") if k in step)
+            is_first = True
+            for part in step.get("single", ()):
+                if "SpecialToken" in part:
+                    added = step["special_tokens"][part["SpecialToken"]["id"]]
+                    pairs = zip(added["tokens"], added["ids"], strict=True)
+                    yield from ((name, id, is_first) for name, id in pairs)
+                else:
+                    is_first = False
+
     @cached_property
+    def missing_bytes(self) -> list[int]:
+        """The bytes that text can hold and that have no token, if all are meant to have one."""
+        tokens = set(self.table.tokens.select(np.flatnonzero(self.table.tokens.lengths == 1)))
+        is_byte_level = "ByteLevel" in self.step_types("normalizer", "pre_tokenizer")
+        if not is_byte_level and all(token.isascii() for token in tokens):
+            return []
+        return [byte for byte in range(256) if bytes([byte]) not in tokens | UNUSED_BYTES]
+
+    @property
     def texts(self) -> dict[int, str]:
-        """Each ordinary token that is whole characters."""
-        texts = {}
-        for id, token in self.vocabulary.ordinary.items():
-            with suppress(UnicodeDecodeError):
-                texts[id] = token.decode()
-        return texts
+        return self.table.texts
 
     @cached_property
     def matched(self) -> dict[str, int]:
@@ -94,19 +113,30 @@ class Linted:
         """The id of each token, by the name that a config would give it."""
         return {name: id for id, name in (self.spellings or self.texts).items()} | self.matched
 
-    def name_of(self, id: int) -> str | None:
-        """The token with this id, as a config would name it."""
-        return self._names.get(id)
-
     @cached_property
-    def _names(self) -> dict[int, str]:
-        tokens = enumerate(self.vocabulary.tokens)
-        names = {id: token.decode(errors="replace") for id, token in tokens if token is not None}
-        return names | self.spellings | {id: name for name, id in self.matched.items()}
+    def _matched_names(self) -> dict[int, str]:
+        return {id: name for name, id in self.matched.items()}
+
+    def has(self, id: int) -> bool:
+        """Whether any token has this id."""
+        tokens = self.vocabulary.tokens
+        is_held = 0 <= id < len(tokens) and tokens[id] is not None
+        return is_held or id in self._matched_names or id in self.spellings
+
+    def name(self, id: int) -> str:
+        """The token with this id as a config would name it, or nothing if there is none."""
+        for names in (self._matched_names, self.spellings):
+            if id in names:
+                return names[id]
+        return self.spelled([id]) if self.has(id) else ""
+
+    def quoted(self, id: int) -> str:
+        return quoted(self.name(id))
 
     def encode(self, texts: Sequence[str], matches_special: bool = False) -> list[list[int]]:
-        allowed: AllowedSpecial = "all" if matches_special else ()
-        encoded = self.tokenizer.encode_batch(texts, allowed_special=allowed)
+        encoded = self.tokenizer.encode_batch(
+            texts, allowed_special="all" if matches_special else ()
+        )
         ids, offsets = encoded.ids.tolist(), encoded.offsets.tolist()
         return [ids[offsets[row] : offsets[row + 1]] for row in range(len(texts))]
 
@@ -114,12 +144,19 @@ class Linted:
         """What the tokens hold, whatever the decoder makes of it."""
         return b"".join(map(self.tokenizer.token_bytes, ids)).decode(errors="replace")
 
-    def shown(self, ids: Sequence[int]) -> str:
-        """Tokens for a message."""
+    def becomes(self, text: str, ids: Sequence[int] | None = None) -> str:
+        """For a message: a text and its tokens."""
+        ids = self.tokenizer.encode(text) if ids is None else ids
         tokens = [in_quotes(self.tokenizer.token_bytes(id)) for id in ids[:_SHOWN_TOKENS]]
         if len(ids) == 1:
-            return f"token {ids[0]}, {tokens[0]}"
-        return " ".join(tokens) + " ..." * (len(ids) > _SHOWN_TOKENS) or "nothing"
+            return f"{quoted(text)} becomes token {ids[0]}, {tokens[0]}"
+        if len(ids) > _SHOWN_TOKENS:
+            tokens.append("...")
+        return f"{quoted(text)} becomes {' '.join(tokens) or 'nothing'}"
+
+    def comes_back(self, text: str, ids: Sequence[int]) -> str:
+        """For a message: a text, and what its ids decode to."""
+        return f"{quoted(text)} comes back as {quoted(self.tokenizer.decode(ids))}"
 
     def normalized(self, texts: Sequence[str]) -> list[str]:
         """The texts after a `tokenizer.json`'s normalizer, with its mark for a space undone."""

@@ -11,6 +11,9 @@ from audit.linting.linted import Linted
 _TYPICAL = 0.02
 _BYTE_SPACE = spelling.spell(b" ")
 _EXAMPLE = "a b"
+_USE_BYTE_LEVEL = (
+    "Use the ByteLevel pre-tokenizer and decoder, with the split that it was trained with."
+)
 
 
 def findings(linted: Linted) -> Iterator[Finding]:
@@ -27,29 +30,26 @@ def _typical(linted: Linted, start: str = "", end: str = "") -> list[int]:
 
 
 def _misfits(linted: Linted) -> Iterator[Finding]:
-    model, steps = linted.file["model"], linted.steps("normalizer", "pre_tokenizer")
-    kinds = [step["type"] for step in steps]
+    model, kinds = linted.file["model"], linted.step_types("normalizer", "pre_tokenizer")
     pipeline = f"its pipeline is {listing(kinds)}" if kinds else "it has no pre-tokenizer"
 
     def misfit(ids: list[int], style: str, cause: str, fix: str, text: str = _EXAMPLE) -> Finding:
         longest = max(ids[:50], key=lambda id: len(linted.spellings[id]))
         message = (
             f"The vocabulary {style}, as in {quoted(linted.spellings[longest])}, but {cause}. "
-            f"{quoted(text)} becomes {linted.shown(linted.tokenizer.encode(text))}."
+            f"{linted.becomes(text)}."
         )
         return finding("pipeline-mismatch", message, ids, text, fix=fix)
 
-    if (ids := _typical(linted, _BYTE_SPACE)) and "ByteLevel" not in kinds:
-        fix = (
-            "Use the ByteLevel pre-tokenizer and decoder, with the split that it was trained with."
-        )
-        yield misfit(ids, "is spelled in bytes", pipeline, fix)
-    elif (ids := _typical(linted, "▁")) and (linted.space_mark != "▁" or "ByteLevel" in kinds):
+    in_bytes, marked = _typical(linted, _BYTE_SPACE), _typical(linted, "▁")
+    if in_bytes and "ByteLevel" not in kinds:
+        yield misfit(in_bytes, "is spelled in bytes", pipeline, _USE_BYTE_LEVEL)
+    elif marked and (linted.space_mark != "▁" or "ByteLevel" in kinds):
         fix = "Use the Metaspace pre-tokenizer and decoder."
-        yield misfit(ids, "writes a space as ▁", pipeline, fix)
-    elif (ids := _typical(linted, _BYTE_SPACE)) and (linted.space_mark or drops_spaces(linted)):
+        yield misfit(marked, "writes a space as ▁", pipeline, fix)
+    elif in_bytes and (linted.space_mark or linted.drops_spaces):
         fix = "Remove the step that takes the spaces away before ByteLevel."
-        yield misfit(ids, "starts words with a space", pipeline, fix)
+        yield misfit(in_bytes, "starts words with a space", pipeline, fix)
     for option, start, end in (
         ("continuing_subword_prefix", "##", ""),
         ("end_of_word_suffix", "", "</w>"),
@@ -63,12 +63,6 @@ def _misfits(linted: Linted) -> Iterator[Finding]:
     if None not in fallback and not model.get("byte_fallback"):
         ids, fix = [id or 0 for id in fallback], 'Set the model\'s "byte_fallback" to true.'
         yield misfit(ids, "has a token for each byte", "byte_fallback is off", fix, "\U00013000")
-
-
-def drops_spaces(linted: Linted) -> bool:
-    """Whether the pre-tokenizer cuts at white space and keeps none of it."""
-    cutters = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
-    return any(step["type"] in cutters for step in linted.steps("pre_tokenizer"))
 
 
 def _left_in(linted: Linted) -> Iterator[Finding]:

@@ -7,16 +7,15 @@ from enum import Enum, auto
 from functools import partial
 
 from audit.adapters import hard_cases
-from audit.adapters.hard_cases import shrink
 from audit.core.display import listing, plural
-from audit.linting import coverage, pipeline
-from audit.linting.findings import WARNING, Finding, finding, quoted
+from audit.linting.findings import WARNING, Finding, finding, quoted, shortest
 from audit.linting.linted import Linted
 
 _PLAIN = ("a b", "a boat", "how are you", "Hello, world!", "one\ntwo", "12 34")
 _WORD = re.compile(r"[^\W\d_]+")
 _TOKENS_AT_ONCE = 512
 _TOKENS_AS_TEXT = 2000
+_TRIED_ALONE = 200
 
 
 class Fate(Enum):
@@ -36,27 +35,26 @@ def findings(linted: Linted) -> Iterator[Finding]:
     fates, misdecoded = _fates(linted, texts), _misdecoded_tokens(linted)
     for fate in dict.fromkeys(fates):
         if fate is not Fate.SAME:
-            text, _ = shrink(texts[fates.index(fate)], partial(_share, linted, fate))
+            text, _ = hard_cases.shrink(texts[fates.index(fate)], partial(_have_fate, linted, fate))
             yield _described(linted, fate, text, misdecoded)
     if misdecoded and Fate.MISDECODED not in fates:
-        text = min((linted.texts[id] for id in misdecoded), key=len)
+        text = shortest(linted.texts[id] for id in misdecoded)
         message = f"{plural(len(misdecoded), 'token')} decode to other text than they hold."
         yield finding("decoder-mismatch", message, misdecoded, text)
-    encoded = linted.encode(texts)
-    for text, ids in zip(texts[:200], encoded, strict=False):
+    for text, ids in zip(texts[:_TRIED_ALONE], linted.encode(texts), strict=False):
         if linted.tokenizer.encode(text) != ids:
             message = f"{quoted(text)} gets other ids alone than in a batch."
             yield finding("unstable-ids", message, ids, text, fix="Report it to the library.")
             break
 
 
-def _share(linted: Linted, fate: Fate, texts: Sequence[str]) -> list[bool]:
+def _have_fate(linted: Linted, fate: Fate, texts: Sequence[str]) -> list[bool]:
     return [other is fate for other in _fates(linted, texts)]
 
 
 def _fates(linted: Linted, texts: Sequence[str]) -> list[Fate]:
     """What becomes of each text. Unknown tokens and missing bytes have findings of their own."""
-    missing, vocabulary = frozenset(coverage.missing_bytes(linted)), linted.vocabulary
+    missing, vocabulary = frozenset(linted.missing_bytes), linted.vocabulary
     apart = {vocabulary.unknown, *vocabulary.special.values(), *vocabulary.added}
     # A vocabulary that marks spaces cannot tell its mark from one.
     mark = linted.space_mark or ("▁" if vocabulary.byte_fallback or not linted.file else None)
@@ -98,31 +96,30 @@ def _normalizes(linted: Linted, text: str, back: str) -> bool:
 
 def _joins(text: str, back: str) -> bool:
     is_spaced_plainly = all(c in " \t\n" for c in text if c.isspace())
-    return is_spaced_plainly and len(_words(back)) < len(_words(text))
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text)
+    return is_spaced_plainly and len(_WORD.findall(back)) < len(_WORD.findall(text))
 
 
 def _same_but_for_spacing(linted: Linted, one: str, other: str) -> bool:
     """Spaces at the ends may differ, and all white space if the split says that it drops it."""
     if one.strip(" ") == other.strip(" "):
         return True
-    drops = pipeline.drops_spaces(linted) or any(
+    drops = linted.drops_spaces or any(
         step.get("behavior") == "Removed" for step in linted.steps("pre_tokenizer")
     )
-    return drops and "".join(one.split()) == "".join(other.split()) and _words(one) == _words(other)
+    return (
+        drops
+        and "".join(one.split()) == "".join(other.split())
+        and _WORD.findall(one) == _WORD.findall(other)
+    )
 
 
 def _described(linted: Linted, fate: Fate, text: str, misdecoded: list[int]) -> Finding:
     ids = linted.tokenizer.encode(text)
-    trip = f"{quoted(text)} comes back as {quoted(linted.tokenizer.decode(ids))}"
+    trip = linted.comes_back(text, ids)
     match fate:
         case Fate.NORMALIZED:
-            return finding(
-                "normalizer-changes-text", f"As the normalizer declares, {trip}.", (), text
-            )
+            message = f"As the normalizer declares, {trip}."
+            return finding("normalizer-changes-text", message, (), text)
         case Fate.DAMAGED:
             message = f"The normalizer joins words or removes letters: {trip}."
             fix = "Remove that step, unless the model was trained with it."
@@ -130,7 +127,7 @@ def _described(linted: Linted, fate: Fate, text: str, misdecoded: list[int]) -> 
         case Fate.RESPACED:
             return finding("whitespace-changes", f"Spacing is not kept: {trip}.", (), text)
         case Fate.MISDECODED:
-            kinds = listing([step["type"] for step in linted.steps("decoder")])
+            kinds = listing(linted.step_types("decoder"))
             cause = f"The decoder ({kinds}) does not fit" if kinds else "The file has no decoder"
             return finding("decoder-mismatch", f"{cause}: {trip}.", misdecoded or ids, text)
     return finding("text-lost", f"The ids do not hold all of the text: {trip}.", ids, text)
@@ -138,6 +135,8 @@ def _described(linted: Linted, fate: Fate, text: str, misdecoded: list[int]) -> 
 
 def _misdecoded_tokens(linted: Linted) -> list[int]:
     """The model's tokens that the decoder changes. Each follows a word, as the first may differ."""
+    if not linted.file:
+        return []
     ids = [id for id in linted.texts if id not in linted.vocabulary.added]
     first = next(([id] for id in ids if linted.texts[id].startswith(" ")), ids[:1])
 
@@ -145,7 +144,5 @@ def _misdecoded_tokens(linted: Linted) -> list[int]:
         back, held = linted.tokenizer.decode(first + part), linted.spelled(first + part)
         return back != held and "".join(back.split()) != "".join(held.split())
 
-    if not linted.file:
-        return []
     parts = (ids[at : at + _TOKENS_AT_ONCE] for at in range(0, len(ids), _TOKENS_AT_ONCE))
     return [id for part in parts if changes(part) for id in part if changes([id])]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from audit.bpe.split import patterns, splitter
 from audit.core.display import listing
-from audit.linting.findings import Finding, finding, quoted, some
+from audit.linting.findings import Finding, finding, plainest, quoted, some
 from audit.linting.linted import Linted
 
 _CODE = "split-mismatch"
@@ -22,7 +22,7 @@ _LEFT_OVER = 0.1
 _FOREIGN = 0.05
 
 
-def without_effect(linted: Linted) -> Iterator[Finding]:
+def findings(linted: Linted) -> Iterator[Finding]:
     """A split that cuts nothing, where the vocabulary shows that one did."""
     for step in linted.steps("pre_tokenizer"):
         literal = step.get("pattern", {}).get("String", "")
@@ -54,11 +54,10 @@ def cutting(linted: Linted, cut: Collection[int]) -> Finding | None:
     fitting = [name for name in _KNOWN if _fits(linted, patterns.NAMED[name], texts)]
     if not fitting and len(cut) <= _FOREIGN * len(linted.texts):
         return None
-    text = min(texts, key=lambda text: (not text.isprintable(), len(text)))
+    text = plainest(texts)
     message = (
         f"The split is not the one that the vocabulary was trained with: it cuts {len(cut):,} of "
-        f"the tokens, such as {some(texts)}. {quoted(text)} becomes "
-        f"{linted.shown(linted.tokenizer.encode(text))}."
+        f"the tokens, such as {some(texts)}. {linted.becomes(text)}."
     )
     if fitting:
         message += f" Known splits that fit the vocabulary: {listing(fitting)}."
@@ -68,7 +67,7 @@ def cutting(linted: Linted, cut: Collection[int]) -> Finding | None:
 def _is_byte_level(linted: Linted) -> bool:
     """Of other vocabularies, and where the split is not known, the pieces say nothing."""
     if linted.file:
-        return any(step["type"] == "ByteLevel" for step in linted.steps("pre_tokenizer"))
+        return "ByteLevel" in linted.step_types("pre_tokenizer")
     return linted.tokenizer.pattern is not None
 
 

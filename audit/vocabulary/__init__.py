@@ -1,1 +1,5 @@
-"""The table of a vocabulary's tokens, and what is read from it: glitch evidence and make-up."""
+"""A vocabulary as one table, and what is read from it.
+
+`table.py` is the table, and `columns/` works out its columns. Its readers are `glitch.py`,
+`makeup.py`, `overlap.py` and `usage.py`. Only `weights/` looks at a model.
+"""

@@ -9,7 +9,8 @@ import sentencepiece
 
 import audit
 from audit.adapters.gguf import configs
-from audit.analyses.vocabulary import profile, tables
+from audit.vocabulary import overlap
+from audit.vocabulary.table import Table
 from tests.llama_cpp import Kind, published, written
 from tests.support import GPT2, PYTHIA, tokenizer
 
@@ -31,8 +32,8 @@ def tiny(tmp_path):
 
 
 def relation(path, spec):
-    profiles = {"a": profile(audit.load(path)), "b": profile(tokenizer(spec))}
-    return tables(profiles)["overlap"]["relation"].item()
+    tables = {"a": Table(audit.load(path)), "b": Table(tokenizer(spec))}
+    return overlap.pairs(tables)["relation"].item()
 
 
 def test_gpt2_in_a_file_of_gigabytes_is_r50k(tmp_path):

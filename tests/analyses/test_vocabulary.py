@@ -1,8 +1,11 @@
+from collections import Counter
+
 import pytest
 
 import audit
-from audit.analyses.vocabulary import profile, tables
 from audit.vocabulary import makeup
+from audit.vocabulary.overlap import pairs
+from audit.vocabulary.table import Table
 from tests.support import available, tokenizer
 from tests.verifying.conversions import write_ranks
 
@@ -17,11 +20,10 @@ def run(*tokenizers):
 def overlap(tmp_path):
     def ranked(tokens, start=0, special=None):
         ranks = {token: id for id, token in enumerate([*BYTES, *tokens], start)}
-        return profile(audit.load(write_ranks(tmp_path / "r", ranks, "gpt2", special)))
+        return Table(audit.load(write_ranks(tmp_path / "r", ranks, "gpt2", special)))
 
     def compared(a, b, **options):
-        found = tables({"a": ranked(a), "b": ranked(b, **options)})
-        (row,) = found["overlap"].to_dict("records")
+        (row,) = pairs({"a": ranked(a), "b": ranked(b, **options)}).to_dict("records")
         return row
 
     return compared
@@ -67,26 +69,11 @@ def test_real_vocabularies_match_sets_of_bytes(tmp_path):
 def test_one_tokenizer_has_an_empty_overlap_with_its_columns(tmp_path):
     run(audit.train("ab", merges=1)).write(tmp_path)
     (header,) = (tmp_path / "overlap.csv").read_text("utf-8-sig").splitlines()
-    assert header.startswith("tokenizer_a,tokenizer_b,shared,jaccard")
+    assert header.startswith("tokenizer_a,tokenizer_b,relation,shared,jaccard")
 
 
-@pytest.mark.parametrize(
-    ("token", "script", "length", "kind"),
-    [
-        (b" the", "Latin", "4", "word start"),
-        ("ость".encode(), "Cyrillic", "7 to 8", "word part"),
-        ("\u093f".encode(), "Devanagari", "3", "word part"),
-        ("ーション".encode(), "Katakana", "9 to 12", "word part"),
-        ("ᐃ".encode(), "other", "3", "word part"),
-        (b" 2024", "none", "5 to 6", "number"),
-        (b");\n", "none", "3", "punctuation"),
-        (b" " * 17, "none", "17 or more", "whitespace"),
-        (b".get", "Latin", "4", "mixed"),
-        (b"\xe0\xb8", "none", "2", "partial character"),
-        ("า".encode() + b"\xe0", "Thai", "4", "partial character"),
-    ],
-)
-def test_the_class_of_a_token(token, script, length, kind):
-    alone, beside = makeup.count([b"!", b"z"]), makeup.count([b"!", token, b"z"])
-    found = [labels[(beside[f] - alone[f]).argmax()] for f, labels in makeup.FACETS.items()]
-    assert found == [script, length, kind]
+def test_lengths_are_in_bytes_and_the_same_bytes_count_once():
+    frame = makeup.frames({"a": Table(tokenizer("mistral-v1"))})["makeup"]
+    sizes = Counter(map(len, set(tokenizer("mistral-v1").vocabulary.ordinary.values())))
+    found = frame[frame.facet == "length"].set_index("class").tokens
+    assert (found["1"], found["4"], found["5 to 6"]) == (256, sizes[4], sizes[5] + sizes[6])

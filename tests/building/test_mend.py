@@ -10,7 +10,8 @@ from functools import cache
 import pytest
 
 import audit
-from audit.vocabulary.columns import reach
+from audit.vocabulary.columns.reach import Flaw
+from audit.vocabulary.table import Table
 from tests.building.commands import run
 from tests.folders import auto_tokenizer
 from tests.support import GPT2, MBERT, PYTHIA, SMOLLM, T5, available, flores, shared, tokenizer
@@ -99,8 +100,8 @@ def test_llama_3_for_amharic_and_tamil(tmp_path):
 
 
 def unreachable(own):
-    flawed = (flaw for flaw in reach.flaws(own) if flaw.kind == reach.UNREACHABLE)
-    return {own.token_bytes(flaw.id) for flaw in flawed}
+    table = Table(own)
+    return {table.tokens[id] for id in table.reach.ids(Flaw.NEVER_GIVEN, Flaw.ONLY_IN_CONTEXT)}
 
 
 @cache

@@ -3,17 +3,26 @@ from functools import cache
 
 import pytest
 
-from audit.analyses.glitch import Glitch
 from audit.core import batches
 from audit.corpora import Entry
 from audit.exploring import scan
 from audit.exploring.scan import Flag
-from tests.support import GPT2, MBERT, T5, assert_refused, flores, shared, tokaudit, tokenizer
+from tests.support import (
+    GPT2,
+    MBERT,
+    T5,
+    assert_refused,
+    available,
+    flores,
+    shared,
+    tokaudit,
+    tokenizer,
+)
 
 
 @cache
-def flags(spec, everything=False, words=True):
-    return scan.flags(tokenizer(spec), Glitch(words=words), everything)
+def flags(spec, everything=False):
+    return scan.flags(tokenizer(spec), everything=everything)
 
 
 def found(spec, lines, flagged=None):
@@ -48,10 +57,9 @@ def test_a_token_that_a_normaliser_made_is_placed_at_its_source():
     assert [hit[1] for hit in found(T5, [line], {id: Flag("", "")})] == [1, 17]
 
 
-@pytest.mark.parametrize("words", [True, False])
-def test_english_prose_is_quiet(words):
+def test_english_prose_is_quiet():
     news = shared("data/ntrex/newstest2019-src.eng.txt").read_text(encoding="utf-8").split("\n")
-    assert found("r50k_base", flores("eng_Latn") + news, flags("r50k_base", words=words)) == []
+    assert found("r50k_base", flores("eng_Latn") + news) == []
 
 
 @pytest.mark.slow
@@ -102,7 +110,7 @@ def test_a_missing_file_is_refused_before_any_result(tmp_path):
 def test_weights_are_the_stronger_evidence():
     tokenizer(GPT2)
     ids = json.loads(shared("cases/glitch/gpt2.json").read_text())["ids"]
-    flagged = scan.flags(tokenizer("r50k_base"), Glitch(weights=GPT2))
+    flagged = scan.flags(tokenizer("r50k_base"), weights=GPT2)
     assert {flag.evidence for flag in flagged.values()} == {"weights"}
     assert set(ids) <= set(flagged)
 
@@ -113,11 +121,11 @@ def places(entries, flagged=None):
     return [(entry.file, hit.line, hit.column) for entry, hit in hits]
 
 
-def test_places_run_on_across_batches(monkeypatch):
+def test_places_run_on_across_batches(monkeypatch, tmp_path):
     monkeypatch.setattr(batches, "_TEXTS", 2)
-    lines = ["a", "<|endoftext|>", "b", "c", "x SolidGoldMagikarp"]
-    entries = [Entry("", line, "f", 10 * number) for number, line in enumerate(lines, 1)]
-    assert places(entries) == [("f", 20, 1), ("f", 50, 2)]
+    (tmp_path / "f").write_text("a\n<|endoftext|>\nb\nc\nx SolidGoldMagikarp\n")
+    done = tokaudit("scan", *available("r50k_base"), "f", cwd=tmp_path)
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["f:2:1:", "f:5:2:"]
 
 
 def test_a_whole_file_has_lines_and_a_record_keeps_its_own():

@@ -1,4 +1,4 @@
-"""Each test breaks a published tokenizer in one way, and lint must name that fault."""
+"""Each test breaks the start of a published tokenizer in one way, and lint must name that fault."""
 
 import json
 import shutil
@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 
 import audit
+from tests.folders import published as published_file
 from tests.support import (
     DATA,
     GPT2,
@@ -35,19 +35,52 @@ BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": Tr
 FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
 
 
-class Folder:
-    """A published model's files as documents, to change and then lint."""
+#: Each model is cut to this many ids, as lint's time goes with their number.
+SIZE = 4000
+#: GPT-2's end token once it is cut, the token before that, and its merge.
+END, LAST, LAST_MERGE = SIZE - 1, SIZE - 2, "ĠR ich"
 
-    def __init__(self, model, path, *more):
-        available(model)
-        self.path = path
-        for name in ["tokenizer.json", *FILES[model], *more]:
-            shutil.copyfile(hf_hub_download(model, name), path / name)
-        self.documents = {p.name: json.loads(p.read_bytes()) for p in path.glob("*.json")}
+
+@cache
+def cut_down(model):
+    """A published model's files, with only the first `SIZE` tokens."""
+    available(model)
+    names = ["tokenizer.json", *FILES[model]]
+    documents = {name: json.loads(published_file(model, name).read_bytes()) for name in names}
+    file, config = documents["tokenizer.json"], documents["config.json"]
+    inner = file["model"]
+    config["vocab_size"] = SIZE
+    if model == T5:
+        inner["vocab"] = inner["vocab"][:SIZE]
+        file["added_tokens"] = [token for token in file["added_tokens"] if token["id"] < SIZE]
+        documents["tokenizer_config.json"] = {"extra_ids": 0}
+        return json.dumps(documents)
+    kept = END if model == GPT2 else SIZE
+    vocab = inner["vocab"] = {token: id for token, id in inner["vocab"].items() if id < kept}
+    if "merges" in inner:
+        inner["merges"] = [merge for merge in inner["merges"] if merge.replace(" ", "") in vocab]
+    if model == GPT2:
+        vocab["<|endoftext|>"] = file["added_tokens"][0]["id"] = END
+        config.update(bos_token_id=END, eos_token_id=END)
+    return json.dumps(documents)
+
+
+class Folder:
+    """A model's files as documents, to change and then lint."""
+
+    def __init__(self, model, path):
+        self.path, self.documents = path, json.loads(cut_down(model))
         self.file, self.model = self.documents["tokenizer.json"], self.documents["config.json"]
         self.config = self.documents.setdefault("tokenizer_config.json", {})
         self.generation = self.documents.get("generation_config.json")
         self.vocab = self.file["model"]["vocab"]
+
+    def with_pair(self):
+        """Add a vocab.json and a merges.txt, which later changes to `file` leave as they are."""
+        self.documents["vocab.json"] = dict(self.vocab)
+        merges = ["#version: 0.2", *self.file["model"]["merges"]]
+        (self.path / "merges.txt").write_text("\n".join(merges), "utf-8")
+        return self
 
     def add(self, content, **flags):
         self.file["added_tokens"].append(
@@ -91,8 +124,8 @@ def prefixing(name, id):
     }
 
 
-def fault(model, change, code, level, phrase="", ids=(), example=None, more=()):
-    return pytest.param(model, change, code, level, phrase, ids, example, more, id=code)
+def fault(model, change, code, level, phrase="", ids=(), example=None):
+    return pytest.param(model, change, code, level, phrase, ids, example, id=code)
 
 
 TRUNCATION = {"direction": "Right", "max_length": 512, "strategy": "LongestFirst", "stride": 0}
@@ -108,8 +141,8 @@ FAULTS = [
     fault(BERT, lambda f: f.file.update(decoder=None), "decoder-mismatch", E, "##"),
     fault(T5, lambda f: f.file.update(decoder=BYTE_LEVEL), "decoder-mismatch", E, "▁"),
     fault(GPT2, lambda f: f.add("Zürich"), "added-token-decoding", E,
-          "Z\ufffdrich", [50257], "Zürich"),
-    fault(GPT2, lambda f: f.add("<x>", rstrip=True), "added-token-strips", W, '"a <x>b"', [50257]),
+          "Z\ufffdrich", [SIZE], "Zürich"),
+    fault(GPT2, lambda f: f.add("<x>", rstrip=True), "added-token-strips", W, '"a <x>b"', [SIZE]),
     fault(GPT2, lambda f: f.file.update(
         pre_tokenizer={"type": "Sequence", "pretokenizers": [DROPPING, BYTE_LEVEL]}
     ), "text-lost", E, example="1"),
@@ -138,52 +171,55 @@ FAULTS = [
     fault(SMOLLM, lambda f: f.config.update(pad_token="<pad>"),
           "missing-special-token", E, "pad_token", example="<pad>"),
     fault(SMOLLM, lambda f: f.file.update(added_tokens=[]), "missing-special-token", W, ids=[1, 2]),
-    fault(GPT2, lambda f: f.config.update(pad_token="<|endoftext|>"), "pad-is-eos", W, ids=[50256]),
+    fault(GPT2, lambda f: f.config.update(pad_token="<|endoftext|>"), "pad-is-eos", W, ids=[END]),
     fault(GPT2, lambda f: f.vocab.update({"Ġthe": 257}), "id-clash", E, "Ġthe", [257]),
-    fault(GPT2, lambda f: f.add("<x>", id=262), "id-clash", E, "Ġthe", [262, 50257]),
-    fault(GPT2, lambda f: f.add("<x>", id=60000), "id-mismatch", E, "50257", [60000]),
+    fault(GPT2, lambda f: f.add("<x>", id=262), "id-clash", E, "Ġthe", [262, SIZE]),
+    fault(GPT2, lambda f: f.add("<x>", id=60000), "id-mismatch", E, str(SIZE), [60000]),
     fault(BERT, lambda f: f.file.update(post_processor=prefixing("[CLS]", 2000)),
           "id-clash", E, "post-processor", [2000, 101]),
     fault(SMOLLM, lambda f: f.config["added_tokens_decoder"]["3"].update(content="<|im_end|>"),
           "id-clash", E, "tokenizer_config.json", [3, 2]),
     fault(GPT2, lambda f: f.model.update(eos_token_id=2), "id-mismatch", E, "config.json", [2]),
     fault(SMOLLM, lambda f: f.config.update(add_bos_token=True), "config-mismatch", W, "add_bos"),
-    fault(GPT2, lambda f: f.documents["vocab.json"].update({"a": 65, "b": 64}),
-          "slow-fast-mismatch", E, "vocab.json", [64, 65], more=["vocab.json", "merges.txt"]),
-    fault(GPT2, lambda f: f.file["model"]["merges"].remove("Ġg azed"),
-          "slow-fast-mismatch", E, "gazed", more=["vocab.json", "merges.txt"]),
+    fault(GPT2, lambda f: f.with_pair().documents["vocab.json"].update({"a": 65, "b": 64}),
+          "slow-fast-mismatch", E, "vocab.json", [64, 65]),
+    fault(GPT2, lambda f: f.with_pair().file["model"]["merges"].remove(LAST_MERGE),
+          "slow-fast-mismatch", E, "Rich"),
     fault(BERT, lambda f: f.config.update(do_lower_case=False),
           "runtime-mismatch", E, '"do_lower_case": false', [100]),
     fault(GPT2, lambda f: f.config.update(add_prefix_space=True),
           "runtime-mismatch", E, '"add_prefix_space": true'),
-    fault(GPT2, lambda f: f.config.update(added_tokens_decoder={"50257": {"content": "<tool>"}}),
-          "runtime-mismatch", W, "the configs add it", [50257], "<tool>"),
+    fault(GPT2, lambda f: f.config.update(added_tokens_decoder={str(SIZE): {"content": "<tool>"}}),
+          "runtime-mismatch", W, "the configs add it", [SIZE], "<tool>"),
     fault(SMOLLM, lambda f: f.model.update(model_type="qwen2"),
           "tokenizer-class", W, 'model_type "qwen2" in config.json'),
     fault(GPT2, lambda f: f.add("ing"), "added-word-cuts", E, '"ing"', [278]),
     fault(GPT2, lambda f: f.drop_byte("q"), "missing-bytes", E, "0x71", example="q"),
-    fault(GPT2, lambda f: f.file["model"]["merges"].remove("Ġg azed"),
-          "unreachable-tokens", W, "1 passed over", [50255], " gazed"),
+    fault(GPT2, lambda f: f.file["model"]["merges"].remove(LAST_MERGE),
+          "unreachable-tokens", W, "1 passed over", [LAST], " Rich"),
     fault(GPT2, lambda f: f.file.update(normalizer={"type": "Lowercase"}),
           "unreachable-tokens", E, "ruled out by the normalizer", [32]),
     fault(BERT, lambda f: f.rename("中", "[removed]"), "unknown-script", W, "Han", [100]),
-    fault(GPT2, lambda f: f.model.update(vocab_size=50256), "no-embedding-row", E, ids=[50256]),
+    fault(GPT2, lambda f: f.model.update(vocab_size=END), "no-embedding-row", E, ids=[END]),
 ]
 # fmt: on
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("model", "change", "code", "level", "phrase", "ids", "example", "more"), FAULTS
-)
-def test_a_fault_is_named(model, change, code, level, phrase, ids, example, more, tmp_path):
-    folder = Folder(model, tmp_path, *more)
+@pytest.mark.parametrize(("model", "change", "code", "level", "phrase", "ids", "example"), FAULTS)
+def test_a_fault_is_named(model, change, code, level, phrase, ids, example, tmp_path, unbroken):
+    folder = Folder(model, tmp_path)
     change(folder)
     found = named(folder.lint(), code, level)
     assert phrase in found.message
     assert set(ids) <= set(found.token_ids)
     assert example in (None, found.example)
-    assert found.message not in [f.message for f in published(model).findings]
+    assert found.message not in [f.message for f in unbroken(model).findings]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return cache(lambda model: Folder(model, tmp_path_factory.mktemp("unbroken")).lint())
 
 
 @cache
@@ -223,7 +259,7 @@ def test_the_known_flaws_of_published_tokenizers():
 @pytest.mark.slow
 def test_an_untrained_marker_of_the_template(tmp_path):
     folder = Folder(SMOLLM, tmp_path)
-    rows = np.random.default_rng(0).normal(size=(49152, 16)).astype("f4")
+    rows = np.random.default_rng(0).normal(size=(SIZE, 16)).astype("f4")
     folder.model.update(hidden_size=16, num_attention_heads=2, num_key_value_heads=2)
     save_file({"model.embed_tokens.weight": rows}, tmp_path / "model.safetensors")
     assert folder.lint(weights=tmp_path).passed
@@ -317,7 +353,7 @@ def test_the_analysis_reads_the_folder_afresh(tmp_path):
 
 def test_an_offline_lint_says_so_and_is_not_kept(monkeypatch):
     def codes():
-        result = audit.run(available(SMOLLM), {"eng": ["a"]}, ["lint"], jobs=1)
+        result = audit.run(available(BERT), {"eng": ["a"]}, ["lint"], jobs=1)
         return set(result.tables["lint"].code)
 
     online = codes()

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import audit
-from audit.analyses.glitch import Glitch
 from audit.catalog import hub
 from audit.cli.program import build
 from audit.core import files
@@ -84,7 +83,7 @@ def test_an_untrained_model_confirms_nothing(transformers, tmp_path):
     assert list(result.tables["glitch_repeats"]) == described["glitch_repeats"]["order"]
     assert any("confirm nothing" in note for note in result.sections["glitch"].notes)
     with pytest.warns(UserWarning, match="none is confirmed"):
-        flagged = scan.flags(tokenizer("r50k_base"), Glitch(weights=tmp_path, confirm=True))
+        flagged = scan.flags(tokenizer("r50k_base"), weights=tmp_path, confirm=True)
     assert {flag.evidence for flag in flagged.values()} == {"weights"}
 
 

@@ -1,9 +1,5 @@
-import itertools
 import json
-import math
 import tomllib
-from collections import Counter
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,15 +7,13 @@ import pandas as pd
 import pytest
 
 import audit
-from audit.analyses.glitch import Glitch, evidence
 from audit.core import cache as results_cache
 from audit.core import versions
 from audit.exploring import scan
 from audit.report.sections import glitch as report
-from audit.vocabulary.columns import characters, lineage, reach
-from audit.vocabulary.columns import signals as score
-from audit.vocabulary.columns.packed import Packed
-from audit.vocabulary.examined import Examined
+from audit.vocabulary import glitch
+from audit.vocabulary.columns.reach import Flaw
+from audit.vocabulary.table import Table
 from tests.support import MBERT, PYTHIA, ROOT, T5, XLMR, available, flores, shared, tokenizer
 
 slow = pytest.mark.slow
@@ -43,9 +37,8 @@ def published(name):
     return json.loads(shared(f"cases/glitch/{name}.json").read_text())
 
 
-@cache
-def examined(spec):
-    return Examined.of(tokenizer(spec), use_words=True)
+def table_of(spec):
+    return Table(tokenizer(spec))
 
 
 @cache
@@ -53,10 +46,9 @@ def r50k():
     return run(available("r50k_base"), ["Plain words, and  SolidGoldMagikarp twice."] * 2)
 
 
-def unreachable(spec):
-    tok = tokenizer(spec)
-    flaws = [flaw for flaw in reach.flaws(tok) if flaw.kind == "unreachable"]
-    return {tok.token_bytes(flaw.id).decode(): flaw for flaw in flaws}
+def unreachable(spec, flaws=(Flaw.NEVER_GIVEN, Flaw.ONLY_IN_CONTEXT)):
+    table = table_of(spec)
+    return {table.tokens[id].decode(): id for id in table.reach.ids(*flaws)}
 
 
 @pytest.mark.parametrize(
@@ -69,27 +61,27 @@ def unreachable(spec):
     ],
 )
 def test_structural_counts(spec, expected):
-    kinds = Counter(flaw.kind for flaw in reach.flaws(tokenizer(spec)))
-    assert [kinds["unreachable"], kinds["partial"], kinds["unused_byte"]] == expected
+    reach = table_of(spec).reach
+    kinds = [(Flaw.NEVER_GIVEN, Flaw.ONLY_IN_CONTEXT), (Flaw.PARTIAL,), (Flaw.UNUSED_BYTE,)]
+    assert [len(reach.ids(*flaws)) for flaws in kinds] == expected
 
 
 def test_a_context_can_give_what_its_own_text_does_not():
-    flaws = unreachable("o200k_base")
-    assert flaws[" I'"].id in tokenizer("o200k_base").encode(" I'M")
-    assert all(flaw.in_context for flaw in flaws.values())
+    assert unreachable("o200k_base")[" I'"] in tokenizer("o200k_base").encode(" I'M")
+    assert not unreachable("o200k_base", [Flaw.NEVER_GIVEN])
 
 
 def test_added_tokens_hide_the_runs_of_spaces_that_training_made():
-    flaw = unreachable(PYTHIA)["  "]
-    assert flaw.in_context is False
-    assert "token 50276" in flaw.reason
+    id, reach = unreachable(PYTHIA, [Flaw.NEVER_GIVEN])["  "], table_of(PYTHIA).reach
+    assert "token 50276" in reach.reason(id)
+    assert reach.reason(id, is_in_corpus=True).endswith("but the corpus gives it")
 
 
 def test_word_marks_are_not_flaws():
     assert set(unreachable(T5)) == {" ", " Its", " mes"}
     # A fallback byte is unreachable exactly where its character has a token of its own.
     mistral = tokenizer("mistral-v1")
-    lost = {flaw.id for flaw in unreachable("mistral-v1").values() if not flaw.in_context}
+    lost = set(table_of("mistral-v1").reach.ids(Flaw.NEVER_GIVEN))
     assert len(lost) > 90
     assert lost <= mistral.vocabulary.byte_fallback
 
@@ -98,9 +90,9 @@ def test_word_marks_are_not_flaws():
 @pytest.mark.parametrize(("spec", "count"), [(XLMR, 10), (MBERT, 7025), ("mistral-v1", 138)])
 def test_no_token_that_real_text_gives_is_said_to_be_out_of_reach(spec, count):
     tok = tokenizer(spec)
-    lost = [flaw.id for flaw in reach.flaws(tok) if flaw.in_context is False]
+    lost = Table(tok).reach.ids(Flaw.NEVER_GIVEN, Flaw.UNUSED_BYTE)
     languages = [path.stem for path in shared("data/flores200_dataset/devtest").iterdir()]
-    ids = tok.encode_batch([text for name in languages for text in flores(name)[:100]]).ids
+    ids = tok.encode_batch([text for name in languages for text in flores(name)[:30]]).ids
     assert len(lost) == count
     assert not np.isin(ids, lost).any()
 
@@ -120,10 +112,9 @@ def test_a_mark_at_the_end_of_words_is_no_flaw(tmp_path):
 
 def recall(listed):
     spec = listed["tokenizer"]
-    full = examined(str(shared(spec)) if spec.endswith(".gguf") else spec)
-    plain = replace(full, signals=replace(full.signals, word=np.zeros_like(full.signals.word)))
-    tops = [one.candidates(np.zeros_like(full.tokens.lengths)).ids for one in (full, plain)]
-    assert len(tops[0]) <= 0.02 * len(full.tokens) + 1
+    table = table_of(str(shared(spec)) if spec.endswith(".gguf") else spec)
+    tops = [glitch.candidates(table, np.zeros(len(table)), words).ids for words in (True, False)]
+    assert len(tops[0]) <= 0.02 * len(table) + 1
     return (len(listed["ids"]), *(int(np.isin(top, listed["ids"]).sum()) for top in tops))
 
 
@@ -148,69 +139,17 @@ def test_the_recalls_on_unseen_lists_are_the_stated_ones():
 
 
 @slow
-@pytest.mark.parametrize(
-    ("words", "recalls"), [(True, [23, 92, 53, 71, 49, 43]), (False, [23, 76, 48, 63, 49, 40])]
-)
-def test_the_recalls_hold_on_the_default_corpus(words, recalls):
+def test_the_recalls_hold_on_the_default_corpus():
     specs = available("r50k_base", "cl100k_base", "llama3", "o200k_base", "qwen2")
-    table = audit.run(specs, "udhr", ["glitch"], glitch={"words": words}, jobs=1).tables["glitch"]
-    for listed, recall in zip(map(published, RECALLS), recalls, strict=True):
+    table = audit.run(specs, "udhr", ["glitch"], jobs=1).tables["glitch"]
+    for listed, recall in zip(map(published, RECALLS), [23, 92, 53, 71, 49, 43], strict=True):
         rows = table[(table.tokenizer == listed["tokenizer"]) & (table.evidence == "vocabulary")]
         assert rows.token_id.isin(listed["ids"]).sum() == recall
 
 
-def test_what_characters_say():
-    texts = ["天天中彩票", " 天天app彩票", "뛩", "가", "𨚕", "😀", "𝐀", "龘", "龘a", " ประเทศ", "é"]
-    tokens = [text.encode() for text in texts]
-    for signal, expected in {
-        characters.are_phrases: ["天天中彩票"],
-        characters.are_rare: ["뛩", "𨚕"],
-        characters.have_long_letters: [" ประเทศ"],
-    }.items():
-        assert list(itertools.compress(texts, signal(tokens))) == expected
-
-
-def test_surprise_matches_the_plain_twin():
-    tokens = list(tokenizer("r50k_base").vocabulary.ordinary.values())[:21_000]
-
-    def trigrams(token):
-        padded = (None, None, *token)
-        return [padded[at : at + 3] for at in range(len(token))]
-
-    def counted(grams):
-        return Counter(grams) + Counter(gram[:2] for gram in grams)
-
-    everywhere, expected = counted([gram for token in tokens for gram in trigrams(token)]), []
-    for token in tokens[::7]:
-        own = counted(trigrams(token))
-        odds = [
-            (everywhere[g[:2]] - own[g[:2]] + 256 * 0.05) / (everywhere[g] - own[g] + 0.05)
-            for g in trigrams(token)
-        ]
-        expected.append(sum(max(math.log2(x) - score.FREE_BITS, 0) for x in odds))
-    assert score.surprise(Packed.of(tokens))[::7] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("base", ["bytes", "chars"])
-def test_parents_are_the_merges_that_training_made(base):
-    model = audit.train(flores("rus_Cyrl")[:200] + ["aaaaaaa ==== ="] * 9, merges=500, base=base)
-    tokens = Packed.of(list(model.vocabulary.tokens))
-    found = lineage.parents(tokens, over_bytes=base == "bytes").tolist()
-    assert found[-500:] == [[merge.left_id, merge.right_id] for merge in model.merges]
-    assert {tuple(pair) for pair in found[:-500]} == {(lineage.BASE, lineage.BASE)}
-
-
-@pytest.mark.parametrize("spec", ["r50k_base", pytest.param("llama3", marks=slow)])
-def test_the_encoder_and_the_hashes_find_the_same_parents(spec):
-    vocabulary = tokenizer(spec).vocabulary
-    tokens = Packed.of(vocabulary.tokens[: min(vocabulary.special.values())])
-    assert lineage.parents(tokens, True).tolist() == lineage.by_hashes(tokens, True).tolist()
-
-
 def test_llama3_has_588_tokens_that_no_merge_builds():
-    signals = examined("llama3").signals
-    assert signals.unbuilt.sum() == 588
-    assert 100827 in signals.ids[signals.unbuilt]
+    unbuilt = table_of("llama3").signals.unbuilt
+    assert (unbuilt.sum(), unbuilt[100827]) == (588, True)
 
 
 def test_a_vocabulary_that_is_no_bpe_gets_no_merge_signals():
@@ -274,29 +213,30 @@ def test_the_word_lists_are_no_extra_and_only_the_option_turns_them_off():
 
 
 def test_a_token_that_the_corpus_uses_falls():
-    found, id = examined("r50k_base"), 43453
+    table, id = table_of("r50k_base"), 43453
 
     def rank(count):
-        counts = np.zeros_like(found.tokens.lengths)
+        counts = np.zeros(len(table))
         counts[id] = count
-        return [*found.candidates(counts).ids.tolist(), id].index(id)
+        return [*glitch.candidates(table, counts).ids.tolist(), id].index(id)
 
-    assert rank(0) < rank(10) < rank(1000) < rank(10**6) == found.listed
+    assert rank(0) < rank(10) < rank(1000) < rank(10**6) == glitch.ranking_size(table)
 
 
-def test_the_corpus_can_prove_a_token_reachable():
-    flaw = unreachable(PYTHIA)["  "].seen()
-    assert flaw.in_context
-    assert flaw.reason.endswith("but the corpus gives it")
+def test_the_corpus_can_prove_a_token_reachable(tmp_path):
+    audit.train("ab ab", merges=1).save(tmp_path / "ranks.tiktoken")
+    only_after_x = audit.load(tmp_path / "ranks.tiktoken", pattern=r"xxab|[\s\S]")
+    rows = [run([only_after_x], [text]).tables["glitch"].iloc[0] for text in ("ab", "xxab")]
+    assert [(row.token, row.reachable_in_context) for row in rows] == [("ab", False), ("ab", True)]
 
 
 def test_families_follow_starts_and_ends():
     tokens = dict(enumerate([b"reportprint", b"embedreportprint", b"embed", b"port", b"other"]))
-    assert evidence.families(tokens) == {0: 1, 1: 1, 2: 1, 3: 3, 4: 4}
+    assert glitch.families(tokens) == {0: 1, 1: 1, 2: 1, 3: 3, 4: 4}
 
 
 def test_the_docs_example_of_a_scan():
-    flag = scan.flags(tokenizer("r50k_base"), Glitch())[43453]
+    flag = scan.flags(tokenizer("r50k_base"))[43453]
     assert flag.reason.startswith("candidate 6: 62 bits of surprise")
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import audit
-from audit.vocabulary.examined import Examined
-from audit.vocabulary.weights import tensors
-from audit.vocabulary.weights import untrained as weights
+from audit.vocabulary.columns import signals
+from audit.vocabulary.table import Table
+from audit.vocabulary.weights import tensors, untrained
 from audit.vocabulary.weights.checkpoint import Checkpoint
 from audit.vocabulary.weights.repetition import Trial
 from tests.support import DATA, GPT2, PYTHIA, SMOLLM, assert_refused, available, shared, tokaudit
@@ -95,9 +95,9 @@ def test_blocks_hold_every_row_once(tmp_path, monkeypatch):
     assert np.array_equal(np.concatenate(blocks), embeddings())
 
 
-def test_weights_reuse_the_counts_and_the_probe(tmp_path, monkeypatch):
+def test_weights_reuse_the_counts_and_the_table(tmp_path, monkeypatch):
     before = run(None).tables["glitch"]
-    monkeypatch.delattr(Examined, "of")
+    monkeypatch.delattr(signals, "measure")
     result = run(save(tmp_path / "w.safetensors", {"wte.weight": embeddings()}))
     assert result.run["shards"]["computed"] == 0
     table = result.tables["glitch"]
@@ -129,7 +129,7 @@ def checkpoint(folder, named, config=None):
     save(folder / "model.safetensors", named)
     if config is not None:
         (folder / "config.json").write_text(json.dumps(config))
-    return Checkpoint(str(folder))
+    return Checkpoint(str(folder)).embeddings
 
 
 SIZE = {"vocab_size": 320, "hidden_size": 16}
@@ -147,12 +147,12 @@ TIED, UNTIED = (SIZE | {"tie_word_embeddings": tied} for tied in (True, False))
 def test_an_output_matrix_is_found_under_any_name(tmp_path, name, config):
     named = {"wte.weight": embeddings(), "blocks.0.ff_out.weight": embeddings(2)}
     found = checkpoint(tmp_path, named | {name: embeddings(1)}, config)
-    assert (found.output.name, found.embeddings.is_tied) == (name, False)
+    assert (found.output.name, found.is_tied) == (name, False)
 
 
 def test_the_config_says_whether_a_model_with_no_head_is_tied(tmp_path):
     named = {"wte.weight": embeddings(), "head.weight": embeddings()[:2]}
-    found = [checkpoint(tmp_path, named, c).embeddings.is_tied for c in (None, TIED, UNTIED)]
+    found = [checkpoint(tmp_path, named, c).is_tied for c in (None, TIED, UNTIED)]
     assert found == [True, True, False]
 
 
@@ -191,9 +191,9 @@ def test_mistrals_own_layout(tmp_path):
     ],
 )
 def test_tensors_are_never_guessed(tmp_path, other, config, message):
-    found = checkpoint(tmp_path, {"wte.weight": embeddings(), other: embeddings(1)}, config)
+    named = {"wte.weight": embeddings(), other: embeddings(1)}
     with pytest.raises(audit.AuditError, match=message):
-        _ = found.embeddings.is_tied
+        _ = checkpoint(tmp_path, named, config).is_tied
 
 
 def test_one_shard_does_not_show_that_a_model_is_tied(tmp_path):
@@ -213,7 +213,8 @@ def test_untrained_rows_are_zero_the_mean_or_like_the_unused(tmp_path):
     rows = embeddings()
     rows[280] = 0
     rows[281] = np.delete(rows, 281, axis=0).mean(axis=0)
-    found = weights.untrained(model(), checkpoint(tmp_path, {"wte.weight": rows}), range(256, 999))
+    matrix = checkpoint(tmp_path, {"wte.weight": rows}).input
+    found = untrained.among(Table(model()), matrix, range(256, 999))
     assert list(found) == [PLANTED, 280, 281]
     for id, words in zip(found, ["no text holds", "all zeros", "mean of all"], strict=True):
         assert words in found[id]
@@ -223,7 +224,8 @@ def test_untrained_rows_are_zero_the_mean_or_like_the_unused(tmp_path):
 def test_untrained_rows_of_published_models():
     for name, expected in {SMOLLM: [], PYTHIA: [b"<|padding|>"]}.items():
         loaded = audit.load(*available(name))
-        found = weights.untrained(loaded, Checkpoint(name), loaded.vocabulary.special.values())
+        matrix = Checkpoint(name).embeddings.input
+        found = untrained.among(Table(loaded), matrix, loaded.vocabulary.special.values())
         assert list(map(loaded.token_bytes, found)) == expected
 
 

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.glitch.analysis import Glitch, GlitchResults
-from audit.analyses.glitch.evidence import Evidence
+from audit.analyses.glitch import Evidence, Glitch, GlitchResults
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
-from audit.vocabulary.examined import TOP_SHARE
+from audit.vocabulary.glitch import TOP_SHARE, has_merge_history
 from audit.vocabulary.weights.repetition import THRESHOLD
 
 #: Of the published glitch tokens of four models that the score was not tuned on, how many there
@@ -102,7 +101,7 @@ def _notes(found: Sequence[Evidence], summary: pd.DataFrame, use_words: bool) ->
         f"1 in {max(size // _RULE_OF_THREE, 1):,} in text of this kind (95% confidence). Each "
         "doubling of a count lowers the score, so a larger corpus weighs more."
     )
-    if unmerged := [e.name for e in found if (e.examined.signals.relative < 0).all()]:
+    if unmerged := [e.name for e in found if not has_merge_history(e.table)]:
         yield (
             f"The ids of {', '.join(unmerged)} record no history of merges, so there the score "
             "rests on spelling and counts alone, and its recall has not been measured."

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study
-from audit.analyses.vocabulary.merges import SHARES
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
-from audit.vocabulary.makeup import FACETS, NO_SCRIPT, OTHER_SCRIPT
+from audit.vocabulary.columns.characters import NO_SCRIPT, OTHER_SCRIPT
+from audit.vocabulary.makeup import FACETS
+from audit.vocabulary.usage import SHARES
 
 TOKEVAL = "Meister (2026), TokEval: A Tokenizer Evaluation Suite"
 _LEADING_SCRIPTS = 6
@@ -44,6 +45,9 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
     sizes, overlap, makeup = (results.tables[name] for name in ("vocabulary", "overlap", "makeup"))
     ids = {str(row.tokenizer): f"{row.vocab_size:,}" for row in sizes.itertuples()}
     is_merged = bool(results.tables["merge_usage"].active.notna().any())
+    methods = "Vocabularies were compared as sets of token bytes, without special tokens."
+    if is_merged:
+        methods += " Merge usage follows TokEval (Meister, 2026)."
     return Section(
         title="Vocabularies",
         intro="A vocabulary is a budget, and its make-up shows what it was spent on. Tokens "
@@ -74,9 +78,8 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
             Table("makeup", makeup, "Tokens by script, length and kind"),
         ],
         notes=[] if len(overlap) else ["Overlap needs at least two tokenizers."],
-        methods="Vocabularies were compared as sets of token bytes, without special tokens."
-        + " Merge usage follows TokEval (Meister, 2026)." * is_merged,
-        citations=[TOKEVAL] * is_merged,
+        methods=methods,
+        citations=[TOKEVAL] if is_merged else [],
     )
 
 
@@ -138,14 +141,18 @@ def _relations(overlap: pd.DataFrame) -> list[str]:
 
 
 def _leading_script(makeup: pd.DataFrame) -> Iterator[str]:
-    for script in _leading(makeup)[:1]:
-        rows = makeup[makeup["class"] == script].sort_values("share", kind="stable")
-        low, high = rows.iloc[0], rows.iloc[-1]
+    if not (scripts := _leading(makeup)):
+        return
+    rows = makeup[makeup["class"] == scripts[0]].sort_values("share", kind="stable")
+    low, high = rows.iloc[0], rows.iloc[-1]
+    if len(rows) == 1:
         yield (
-            f"{script} script takes {plural(high['tokens'], 'token')} of {high['tokenizer']}, "
+            f"{scripts[0]} script takes {plural(high['tokens'], 'token')} of {high['tokenizer']}, "
             f"which is {high['share']:.0%}."
-            if len(rows) == 1
-            else f"{script} script takes from {low['share']:.0%} of the tokens "
+        )
+    else:
+        yield (
+            f"{scripts[0]} script takes from {low['share']:.0%} of the tokens "
             f"({low['tokenizer']}) to {high['share']:.0%} ({high['tokenizer']})."
         )
 

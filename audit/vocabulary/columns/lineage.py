@@ -1,95 +1,83 @@
-"""Which two tokens each token is merged from, worked out from the vocabulary alone.
+"""What each token is merged from: by the order of the ids, and by the tokenizer's own merges."""
 
-Every token is encoded at once, by tiktoken's rule: the adjacent pair whose joined bytes have the
-lowest id merges first. A symbol is known by a polynomial hash of its bytes, since the hash of two
-joined symbols follows from theirs.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from audit import adapters
+from audit.bpe.train import pruning
+from audit.core.errors import AuditError
 from audit.core.spans import Integers
-from audit.vocabulary.columns.packed import Packed
+from audit.core.tally import Tally
+from audit.core.tokenizer import Tokenizer
 
 #: In place of a parent: the token is a base symbol, or the merges stop short of it.
 BASE, UNBUILT = -1, -2
 
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_NO_TOKEN = np.iinfo(np.int64).max
 
+def parents(tokens: Sequence[bytes], over_bytes: bool) -> NDArray[np.int32]:
+    """For each token, the ids of the two that its last merge joins, or `BASE` or `UNBUILT`.
 
-class _HashIndex:
-    """Finds a token's position by the hash of its bytes."""
-
-    def __init__(self, tokens: Packed) -> None:
-        self.powers = np.cumprod(np.r_[np.uint64(1), np.full(tokens.lengths.max(), _MULTIPLIER)])
-        hashes, first = np.unique(
-            np.concatenate([self.hashes(part) for part in tokens.parts()]), return_index=True
-        )
-        self._index, self._positions = pd.Index(hashes), np.r_[first, _NO_TOKEN]
-
-    def hashes(self, symbols: Packed) -> NDArray[np.uint64]:
-        after = np.repeat(symbols.offsets[1:] - 1, symbols.lengths) - np.arange(len(symbols.data))
-        return np.add.reduceat((symbols.data + np.uint64(1)) * self.powers[after], symbols.starts)
-
-    def find(self, hashes: NDArray[np.uint64]) -> Integers:
-        positions: Integers = self._positions[self._index.get_indexer(pd.Index(hashes))]
-        return positions
-
-
-def _parents(tokens: Packed, index: _HashIndex, over_bytes: bool) -> Integers:
-    """The arrays `owner`, `hashes` and `sizes` hold the symbols of the tokens still merging."""
-    opens = over_bytes | (tokens.data & 0xC0 != 0x80)
-    opens[tokens.starts] = True
-    starts = np.flatnonzero(opens)
-    owner = np.searchsorted(tokens.starts, starts, "right") - 1
-    symbols = Packed(tokens.data, np.r_[starts, len(opens)])
-    hashes, sizes = index.hashes(symbols), symbols.lengths
-    found = np.full((len(tokens), 2), BASE)
-    while len(owner):
-        heads = np.flatnonzero(np.diff(owner, prepend=-1))
-        counts = np.diff(heads, append=len(owner))
-        joined = hashes * index.powers[np.roll(sizes, -1)] + np.roll(hashes, -1)
-        ranks = index.find(joined)
-        ranks[heads + counts - 1] = _NO_TOKEN
-        lowest = np.minimum.reduceat(ranks, heads)
-
-        last = heads[counts == 2]
-        found[owner[last]] = np.c_[index.find(hashes[last]), index.find(hashes[last + 1])]
-        found[owner[heads[(counts > 2) & (lowest == _NO_TOKEN)]]] = UNBUILT
-        going = np.repeat((counts > 2) & (lowest != _NO_TOKEN), counts)
-        best = np.flatnonzero(going & (ranks == np.repeat(lowest, counts)))
-        best = best[np.diff(owner[best], prepend=-1) > 0]
-        hashes[best], sizes[best] = joined[best], sizes[best] + sizes[best + 1]
-        going[best + 1] = False
-        owner, hashes, sizes = owner[going], hashes[going], sizes[going]
-    found[(found == _NO_TOKEN).any(axis=1)] = UNBUILT
-    return found
-
-
-def parents(tokens: Packed, over_bytes: bool) -> Integers:
-    """For each token, the positions of the two that its last merge joins, or `BASE` or `UNBUILT`.
-
-    No token may be empty. Merging starts from bytes, or else from characters.
+    The rule is tiktoken's: the adjacent pair whose joined bytes have the lowest id merges first.
+    That needs no list of merges, so the tokens of any format are read as a rank file, by our
+    encoder. Merging starts from bytes, or else from characters.
     """
-    positions = dict(zip(tokens, range(len(tokens)), strict=True))
-    if over_bytes and len(positions) == len(tokens) and (tokens.lengths == 1).sum() == 256:
-        return _by_the_encoder(positions, tokens.lengths)
-    return by_hashes(tokens, over_bytes)
-
-
-def _by_the_encoder(ranks: Mapping[bytes, int], lengths: Integers) -> Integers:
-    """Several times faster, for tokens that would make a rank file."""
     from audit.bpe.encode import merge_table
 
-    merges, found = merge_table.implied_by(ranks), np.full((len(ranks), 2), UNBUILT)
-    found[lengths == 1], found[merges[:, 2]] = BASE, merges[:, :2]
-    return found
+    symbols = [bytes([byte]) for byte in range(256)]
+    if not over_bytes:
+        # The encoder starts from bytes, so the lowest ranks put each character together.
+        text = b" ".join(tokens).decode(errors="ignore")
+        characters = [character.encode() for character in sorted(set(text))]
+        symbols += [each[:size] for each in characters for size in range(2, len(each) + 1)]
+    distinct = dict.fromkeys(filter(None, [*symbols, *tokens]))
+    ranks = dict(zip(distinct, range(len(distinct)), strict=True))
+    # An empty token is given the rank of a byte, which has no parents either.
+    rank_of = np.array([ranks.get(token, 0) for token in tokens], np.int64)
+
+    # A rank that several ids have stands for the lowest. A symbol that is no token has no id.
+    id_of, spelled = np.full(len(ranks), UNBUILT, np.int32), np.flatnonzero(list(map(len, tokens)))
+    held, first = np.unique(rank_of[spelled], return_index=True)
+    id_of[held] = spelled[first]
+
+    implied = merge_table.implied_by(ranks)
+    by_rank = np.full((len(ranks), 2), UNBUILT, np.int32)
+    by_rank[implied[:, 2]] = id_of[implied[:, :2]]
+    by_rank[(by_rank == UNBUILT).any(axis=1)] = UNBUILT
+    by_rank[: len(set(symbols))] = BASE
+    return by_rank[rank_of]
 
 
-def by_hashes(tokens: Packed, over_bytes: bool) -> Integers:
-    index = _HashIndex(tokens)
-    return np.concatenate([_parents(part, index, over_bytes) for part in tokens.parts()])
+class Merges(Tally):
+    """A graph, whose edge `i` leads from `tokens[i]` to `parts[i]`, one of its parts.
+
+    Special and added tokens have no parts.
+    """
+
+    tokens: Integers
+    parts: Integers
+    #: The tokens that only the lookup of whole pieces gives. They may have more than two parts.
+    looked_up: Integers
+
+
+def merges(tokenizer: Tokenizer, get_parents: Callable[[], NDArray[np.int32]]) -> Merges | None:
+    try:
+        bpe = adapters.own_engine(tokenizer).bpe
+    except AuditError:
+        return None
+    if bpe.listed_merges is None:
+        # A rank file's merges are its tokens' parents, if every token has them.
+        pairs = get_parents()
+        merged = np.flatnonzero(pairs[:, 0] >= 0)
+        if len(merged) + len(bpe.symbols) == len(bpe.whole):
+            merged = np.setdiff1d(merged, list(bpe.vocabulary.added)).astype(np.int64)
+            return Merges(merged.repeat(2), pairs[merged].ravel().astype(np.int64), merged[:0])
+    vocabulary = bpe.vocabulary
+    apart = {*vocabulary.special.values(), *vocabulary.added, vocabulary.unknown}
+    built = {id: parts for id, parts in pruning.parts(bpe).items() if id not in apart}
+    return Merges(
+        np.array([id for id, parts in built.items() for _ in parts], np.int64),
+        np.array([part for parts in built.values() for part in parts], np.int64),
+        np.array([id for id, parts in built.items() if tuple(parts) not in bpe.merges], np.int64),
+    )

@@ -1,97 +1,161 @@
-"""Structural flaws: a token is not valid UTF-8, or its own text encodes to other tokens."""
+"""Whether a text gives each token. Its own text is tried first, and then that text in contexts.
+
+The search can miss a context, so a token for which it finds none is not proven to be unreachable.
+"""
 
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from weakref import WeakKeyDictionary
+from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from audit.core.batches import in_batches
 from audit.core.display import token_text, visible
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
+from audit.vocabulary.columns.characters import Flags
+from audit.vocabulary.columns.packed import Packed
 
-UNREACHABLE, PARTIAL, UNUSED_BYTE = "unreachable", "partial", "unused_byte"
 #: No UTF-8 text holds these.
 UNUSED_BYTES = frozenset(bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100)))
+#: From here up are the scripts that BERT's normaliser makes one word of each character.
+FIRST_IDEOGRAPH = "\u2e80"
 
-_BATCH_CHARACTERS = 100_000
+_TEXTS_AT_ONCE = 10_000
 _ANCHORS = 3
-# From here up are the scripts that BERT's normaliser makes one word of each character.
-_FIRST_IDEOGRAPH = "\u2e80"
 # One rare neighbour of each class that a split pattern tells apart, with contractions' endings.
 _BEFORE = ("", "q", "\u2e2e", " ", "\n", "Q", "7", "\u4e02")
 _AFTER = ("", "q", "\u2e2e", " q", "\n", "Q", "7", "\u4e02", "S", "LL", "M", "\t")
+# Contexts with one side come first. Those with two are tried only while few tokens are left.
 _CONTEXTS = sorted(itertools.product(_BEFORE, _AFTER), key=all)[1:]
-# Contexts with two sides are tried only while no more tokens than this are left.
 _FEW = 1000
-_PIECES_SHOWN = 6
-_NO_CONTEXT = "and no context that was tried gives it"
-_found: WeakKeyDictionary[Tokenizer, list["Flaw"]] = WeakKeyDictionary()
+_TOKENS_SHOWN = 6
 
 
-class Flaw(Tally):
-    id: int
-    kind: str
-    #: Whether some longer text was found to give it; `None` where none was tried.
-    in_context: bool | None
-    reason: str
+class Flaw(IntEnum):
+    """From the gravest down."""
 
-    def seen(self) -> "Flaw":
-        """The same flaw, in a token that the corpus has been seen to give."""
-        reason = self.reason.replace(_NO_CONTEXT, "but the corpus gives it")
-        return replace(self, in_context=True, reason=reason)
+    #: Its own text encodes to other tokens, and no context that was tried gives it.
+    NEVER_GIVEN = 0
+    #: Its own text encodes to other tokens, but a longer text gives it.
+    ONLY_IN_CONTEXT = 1
+    UNUSED_BYTE = 2
+    #: It has two bytes or more, and is not valid UTF-8.
+    PARTIAL = 3
+    NONE = 4
 
 
-def _produced(tokenizer: Tokenizer, texts: Mapping[int, str], alone: bool) -> set[int]:
-    """The ids that occur in the encoding of their text, or that are all of it."""
-    found: set[int] = set()
-    for ids in in_batches(texts, lambda id: len(texts[id]), _BATCH_CHARACTERS):
-        encoded = tokenizer.encode_batch([texts[id] for id in ids])
-        hits = encoded.ids == np.repeat(ids, encoded.counts)
+class Reach(Tally):
+    flaws: NDArray[np.int8]
+    #: By the id of each token that its own text does not give: what that encodes to, in words.
+    outcomes: dict[int, str]
+    #: For those of them that are `ONLY_IN_CONTEXT`: a text that gives the token.
+    contexts: dict[int, str]
+
+    def ids(self, *flaws: Flaw) -> list[int]:
+        """The tokens with each of these flaws in turn."""
+        return [int(id) for flaw in flaws for id in np.flatnonzero(self.flaws == flaw)]
+
+    def reason(self, id: int, is_in_corpus: bool = False) -> str:
+        """A token's flaw in words."""
+        if self.flaws[id] == Flaw.UNUSED_BYTE:
+            return "no UTF-8 text holds this byte"
+        if self.flaws[id] == Flaw.PARTIAL:
+            return "it holds part of a character, so it is not text on its own"
+        if id in self.contexts:
+            context = f"but “{visible(self.contexts[id])}” gives it"
+        elif is_in_corpus:
+            context = "but the corpus gives it"
+        else:
+            context = "and no context that was tried gives it"
+        return f"its text encodes to {self.outcomes[id]}, {context}"
+
+
+def examine(
+    tokenizer: Tokenizer, tokens: Packed, is_partial: Flags, texts: Mapping[int, str]
+) -> Reach:
+    """`texts` has the ordinary tokens that are not partial."""
+    missed = _missed_by_own_text(tokenizer, texts)
+    contexts = _contexts_for(tokenizer, missed)
+    flaws = np.full(len(tokens), Flaw.NONE, np.int8)
+    flaws[is_partial & (tokens.lengths > 1)] = Flaw.PARTIAL
+    flaws[[id for id in np.flatnonzero(is_partial) if tokens[id] in UNUSED_BYTES]] = (
+        Flaw.UNUSED_BYTE
+    )
+    flaws[list(missed)] = Flaw.NEVER_GIVEN
+    flaws[list(contexts)] = Flaw.ONLY_IN_CONTEXT
+    encoded = tokenizer.encode_batch(missed.values())
+    outcomes = {id: _shown(tokenizer, encoded[row].tolist()) for row, id in enumerate(missed)}
+    return Reach(flaws, outcomes, contexts)
+
+
+def _shown(tokenizer: Tokenizer, ids: list[int]) -> str:
+    if not ids:
+        return "nothing"
+    shown = "|".join(token_text(tokenizer.token_bytes(id)) for id in ids[:_TOKENS_SHOWN])
+    if len(ids) == 1:
+        return f"token {ids[0]}, “{shown}”"
+    return f"“{shown}|…”" if len(ids) > _TOKENS_SHOWN else f"“{shown}”"
+
+
+def _given(tokenizer: Tokenizer, texts: Mapping[int, str], alone: bool) -> Iterator[int]:
+    """The ids that occur in the encoding of their text or, if `alone`, that are all of it."""
+    ids, strings = list(texts), list(texts.values())
+    for start in range(0, len(ids), _TEXTS_AT_ONCE):
+        batch = slice(start, start + _TEXTS_AT_ONCE)
+        encoded = tokenizer.encode_batch(strings[batch])
+        is_hit = encoded.ids == np.repeat(ids[batch], encoded.counts)
         if alone:
-            hits &= np.repeat(encoded.counts == 1, encoded.counts)
-        found.update(encoded.ids[hits].tolist())
-    return found
+            is_hit &= np.repeat(encoded.counts == 1, encoded.counts)
+        yield from np.unique(encoded.ids[is_hit]).tolist()
+
+
+def _missed_by_own_text(tokenizer: Tokenizer, texts: Mapping[int, str]) -> dict[int, str]:
+    """The tokens that their own text does not encode to.
+
+    WordPiece and SentencePiece mark the start of every text as a word's, and some BPEs its end.
+    There, a token with the mark is also written without it. A token that lacks the mark can never
+    stand alone, so it is written against a letter that does not join it.
+    """
+    left = dict(texts)
+
+    def attempt(written: Mapping[int, str], alone: bool) -> None:
+        for id in _given(tokenizer, written, alone):
+            del left[id]
+
+    start, end = _word_marks(tokenizer, texts)
+    if not start and not end:
+        attempt(texts, alone=True)
+        return left
+
+    def anchored(text: str, anchor: str) -> str:
+        text = text.removeprefix(start) if text.startswith(start) else anchor + text
+        return text.removesuffix(end) if text.endswith(end) else text + anchor
+
+    marked = {id for id, text in texts.items() if text.startswith(start) and text.endswith(end)}
+    attempt({id: anchored(left[id], "") for id in left if id in marked}, alone=True)
+    attempt({id: left[id] for id in left if id in marked}, alone=True)
+    for anchor in _anchors(texts):
+        attempt({id: anchored(left[id], anchor) for id in left if id not in marked}, alone=False)
+    return left
+
+
+def _word_marks(tokenizer: Tokenizer, texts: Mapping[int, str]) -> tuple[str, str]:
+    """What the tokenizer adds before and after a word that is a whole text: a space, or nothing."""
+    words = itertools.islice(filter(str.isalpha, map(str.strip, texts.values())), _ANCHORS)
+    spelled = [b"".join(map(tokenizer.token_bytes, tokenizer.encode(word))) for word in words]
+    start = " " if any(word.startswith(b" ") for word in spelled) else ""
+    end = " " if any(word.endswith(b" ") for word in spelled) else ""
+    return start, end
 
 
 def _anchors(texts: Mapping[int, str]) -> list[str]:
     """Letters that the vocabulary knows but seldom joins to others."""
     letters = {text.strip() for text in texts.values() if len(text) <= 2}
     uses = Counter("".join(texts.values()))
-    known = [c for c in letters if len(c) == 1 and c.islower() and c < _FIRST_IDEOGRAPH]
+    known = [c for c in letters if len(c) == 1 and c.islower() and c < FIRST_IDEOGRAPH]
     return sorted(known, key=lambda letter: (uses[letter], letter))[:_ANCHORS] or ["q"]
-
-
-def _own_texts(tokenizer: Tokenizer, left: dict[int, str]) -> Iterator[tuple[dict[int, str], bool]]:
-    """Ways to write the tokens that are still `left`, and whether each must be all of its text.
-
-    WordPiece and SentencePiece mark the start of every text as a word's, and some BPEs its end.
-    There, a token with the mark is written without it. A token that lacks the mark can never
-    stand alone, so it is written against a letter that does not join it.
-    """
-    samples = [text for text in left.values() if text.strip().isalpha()][:_ANCHORS]
-    spelled = [b"".join(map(tokenizer.token_bytes, tokenizer.encode(s.strip()))) for s in samples]
-    start = " " * any(text.startswith(b" ") for text in spelled)
-    end = " " * any(text.endswith(b" ") for text in spelled)
-    if not (start or end):
-        yield left, True
-        return
-    anchors = _anchors(left)
-
-    def marked(text: str) -> bool:
-        return text.startswith(start) and text.endswith(end)
-
-    def anchored(text: str, anchor: str) -> str:
-        text = text.removeprefix(start) if text.startswith(start) else anchor + text
-        return text.removesuffix(end) if text.endswith(end) else text + anchor
-
-    yield {id: anchored(text, "") for id, text in left.items() if marked(text)}, True
-    yield {id: text for id, text in left.items() if marked(text)}, True
-    for anchor in anchors:
-        yield {id: anchored(text, anchor) for id, text in left.items() if not marked(text)}, False
 
 
 def _contexts_for(tokenizer: Tokenizer, texts: Mapping[int, str]) -> dict[int, str]:
@@ -101,45 +165,7 @@ def _contexts_for(tokenizer: Tokenizer, texts: Mapping[int, str]) -> dict[int, s
         if before and after and len(left) > _FEW:
             break
         tried = {id: before + text + after for id, text in left.items()}
-        for id in _produced(tokenizer, tried, alone=False):
+        for id in _given(tokenizer, tried, alone=False):
             found[id] = tried[id]
             del left[id]
     return found
-
-
-def _unreachable(tokenizer: Tokenizer, texts: Mapping[int, str]) -> Iterator[Flaw]:
-    left = dict(texts)
-    for written, alone in _own_texts(tokenizer, left):
-        for id in _produced(tokenizer, written, alone):
-            del left[id]
-    contexts = _contexts_for(tokenizer, left)
-    encoded = tokenizer.encode_batch(left.values())
-    for index, id in enumerate(left):
-        ids = encoded[index].tolist()
-        shown = "|".join(token_text(tokenizer.token_bytes(i)) for i in ids[:_PIECES_SHOWN])
-        became = f"“{shown}{'|…' * (len(ids) > _PIECES_SHOWN)}”" if ids else "nothing"
-        became = f"token {ids[0]}, {became}" if len(ids) == 1 else became
-        context = f"but “{visible(contexts[id])}” gives it" if id in contexts else _NO_CONTEXT
-        yield Flaw(id, UNREACHABLE, id in contexts, f"its text encodes to {became}, {context}")
-
-
-def flaws(tokenizer: Tokenizer) -> list[Flaw]:
-    """Every ordinary token with a structural flaw, the gravest first and then by id."""
-    if tokenizer not in _found:  # lint and the glitch analysis both ask
-        _found[tokenizer] = _flaws(tokenizer)
-    return _found[tokenizer].copy()
-
-
-def _flaws(tokenizer: Tokenizer) -> list[Flaw]:
-    texts, unused, partial = {}, [], []
-    for id, token in tokenizer.vocabulary.ordinary.items():
-        try:
-            texts[id] = token.decode()
-        except UnicodeDecodeError:
-            if token in UNUSED_BYTES:
-                unused.append(Flaw(id, UNUSED_BYTE, False, "no UTF-8 text holds this byte"))
-            elif len(token) > 1:
-                reason = "it holds part of a character, so it is not text on its own"
-                partial.append(Flaw(id, PARTIAL, None, reason))
-    unreachable = sorted(_unreachable(tokenizer, texts), key=lambda flaw: bool(flaw.in_context))
-    return unreachable + unused + partial

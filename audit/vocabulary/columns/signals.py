@@ -1,114 +1,119 @@
-"""Ranking glitch candidates from the vocabulary alone. analyses/tables.toml has the formula."""
+"""What in its spelling and its merges suggests that a token is a glitch. `glitch.py` weighs it."""
 
-import re
-from collections.abc import Collection
-from typing import Any
+import itertools
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
-from audit.core.display import plural, token_text
 from audit.core.spans import Integers
 from audit.core.tally import Tally
-from audit.core.tokenizer import Vocabulary
-from audit.vocabulary.columns import characters, lineage, words
+from audit.vocabulary.columns.characters import Characters, Flags
+from audit.vocabulary.columns.lineage import BASE, UNBUILT
 from audit.vocabulary.columns.packed import Packed
 
 Floats = NDArray[np.float64]
 
 #: Only a byte's surprise beyond this many bits counts, so that length alone does not rank a token.
 FREE_BITS = 1.5
-CLOSENESS_WEIGHT = 3
-CHAIN_BITS = 4
-UNBUILT_BITS = 40
-DOUBLED_BITS = 20
-CONTROL_BITS = 20
-#: For a long Chinese phrase, or a rare character.
-CHARACTER_BITS = 40
-WORD_FACTOR = 0.5
-#: A byte trigram sees little of the letter before, if letters take three bytes.
-LONG_LETTER_FACTOR = 0.5
-COUNT_WEIGHT = 4
-
-# The reason names a relative from this closeness up, which is within an eighth of the id.
-_CLOSE = 3
-# Closeness is capped here, since the order of still nearer merges is mostly set by ties.
-_CLOSEST = 8
+_SMOOTHING = 0.05
+# The start symbol follows the 256 bytes.
+_START, _SYMBOLS = 256, 257
+# Trigrams are counted this many tokens at a time, to bound the memory.
+_TOKENS_AT_ONCE = 20_000
+# A token of this many bytes or more is judged by its start, and as if no merge had made it.
+_LONGEST = 512
+# Where merges rebuild less of a vocabulary than this, it is not BPE, and merges say nothing.
+_BUILT_SHARE = 0.97
 # A link of a chain spans at most this share of the id, and this many links count.
 _LINK, _LINKS = 1 / 32, 4
-_SMOOTHING = 0.05
-# The 256 bytes, and the start symbol.
-_SYMBOLS = 257
-# A longer token is judged by this much of its start.
-_LONGEST = 512
-# Where merges rebuild less of a vocabulary than this, it is not BPE, and merges are not scored.
-_BUILT_SHARE = 0.97
-# Any control character but a tab, a line feed and the CR of a CRLF.
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)")
+
+# Chinese words and set phrases have at most four characters.
+_PHRASE_CHARACTERS = 5
+# The everyday characters of China, Taiwan, Japan and Korea, which these write in two bytes.
+_NATIONAL_SETS = ("gb2312", "big5", "shift_jis", "euc_kr")
+_HAN = regex.compile(r"\p{Han}")
+_OF_A_LARGE_SCRIPT = regex.compile(
+    r"(?V1)[\p{Han}\p{Hangul}\p{Yi}[\U00010000-\U0010ffff--\p{Extended_Pictographic}]]"
+)
+# The scripts from Devanagari to Khmer, and the joiners that they use.
+_LONG_LETTER = regex.compile("[\u0900-\u17ff\u200c\u200d]")
+_CONTROL = regex.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 class Signals(Tally):
-    """What the vocabulary says of each token that can be ranked, in id order."""
-
-    ids: Integers
     #: In bits beyond `FREE_BITS` a byte, under a byte-trigram model of all the other tokens.
+    #: Names and markup from one source have unusual spellings.
     surprise: Floats
-    #: log2 of the id over its distance to `relative`, the nearest merge parent or child, or -1.
-    closeness: Floats
-    relative: Integers
+    #: The nearest id among its merge parents and children, base symbols aside, or -1.
+    relative: NDArray[np.int32]
     #: How many generations of its parents came in quick succession, as one string's parts do.
     chain: Integers
     #: No merge builds it, so it is used only when it is a whole piece of the split.
-    unbuilt: NDArray[np.bool_]
-    #: Merged from two copies of one token, as runs of mojibake and of decoration are.
-    doubled: NDArray[np.bool_]
-    control: NDArray[np.bool_]
-    word: NDArray[np.bool_]
-    phrase: NDArray[np.bool_]
-    rare: NDArray[np.bool_]
-    long_letters: NDArray[np.bool_]
+    unbuilt: Flags
+    #: Merged from two copies of one merged token, as runs of mojibake and of decoration are.
+    doubled: Flags
+    #: It holds a control character other than a tab, LF or CRLF. Text is often cleaned of those
+    #: after the tokenizer is trained.
+    control: Flags
+    #: It has more Chinese characters than a word, so it became a token by being copied, as spam is.
+    phrase: Flags
+    #: It is one rare character that no other token holds, added for coverage and not for its use.
+    rare: Flags
+    #: It is a word of a script whose letters take three bytes.
+    long_letters: Flags
 
-    def scores(self, counts: Integers) -> Floats:
-        """Higher is more suspect. `counts` is how often each occurs in the corpus."""
-        bits = np.where(self.long_letters, LONG_LETTER_FACTOR, 1) * self.surprise
-        bits += CLOSENESS_WEIGHT * self.closeness + CHAIN_BITS * self.chain
-        bits += CHARACTER_BITS * (self.phrase | self.rare)
-        bits += DOUBLED_BITS * self.doubled + CONTROL_BITS * self.control
-        bits = np.where(self.word, WORD_FACTOR * bits, bits + UNBUILT_BITS * self.unbuilt)
-        # Rounded, so that the last bit of a logarithm cannot order two tokens.
-        scores: Floats = np.round(bits - COUNT_WEIGHT * np.log2(1 + counts), 6)
-        return scores
 
-    def reason(self, at: int, tokens: Packed) -> str:
-        """The signals of the token at one position, in words."""
-        parts = [f"{self.surprise[at]:.0f} bits of surprise in its spelling"]
-        if self.closeness[at] >= _CLOSE:
-            id, other = int(self.ids[at]), int(self.relative[at])
-            gap, name = plural(abs(other - id), "merge"), token_text(tokens[other])
-            parts.append(
-                f"a step to “{name}”, {gap} later"
-                if len(tokens[other]) > len(tokens[id])
-                else f"its part “{name}” came {gap} earlier"
-            )
-        if self.chain[at] > 1:
-            parts.append(f"the end of a chain of {self.chain[at] + 1} quick merges")
-        flags = {
-            "no merge builds it, so only a whole piece of the split gives it": self.unbuilt,
-            "two copies of one token": self.doubled,
-            "it holds a control character": self.control,
-            "a whole Chinese phrase, which only much-copied text makes a token": self.phrase,
-            "a rare character that no other token holds": self.rare,
-            "but it is a common word": self.word,
-        }
-        return "; ".join(parts + [said for said, holds in flags.items() if holds[at]])
+def measure(tokens: Sequence[bytes], parents: NDArray[np.int32], is_added: Flags) -> Signals:
+    is_long = np.array([len(token) >= _LONGEST for token in tokens], bool)
+    tokens = [token[:_LONGEST] for token in tokens]
+    parents = parents.copy()
+    parents[is_added | is_long] = BASE
+    if (parents >= 0).sum() < _BUILT_SHARE * (parents != BASE).sum():
+        parents[:] = BASE
+    left, right = parents.T
+    child, parent = _children_and_parents(parents)
+    characters = Characters(tokens)
+    return Signals(
+        surprise=surprise(tokens),
+        relative=_nearest_relatives(len(tokens), child, parent),
+        chain=_chains(len(tokens), child, parent),
+        unbuilt=left == UNBUILT,
+        doubled=(left >= 0) & (left == right) & (left.take(left, mode="clip") != BASE),
+        control=_hold_controls(characters),
+        phrase=characters.count(characters.where(_HAN.match)) >= _PHRASE_CHARACTERS,
+        rare=_are_rare(characters),
+        long_letters=_have_long_letters(characters),
+    )
+
+
+def surprise(tokens: Sequence[bytes]) -> Floats:
+    """The bits over `FREE_BITS` that each token's bytes take, under trigrams of the others."""
+    starts = range(0, len(tokens), _TOKENS_AT_ONCE)
+    parts = [Packed.of(tokens[start : start + _TOKENS_AT_ONCE]) for start in starts]
+    trigrams = [_trigrams(part) for part in parts]
+    known, totals = np.unique(np.concatenate(trigrams), return_counts=True)
+    contexts, heads = np.unique(known // _SYMBOLS, return_index=True)
+    context_totals = np.add.reduceat(totals, heads)
+    bits = []
+    for part, own in zip(parts, trigrams, strict=True):
+        owner = np.repeat(np.arange(len(part)), part.lengths)
+        seen = _elsewhere(own, owner, known, totals) + _SMOOTHING
+        chances = _elsewhere(own // _SYMBOLS, owner, contexts, context_totals) + 256 * _SMOOTHING
+        excess = np.maximum(np.log2(chances / seen) - FREE_BITS, 0)
+        bits.append(np.bincount(owner, excess, len(part)))
+    return np.concatenate(bits, dtype=np.float64)
 
 
 def _trigrams(tokens: Packed) -> Integers:
+    """One number for each byte, with the two symbols before it in its token."""
     symbols = tokens.data.astype(np.int64)
-    previous = np.roll(symbols, 1)
-    previous[tokens.starts] = _SYMBOLS - 1
-    earlier = np.roll(previous, 1)
-    earlier[tokens.starts] = _SYMBOLS - 1
+    places = np.arange(len(symbols)) - np.repeat(tokens.offsets[:-1], tokens.lengths)
+    previous: Integers = np.where(places > 0, np.roll(symbols, 1), _START)
+    earlier: Integers = np.where(places > 1, np.roll(symbols, 2), _START)
     return (earlier * _SYMBOLS + previous) * _SYMBOLS + symbols
 
 
@@ -119,84 +124,78 @@ def _elsewhere(grams: Integers, owner: Integers, known: Integers, totals: Intege
     return counts
 
 
-def surprise(tokens: Packed) -> Floats:
-    """The bits over `FREE_BITS` that each token's bytes take, under trigrams of the others."""
-    parts = list(tokens.parts())
-    grams = [_trigrams(part) for part in parts]
-    known, totals = np.unique(np.concatenate(grams), return_counts=True)
-    contexts, heads = np.unique(known // _SYMBOLS, return_index=True)
-    context_totals = np.add.reduceat(totals, heads)
-    bits = []
-    for part, own in zip(parts, grams, strict=True):
-        owner = np.repeat(np.arange(len(part)), part.lengths)
-        seen = _elsewhere(own, owner, known, totals) + _SMOOTHING
-        chances = _elsewhere(own // _SYMBOLS, owner, contexts, context_totals) + 256 * _SMOOTHING
-        excess = np.maximum(np.log2(chances / seen) - FREE_BITS, 0)
-        bits.append(np.add.reduceat(excess, part.starts))
-    return np.concatenate(bits)
-
-
-def _children_and_parents(parents: Integers) -> tuple[Integers, Integers]:
-    """The positions of each child and parent, where the parent is itself merged."""
+def _children_and_parents(parents: NDArray[np.int32]) -> tuple[Integers, Integers]:
+    """The ids of each child and parent, where the parent is itself merged."""
     child, side = np.nonzero(parents >= 0)
-    parent = parents[child, side]
-    merged = parents[parent, 0] != lineage.BASE
-    return child[merged], parent[merged]
+    parent = parents[child, side].astype(np.int64)
+    is_merged = parents[parent, 0] != BASE
+    return child[is_merged], parent[is_merged]
 
 
-def _nearest_relatives(ids: Integers, child: Integers, parent: Integers) -> Integers:
-    """The id of each token's nearest parent or child, or -1.
-
-    Merges come in order of frequency. So two relatives with close ids were about equally frequent,
-    which means that the shorter one hardly occurred outside the longer.
-    """
+def _nearest_relatives(size: int, child: Integers, parent: Integers) -> NDArray[np.int32]:
     one, other = np.r_[child, parent], np.r_[parent, child]
-    order = np.lexsort((np.abs(ids[one] - ids[other]), one))
+    order = np.lexsort((np.abs(one - other), one))
     related, nearest = np.unique(one[order], return_index=True)
-    relatives = np.full(len(ids), -1)
-    relatives[related] = ids[other[order[nearest]]]
+    relatives = np.full(size, -1, np.int32)
+    relatives[related] = other[order[nearest]]
     return relatives
 
 
-def _chains(ids: Integers, child: Integers, parent: Integers) -> Integers:
-    quick = np.abs(ids[child] - ids[parent]) <= _LINK * ids[child]
-    links = np.zeros(len(ids), np.int64)
+def _chains(size: int, child: Integers, parent: Integers) -> Integers:
+    is_quick = np.abs(child - parent) <= _LINK * child
+    links = np.zeros(size, np.int64)
     for _ in range(_LINKS):
-        np.maximum.at(links, child[quick], links[parent[quick]] + 1)
+        np.maximum.at(links, child[is_quick], links[parent[is_quick]] + 1)
     return links
 
 
-def signals(
-    vocabulary: Vocabulary, flawed: Collection[int], over_bytes: bool, use_words: bool
-) -> Signals:
-    """The signals of every token of two bytes or more that is not `flawed`."""
-    ordinary = {id: token for id, token in vocabulary.ordinary.items() if token}
-    ids = np.fromiter(ordinary, np.int64, len(ordinary))
-    if not ordinary:
-        return Signals(ids, ids / 1, ids / 1, ids, ids, *[ids > 0] * 7)
-    tokens = [token[:_LONGEST] for token in ordinary.values()]
-    packed = Packed.of(tokens)
-    parents = lineage.parents(packed, over_bytes)
-    parents[np.isin(ids, list(vocabulary.added)) | (packed.lengths == _LONGEST)] = lineage.BASE
-    if (parents >= 0).sum() < _BUILT_SHARE * (parents != lineage.BASE).sum():
-        parents[:] = lineage.BASE
-    left, right = parents.T
-    pairs = _children_and_parents(parents)
-    relative = _nearest_relatives(ids, *pairs)
-    closeness = np.log2(np.clip(ids / np.maximum(np.abs(ids - relative), 1), 1, 2**_CLOSEST))
-    columns: tuple[NDArray[Any], ...] = (
-        ids,
-        surprise(packed),
-        np.where(relative < 0, 0, closeness),
-        relative,
-        _chains(ids, *pairs),
-        left == lineage.UNBUILT,
-        (left >= 0) & (left == right) & (left.take(left, mode="clip") != lineage.BASE),
-        np.fromiter(map(_CONTROL.search, tokens), bool, len(tokens)),
-        words.are_words(tokens) if use_words else np.zeros(len(ids), bool),
-        characters.are_phrases(tokens),
-        characters.are_rare(tokens),
-        characters.have_long_letters(tokens),
-    )
-    ranked = (packed.lengths > 1) & ~np.isin(ids, list(flawed))
-    return Signals(*(column[ranked] for column in columns))
+def _hold_controls(characters: Characters) -> Flags:
+    codes = characters.codes
+    # A line feed that starts a token does not follow the CR that ends the token before.
+    is_inner_feed = np.append(codes == ord("\n"), False)
+    is_inner_feed[characters.offsets] = False
+    is_lone_return = (codes == ord("\r")) & ~is_inner_feed[1:]
+    return characters.count(characters.where(_CONTROL.match) | is_lone_return) > 0
+
+
+def _are_rare(characters: Characters) -> Flags:
+    def is_rare(character: str) -> bool:
+        return (
+            characters.uses[ord(character)] == 1
+            and _OF_A_LARGE_SCRIPT.match(character) is not None
+            and unicodedata.is_normalized("NFKC", character)  # or else it is a styled letter
+            and not any(len(character.encode(name, "ignore")) == 2 for name in _NATIONAL_SETS)
+        )
+
+    are_rare: Flags = characters.starts_with(characters.where(is_rare)) & (characters.lengths == 1)
+    return are_rare
+
+
+def _have_long_letters(characters: Characters) -> Flags:
+    letters = characters.count(characters.where(_LONG_LETTER.match))
+    space = characters.starts_with(characters.codes == ord(" "))
+    have_only_those: Flags = (letters > 0) & (letters + space == characters.lengths)
+    return have_only_those
+
+
+def are_words(tokens: Sequence[bytes]) -> Flags:
+    """Whether each, stripped and in lower case, is in any of the small lists of wordfreq."""
+    hashes = _hashes(token[:_LONGEST].decode(errors="replace").strip().lower() for token in tokens)
+    # A search for sorted hashes reads memory in order, and is several times as fast.
+    order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)
+    found[order] = _words().take(_words().searchsorted(hashes[order]), mode="clip") == hashes[order]
+    return found
+
+
+def _hashes(words: Iterable[str]) -> Integers:
+    return np.fromiter(map(hash, words), np.int64)
+
+
+@cache
+def _words() -> Integers:
+    """The sorted hashes of 1.4 million words, which as a set would take ten times the memory."""
+    import wordfreq
+
+    # Unlike `get_frequency_list`, `read_cBpack` does not keep each list for good.
+    lists = map(wordfreq.read_cBpack, wordfreq.available_languages("small").values())
+    return np.sort(np.concatenate([_hashes(itertools.chain(*bands)) for bands in lists]))

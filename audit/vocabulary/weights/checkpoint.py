@@ -12,13 +12,12 @@ from audit.core import files
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
 from audit.vocabulary.weights.embeddings import PADDING, Embeddings, Stated
-from audit.vocabulary.weights.tensors import Matrix, opened
+from audit.vocabulary.weights.tensors import opened
 
-_ENTRY_FILES = [
-    f"{stem}.safetensors{index}"
-    for stem in ("model", "consolidated")
-    for index in ("", ".index.json")
-]
+_ENTRY_FILES = (
+    *("model.safetensors", "model.safetensors.index.json"),
+    *("consolidated.safetensors", "consolidated.safetensors.index.json"),
+)
 
 
 class Checkpoint:
@@ -56,8 +55,8 @@ class Checkpoint:
         """The one file of weights, or the index of its shards."""
         if self._path.is_file():
             return self._path
-        alone = sorted(path.name for path in self._path.glob("*.safetensors"))
-        return self.file(*_ENTRY_FILES, *(alone if len(alone) == 1 else ()))
+        present = [path.name for path in self._path.glob("*.safetensors")]
+        return self.file(*_ENTRY_FILES, *present) if len(present) == 1 else self.file(*_ENTRY_FILES)
 
     @cached_property
     def _shards(self) -> dict[str, str]:
@@ -89,19 +88,6 @@ class Checkpoint:
     def embeddings(self) -> Embeddings:
         return Embeddings(self.name, self._shards, self.file, self._stated())
 
-    @property
-    def input(self) -> Matrix:
-        return self.embeddings.input
-
-    @property
-    def output(self) -> Matrix | None:
-        return self.embeddings.output
-
-    def without_row(self, tokenizer: Tokenizer) -> list[int]:
-        """The ids that the tokenizer can give and the model cannot look up."""
-        tokens = tokenizer.vocabulary.tokens
-        return [id for id in range(self.input.rows, len(tokens)) if tokens[id] is not None]
-
     def folder(self) -> Path:
         """The folder with the whole model, downloaded if need be."""
         for shard in sorted(set(self._shards.values())):
@@ -118,8 +104,11 @@ class Checkpoint:
         return adapters.build(replace(source, name=self.name) if self._on_hub else source)
 
     def owners(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
-        """The names of the tokenizers whose ids are this model's."""
-        rows = self.input.rows
+        """The names of the tokenizers whose ids are this model's, added and special tokens aside.
+
+        If the model comes with no tokenizer, the number of its rows decides.
+        """
+        rows = self.embeddings.input.rows
         if self.tokenizer is not None:
             own = _learned(self.tokenizer)
             found = [name for name, tokenizer in tokenizers.items() if _learned(tokenizer) == own]
@@ -140,6 +129,18 @@ class Checkpoint:
                 + (f", which is {self.tokenizer.name}." if self.tokenizer else ".")
             )
         return found
+
+
+def pinned(weights: str | None) -> str | None:
+    return None if weights is None else Checkpoint(weights).pinned
+
+
+def by_owner(weights: str | None, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
+    """The model, if one is named, under the name of each tokenizer that is its own."""
+    if weights is None:
+        return {}
+    checkpoint = Checkpoint(weights)
+    return dict.fromkeys(checkpoint.owners(tokenizers), checkpoint)
 
 
 def _learned(tokenizer: Tokenizer) -> dict[int, bytes]:

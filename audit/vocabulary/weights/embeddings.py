@@ -1,7 +1,7 @@
 """Which tensors of a model are its token embeddings, by their names and by its config."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -35,18 +35,21 @@ class Stated(NamedTuple):
     """What a config says of the embeddings."""
 
     rows: int | None = None
-    widths: Collection[int] = ()
+    widths: Sequence[int] = ()
     is_tied: bool | None = None
 
     @classmethod
     def by(cls, config: Mapping[str, Any]) -> Self:
         levels = [config]
         for key in _NESTED:
-            levels += [inner] if isinstance(inner := levels[-1].get(key), dict) else []
+            if isinstance(inner := levels[-1].get(key), dict):
+                levels.append(inner)
 
         def innermost(*keys: str) -> list[int]:
-            found = ([own[k] for k in keys if type(own.get(k)) is int] for own in levels[::-1])
-            return next(filter(None, found), [])
+            for level in reversed(levels):
+                if found := [level[key] for key in keys if type(level.get(key)) is int]:
+                    return found
+            return []
 
         ties = {own[key] for own in levels for key in _TIES if isinstance(own.get(key), bool)}
         rows = next(iter(innermost("padded_vocab_size", "vocab_size")), None)
@@ -58,12 +61,15 @@ def _is_near(rows: int, other: int) -> bool:
 
 
 class Embeddings:
-    """`shards` names the file of each tensor, and `file` gets it. Few files are asked for."""
+    """A model's input and output matrices. Where several tensors could be one, it is refused.
+
+    `shards` names the file of each tensor, and `file` gets it. Few files are asked for.
+    """
 
     def __init__(
         self, model: str, shards: Mapping[str, str], file: Callable[[str], Path], stated: Stated
     ) -> None:
-        self._model, self._shards, self._file, self._stated = model, shards, file, stated
+        self.model, self._shards, self._file, self._stated = model, shards, file, stated
         outer = sorted((n for n in shards if not _OTHER.search(n)), key=lambda n: (len(n), n))
         self._inputs = list(filter(_INPUT.search, outer)) or list(filter(_INPUT.search, shards))
         self._outputs = list(filter(_OUTPUT.search, outer))
@@ -88,11 +94,12 @@ class Embeddings:
             return height == rows and is_padded(height, width)
 
         found = self._shaped(self._inputs, is_exact) or self._shaped(self._inputs, is_padded)
-        if not (found := found or self._shaped(self._unnamed, is_exact)) and self._inputs:
+        found = found or self._shaped(self._unnamed, is_exact)
+        if self._inputs and not found:
             first = self._matrix(self._inputs[0])
+            width = f" of width {widths[0]:,}" if widths else ""
             raise AuditError(
-                f"the config of {self._model} states {rows:,} tokens"
-                f"{''.join(f' of width {width:,}' for width in list(widths)[:1])}, and no table of "
+                f"the config of {self.model} states {rows:,} tokens{width}, and no table of "
                 f"embeddings has that shape: {first.name} is {first.rows:,} by {first.columns:,}.\n"
                 "Give the weights with their own config.json."
             )
@@ -100,9 +107,10 @@ class Embeddings:
 
     @cached_property
     def input(self) -> Matrix:
+        """Found by its name and then the config's shape; under an unknown name, by the shape."""
         if not (names := self._input_names()):
             raise AuditError(
-                f"{self._model} has no tensor that is named as token embeddings are, such as "
+                f"{self.model} has no tensor that is named as token embeddings are, such as "
                 "wte.weight or model.embed_tokens.weight.\n"
                 "Give a language model, and for a sharded one its whole folder."
             )
@@ -110,7 +118,7 @@ class Embeddings:
         if not all(map(first.equals, others)):
             way = "Give" if self._stated.rows else "Put its config.json beside it, or give"
             raise AuditError(
-                f"the token embeddings of {self._model} could be any of {choices(names)}.\n"
+                f"the token embeddings of {self.model} could be any of {choices(names)}.\n"
                 f"{way} a safetensors file with only the language model's tensors."
             )
         return first
@@ -134,18 +142,18 @@ class Embeddings:
         file, *others = set(self._shards.values())
         if output is None and stated is None and not others and _SHARD.search(file):
             raise AuditError(
-                f"{self._model} is one shard, and another may hold an output matrix.\n"
+                f"{self.model} is one shard, and another may hold an output matrix.\n"
                 "Give the model's whole folder."
             )
         if output is not None and stated:
             raise AuditError(
-                f"the config of {self._model} says that its embeddings are tied, but "
+                f"the config of {self.model} says that its embeddings are tied, but "
                 f"{output.name} differs from {self.input.name}.\n"
                 "Set tie_word_embeddings to false in config.json, or remove that tensor."
             )
         if output is not None and stated is None and output.name not in self._outputs:
             raise AuditError(
-                f"{output.name} of {self._model} has the shape of an output matrix but not the "
+                f"{output.name} of {self.model} has the shape of an output matrix but not the "
                 "name of one, so its embeddings may be tied or not.\n"
                 "State tie_word_embeddings in a config.json beside the weights."
             )

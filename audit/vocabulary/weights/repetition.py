@@ -12,9 +12,9 @@ from audit.core.errors import AuditError, library_errors
 from audit.core.progress import Progress
 from audit.core.spans import Integers
 from audit.core.tally import mixed
-from audit.core.tokenizer import Tokenizer
 from audit.vocabulary.columns.signals import Floats
-from audit.vocabulary.examined import Examined, Ranked
+from audit.vocabulary.glitch import Ranked, rankable
+from audit.vocabulary.table import Table
 from audit.vocabulary.weights.checkpoint import Checkpoint
 
 #: A token is confirmed if no prompt gives it this probability.
@@ -105,23 +105,21 @@ def _probabilities(model: Any, before: list[int], ids: Sequence[int], after: lis
 
 
 def trial(
-    checkpoint: Checkpoint,
-    tokenizer: Tokenizer,
-    examined: Examined,
-    rankings: Sequence[Ranked],
-    progress: Progress,
+    checkpoint: Checkpoint, table: Table, rankings: Sequence[Ranked], progress: Progress
 ) -> Trial:
     """Ask about the top of each ranking, and about a seeded sample of all the other tokens."""
-    others = examined.signals.ids[examined.signals.ids < checkpoint.input.rows]
+    rows, others = checkpoint.embeddings.input.rows, rankable(table)
+    others = others[others < rows]
     asked = np.intersect1d(np.concatenate([ranked.ids[:ASKED] for ranked in rankings]), others)
     others = np.setdiff1d(others, asked)
     ids = np.r_[asked, np.sort(others[np.argsort(mixed(others))[:CONTROLS]])]
     with progress.stage(f"Loading {checkpoint.name}"):
         model = _load(checkpoint)
     first = getattr(model.config, "bos_token_id", None)
-    start = [first] if isinstance(first, int) and 0 <= first < checkpoint.input.rows else []
+    start = [first] if isinstance(first, int) and 0 <= first < rows else []
     best = np.zeros(len(ids))
-    for before, after in (map(tokenizer.encode, prompt) for prompt in _PROMPTS):
+    for prompt in _PROMPTS:
+        before, after = map(table.tokenizer.encode, prompt)
         failing = np.flatnonzero(best < THRESHOLD)
         with progress.stage("Asking the model to repeat tokens", len(failing)) as advance:
             for batch in in_batches(failing, lambda _: 1, _BATCH):

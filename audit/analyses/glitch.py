@@ -1,0 +1,209 @@
+"""Tokens that a model may have seen too seldom to learn, at four levels of evidence.
+
+The levels are a token's `structure`, the `vocabulary` around it, its embedding among the `weights`,
+and whether the `model` can repeat it.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from audit.analyses.base import Analysis, Results, Row, Spec, Study, token_columns
+from audit.core.display import token_text
+from audit.core.errors import AuditError
+from audit.core.progress import Progress
+from audit.core.segments import Batch, Corpus
+from audit.core.spans import Integers
+from audit.core.tally import Sums, total
+from audit.core.tokenizer import Tokenizer
+from audit.vocabulary import glitch
+from audit.vocabulary.columns.reach import Flaw
+from audit.vocabulary.glitch import Ranked
+from audit.vocabulary.table import Columns, Table
+from audit.vocabulary.weights import repetition, untrained
+from audit.vocabulary.weights.checkpoint import Checkpoint, by_owner, pinned
+from audit.vocabulary.weights.repetition import THRESHOLD, Trial
+
+# Each flaw's `kind`, and its `reachable_in_context` unless the corpus gives the token.
+_FLAWS = {
+    Flaw.NEVER_GIVEN: ("unreachable", False),
+    Flaw.ONLY_IN_CONTEXT: ("unreachable", True),
+    Flaw.UNUSED_BYTE: ("unused_byte", False),
+    Flaw.PARTIAL: ("partial", None),
+}
+# The least count of each band of rarity.
+_BANDS = {0: "never", 1: "1 to 9 times", 10: "10 to 99 times", 100: "100 times or more"}
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One tokenizer's evidence at every level, and its part of each table."""
+
+    name: str
+    table: Table
+    #: How often each id occurs in the corpus.
+    counts: Integers
+    #: By level, from `vocabulary` up to the strongest that there is.
+    rankings: Mapping[str, Ranked]
+    checkpoint: Checkpoint | None
+    trial: Trial | None
+    #: Of the ids that the model has no row for, if there are any.
+    warning: str
+
+    def _tokens(self, ids: Integers) -> Row:
+        names = pd.array([self.name] * len(ids), "str")
+        spelled = token_columns("token", self.table.tokens.select(ids))
+        return {"tokenizer": names, "token_id": ids, **spelled}
+
+    def _level(self, level: str, ranked: Ranked, **overrides: object) -> pd.DataFrame:
+        columns = {
+            "evidence": level,
+            "kind": "confirmed" if level == "model" else "candidate",
+            "rank": np.arange(1, len(ranked.ids) + 1),
+            "score": ranked.scores,
+            "corpus_count": self.counts[ranked.ids],
+            "reachable_in_context": True,
+            "family_id": None,
+            "family": None,
+            "reason": ranked.reasons,
+        }
+        frame = pd.DataFrame(self._tokens(ranked.ids) | columns | overrides)
+        texts = dict.fromkeys(("evidence", "kind", "reason"), "str")
+        return frame.astype(texts | {"reachable_in_context": "boolean", "family_id": "Int64"})
+
+    def _structure(self) -> pd.DataFrame:
+        reach, kinds, reachable, reasons = self.table.reach, [], [], []
+        for id in (ids := reach.ids(*_FLAWS)):
+            kind, is_reachable = _FLAWS[reach.flaws[id]]
+            kinds.append(kind)
+            reachable.append(True if self.counts[id] else is_reachable)
+            reasons.append(reach.reason(id, is_in_corpus=self.counts[id] > 0))
+        unscored = Ranked(np.array(ids, np.int64), np.full(len(ids), np.nan), reasons)
+        return self._level("structure", unscored, kind=kinds, reachable_in_context=reachable)
+
+    def flagged(self) -> pd.DataFrame:
+        levels = [self._structure()]
+        for level, ranked in self.rankings.items():
+            ids = ranked.ids.tolist()
+            head_of = glitch.families({id: self.table.tokens[id] for id in ids})
+            heads = [head_of[id] for id in ids]
+            names = [token_text(self.table.tokens[head]) for head in heads]
+            levels.append(self._level(level, ranked, family_id=heads, family=names))
+        return pd.concat(levels, ignore_index=True)
+
+    def summary(self) -> pd.DataFrame:
+        reach, ordinary, trial = self.table.reach, self.table.counted_ids, self.trial
+        candidates = self.rankings["vocabulary"].ids
+        row = {
+            "tokenizer": self.name,
+            "ordinary_tokens": len(ordinary),
+            "unreachable": len(reach.ids(Flaw.NEVER_GIVEN, Flaw.ONLY_IN_CONTEXT)),
+            "never_produced": int((self.counts[reach.ids(Flaw.NEVER_GIVEN)] == 0).sum()),
+            "partial": len(reach.ids(Flaw.PARTIAL)),
+            "unused_bytes": len(reach.ids(Flaw.UNUSED_BYTE)),
+            "candidates": len(candidates),
+            "candidates_absent": int((self.counts[candidates] == 0).sum()),
+            "asked": trial.candidates if trial else None,
+            "confirmed": len(self.rankings["model"].ids) if trial and trial.valid else None,
+            "absent_share": 1 - np.count_nonzero(self.counts[ordinary]) / max(len(ordinary), 1),
+            "corpus_tokens": int(self.counts.sum()),
+        }
+        return pd.DataFrame([row]).astype({"asked": "Int64", "confirmed": "Int64"})
+
+    def rarity(self) -> pd.DataFrame:
+        counts = self.counts[self.table.counted_ids]
+        tokens, _ = np.histogram(counts, [*_BANDS, np.inf])
+        columns = {"tokenizer": self.name, "occurs": _BANDS.values(), "tokens": tokens}
+        return pd.DataFrame(columns | {"share": tokens / max(len(counts), 1)})
+
+    def repeats(self, trial: Trial) -> pd.DataFrame:
+        columns = {
+            "role": np.where(np.arange(len(trial.ids)) < trial.candidates, "candidate", "control"),
+            "probability": trial.probabilities,
+            "repeated": trial.probabilities >= THRESHOLD,
+        }
+        return pd.DataFrame(self._tokens(trial.ids) | columns)
+
+
+@dataclass(frozen=True, eq=False)
+class GlitchResults(Results):
+    evidence: list[Evidence]
+
+
+class Glitch(Analysis[Sums, Columns]):
+    """Evidence from structure and from the vocabulary; given a model, from that too."""
+
+    finishing_options = ("weights", "confirm")
+
+    #: A model that uses one of the tokenizers, as a hub id, a folder or a safetensors file. Its
+    #: embeddings rank the tokens too.
+    weights: Spec | None = None
+    #: Whether to ask the model of `weights` to repeat the top candidates. It needs the `[models]`
+    #: extra.
+    confirm: bool = False
+    #: Whether a candidate's score is halved if it is a common word of any language.
+    words: bool = True
+
+    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
+        return self.model_copy(update={"weights": pinned(self.weights)})
+
+    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+        self.checkpoints(tokenizers)
+
+    def checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
+        """The model, under the name of each tokenizer that is its own. Refuses unfit options."""
+        if not self.confirm:
+            return by_owner(self.weights, tokenizers)
+        if self.weights is None:
+            raise AuditError("--confirm needs a model to ask.\nName one with --weights.")
+        repetition.check_installed()
+        found = by_owner(self.weights, tokenizers)
+        for checkpoint in found.values():
+            checkpoint.file("config.json")  # without which it cannot be run
+        return found
+
+    def collect(self, batch: Batch) -> Sums:
+        return batch.id_counts
+
+    def probe(self, tokenizer: Tokenizer) -> Columns:
+        words = ["is_word"] if self.words else []
+        return Table(tokenizer).columns("tokens", "roles", "reach", "signals", *words)
+
+    def weigh(
+        self,
+        name: str,
+        table: Table,
+        counts: Integers,
+        checkpoint: Checkpoint | None,
+        progress: Progress,
+    ) -> Evidence:
+        """Rank one tokenizer's tokens at each level that can be had."""
+        rankings = {"vocabulary": glitch.candidates(table, counts, self.words)}
+        trial, warning = None, ""
+        if checkpoint is not None:
+            with progress.stage(f"Reading the embeddings of {checkpoint.name}"):
+                rankings["weights"] = untrained.candidates(table, checkpoint.embeddings)
+            if warning := untrained.missing_rows(table, checkpoint.embeddings.input):
+                progress.warn(warning)
+            if self.confirm:
+                trial = repetition.trial(checkpoint, table, list(rankings.values()), progress)
+                rankings["model"] = trial.confirmed()
+        return Evidence(name, table, counts, rankings, checkpoint, trial, warning)
+
+    def finish(self, study: Study[Sums, Columns]) -> GlitchResults:
+        checkpoints, found = self.checkpoints(study.tokenizers), []
+        for name, columns in study.probes.items():
+            table = Table(study.tokenizers[name], columns)
+            counts = total([Sums.count([]), *study.tallies[name].values()]).dense(len(table))
+            found.append(self.weigh(name, table, counts, checkpoints.get(name), study.progress))
+        parts = {
+            "glitch_summary": [each.summary() for each in found],
+            "glitch": [each.flagged() for each in found],
+            "glitch_repeats": [each.repeats(each.trial) for each in found if each.trial],
+            "glitch_rarity": [each.rarity() for each in found],
+        }
+        frames = {name: pd.concat(own, ignore_index=True) for name, own in parts.items() if own}
+        return GlitchResults(frames, found)

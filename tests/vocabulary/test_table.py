@@ -1,0 +1,138 @@
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import audit
+from audit.vocabulary import makeup
+from audit.vocabulary.columns import characters, lineage, reach, signals
+from audit.vocabulary.columns.lineage import BASE, UNBUILT
+from audit.vocabulary.table import Role, Table
+from tests.support import DATA, flores, tokenizer
+
+SOUND = DATA / "broken" / "sound.json"
+COLUMNS = ("tokens", "roles", "classes", "parents", "merges", "reach", "signals")
+
+
+def test_a_reader_builds_only_the_columns_that_it_uses(empty_cache, monkeypatch):
+    for module, builder in ((reach, "examine"), (lineage, "parents"), (signals, "are_words")):
+        monkeypatch.delattr(module, builder)
+    table = Table(audit.load(SOUND))
+    assert makeup.frames({"a": table})["vocabulary"].tokens.tolist() == [300]
+    with pytest.raises(AttributeError, match="examine"):
+        _ = table.reach
+
+
+def test_columns_come_back_from_the_disk_without_the_file_being_parsed(empty_cache):
+    built = Table(loaded := audit.load(SOUND)).columns(*COLUMNS)
+    unparsed = audit.adapters.build(loaded.source)
+    read = Table(unparsed).columns(*COLUMNS)
+    assert "vocabulary" not in vars(unparsed)
+    for name in COLUMNS:
+        assert read[name] is not built[name]
+        np.testing.assert_equal(*(getattr(x[name], "__dict__", x[name]) for x in (read, built)))
+
+
+def test_another_split_has_its_own_table(tmp_path):
+    audit.train("ab ab a1 a1", merges=2, split="none").save(tmp_path / "ranks.tiktoken")
+    tables = [
+        Table(audit.load(tmp_path / "ranks.tiktoken", pattern=p)) for p in ("(?s).+", "(?s).")
+    ]
+    assert [table.reach.ids(reach.Flaw.NEVER_GIVEN) for table in tables] == [[], [256, 257]]
+
+
+def test_roles():
+    roles = Counter(Table(tokenizer("mistral-v1")).roles.tolist())
+    assert roles == {Role.SPECIAL: 3, Role.FALLBACK_BYTE: 256, Role.LEARNED: 31_741}
+
+
+@pytest.mark.parametrize(
+    ("token", "script", "kind"),
+    [
+        (b" the", "Latin", "word start"),
+        ("ость".encode(), "Cyrillic", "word part"),
+        ("\u093f".encode(), "Devanagari", "word part"),
+        ("ーション".encode(), "Katakana", "word part"),
+        ("ᐃ".encode(), "other", "word part"),
+        (b" 2024", "none", "number"),
+        (b");\n", "none", "punctuation"),
+        (b" " * 17, "none", "whitespace"),
+        (b".get", "Latin", "mixed"),
+        (b"\xe0\xb8", "none", "partial character"),
+        ("า".encode() + b"\xe0", "Thai", "partial character"),
+    ],
+)
+def test_the_class_of_a_token(token, script, kind):
+    classes = characters.classify([b"!", b"", token, b"z", b""])
+    assert makeup.FACETS["script"][classes.script[2]] == script
+    assert makeup.FACETS["kind"][classes.kind[2]] == kind
+
+
+def test_what_characters_say():
+    texts = ["天天中彩票", " 天天app彩票", "뛩", "가", "𨚕", "😀", "𝐀", "龘", "龘a", " ประเทศ", "é"]
+    texts += ["a\r\n", "\r", "\na", "", " ", "\x01a"]
+    parents, is_added = np.full((len(texts), 2), BASE), np.zeros(len(texts), bool)
+    found = signals.measure([text.encode() for text in texts], parents, is_added)
+    for signal, expected in {
+        "phrase": ["天天中彩票"],
+        "rare": ["뛩", "𨚕"],
+        "long_letters": [" ประเทศ"],
+        "control": ["\r", "\x01a"],
+    }.items():
+        assert list(itertools.compress(texts, getattr(found, signal))) == expected
+
+
+def test_surprise_matches_the_plain_twin(monkeypatch):
+    monkeypatch.setattr(signals, "_TOKENS_AT_ONCE", 1000)
+    tokens = [*tokenizer("r50k_base").vocabulary.tokens[:2500], b""]
+
+    def trigrams(token):
+        padded = (None, None, *token)
+        return [padded[at : at + 3] for at in range(len(token))]
+
+    def counted(grams):
+        return Counter(grams) + Counter(gram[:2] for gram in grams)
+
+    everywhere, expected = counted([gram for token in tokens for gram in trigrams(token)]), []
+    for token in tokens:
+        own = counted(trigrams(token))
+        odds = [
+            (everywhere[g[:2]] - own[g[:2]] + 256 * 0.05) / (everywhere[g] - own[g] + 0.05)
+            for g in trigrams(token)
+        ]
+        expected.append(sum(max(math.log2(x) - signals.FREE_BITS, 0) for x in odds))
+    assert signals.surprise(tokens) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("base", ["bytes", "chars"])
+def test_parents_are_the_merges_that_training_made(base):
+    model = audit.train(flores("rus_Cyrl")[:200] + ["aaaaaaa ==== ="] * 9, merges=500, base=base)
+    found = Table(model).parents.tolist()
+    assert found[-500:] == [[merge.left_id, merge.right_id] for merge in model.merges]
+    assert {tuple(pair) for pair in found[:-500]} == {(BASE, BASE)}
+
+
+@given(st.lists(st.text("aé中😀", max_size=5), min_size=1, max_size=30), st.booleans())
+def test_parents_match_the_plain_twin(texts, over_bytes):
+    """Tokens come in any order here, and may be empty, repeated, or hold what is no token."""
+    tokens = [text.encode() for text in texts]
+    tokens += [b"\xc3", b"\xa9", b"\xe4\xb8", b"\xad"] if over_bytes else []
+
+    def parents(token):
+        parts = [bytes([b]) for b in token] if over_bytes else [c.encode() for c in token.decode()]
+        if len(parts) < 2:
+            return [BASE, BASE]
+        while len(parts) > 2:
+            joined = [left + right for left, right in itertools.pairwise(parts)]
+            if not (known := [(tokens.index(j), at) for at, j in enumerate(joined) if j in tokens]):
+                break
+            _, at = min(known)
+            parts[at : at + 2] = [joined[at]]
+        is_built = len(parts) == 2 and all(part in tokens for part in parts)
+        return [tokens.index(part) for part in parts] if is_built else [UNBUILT, UNBUILT]
+
+    assert lineage.parents(tokens, over_bytes).tolist() == list(map(parents, tokens))
