@@ -65,9 +65,10 @@ def _code_files():
     return sorted([*library.glob("*.py"), *(p for folder in folders for p in folder.rglob("*.py"))])
 
 
-def real_text(step, first=0):
+@cache
+def real_text(step):
     """Every `step`th document of FLORES devtest, and file of Python's standard library."""
-    return [*_flores()[first::step], *documents(_code_files()[first::step])]
+    return [*_flores()[::step], *documents(_code_files()[::step])]
 
 
 @cache

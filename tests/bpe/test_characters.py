@@ -13,10 +13,9 @@ from audit import adapters
 from audit.adapters.export import formats
 from audit.core.tokenizer import Source
 from audit.exploring.explain import explain
-from audit.verifying import inputs
-from tests.bpe.hard import mismatches, real_text, shuffled_texts
+from tests.bpe.hard import mismatches, shuffled_texts
 from tests.bpe.test_byte_level import added, split_at
-from tests.support import encode_cases, flores, shared, tokenizer
+from tests.support import encode_cases, flores, shared, tokaudit, tokenizer
 
 MISTRALS = pytest.mark.parametrize("spec", ["mistral-v1", "mistral-v3"])
 TEXTS = [
@@ -44,13 +43,20 @@ def test_a_sample_of_every_kind_of_text_matches_sentencepiece(spec):
 
 @pytest.mark.slow
 @MISTRALS
-def test_real_text_and_every_token_match_sentencepiece(spec):
-    vocabulary = tokenizer(spec).vocabulary
-    tokens = [token.decode("utf-8", "replace") for token in vocabulary.ordinary.values()]
-    texts = [line for text in real_text(16) for line in text.split("\n")]  # of every language
-    texts += [*tokens, *(f"a{token}b" for token in tokens), *inputs.generated(tokens, 0)]
-    texts += [*inputs.hard_cases(), *inputs.character_classes(), *vocabulary.special]
-    assert mismatches(tokenizer(spec, "own"), tokenizer(spec), texts, jobs=2) == []
+def test_all_of_flores_matches_sentencepiece(spec):
+    files = sorted(shared("data/flores200_dataset").glob("dev*/*"))
+    lines = [line for file in files for line in file.read_bytes().decode().split("\n")[:-1]]
+    assert len(lines) == 204 * 2009
+    own, official = tokenizer(spec, "own"), tokenizer(spec)
+    for at in range(0, len(lines), 10_000):
+        assert mismatches(own, official, lines[at : at + 10_000], jobs=2) == []
+
+
+@pytest.mark.slow
+@MISTRALS
+def test_the_inputs_of_verify_match_sentencepiece(spec):
+    done = tokaudit("verify", spec)
+    assert done.returncode == 0, done.stdout
 
 
 @cache

@@ -2,6 +2,7 @@ import dataclasses
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -12,10 +13,9 @@ import audit
 from audit import adapters
 from audit.bpe.encode import compiled as tables
 from audit.bpe.encode.vocabulary import BpeVocabulary
-from audit.bpe.split import patterns, scan
+from audit.bpe.split import patterns, scan, unicode
 from tests.bpe.hard import (
     CONTEXTS,
-    class_edges,
     compiled,
     hard_texts,
     in_context,
@@ -38,6 +38,16 @@ def against_tiktoken(name, texts, **options):
 def token_texts(name, step=1):
     tokens = list(tokenizer(name).vocabulary.ordinary.values())
     return [token.decode("utf-8", "replace") for token in tokens[::step]]
+
+
+@cache
+def every_code_point(in_all_contexts):
+    if not in_all_contexts:
+        return in_runs(in_context("a_ _"), "\n")
+    texts, context = in_context(" ".join(CONTEXTS[1:4])), " ".join(CONTEXTS[4:])
+    # Letters, marks, numbers and spaces get the other contexts too.
+    classed = np.flatnonzero(unicode.class_table() != unicode.OTHER).tolist()
+    return in_runs(texts + [context.replace("_", chr(code)) for code in classed], "\n")
 
 
 @EACH_VOCABULARY
@@ -65,23 +75,23 @@ def test_hard_strings_match_tiktoken(name, texts, allowed):
 
 @pytest.mark.slow
 @EACH_VOCABULARY
-def test_real_text_and_every_token_match_tiktoken(name):
-    """Each vocabulary takes a share of every language, so that together they take all the text."""
-    share = real_text(len(RANK_VOCABULARIES), RANK_VOCABULARIES.index(name))
-    assert against_tiktoken(name, share, jobs=2) == []
+def test_all_real_text_and_every_token_match_tiktoken(name):
+    assert against_tiktoken(name, real_text(1), jobs=2) == []
     assert against_tiktoken(name, token_texts(name)) == []
 
 
 @pytest.mark.slow
-def test_every_code_point_matches_tiktoken():
-    assert against_tiktoken("o200k_base", in_runs(in_context("A_Bc _"))) == []
+@EACH_VOCABULARY
+def test_every_code_point_matches_tiktoken(name):
+    assert against_tiktoken(name, every_code_point(name in EACH_PATTERN)) == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", EACH_PATTERN)
-def test_the_edges_of_each_class_match_tiktoken_in_every_context(name):
-    texts = [context.replace("_", edge) for context in CONTEXTS for edge in class_edges()]
-    assert against_tiktoken(name, texts) == []
+@EACH_VOCABULARY
+@settings(max_examples=300)
+@given(texts=hard_texts, allowed=st.sampled_from([(), "all"]))
+def test_many_hard_strings_match_tiktoken(name, texts, allowed):
+    assert against_tiktoken(name, texts, allowed_special=allowed) == []
 
 
 def test_threads_give_the_ids_in_order(monkeypatch):
@@ -124,9 +134,8 @@ def test_long_pieces_match_tiktoken(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "character"), [("r50k_base", "7"), ("cl100k_base", " "), ("o200k_base", "a")]
-)
+@pytest.mark.parametrize("character", "a 7")
+@pytest.mark.parametrize("name", EACH_PATTERN[:3])
 def test_ten_million_of_one_character_round_trip(name, character):
     ours = tokenizer(name, "own")
     ids = ours.encode_batch([character * 10_000_000]).ids
