@@ -19,7 +19,7 @@ from audit.corpora.formats import detect, json
 from audit.corpora.logs.conversation import Chat, chats_in
 from audit.corpora.logs.log import count_copies_once
 from audit.corpora.options import Reading, Request
-from audit.corpora.plan import Part, Plan, merged
+from audit.corpora.plan import Part, Plan, merged, title_of_all
 from audit.corpora.sources.spec import Spec, find_files, named, title_of
 from audit.corpora.table import Layout, Table, columns_in, folded
 
@@ -171,7 +171,7 @@ def _plans(specs: Sequence[Spec], request: Request) -> list[Plan]:
             plans += _plans_by_split(spec, own, is_alone)
     has_splits = any("split" in plan.provenance for plan in plans)
     if request.reading.split and not has_splits and not request.among_others:
-        cause = f"{merged(plans, request).request.title} has no split {request.reading.split!r}"
+        cause = f"{title_of_all(plans)} has no split {request.reading.split!r}"
         raise AuditError(f"{cause}.\nLeave out --corpus-split.")
     # A request may be logged in several files. Each NAME=CORPUS has a total of its own.
     logs = defaultdict(list)

@@ -1,6 +1,5 @@
 """A reading plan: the files of a corpus, how each is read, and what is known of them."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -15,7 +14,7 @@ from audit.corpora.formats.detect import CODE
 from audit.corpora.languages import Selection, is_well_known, most_spoken_first, select
 from audit.corpora.logs.log import Log
 from audit.corpora.options import Request
-from audit.corpora.table import SAMPLE_RECORDS, Layout, Table
+from audit.corpora.table import SAMPLE_RECORDS, Layout, Table, label_key
 
 # The start of a text is shown in this many languages, if it is among the first files and texts.
 _LANGUAGES, _CHARACTERS, _FIRST_FILES, _FIRST_TEXTS = 3, 60, 9, 200
@@ -38,7 +37,7 @@ class Part(NamedTuple):
     #: Set when it is opened: its name for messages, and where a table's records hold their texts.
     origin: str = ""
     layout: Layout | None = None
-    #: The usual spelling of each of a table's labels, by `_label_key`.
+    #: The usual spelling of each of a table's labels, by `label_key`.
     spellings: Mapping[str, str] = {}
 
     @property
@@ -93,7 +92,7 @@ class Part(NamedTuple):
         return (Entry(name, text, origin, line) for line, text in enumerate(self.texts(), 1))
 
     def _name_of(self, label: str) -> str:
-        return self.name if self.is_renamed else self.spellings.get(_label_key(label), label)
+        return self.name if self.is_renamed else self.spellings.get(label_key(label), label)
 
 
 class Plan(NamedTuple):
@@ -176,6 +175,10 @@ class Plan(NamedTuple):
         return Account(taken, left, starts, "file" if all(p.is_whole for p in self.parts) else "")
 
 
+def title_of_all(plans: Sequence[Plan]) -> str:
+    return listing(list(dict.fromkeys(plan.request.title for plan in plans)))
+
+
 def merged(plans: Sequence[Plan], request: Request) -> Plan:
     """One plan of the files of these. What has a NAME is read whatever --languages says."""
     parts = [part for plan in plans for part in plan.parts]
@@ -186,7 +189,7 @@ def merged(plans: Sequence[Plan], request: Request) -> Plan:
     for key, pin in (pair for plan in plans for pair in plan.provenance.items()):
         pins[key][pin] = None
     return Plan(
-        request._replace(title=listing(list({plan.request.title: None for plan in plans}))),
+        request._replace(title=title_of_all(plans)),
         parts,
         taken=tuple(remark for plan in plans for remark in plan.taken),
         left=tuple(warning for plan in plans for warning in plan.left),
@@ -203,19 +206,14 @@ def holding(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
     return [p for p in parts if wanted and (p.is_labelled or not wanted.isdisjoint(p.names))]
 
 
-def _label_key(label: str) -> str:
-    """Equal for `en`, `EN` and other slips in typing one label."""
-    return unicodedata.normalize("NFKC", label).rstrip(".").casefold()
-
-
 def _spellings(parts: Sequence[Part], in_full: bool) -> dict[str, str]:
     """The commonest spelling of each label, in the order that the labels first come."""
     layouts = [part.layout for part in parts if part.layout and not part.names]
     is_flores_plus = any(len(layout.language) > 1 for layout in layouts)
     most = None if in_full or is_flores_plus else SAMPLE_RECORDS
     uses = Counter(e.language for layout in layouts for e in islice(layout.entries(), most))
-    spellings = dict.fromkeys(map(_label_key, uses), "")
-    spellings |= {_label_key(label): label for label, _ in reversed(uses.most_common())}
+    spellings = dict.fromkeys(map(label_key, uses), "")
+    spellings |= {label_key(label): label for label, _ in reversed(uses.most_common())}
     if is_flores_plus:  # as it names its files: with the Glottocode only where that is needed
         full = {key: label.split("_", 3) for key, label in spellings.items()}
         short = {key: (*tags[:2], *tags[3:]) for key, tags in full.items()}

@@ -81,6 +81,12 @@ def folded(heading: str) -> str:
     return re.sub(r"[-_\s]+", "_", heading.strip()).casefold()
 
 
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """Equal for `en`, `EN` and other slips in typing one language or role."""
+    return unicodedata.normalize("NFKC", well_formed(label)).strip().rstrip(".").lower()
+
+
 def cell(cells: Any, column: str) -> Any:
     """The value under a key or a dotted path, in any letter case. A number picks from a list."""
     if isinstance(cells, list):

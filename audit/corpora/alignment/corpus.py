@@ -1,12 +1,12 @@
 """From plans to one corpus: aligned where their parts can be, with the rest beside them."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from audit.core.display import choices
 from audit.core.errors import AuditError
-from audit.core.segments import Corpus, Shard
+from audit.core.segments import Corpus, Language, Shard
 from audit.corpora import languages
 from audit.corpora.alignment import shards
 from audit.corpora.alignment.tracks import Alignment, UnalignedError, by_line, by_record, size_of
@@ -14,7 +14,7 @@ from audit.corpora.alignment.translations import look_like_translations
 from audit.corpora.file import COMPRESSED, File, is_blank
 from audit.corpora.languages import Selection
 from audit.corpora.options import Request
-from audit.corpora.plan import Part, Plan, holding, merged
+from audit.corpora.plan import Part, Plan, holding, merged, title_of_all
 
 
 class _Arranged(NamedTuple):
@@ -178,6 +178,11 @@ def _side_by_side(plan: Plan) -> _Arranged:
         return _arranged(plan._replace(why_unaligned="The files do not match"))
 
 
+def _known(each: Sequence[_Arranged]) -> dict[str, Language]:
+    """Each name as the first corpus that has it describes it."""
+    return dict(ChainMap(*(dict(own.selection.languages) for own in each)))
+
+
 def _each_arranged(plans: Sequence[Plan], request: Request) -> list[_Arranged]:
     """One of several corpora may lack the reference, or a language that another has."""
     lenient = request._replace(among_others=True, needs_reference=False)
@@ -188,10 +193,9 @@ def _each_arranged(plans: Sequence[Plan], request: Request) -> list[_Arranged]:
     ]
     if lone := list(filter(_is_lone, plans)):
         each.append(_side_by_side(merged(lone, lenient)))
-    known = {name: language for own in each for name, language in own.selection.languages.items()}
     for query in (*request.reading.languages, request.reading.reference):
         if query and not request.among_others:
-            languages.find(query, known, request.title)
+            languages.find(query, _known(each), request.title)
     return each
 
 
@@ -218,7 +222,7 @@ def _size(part: Part) -> int | None:
 
 def corpus_of(plans: Sequence[Plan], request: Request) -> Corpus:
     """All that these plans read, end to end. The one with the most languages sets the reference."""
-    request = merged(plans, request).request._replace(reading=request.reading)
+    request = request._replace(title=title_of_all(plans))
     each = _each_arranged(plans, request) if len(plans) > 1 else [_arranged(plans[0])]
     selections = sorted((own.selection for own in each), key=lambda own: -len(own.names))
     reference = next((own.reference for own in selections if own.reference), None)
@@ -232,8 +236,8 @@ def corpus_of(plans: Sequence[Plan], request: Request) -> Corpus:
                 end = max([end, *(int(p.numbers[-1]) + 1 for p in shard.parts if p.texts)])
 
     names = list({name: None for own in each for name in own.selection.names})
-    known = {n: x for own in each[::-1] for n, x in own.selection.languages.items()}
-    selection, plan = Selection(names, reference, known), merged([x.plan for x in each], request)
+    selection = Selection(names, reference, _known(each))
+    plan = merged([own.plan for own in each], request)
     taken = list(plan.taken)
     if reference and set(names) - extras - {reference}:
         taken.append(f"Aligned with {reference} as translations.")

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 from audit.core import files
 from audit.core.display import choices, listing
 from audit.core.segments import Entry
-from audit.core.tokenizer import well_formed
 from audit.corpora.logs import message as messages
 from audit.corpora.logs.exchange import Exchange, Item, last_key, link_of, plain_key
 from audit.corpora.logs.message import ASSISTANT, SYSTEM, USER, Logged
@@ -55,11 +53,6 @@ def _fingerprint(content: Content, cells: Logged) -> str:
         return ""
     said = [messages.contents_of(item.message) for item in _items(content)]
     return files.sha256(ascii([ids, said]).encode())[:24]
-
-
-def _role_name(group: str) -> str:
-    """As with a table's labels, an accent may be composed in one record and not in the next."""
-    return unicodedata.normalize("NFC", well_formed(group))
 
 
 def _is_bookkeeping(cells: Logged) -> bool:
@@ -154,7 +147,7 @@ class Log(Layout):
         for number, (place, _, content) in enumerate(self.records()):
             for path, group, text in self._texts(content, Counter()):
                 text = self.table.text(place, column := path or "text", text)
-                yield Entry(_role_name(group), text, origin, place, column, document=str(number))
+                yield Entry(group, text, origin, place, column, document=str(number))
 
     def _unread(self, content: Content, cells: Logged) -> Iterator[tuple[str, Any]]:
         """The keys of a record and of its messages that we know no meaning for."""
@@ -189,7 +182,7 @@ class Log(Layout):
         media, unread = Counter[str](), set[str]()
         for place, cells, content in self.records():
             found = list(self._texts(content, media))
-            self.roles |= {_role_name(group): None for _, group, _ in found}
+            self.roles |= {group: None for _, group, _ in found}
             texts = {text for _, _, text in found}
             is_chat = _items(content) or not _is_bookkeeping(cells)
             for path, value in self._unread(content, cells):

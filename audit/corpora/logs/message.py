@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from audit.corpora.table import cell
+from audit.corpora.table import cell, label_key
 
 #: A message, a part of one or a record, as it stands in the log.
 Logged = Mapping[str, Any]
@@ -66,9 +66,9 @@ def role_of(message: Any) -> str:
     if not isinstance(message, dict):
         return ""
     if isinstance(role := message.get("role"), str):
-        return role.strip().lower()
+        return label_key(role)
     names = (cell(message, key) for key in ROLE_KEYS)
-    return next((name.strip().lower() for name in names if isinstance(name, str)), "")
+    return next((label_key(name) for name in names if isinstance(name, str)), "")
 
 
 def speaker_of(message: Logged) -> str:

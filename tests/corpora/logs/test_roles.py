@@ -64,7 +64,10 @@ def test_a_tools_words_are_counted_under_any_key(tmp_path):
     }
 
 
-def test_a_role_is_one_group_however_its_accent_is_written(tmp_path):
-    messages = [{"role": "invit\u00e9", "content": "a"}, {"role": "invite\u0301", "content": "b"}]
+def test_a_role_is_one_group_however_it_is_typed(tmp_path):
+    messages = [
+        {"role": "invit\u00e9", "content": "a"},
+        {"role": "\uff29nvite\u0301.", "content": "b"},
+    ]
     content = read(write(tmp_path, {"x.jsonl": jsonl([{"messages": messages}])}))
     assert content.texts == {"invit\u00e9": ["a", "b"]}
