@@ -8,7 +8,7 @@ from typing import Any
 
 from audit.adapters.export import formats, transformers_folder
 from audit.adapters.folder import ModelFolder
-from audit.adapters.runtime import GENERATION_CONFIG, MODEL_CONFIG, SETTINGS
+from audit.adapters.runtime import DEFAULTS, GENERATION_CONFIG, MODEL_CONFIG
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.split import patterns
 from audit.core import files, limits, output_folder
@@ -125,7 +125,7 @@ class LoadedTokenizer(Tokenizer):
     def _folder(self, roles: Roles) -> dict[str, bytes]:
         """The files of the `transformers` format, by name."""
         folder = ModelFolder.of(self.source)
-        stated = {key: folder.settings[key] for key in SETTINGS if key in folder.settings}
+        stated = {k: v for k, v in folder.settings.items() if k in DEFAULTS and v != DEFAULTS[k]}
         adds = [role for role in ("bos", "eos") if folder.settings.get(f"add_{role}_token")]
         kept = transformers_folder.Kept(stated | folder.named_tokens, folder.chat_templates, adds)
         written = transformers_folder.contents(self._in_format("huggingface")[""], roles, kept)

@@ -31,11 +31,14 @@ KEEPS_THE_FILE = {"trust_remote_code": True}
 #: Each file's content, by its path in the folder.
 Files = Mapping[str, bytes]
 
-#: What a loaded tokenizer holds beside its pipeline, named tokens and templates.
-SETTINGS = (
-    *("model_max_length", "model_input_names"),
-    *("padding_side", "truncation_side", "split_special_tokens"),
-)
+#: The settings beside the pipeline, each with the value that transformers takes without it.
+DEFAULTS = {
+    "model_max_length": int(1e30),
+    "model_input_names": ["input_ids", "attention_mask"],
+    "padding_side": "right",
+    "truncation_side": "right",
+    "split_special_tokens": False,
+}
 _SAMPLE = ["Hello world, it's 12345.\n\n  Naïve  CAFÉ!", " Zażółć 你好 नमस्ते\t"]
 
 
@@ -56,7 +59,7 @@ def ask(name: str, given: Files, repository: str = "") -> Answer:
     key = cache.key("runtime", version, checksum(given), repository)
     if (stored := cache.get(key)) is None:
         with loaded(name, given, repository) as tokenizer:
-            settings = {name: getattr(tokenizer, name) for name in ("chat_template", *SETTINGS)}
+            settings = {name: getattr(tokenizer, name) for name in ("chat_template", *DEFAULTS)}
             settings |= {"tokenizer_class": type(tokenizer).__name__}
             settings |= tokenizer.special_tokens_map
             stored = _as_data(name, tokenizer), json.dumps(settings)

@@ -21,6 +21,10 @@ from audit.core.errors import AuditError, AuditWarning, UnavailableError, neares
 from audit.core.tokenizer import Source
 
 _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
+_HOLDS_NONE = (
+    f"holds none of {', '.join(USUAL_NAMES)} or a GGUF file.\n"
+    "Give the path of the tokenizer's own file, or of the subfolder that has it."
+)
 #: The forms of OpenAI's own names. tiktoken takes anything that starts like one.
 _OPENAI_MODEL = re.compile(
     r"""gpt-oss(-safeguard)?-(20|120)b(:\w+)?
@@ -78,10 +82,7 @@ def resolve(spec: files.PathLike, pattern: str | None = None, alone: bool = True
     if not is_path and (known := _openai_encoding(name) or _gemma(name)) in entries.vocabularies():
         return _from_catalog(name, known)
     if path.is_dir():
-        raise AuditError(
-            f"the folder {name} holds none of {', '.join(USUAL_NAMES)} or a GGUF file.\n"
-            "Give the path of the tokenizer's own file, or of the subfolder that has it."
-        )
+        raise AuditError(f"the folder {name} {_HOLDS_NONE}")
     if not is_path and _UNPUBLISHED.fullmatch(_plain_name(name)):
         raise AuditError(
             f"{name} has no public tokenizer, and another's count would be wrong.\n"
@@ -153,6 +154,8 @@ def _vocabulary_on_hub(place: hub.Place) -> Path:
     start, listed = f"{place.inside}/".lstrip("/"), hub.listing(place.hub_id) or ()
     inside = [path.removeprefix(start) for path in listed if path.startswith(start)]
     found = _vocabulary_in(str(place), inside)
+    if listed and not found and hub.is_reachable():
+        raise UnavailableError(f"{place} on the hub {_HOLDS_NONE}")
     # Without a list, each name is tried. If all fail, the error gives the hub's reason.
     names = [found] if found else USUAL_NAMES
     return hub.first_file(place.hub_id, [place.path(name) for name in names])

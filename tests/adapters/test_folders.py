@@ -280,7 +280,7 @@ def test_a_hub_url_names_a_model_or_one_of_its_files():
     words = audit.load(url)
     assert words.encode("Hello World") == [7592, 2088]
     assert spec.resolve(hub.at_commit(url, words.source.commit)).sha256 == words.source.sha256
-    with pytest.raises(audit.AuditError, match=r"has none of absent/tokenizer.json"):
+    with pytest.raises(audit.AuditError, match="absent on the hub holds none of"):
         audit.load(f"{GPT2}/absent")
     with pytest.raises(audit.AuditError, match=r"(?s)there is no file.*@main"):
         audit.load(f"{GPT2}/vocab.json")
