@@ -122,7 +122,6 @@ def learn(
             steer = _steering_texts(training, steering, stated, progress)
             cut = {name: between(special, own) for name, own in steer.items()}
             return trainer.train_parity(plain, cut, recipe, jobs, progress), 1
-        progress.tell(_shares(training.sizes, stated))
         return trainer.train_weighted(plain, weights, recipe, jobs, progress), min(weights.values())
 
 
@@ -139,14 +138,6 @@ def weights_of(recipe: Recipe, names: Iterable[str]) -> dict[str, float]:
     return weights
 
 
-def _shares(sizes: Mapping[str, int], weights: Mapping[str, float]) -> str:
-    weighted = {name: size * weights.get(name, 1) for name, size in sizes.items()}
-    whole = sum(weighted.values()) or 1
-    order = sorted(weighted, key=lambda name: -weighted[name])
-    shares = [f"{name} {weighted[name] / whole:.1%}" for name in order]
-    return f"Shares of the bytes, after weighting: {listing(shares, 12)}."
-
-
 def _steering_texts(
     training: _ByLanguage,
     steering: Steering | None,
@@ -160,10 +151,9 @@ def _steering_texts(
     """
     counts = {name: training.counts[name] for name in training.sizes if weights.get(name) != 0}
     if steering:
-        steer, title = steering.translations(counts), steering.title
+        steer = steering.translations(counts)
     else:
         steer = {name: list(training.texts(name)) for name in _parallel_among(counts)}
-        title = "the training text, taken as translations"
     if weighted := [name for name in steer if name in weights]:
         raise AuditError(
             f"parity decides the share of {weighted[0]}, so it takes no weight.\n"
@@ -174,15 +164,11 @@ def _steering_texts(
         progress.warn(
             f"parity needs the same steering text in each language, but the texts number {sizes}."
         )
-    progress.tell(f"Parity is steered by {title}: {listing(list(steer), 12)}.")
     shortest = min(len("".join(own).encode()) for own in steer.values())
     for name in [name for name in counts if name not in steer]:
         wanted = shortest * weights.get(name, 1)
         steer[name] = list(_sample(training.texts(name), training.sizes[name], wanted))
-        progress.tell(
-            f"{name} has no translation, so {wanted:,.0f} bytes of its own text steer it. "
-            f"--weight {name}=W scales that."
-        )
+        progress.tell(f"{name} has no translation, so {wanted:,.0f} bytes of it steer its share.")
     return steer
 
 

@@ -1,7 +1,8 @@
 """A tokenizer that is held as the files of its folder, so that an edit of those makes another."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -109,35 +110,33 @@ def config_in(made: Files, name: str) -> Json:
     return found
 
 
-def editable_copy(tokenizer: Tokenizer, done: str) -> Mended:
-    """`tokenizer`, ready to be `done`: extended or pruned."""
+def editable_copy(tokenizer: Tokenizer) -> Mended:
     if isinstance(tokenizer, Mended):
         return tokenizer
     assert isinstance(tokenizer, LoadedTokenizer)
-    try:
+    with _refusing(tokenizer):
         bpe = tokenizer.bpe
-    except AuditError as error:
-        cause = first_line(error).partition(f"{tokenizer.name}, ")[2] or "which we cannot encode"
-        raise AuditError(
-            f"{tokenizer.name}, {cause}, cannot be {done}.\n"
-            "Give a BPE tokenizer, over bytes or from SentencePiece."
-        ) from None
     is_alike = bpe.unseen_from is None and tokenizer.source.format in _READ_ALIKE
-    make = partial(_files_of, tokenizer, done)
+    make = partial(_files_of, tokenizer)
     return Mended(tokenizer.name, make, tokenizer.model_config, bpe if is_alike else None)
 
 
-def _files_of(tokenizer: LoadedTokenizer, done: str) -> Files:
+@contextmanager
+def _refusing(tokenizer: Tokenizer) -> Iterator[None]:
+    try:
+        yield
+    except AuditError as error:
+        raise AuditError(
+            f"{tokenizer.name} cannot be extended or pruned: {first_line(error)}.\n"
+            "Give a BPE, over bytes or from SentencePiece, that a tokenizer.json can hold."
+        ) from None
+
+
+def _files_of(tokenizer: LoadedTokenizer) -> Files:
     """A folder for transformers, with all that the tokenizer's present configs state."""
     folder = ModelFolder.of(tokenizer.source)
-    try:
+    with _refusing(tokenizer):
         written = tokenizer._folder(Roles())
-    except AuditError as error:
-        cause = first_line(error).partition(" format: ")[2] or first_line(error)
-        raise AuditError(
-            f"{tokenizer.name} cannot be {done}, as no tokenizer.json could hold it: {cause}.\n"
-            "Give the model's own tokenizer.json, if it has one."
-        ) from None
     made: Files = {n: json.loads(c) if n.endswith(".json") else c for n, c in written.items()}
     document = config_in(made, TOKENIZER)
     made[TOKENIZER] = tokenizer_json.in_older_format(document, tokenizer.name) | {

@@ -1,20 +1,82 @@
 """Learning the new tokens of `extend`, while the protected languages keep theirs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from audit.adapters.runtime import CONFIG, KEEPS_THE_FILE, TOKENIZER
 from audit.bpe.encode.vocabulary import UnsupportedError
 from audit.bpe.train import continued
 from audit.bpe.train.additions import Addition
-from audit.building import edits, protection, scripts
+from audit.building import edits, scripts
 from audit.building.editable import Files, Mended, config_in
-from audit.building.protection import Protected
+from audit.building.held_out import ONE_IN, Corpora
 from audit.building.scripts import Characters, Novelty
 from audit.building.texts import Texts, plain
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
+from audit.core.files import PathLike
 from audit.core.progress import Progress
+from audit.core.segments import Entry
+from audit.core.tokenizer import Tokenizer, well_formed
+from audit.corpora import Reading, languages, named, unseen
+
+
+@dataclass
+class Protected:
+    """The text whose tokens an extension must not change."""
+
+    #: The protected languages that the training text has, by its names. They are not trained on.
+    names: set[str] = field(default_factory=set)
+    #: No pair of tokens that occurs in these texts is merged.
+    seen: list[str] = field(default_factory=list)
+    #: These are kept from the training, to check on.
+    unseen: list[str] = field(default_factory=list)
+
+    def add(self, texts: Iterable[str], held_out: Iterable[str] = ()) -> None:
+        """Protect one language. Without other `held_out` text, some is set aside to check on."""
+        own = list(map(well_formed, texts))
+        known = set(own)
+        others = [text for text in held_out if text not in known]
+        aside = set()
+        if not others and len(own) >= ONE_IN:
+            aside = set(unseen.held_out_numbers(range(len(own)), ONE_IN))
+        self.seen += [text for number, text in enumerate(own) if number not in aside]
+        self.unseen += others or [own[number] for number in sorted(aside)]
+
+
+def read_protected(queries: Sequence[str], given: Corpora, progress: Progress) -> Protected:
+    """The text of these languages. The UDHR stands in for one that the corpora lack."""
+    protected = Protected()
+    for query in queries:
+        found = _entries_in(query, given.training, given.reading)
+        protected.names |= {entry.language for entry in found}
+        if not found:
+            progress.tell(f"The corpus has no {query}, so its text in the UDHR is protected.")
+            found = _entries_in(query, ["udhr"], Reading())
+        if not found:
+            raise AuditError(
+                f"there is no text in {query!r} to protect, in the corpus or in the UDHR.\n"
+                f"Check the name, or give some with -c {query}=PATH."
+            )
+        others = _entries_in(query, given.held_out, given.held_out_reading)
+        protected.add((entry.text for entry in found), (entry.text for entry in others))
+    return protected
+
+
+def _entries_in(query: str, sources: Sequence[PathLike], reading: Reading) -> list[Entry]:
+    found: list[Entry] = []
+    narrowed = reading.model_copy(update={"languages": (query,), "reference": None})
+    whole = reading.model_copy(update={"languages": (), "split": None})
+    for source in sources:
+        if (name := named(source)[0]) is None:
+            with suppress(AuditError):  # any fault but a lack of this language has been reported
+                found += Corpora([source], narrowed).entries()
+        elif languages.matching(query, {name: languages.describe(name)}):
+            found += Corpora([source], whole).entries()
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +84,6 @@ class Extension:
     #: With the mended split, if there is one.
     base: Mended
     additions: Sequence[Addition]
-    mended_scripts: Sequence[str] = ()
-    novelty: Novelty | None = None
-    #: How many of the unseen protected texts changed, before they were protected as well.
-    changed: int = 0
 
     @property
     def new(self) -> list[Addition]:
@@ -51,16 +109,6 @@ class Extension:
         longer = continued.extended(base.bpe, taken)
         return Mended(f"{base.name}+{add}", make, base.model_config, longer, origins)
 
-    def in_full(self, add: int) -> Mended:
-        """The same, but too few new tokens are an error."""
-        if len(self.new) < add:
-            which = " that leave the protected languages alone" if self.novelty else ""
-            raise AuditError(
-                f"the text is enough for {plural(len(self.new), 'new token')}{which}, not for "
-                f"{add:,}.\nGive more text, or add fewer."
-            )
-        return self.at(add)
-
 
 def learn(
     base: Mended,
@@ -76,27 +124,21 @@ def learn(
     def texts() -> Iterable[str]:
         return plain(read(), base.vocabulary.special, without=protected.names)
 
-    novelty, start, mended = None, base, list[str]()
-    if mend_split or protected.texts:
+    novelty, start, everything = None, base, protected.seen + protected.unseen
+    if mend_split or everything:
         written = Characters(texts())
-        if protected.names and not written.counts:
+        if not written.counts:
             raise AuditError(
-                f"all of the text is in {listing(sorted(protected.names))}, which is protected.\n"
+                "there is no text to learn from, apart from any which is protected.\n"
                 "Give text in the languages that need tokens."
             )
-        if protected.texts and written.counts:
+        if everything:
             novelty = _novelty(written, Characters(protected.seen), progress)
-        if mend_split and written.counts:
-            start, mended = _with_mended_split(base, written, novelty, progress)
-    if mended and (changed := protection.changed(base, start, protected.texts, jobs)):
-        raise AuditError(
-            f"mending the split for {listing(mended)} would change "
-            f"{plural(len(changed), 'protected text')}, such as {changed[0][:60]!r}.\n"
-            "Remove the texts that quote that script, or do not mend the split."
-        )
+        if mend_split:
+            start = _with_mended_split(base, written, novelty, progress)
     pieces = continued.count_pieces(start.bpe, texts(), jobs, progress)
 
-    def protecting(kept: Sequence[str], changed: int = 0) -> Extension:
+    def protecting(kept: Sequence[str]) -> Extension:
         additions = continued.learn(
             start.bpe,
             pieces,
@@ -106,24 +148,33 @@ def learn(
             jobs=jobs,
             progress=progress,
         )
-        return Extension(start, additions, mended, novelty, changed)
+        return Extension(start, additions)
 
     found = protecting(protected.seen)
-    if not protected.texts:
+    if not everything:
         return found
-    if changed := protection.changed(base, found.at(len(found.new)), protected.unseen, jobs):
-        found = protecting(protected.texts, len(changed))
+    changed = _changed(base, found.at(len(found.new)), protected.unseen, jobs)
+    outcome = f"Of {plural(len(protected.unseen), 'protected text')} that the training did not see"
+    if changed:
+        found = protecting(everything)
         progress.warn(
-            f"{len(changed):,} of {plural(len(protected.unseen), 'protected text')} that the "
-            "training had not seen changed, so it was repeated with those protected too.\n"
+            f"{outcome}, {len(changed):,} changed, so it was repeated with those protected too.\n"
             "About that share of new text may change. Protect more text."
         )
-    if changed := protection.changed(base, found.at(len(found.new)), protected.texts, jobs):
+    else:
+        progress.tell(f"{outcome}, none changed.")
+    if changed := _changed(base, found.at(len(found.new)), everything, jobs):
         raise AuditError(
-            f"the new tokens would change the protected text {changed[0][:60]!r}.\n"
-            "Add fewer, or leave that text out."
+            f"the new tokens or the mended split would change "
+            f"{plural(len(changed), 'protected text')}, such as {changed[0][:60]!r}.\n"
+            "Remove the protected texts that quote the new languages."
         )
     return found
+
+
+def _changed(old: Tokenizer, new: Tokenizer, texts: Sequence[str], jobs: int) -> list[str]:
+    before, after = (tokenizer.encode_batch(texts, jobs=jobs) for tokenizer in (old, new))
+    return [text for at, text in enumerate(texts) if not np.array_equal(before[at], after[at])]
 
 
 def _novelty(training: Characters, protected: Characters, progress: Progress) -> Novelty:
@@ -144,15 +195,12 @@ def _novelty(training: Characters, protected: Characters, progress: Progress) ->
 
 def _with_mended_split(
     base: Mended, written: Characters, novelty: Novelty | None, progress: Progress
-) -> tuple[Mended, list[str]]:
+) -> Mended:
     cut = scripts.cut_at_marks(base, written)
     names = [name for name in cut if not novelty or name not in novelty.protected_scripts]
     if not names:
-        why = "cuts no script of this text at its marks"
-        if cut:
-            why = f"cuts only {listing(list(cut))} at its marks, which is protected"
-        progress.warn(f"The split of {base.name} stays as it is: it {why}.")
-        return base, []
+        progress.warn(f"The split of {base.name} stays, as it cuts no new script at its marks.")
+        return base
     made = base.contents()
     if not base.model_config:  # its model may be one whose class would drop the new split
         config_in(made, CONFIG).update(KEEPS_THE_FILE)
@@ -165,4 +213,4 @@ def _with_mended_split(
         raise AuditError(
             f"the split of {base.name} cannot be mended: {error.reason}.\nExtend it as it is."
         ) from None
-    return mended, names
+    return mended

@@ -3,38 +3,33 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from audit import corpora
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.building.texts import Texts, from_entries
 from audit.core import limits
-from audit.core.batches import in_batches
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike, user_path
 from audit.core.progress import Progress, Silent
-from audit.core.segments import Corpus, Entry, Language, Segments
-from audit.core.tally import ratio
+from audit.core.segments import Batch, Corpus, Entry, Language, Segments, Shard
+from audit.core.tally import Tally, ratio
 from audit.core.tokenizer import Tokenizer
 from audit.corpora import Reading, languages, unseen
+from audit.engine import schedule
 
 #: Without a held-out corpus, one document in so many is set aside.
 ONE_IN = 10
 #: No more documents are set aside once they hold this much for each language.
 ENOUGH_BYTES = 4 * limits.MIB
-#: A language is near its floor if it has at most this many tokens for each piece.
-NEAR_FLOOR = 1.1
-_SHARD_BYTES = 4 * limits.MIB
-
-#: A text, and the reference language's text that it translates, if there is one.
-Pair = tuple[str, str | None]
 
 
 class Corpora(NamedTuple):
@@ -59,13 +54,13 @@ class Corpora(NamedTuple):
         return from_entries(self.entries())
 
 
-class Cost(NamedTuple):
+class Cost(Tally):
     """One language's held-out tokens."""
 
     tokens: int
     #: The tokens of those segments that translate the reference language's, and of the latter.
-    aligned: int
-    reference: int
+    aligned: int = 0
+    reference: int = 0
 
     @property
     def premium(self) -> float:
@@ -77,43 +72,60 @@ class Cost(NamedTuple):
 class HeldOut:
     """Text to measure on, of which the training sees none."""
 
-    #: Both are by the corpus's name for each language, in the corpus's order.
-    pairs: Mapping[str, Sequence[Pair]]
-    languages: Mapping[str, Language]
-    #: The name of the reference language, if any text is aligned.
-    reference: str | None
+    #: All aligned segments have a `reference` here, also those of the reference language.
+    shards: Sequence[Shard]
+    #: Also the languages of which nothing is left, as the training sees all of their text.
+    described: Mapping[str, Language]
     #: Where it came from, as a phrase, and how to cite that.
     title: str
     citation: str
 
-    def texts(self, *languages: str) -> list[str]:
-        """Those of some languages, or of all."""
-        return [text for name in languages or self.pairs for text, _ in self.pairs[name]]
+    @cached_property
+    def by_language(self) -> dict[str, list[str]]:
+        texts = defaultdict[str, list[str]](list)
+        for own in chain.from_iterable(shard.parts for shard in self.shards):
+            texts[own.language] += own.texts
+        return dict(texts)
+
+    @property
+    def languages(self) -> dict[str, Language]:
+        return {name: self.described[name] for name in self.by_language}
+
+    @property
+    def texts(self) -> list[str]:
+        return list(chain.from_iterable(self.by_language.values()))
 
     def names_for(self, names: Iterable[str]) -> list[str]:
         """Its own names for these languages, such as `pol_Latn` for `pl`."""
         return [own for name in sorted(names) for own in languages.matching(name, self.languages)]
 
     def costs(self, tokenizer: Tokenizer, jobs: int = 1) -> dict[str, Cost]:
-        return self._costs(lambda texts: tokenizer.encode_batch(texts, jobs=jobs).counts.tolist())
+        collect = partial(_cost, lambda batch: batch.tokens.counts)
+        return schedule.count({"": tokenizer}, self.shards, collect, jobs)
 
-    def floors(self, tokenizer: OwnTokenizer) -> dict[str, Cost]:
+    def floors(self, tokenizer: OwnTokenizer, jobs: int) -> dict[str, Cost]:
         """The costs if each piece of the split were one token, which no vocabulary can beat."""
-        return self._costs(lambda texts: [len(tokenizer.pieces(text)) for text in texts])
+        if tokenizer.bpe.fallback:  # a vocabulary over characters has no split
+            return {}
 
-    def _costs(self, count: Callable[[list[str]], list[int]]) -> dict[str, Cost]:
-        originals = (original for own in self.pairs.values() for _, original in own if original)
-        tokens: dict[str, int] = {}
-        for batch in in_batches(dict.fromkeys(chain(self.texts(), originals))):
-            tokens.update(zip(batch, count(batch), strict=True))
-        return {
-            name: Cost(
-                sum(tokens[text] for text, _ in own),
-                sum(tokens[text] for text, original in own if original),
-                sum(tokens[original] for _, original in own if original),
-            )
-            for name, own in self.pairs.items()
-        }
+        @cache
+        def pieces(own: Segments) -> list[int]:
+            return [len(tokenizer.pieces(text)) for text in own.texts]
+
+        collect = partial(_cost, lambda batch: pieces(batch.segments))
+        return schedule.count({"": tokenizer}, self.shards, collect, jobs)
+
+
+def _cost(counts_of: Callable[[Batch], ArrayLike], batches: dict[str, Batch]) -> Cost:
+    """A premium is that of the segments which both languages have."""
+    [batch] = batches.values()
+    own = np.asarray(counts_of(batch))
+    if batch.reference is None:
+        return Cost(int(own.sum()))
+    numbers = batch.segments.numbers, batch.reference.segments.numbers
+    _, ours, theirs = np.intersect1d(*numbers, return_indices=True)
+    reference = np.asarray(counts_of(batch.reference))
+    return Cost(int(own.sum()), int(own[ours].sum()), int(reference[theirs].sum()))
 
 
 class Divided(NamedTuple):
@@ -123,8 +135,6 @@ class Divided(NamedTuple):
     names: set[str]
     checksum: str
     held_out: HeldOut
-    #: The held-out languages of which nothing is left, as the training text has all of it.
-    emptied: Sequence[str]
 
 
 def divide(given: Corpora, progress: Progress, steering: Iterable[str] = ()) -> Divided:
@@ -139,7 +149,7 @@ def divide(given: Corpora, progress: Progress, steering: Iterable[str] = ()) -> 
         raise AuditError("--held-out-split needs a held-out corpus.\nGive one with --held-out.")
     entries = given.entries(progress)
     found = _read_held_out(given, progress) if given.held_out else _set_aside(given, progress)
-    aside = {} if given.held_out else found.pairs
+    aside = {} if given.held_out else found.by_language
     names, digest = set[str](), hashlib.sha256()
 
     def training_texts() -> Iterator[str]:
@@ -149,36 +159,34 @@ def divide(given: Corpora, progress: Progress, steering: Iterable[str] = ()) -> 
             yield entry.text
 
     with progress.stage("Comparing the held-out text with the training text"):
-        left = _without(found, unseen.seen(found.texts(), chain(training_texts(), steering)))
-    taken, emptied = [], []
-    for name, language in found.languages.items():
-        before, after = len(found.pairs[name]), len(left.pairs.get(name, ()))
-        if after < before:
-            taken.append(f"{before - after:,} of {before:,} in {language.name}")
-        if not after:
-            emptied.append(language.name)
+        seen = unseen.seen(found.texts, chain(training_texts(), steering))
+    taken = [
+        f"{count:,} of {len(texts):,} in {found.described[name].name}"
+        for name, texts in found.by_language.items()
+        if (count := sum(text in seen for text in texts))
+    ]
     if taken:
         progress.tell(f"Held-out texts taken out, as the training sees them: {listing(taken, 8)}.")
+    left = _keeping(found.shards, lambda own: [text not in seen for text in own.texts])
 
     def training() -> Texts:
         return from_entries(_leaving_out(aside, given.entries()))
 
-    return Divided(training, names, digest.hexdigest(), left, emptied)
+    return Divided(training, names, digest.hexdigest(), replace(found, shards=list(left)))
 
 
 def _read_held_out(given: Corpora, progress: Progress) -> HeldOut:
     progress.tell("Held-out text:")
     opened = [_open(spec, given.held_out_reading, progress, progress) for spec in given.held_out]
-    titles = listing([corpus.title for corpus in opened])
+    found = _gather(opened, _shards)
     if given.held_out_split and not any("split" in corpus.provenance for corpus in opened):
         raise AuditError(
-            f"{titles} has no split {given.held_out_split!r}.\nLeave out --held-out-split."
+            f"{found.title} has no split {given.held_out_split!r}.\nLeave out --held-out-split."
         )
-    found = _gather(opened, is_whole=True)
-    if not found.pairs:
+    if not found.languages:
         raise AuditError(
-            f"{titles} holds no text in {listing(given.reading.languages) or 'any language'}.\n"
-            "Add its names to --languages, or give another --held-out corpus."
+            f"{found.title} holds no text in {listing(given.reading.languages) or 'any language'}."
+            "\nAdd its names to --languages, or give another --held-out corpus."
         )
     return found
 
@@ -186,15 +194,14 @@ def _read_held_out(given: Corpora, progress: Progress) -> HeldOut:
 def _set_aside(given: Corpora, progress: Progress) -> HeldOut:
     with progress.stage("Setting documents aside"):
         opened = [_open(spec, given.reading, Silent(), progress) for spec in given.training]
-        found = _gather(opened, is_whole=False)
-    if not found.pairs:
+        found = _gather(opened, _documents_to_set_aside)
+    if not found.languages:
         raise AuditError(
-            f"{listing([corpus.title for corpus in opened])} has too few documents to set one "
-            "aside for measuring.\n"
+            f"{found.title} has too few documents to set one aside for measuring.\n"
             "Give more text, other text with --held-out CORPUS, or --unit line for a long file."
         )
-    progress.tell(f"Set aside {plural(len(found.texts()), 'text')} to measure on.")
-    return found
+    progress.tell(f"Set aside {plural(len(found.texts), 'text')} to measure on.")
+    return replace(found, title=f"documents set aside from {found.title}")
 
 
 def _open(spec: PathLike, reading: Reading, listener: Progress, progress: Progress) -> Corpus:
@@ -211,72 +218,63 @@ def _open(spec: PathLike, reading: Reading, listener: Progress, progress: Progre
         return opened
 
 
-def _parts(corpus: Corpus) -> Iterator[tuple[Segments, Segments | None]]:
-    """Each language's segments, with those they translate: in the reference, themselves."""
-    for shard in corpus.shards(_SHARD_BYTES):
-        for own in shard.parts:
-            if own.texts:
-                yield own, own if own.language == corpus.reference else own.reference
-
-
-def _gather(opened: Sequence[Corpus], is_whole: bool) -> HeldOut:
-    """All the text of these corpora, or else that of the documents which are set aside."""
-    pairs, described, reference = defaultdict[str, list[Pair]](list), {}, None
+def _gather(opened: Sequence[Corpus], take: Callable[[Corpus], Iterable[Shard]]) -> HeldOut:
+    shards, described = [], dict[str, Language]()
     for corpus in opened:
-        chosen = None if is_whole else _documents_to_set_aside(corpus)
-        for own, twin in _parts(corpus):
-            name = own.language
-            originals = dict(zip(twin.numbers.tolist(), twin.texts, strict=True)) if twin else {}
-            rows = zip(own.texts, own.numbers.tolist(), own.blocks.tolist(), strict=True)
-            if kept := [
-                (text, originals.get(number))
-                for text, number, block in rows
-                if chosen is None or block in chosen[None if twin else name]
-            ]:
-                pairs[name] += kept
-                described[name] = corpus.describe(name)
-                if twin and not reference:
-                    reference = corpus.reference
-    titles = listing([f"{c.title} {c.provenance.get('split', '')}".strip() for c in opened])
-    title = titles if is_whole else f"documents set aside from {titles}"
+        for shard in take(corpus):
+            shards.append(shard)
+            described |= {own.language: corpus.describe(own.language) for own in shard.parts}
+    title = listing([f"{c.title} {c.provenance.get('split', '')}".strip() for c in opened])
     citation = " ".join(dict.fromkeys(corpus.citation for corpus in opened if corpus.citation))
-    return HeldOut(dict(pairs), described, reference, title, citation)
+    return HeldOut(shards, described, title, citation)
 
 
-def _documents_to_set_aside(corpus: Corpus) -> dict[str | None, set[int]]:
-    """Their blocks, by language. All aligned languages give up the same ones, under `None`."""
-    sizes: dict[str | None, Counter[int]] = defaultdict(Counter)
-    members = defaultdict(set)
-    for own, twin in _parts(corpus):
-        group = None if twin else own.language
-        members[group].add(own.language)
+def _shards(corpus: Corpus) -> Iterator[Shard]:
+    """The reference language becomes its own reference, so that it has a premium of 1."""
+    for shard in corpus.shards(4 * limits.MIB):
+        parts = [
+            replace(own, reference=own) if own.language == corpus.reference else own
+            for own in shard.parts
+            if own.texts
+        ]
+        yield shard._replace(parts=parts)
+
+
+def _documents_to_set_aside(corpus: Corpus) -> Iterator[Shard]:
+    def group(own: Segments) -> str | None:
+        """All aligned languages give up the same documents."""
+        return corpus.reference if own.reference else own.language
+
+    sizes, members = defaultdict[str | None, Counter[int]](Counter), defaultdict(set)
+    for own in chain.from_iterable(shard.parts for shard in _shards(corpus)):
+        members[group(own)].add(own.language)
         for block, text in zip(own.blocks.tolist(), own.texts, strict=True):
-            sizes[group][block] += len(text.encode())
+            sizes[group(own)][block] += len(text.encode())
     chosen = {}
-    for group, by_block in sizes.items():
+    for name, by_block in sizes.items():
         blocks = unseen.held_out_numbers(by_block, ONE_IN)
         so_far = np.cumsum([by_block[block] for block in blocks])
-        last = np.searchsorted(so_far, ENOUGH_BYTES * len(members[group]))
-        chosen[group] = set(blocks[: last + 1])
-    return chosen
+        chosen[name] = blocks[: np.searchsorted(so_far, ENOUGH_BYTES * len(members[name])) + 1]
+    return _keeping(_shards(corpus), lambda own: np.isin(own.blocks, chosen[group(own)]))
 
 
-def _leaving_out(aside: Mapping[str, Sequence[Pair]], entries: Iterable[Entry]) -> Iterator[Entry]:
+def _keeping(shards: Iterable[Shard], is_kept: Callable[[Segments], ArrayLike]) -> Iterator[Shard]:
+    def kept(own: Segments, reference: Segments | None) -> Segments:
+        rows = np.flatnonzero(is_kept(own))
+        texts = [own.texts[row] for row in rows]
+        return Segments(own.language, own.numbers[rows], texts, own.blocks[rows], reference)
+
+    for shard in shards:
+        references = {r: kept(r, None) if r else None for r in {p.reference for p in shard.parts}}
+        parts = (kept(own, references[own.reference]) for own in shard.parts)
+        yield shard._replace(parts=[own for own in parts if own.texts])
+
+
+def _leaving_out(aside: Mapping[str, Sequence[str]], entries: Iterable[Entry]) -> Iterator[Entry]:
     # A table's label may be typed in several cases, of which each reading picks its own.
-    left = Counter((name.casefold(), text) for name in aside for text, _ in aside[name])
+    left = Counter((name.casefold(), text) for name in aside for text in aside[name])
     for entry in entries:
         if left[key := (entry.language.casefold(), entry.text)]:
             left[key] -= 1
         else:
             yield entry
-
-
-def _without(found: HeldOut, seen: Collection[str]) -> HeldOut:
-    """A premium is then that of the segments which are left in both languages."""
-    pairs = {}
-    for name, own in found.pairs.items():
-        if kept := [(t, None if twin in seen else twin) for t, twin in own if t not in seen]:
-            pairs[name] = kept
-    described = {name: found.languages[name] for name in pairs}
-    reference = found.reference if found.reference in pairs else None
-    return HeldOut(pairs, described, reference, found.title, found.citation)

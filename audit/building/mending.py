@@ -36,16 +36,15 @@ def check_number(name: str, number: object) -> None:
         raise AuditError(f"{name} must be a whole number of at least 1, not {number!r:.40}.")
 
 
-def open_base(spec: PathLike | Tokenizer, done: str, pattern: str | None = None) -> Mended:
-    """The tokenizer to be `done`: "extended" or "pruned"."""
-    return editable_copy(spec if isinstance(spec, Tokenizer) else load(spec, pattern=pattern), done)
+def open_base(spec: PathLike | Tokenizer, pattern: str | None = None) -> Mended:
+    return editable_copy(spec if isinstance(spec, Tokenizer) else load(spec, pattern=pattern))
 
 
-def check_output(output: Path, spec: str, base: Mended, done: str) -> None:
+def check_output(output: Path, spec: str, base: Mended) -> None:
     """Refuse before the work what could not be written after it."""
     path = files.user_path(spec).resolve()
     if path.exists() and files.user_path(output).resolve() in (path, path.parent):
-        raise AuditError(f"{output} holds the tokenizer to be {done}.\nChoose another folder.")
+        raise AuditError(f"{output} holds the tokenizer to start from.\nChoose another folder.")
     output_folder.check(output)
     base.contents()
 

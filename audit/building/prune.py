@@ -10,7 +10,6 @@ from audit.building import edits, held_out, mending, waste
 from audit.building.editable import ADDED_TOKENS, Mended, config_in
 from audit.building.mending import Summary
 from audit.building.texts import Given, Texts, from_python, plain
-from audit.core.display import plural
 from audit.core.errors import AuditError
 from audit.core.files import PathLike
 from audit.core.limits import job_count
@@ -27,7 +26,7 @@ def prune(
     `save(folder)` writes the result for transformers, with `embedding_map.csv`.
     """
     mending.check_number("remove", remove)
-    base = mending.open_base(spec, "pruned")
+    base = mending.open_base(spec)
     return _pruned(base, from_python(texts, "texts").items(), remove, job_count(jobs), QUIET)
 
 
@@ -42,20 +41,16 @@ def prune_to_folder(
 ) -> Summary:
     """With no held-out corpus, a trial is measured, and the folder is made from all of the text."""
     mending.check_number("--remove", remove)
-    base = mending.open_base(spec, "pruned", pattern)
-    mending.check_output(output, spec, base, "pruned")
+    base = mending.open_base(spec, pattern)
+    mending.check_output(output, spec, base)
     divided = held_out.divide(given, progress)
     trial = _pruned(base, divided.training(), remove, jobs, progress)
     shorter = trial if given.held_out else _pruned(base, given.texts(), remove, jobs, progress)
     with progress.stage("Measuring on the held-out text"):
         old, new = (divided.held_out.costs(own, jobs) for own in (base, trial))
     mending.save(shorter, output, progress)
-    moved = sum(sources != [id] for id, sources in shorter.embedding_map.items())
-    notes = [
-        f"{plural(moved, 'token')} got another id, and the configs have the new ids.",
-        "Only the languages of this text were counted. Others may cost much more now.",
-    ]
-    return Summary(base, shorter, divided.held_out, not given.held_out, old, new, notes=notes)
+    note = "Only the languages of this text were counted. Others may cost much more now."
+    return Summary(base, shorter, divided.held_out, not given.held_out, old, new, notes=[note])
 
 
 def _pruned(base: Mended, texts: Texts, remove: int, jobs: int, progress: Progress) -> Mended:
@@ -64,7 +59,7 @@ def _pruned(base: Mended, texts: Texts, remove: int, jobs: int, progress: Progre
     others = [made[name] for name in made if name not in (TOKENIZER, ADDED_TOKENS)]
     named = set(config_ids.ids_in([*others, *edits.around_the_model(own)]))
     with progress.stage("Counting tokens"):
-        [counts] = waste.uses([base], plain(texts, base.vocabulary.special), jobs)
+        counts = waste.uses({"": base}, plain(texts, base.vocabulary.special), jobs)[""]
     if not counts.any():
         raise AuditError(
             "there is no text to count tokens in.\nGive the text that should stay cheap."

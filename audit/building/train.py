@@ -1,5 +1,6 @@
 """Training from nothing: `audit.train` and `tokaudit train`, which both call `learn`."""
 
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from audit.adapters.load import load
 from audit.adapters.model import Model
-from audit.adapters.runtime import GENERATION_CONFIG
 from audit.bpe.train import reference, trainer
 from audit.bpe.train.recipe import Recipe
 from audit.building import waste
@@ -140,17 +140,15 @@ def learn(
     elif scheduler:
         from audit.engine import words
 
-        counts = words.count(plain(texts, recipe.special_tokens), recipe, scheduler, progress)
-        learned = trainer.train_on_counts(counts, recipe, progress)
+        counted = words.count(plain(texts, recipe.special_tokens), recipe, scheduler, progress)
+        learned = trainer.train_on_counts(counted, recipe, progress)
     else:
         learned = trainer.train(plain(texts, recipe.special_tokens), recipe, jobs, progress)
     model, merges = Model(recipe, learned), len(learned.steps)
-    waste.warn(model, lowest_weight, progress)
+    counts = [step.frequency for step in learned.steps]
+    waste.warn_of_memorising(counts, progress, math.ceil(lowest_weight))
     if merges < (recipe.merges or 0) or model.vocab_size < (recipe.vocab_size or 0):
-        often = f" that occurs {recipe.min_frequency:,} times" if recipe.min_frequency > 1 else ""
-        progress.warn(
-            f"training stopped after {plural(merges, 'merge')}: no pair{often} was left to merge."
-        )
+        progress.warn(f"training stopped after {plural(merges, 'merge')}, for want of pairs.")
     return model
 
 
@@ -166,10 +164,10 @@ def _try_saving(
         trial = Path(folder) / "model"
         Model(recipe, reference.train([], recipe)).save(trial, format, **roles._asdict())
         if format == FOLDER_FORMAT:
-            _lint_folder(trial, roles, progress)
+            _lint_folder(trial, progress)
 
 
-def _lint_folder(folder: Path, roles: Roles, progress: Progress) -> None:
+def _lint_folder(folder: Path, progress: Progress) -> None:
     from audit.linting.findings import ERROR
     from audit.linting.lint import in_folder
     from audit.linting.model import LintedModel
@@ -179,15 +177,6 @@ def _lint_folder(folder: Path, roles: Roles, progress: Progress) -> None:
         if found.level == ERROR:
             raise AuditError(f"the folder would not pass lint. {found.message}\n{fix}")
         progress.warn(f"{found.message}\n{fix}")
-    if roles.bos and roles.chat_template:
-        progress.tell(
-            f"The chat template writes {roles.bos}, so the tokenizer does not add it to plain text."
-        )
-    if (folder / GENERATION_CONFIG).exists():
-        progress.tell(
-            "The template does not end a reply with the EOS token, so "
-            f"{GENERATION_CONFIG} lists the ids that stop generation."
-        )
 
 
 def _guarding(output: Path, entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -11,7 +11,7 @@ import typer
 from audit.cli import arguments, prices, reading, terminal
 
 if TYPE_CHECKING:
-    from audit.counting.groups import Row
+    from audit.counting.count import Row
 
 _JSON_KEYS = ("tokenizer", "group", "texts", "bytes", "tokens", "cost")
 
@@ -36,7 +36,7 @@ def command(
     ] = False,
     output_price: Annotated[
         list[str] | None,
-        arguments.option("[SPEC=]P", "With --replay, the price of a million tokens of output."),
+        arguments.option("[SPEC=]P", "With --replay, the price of output; by default, --price."),
     ] = None,
     as_json: arguments.AsJson = False,
     engine: Annotated[str, arguments.option(*arguments.COUNTING_ENGINE)] = "auto",

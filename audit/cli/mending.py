@@ -1,6 +1,5 @@
 """What `extend`, `prune` and `sweep` share: their flags, and the summary of the first two."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,36 +45,24 @@ def corpora(
 def show(summary: "Summary", output: Path) -> None:
     old, new = summary.before.vocab_size, summary.after.vocab_size
     terminal.say(f"\n{output}: {summary.before.name} with {new:,} ids in place of {old:,}.", "bold")
-    if summary.held_out.pairs:
+    if summary.old_costs:
         _show_costs(summary)
+        trial = ", with a trial that was made without them" if summary.is_trial else ""
+        terminal.say(f"Measured on {summary.held_out.title}{trial}.\n", "dim")
     else:
-        terminal.say("Nothing was measured: the training text has all of the held-out text.")
-        terminal.say("For figures, give other text with --held-out.\n")
+        terminal.say("Nothing was measured: the training text has all of the held-out text.\n")
     terminal.bullets([*summary.notes, "Resize a model with embedding_map.csv, then train it."])
 
 
 def _show_costs(summary: "Summary") -> None:
-    from audit.core.tally import ratio
-
-    headings, rows = ["Language", ">Tokens before", ">after", ">Change"], []
+    headings = ["Language", ">Tokens before", ">after", ">Premium before", ">after"]
     if summary.floors:
-        headings.append(">Floor")
-    if summary.held_out.reference:
-        headings += [">Premium before", ">after"]
+        headings.insert(3, ">Floor")
+    rows = []
     for name, language in summary.held_out.languages.items():
-        old, new = summary.old_costs[name], summary.new_costs[name]
-        change = ratio(new.tokens, old.tokens) - 1
-        row = [language.name, f"{old.tokens:,}", f"{new.tokens:,}", f"{change:+.1%}"]
-        if summary.floors:
-            row.append(f"{summary.floors[name].tokens:,}")
-        if summary.held_out.reference:
-            row += ["" if math.isnan(c.premium) else f"{c.premium:.2f}" for c in (old, new)]
-        rows.append(row)
+        costs = summary.old_costs[name], summary.new_costs[name]
+        tokens = [f"{cost.tokens:,}" for cost in (*costs, summary.floors.get(name)) if cost]
+        premiums = [f"{cost.premium:.2f}" if cost.reference else "" for cost in costs]
+        rows.append([language.name, *tokens, *premiums])
     terminal.say()
     terminal.table(headings, rows)
-    where = summary.held_out.title
-    if summary.is_trial:
-        where += (
-            ", with a trial that was made without them. The result is made from all of the text"
-        )
-    terminal.say(f"Measured on {where}.\n", "dim")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 #: The parameters that the command for one size does without.
 _OF_THE_SWEEP = ("sizes", "base", "output", "examples")
 _OF_MEASURING = ("measure_on", "measure_split")
+_LANGUAGES_SHOWN = 12
 
 
 @reading.with_flags()
@@ -84,10 +85,8 @@ def command(
     _show(swept)
     terminal.say()
     terminal.bullets(result.findings)
-    following = result.run["next"]
-    terminal.say(f"\n{following['title']}:")
-    terminal.say(f"  {following['command']}", style="bold")
-    terminal.say(following["note"], style="dim")
+    terminal.say("\nTo make the tokenizer:")
+    terminal.say(f"  {result.run['next']['command']}", style="bold")
     terminal.say(f"\nReport: {page}", style="bold")
 
 
@@ -100,12 +99,10 @@ def _sizes(stated: list[str]) -> list[int]:
             "Write each number in full, with commas only between them: --sizes 8000,16000,32000."
         )
     sizes = sorted(set(map(int, items)))
-    if not sizes[-1]:
-        raise AuditError("--sizes has only 0, so there is nothing to train.\nAdd a larger size.")
-    if len(sizes) > limits.SWEEP_SIZES:
+    if not sizes[-1] or len(sizes) > limits.SWEEP_SIZES:
         raise AuditError(
-            f"--sizes has {len(sizes):,} sizes, and the limit is {limits.SWEEP_SIZES}.\n"
-            "Give fewer, such as each twice the one before."
+            f"--sizes takes from 1 to {limits.SWEEP_SIZES} sizes, and one must be above 0.\n"
+            "Give a few, such as each twice the one before."
         )
     return sizes
 
@@ -127,32 +124,10 @@ def _given(context: typer.Context, without: Collection[str]) -> list[str]:
 
 
 def _show(swept: "Sweep") -> None:
-    """A column for each size: the tokens, the premiums, and the learned tokens."""
-    by_language = [swept.curves[swept.curves.language == name] for name in swept.featured]
-    with_premiums = [
-        own
-        for own in by_language
-        if own.premium.notna().all() and own.language.iloc[0] != swept.reference
-    ]
+    """The held-out tokens, with a row for each language and a column for each size."""
     rows = []
-    for title, curves, column, format in (
-        ("Held-out tokens", by_language, "tokens", ",d"),
-        ("Premium", with_premiums, "premium", ".2f"),
-    ):
-        if curves:
-            rows.append([title])
-        for own in curves:
-            values = list(own[column])
-            if swept.has_floor:
-                values.append(own[f"floor_{column}"].iloc[-1])
-            rows.append([f"  {own.language_name.iloc[0]}", *(f"{v:{format}}" for v in values)])
-    rows.append(["Learned tokens"])
-    for title, column in (("too rare to learn", "too_rare"), ("pair seen once", "seen_once")):
-        rows.append([f"  {title}", *(f"{count:,}" for count in swept.rare[column])])
-    headings = [swept.unit, *(f">{size:,}" for size in swept.rare["size"])]
-    if swept.has_floor:
-        headings.append(">Floor")
-    terminal.say()
-    terminal.table(headings, rows)
-    if more := len(swept.languages) - len(by_language):
-        terminal.say(f"The report has {more:,} more languages.", style="dim")
+    for name in swept.languages.language[:_LANGUAGES_SHOWN]:
+        own = swept.curves[swept.curves.language == name]
+        rows.append([own.language_name.iloc[0], *(f"{tokens:,}" for tokens in own.tokens)])
+    terminal.say(f"\nHeld-out tokens, by {swept.unit.lower()}:")
+    terminal.table(["Language", *(f">{size:,}" for size in swept.rare["size"])], rows)

@@ -25,7 +25,7 @@ def command(
     paths: reading.Paths = None,
     corpora: reading.Corpora = None,
     vocab_size: Annotated[list[str] | None, option("N", "Stop at this many tokens.")] = None,
-    merges: Annotated[list[str] | None, option("N", "Stop after this many merges.")] = None,
+    merges: Annotated[int | None, option("N", "Stop after this many merges.")] = None,
     format: Annotated[
         str | None,
         option("NAME", "tokaudit, transformers, huggingface or tiktoken; by default, as -o says."),
@@ -49,10 +49,7 @@ def command(
 
     roles = Roles(bos, eos, pad, _template(chat_template) if chat_template else None)
     special = [*roles.named_tokens.values(), *_MARKER.findall(roles.chat_template or "")]
-    if vocab_size:  # in `--vocab-size 8000 16000`, the second number arrives as a PATH
-        vocab_size += [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
-    stops = _one("--vocab-size", vocab_size), _one("--merges", merges)
-    how = training.training(shape, scheduler, *stops, special)
+    how = training.training(shape, scheduler, _one_size(vocab_size, paths), merges, special)
     model = train_to_file(
         reading.sources(paths, corpora),
         reading.unaligned(flags),
@@ -84,20 +81,16 @@ def _template(path: Path) -> str:
     raise AuditError(f"{path} does not hold one chat_template.\nGive a file of Jinja text.")
 
 
-def _one(flag: str, values: list[str] | None) -> int | None:
+def _one_size(values: list[str] | None, paths: list[str] | None) -> int | None:
     if not values:
         return None
-    if len(values) == 1 and re.fullmatch(r"\d{1,3}(,000)+", values[0]):
-        return int(values[0].replace(",", ""))
-    sizes = re.split(r"[,;\s]+", " ".join(values).strip(",; "))
+    # In `--vocab-size 8000 16000`, the second number arrives as a PATH.
+    strays = [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
+    sizes = ",".join([*values, *strays])
     try:
-        numbers = list(map(int, sizes))
+        return int(sizes)
     except ValueError:
-        raise AuditError(f"{flag} takes a whole number, not {' '.join(values)!r}.") from None
-    if len(numbers) > 1:
-        listed = ",".join(sizes) if flag == "--vocab-size" else "N,N,..."
         raise AuditError(
-            f"{flag} has {len(numbers)} values, and train makes one model.\nGive one, without "
-            f"commas, or compare sizes with `tokaudit sweep -c CORPUS --sizes {listed} -o FOLDER`."
-        )
-    return numbers[0]
+            f"--vocab-size takes one whole number, with no commas, not {sizes!r}.\n"
+            "To compare sizes, run `tokaudit sweep -c CORPUS --sizes N,N -o FOLDER`."
+        ) from None

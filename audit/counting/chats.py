@@ -3,32 +3,33 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from audit.core.batches import in_batches
 from audit.core.display import choices, listing
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
+from audit.core.segments import Batch, Entry
 from audit.corpora.logs.conversation import Chat
 from audit.corpora.logs.message import ASSISTANT, REASONING, SYSTEM, TOOL, USER
-from audit.counting import groups
-from audit.counting.groups import Row
+from audit.counting.groups import Group, measure, shard_of
 from audit.counting.prompts import TEMPLATE, Prompter, Templates
-from audit.engine.job import Done
+from audit.engine.job import Done, tally
+from audit.engine.schedule import Workers
 from audit.engine.subject import Subject
 
 INPUT, OUTPUT = "input", "output"
 
 
 def count(
-    subjects: Sequence[Subject],
+    subjects: Mapping[str, Subject],
     chats: Iterable[Chat],
     templates: Mapping[str, Templates],
     replay: bool,
     jobs: int,
     progress: Progress,
-) -> list[Row]:
-    """The rows, with no costs. `templates` is by tokenizer, or empty."""
+) -> dict[str, Group]:
+    """`templates` is by tokenizer, or empty."""
 
     def work(chat: Chat) -> int:
         times = len(_turns(chat)) if replay and templates else 1
@@ -36,34 +37,29 @@ def count(
 
     task = _replay if replay else _as_seen
     tasks = (partial(task, batch, templates) for batch in in_batches(chats, work))
-    sums = groups.summed(subjects, tasks, jobs, progress)
-    where = "" if replay else f", under {TEMPLATE}"
+    with progress.stage("Counting tokens") as advance:
+        sums = Workers(jobs).stream(subjects, tasks, advance)
     for name, unseen in sums.get("unseen", {}).items():
         if shares := [f"{group} ({count:,})" for group, count in sorted(unseen.items())]:
             progress.warn(
                 f"The chat template of {name} leaves out or rewrites texts: {listing(shares)}.\n"
-                f"Only what it writes is counted{where}."
+                "Only what it writes is counted."
             )
-    found = sums.get("groups", {})
-    return groups.rows(subjects, found, sorted(found) if replay else None)
+    return dict(sums.get("groups", {}))
 
 
 def _as_seen(
-    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Mapping[str, Subject]
 ) -> Done:
     """Sizes and losses are those of the log's own texts, and tokens are the model's."""
-    texts: dict[str, list[str]] = {}
-    for group, text in chain.from_iterable(chat.texts for chat in chats):
-        texts.setdefault(group, []).append(text)
-    texts[TEMPLATE] = []
-    tokens, unseen, found = {}, {}, {}
-    for subject in subjects:
-        name = subject.source.name
-        tokens[name], missing = Prompter(subject.tokenizer, templates[name]).by_group(chats)
-        unseen[name] = dict(missing)
-    for group, own in texts.items():
-        logged, _ = groups.measure(own, subjects)
-        found[group] = replace(logged, tokens={name: tokens[name][group] for name in tokens})
+    entries = (Entry(group, text, chat.place, 1) for chat in chats for group, text in chat.texts)
+    found = tally(subjects, shard_of(entries).parts, measure)
+    found[TEMPLATE] = Group(0, 0, 0, {}, {})
+    unseen = {}
+    for name, subject in subjects.items():
+        tokens, unseen[name] = Prompter(subject.tokenizer, templates[name]).by_group(chats)
+        for group, own in found.items():
+            own.tokens[name] = tokens[group]
     return Done({"groups": found, "unseen": unseen})
 
 
@@ -103,16 +99,22 @@ def _billed(chats: Sequence[Chat], sizes: Iterator[int]) -> tuple[int, int]:
 
 
 def _replay(
-    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Sequence[Subject]
+    chats: Sequence[Chat], templates: Mapping[str, Templates], subjects: Mapping[str, Subject]
 ) -> Done:
-    texts = [text for chat in chats for _, text in chat.texts]
-    whole, counts = groups.measure(texts, subjects)
+    entries = [Entry("", text, chat.place, 1) for chat in chats for _, text in chat.texts]
+    counts: dict[str, list[int]] = {name: [] for name in subjects}
+
+    def collect(batches: dict[str, Batch]) -> Group:
+        counts.update({name: batch.tokens.counts.tolist() for name, batch in batches.items()})
+        return measure(batches)
+
+    whole = tally(subjects, shard_of(entries).parts, collect).get("", Group(0, 0, 0, {}, {}))
     turns = [(chat, turn) for chat in chats for turn in _turns(chat)]
     sent, received, unseen = {}, {}, {}
-    for subject in subjects:
-        if (name := subject.source.name) in templates:
+    for name, subject in subjects.items():
+        if name in templates:
             prompter = Prompter(subject.tokenizer, templates[name])
-            unseen[name] = dict(prompter.unseen(chats))
+            unseen[name] = prompter.unseen(chats)
             sizes = [(chat, *prompter.exchange(chat, turn)) for chat, turn in turns]
             sent[name] = sum(prompt for chat, prompt, _ in sizes if _is_sent(chat))
             received[name] = sum(answer for _, _, answer in sizes)
@@ -120,7 +122,7 @@ def _replay(
             sent[name], received[name] = _billed(chats, iter(counts[name]))
     requests = sum(len(_turns(chat)) for chat in chats if _is_sent(chat))
     answers = sum(turn < len(chat.messages) for chat, turn in turns)
-    bytes_sent, bytes_received = _billed(chats, (len(text.encode()) for text in texts))
+    bytes_sent, bytes_received = _billed(chats, (len(e.text.encode()) for e in entries))
     found = {
         INPUT: replace(whole, texts=requests, bytes=bytes_sent, tokens=sent),
         OUTPUT: replace(whole, texts=answers, bytes=bytes_received, tokens=received),

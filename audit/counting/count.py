@@ -7,6 +7,7 @@ from typing import NamedTuple
 from audit import corpora
 from audit.adapters import spec as specs
 from audit.core.batches import in_batches
+from audit.core.display import listing
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.limits import job_count
@@ -14,12 +15,29 @@ from audit.core.progress import Noting, Progress
 from audit.core.tokenizer import Source
 from audit.counting import chats, groups
 from audit.counting.prompts import Templates
+from audit.engine import schedule
 from audit.engine.subject import ENGINES, Subject
 
 #: Few, as each takes a moment to load, and from two publishers, as one may be out of reach.
 USUAL_TOKENIZERS = ("o200k_base", "llama3")
 # Below this much text, about 8 MB, loading our encoder takes longer than it saves.
 _WORTH_OUR_ENCODER_BATCHES = 5
+_PRICED_TOKENS = 1_000_000
+
+
+class Row(NamedTuple):
+    """One group under one tokenizer."""
+
+    tokenizer: str
+    #: A language, a role, a kind of file, `input` or `output`.
+    group: str
+    texts: int
+    bytes: int
+    tokens: int
+    #: `None` without a price.
+    cost: float | None
+    #: The share of the group's characters that its tokens do not hold.
+    loss: float
 
 
 class Prices(NamedTuple):
@@ -45,7 +63,7 @@ def count_tokens(
     pattern: str | None,
     jobs: int | None,
     progress: Progress,
-) -> tuple[list[groups.Row], list[str]]:
+) -> tuple[list[Row], list[str]]:
     """The rows, and every warning, which `progress` has been given too.
 
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
@@ -63,24 +81,38 @@ def count_tokens(
         resolved = [specs.resolve(name, pattern, alone=len(named) == 1) for name in named]
     else:
         resolved = _usual_tokenizers(pattern, progress)
-    subjects = [Subject(source, "official" if engine == "auto" else engine) for source in resolved]
+    at_first = "official" if engine == "auto" else engine
+    subjects = {source.name: Subject(source, at_first) for source in resolved}
     if template or replay:
         templates = {source.name: Templates.of(source) for source in resolved if template}
         logged = corpora.chats_of(sources, reading, progress)
-        rows = chats.count(subjects, logged, templates, replay, cores, progress)
+        sums = chats.count(subjects, logged, templates, replay, cores, progress)
     else:
         entries = corpora.entries_of(sources, reading, progress, for_total=True)
-        batches = in_batches(entries, lambda entry: len(entry.text))
-        first = list(islice(batches, _WORTH_OUR_ENCODER_BATCHES))
+        shards = map(groups.shard_of, in_batches(entries, lambda entry: len(entry.text)))
+        first = list(islice(shards, _WORTH_OUR_ENCODER_BATCHES))
         if len(first) == _WORTH_OUR_ENCODER_BATCHES:
-            subjects = [Subject.of(source, engine) for source in resolved]
-        rows = groups.count(subjects, chain(first, batches), cores, progress)
-    for warning in groups.losses(rows):
-        progress.warn(warning)
-    rows = [row.at_price(prices.of(row.tokenizer)) for row in rows]
-    rows = [
-        r.at_price(output_prices.of(r.tokenizer)) if r.group == chats.OUTPUT else r for r in rows
-    ]
+            subjects = {source.name: Subject.of(source, engine) for source in resolved}
+        with progress.stage("Counting tokens"):
+            sums = schedule.count(subjects, chain(first, shards), groups.measure, cores)
+
+    rows = []
+    order = sorted(sums) if replay else sorted(sums, key=lambda group: (-sums[group].bytes, group))
+    for name in subjects:
+        lost = []
+        for group in order:
+            own, price = sums[group], prices.of(name)
+            if replay and group == chats.OUTPUT and output_prices.of(name) is not None:
+                price = output_prices.of(name)
+            cost = None if price is None else own.tokens[name] * price / _PRICED_TOKENS
+            if loss := max(own.lost.get(name, 0), 0) / max(own.characters, 1):
+                lost.append(f"{loss * 100:.3g}% of {group}")
+            rows.append(Row(name, group, own.texts, own.bytes, own.tokens[name], cost, loss))
+        if lost:
+            progress.warn(
+                f"{name} loses text, so it looks cheaper than it is: {listing(lost)}.\n"
+                "It drops those characters, or reads them as its unknown token."
+            )
     return rows, progress.warnings
 
 

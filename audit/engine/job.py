@@ -1,23 +1,27 @@
 """The work on one shard, which is the same in this process, on another core and on a cluster."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from audit.core import cache
 from audit.core.errors import AuditError
-from audit.core.segments import Segments, Shard
+from audit.core.segments import Batch, Segments, Shard
 from audit.core.tally import Tally, total
+from audit.core.tokenizer import Tokenizer
 from audit.engine import survey
 from audit.engine.subject import DisagreementError, Subject, checked_among
 
 #: On the progress bar, a probe counts for about as much text as takes the same time.
 PROBE_SIZE = 1 << 19
 
-
 T = TypeVar("T")
 #: By analysis, and then by tokenizer.
 ByAnalysis = dict[str, dict[str, T]]
+#: By any key. A loaded tokenizer stays in this process, and no library checks it.
+Tokenizers = Mapping[Any, Subject | Tokenizer]
+#: Makes a tally of one language's segments, from their batch under each of the `Tokenizers`.
+Collect = Callable[[dict[Any, Batch]], T]
 
 
 class Counter(NamedTuple):
@@ -97,17 +101,45 @@ class Job:
         self, subject: Subject, parts: list[Segments], names: list[str]
     ) -> ByAnalysis[Any]:
         """These analyses' tallies, by language."""
-        subject.tokenizer.encode("")  # so that a damaged file is not blamed on a segment
-        references = {s.reference for s in parts if s.reference is not None}
-        encoded = {side: _naming_the_segment(subject.batch, side) for side in references}
 
-        def collect(segments: Segments) -> dict[str, Any]:
-            reference = encoded.get(segments.reference) if segments.reference else None
-            batch = encoded.get(segments) or subject.batch(segments, reference)
+        def collect(batches: dict[str, Batch]) -> dict[str, Any]:
+            [batch] = batches.values()
             return {name: self.collectors[name].run(batch) for name in names}
 
-        found = {segments.language: _naming_the_segment(collect, segments) for segments in parts}
+        found = tally({subject.source.name: subject}, parts, collect)
         return {name: {language: found[language][name] for language in found} for name in names}
+
+
+def tally(
+    tokenizers: Tokenizers, parts: Iterable[Segments], collect: Collect[T], threads: int = 1
+) -> dict[str, T]:
+    """Encode the parts of a shard, and add up by language what `collect` makes of them.
+
+    Every command that counts a corpus does so here.
+    """
+    references: dict[Segments | None, dict[Any, Batch]] = {}
+
+    def encode(segments: Segments) -> dict[Any, Batch]:
+        batches, translated = {}, references.get(segments.reference, {})
+        for key, own in tokenizers.items():
+            if isinstance(own, Subject):
+                tokenizer, tokens = own.tokenizer, own.encode(segments, threads)
+            else:
+                tokenizer, tokens = own, own.encode_batch(segments.texts, jobs=threads)
+            batches[key] = Batch(segments, tokenizer, tokens, translated.get(key))
+        return batches
+
+    def collected(segments: Segments) -> dict[str, T]:
+        return {segments.language: collect(references.get(segments) or encode(segments))}
+
+    for own in tokenizers.values():
+        if isinstance(own, Subject):
+            own.tokenizer.encode("")  # so that a damaged file is not blamed on a segment
+    parts = [segments for segments in parts if segments.texts]
+    for reference in dict.fromkeys(segments.reference for segments in parts):
+        if reference:
+            references[reference] = _naming_the_segment(encode, reference)
+    return total(_naming_the_segment(collected, segments) for segments in parts) or {}
 
 
 def _naming_the_segment(work: Callable[[Segments], T], segments: Segments) -> T:

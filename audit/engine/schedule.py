@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from operator import methodcaller
 from typing import Any
 
@@ -15,7 +16,7 @@ from audit.core.progress import Advance, Progress
 from audit.core.segments import Corpus, Shard
 from audit.core.tally import in_order, total
 from audit.engine import pools
-from audit.engine.job import PROBE_SIZE, Counter, Done, Job
+from audit.engine.job import PROBE_SIZE, Collect, Counter, Done, Job, Status, T, Tokenizers, tally
 from audit.engine.subject import Subject
 from audit.engine.survey import Sampling, Survey
 
@@ -28,6 +29,8 @@ _HELD_WHOLE_BYTES = 8 * limits.MIB
 _MERGED_AT_ONCE = 8
 # For less text than this, starting processes takes longer than the work.
 _WORTH_PROCESSES_BYTES = 500_000
+# Each process loads the vocabularies anew, which takes as long as about this many tasks.
+_WORTH_PROCESSES_TASKS = 3
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,32 @@ class Workers:
                     finished = [total(finished)]
                     on_sum(finished[0])
         return total(finished)
+
+    def stream(self, shared: Any, tasks: Iterator[pools.Task], advance: Advance) -> Any:
+        """The sums of tasks whose number is not known beforehand."""
+        first = list(islice(tasks, _WORTH_PROCESSES_TASKS + 1))
+        is_small = len(first) <= _WORTH_PROCESSES_TASKS
+        return self.run(shared, chain(first, tasks), advance, is_small).sums or {}
+
+
+def count(
+    tokenizers: Tokenizers,
+    shards: Iterable[Shard],
+    collect: Collect[T],
+    jobs: int,
+    advance: Advance = lambda _units: None,
+) -> dict[str, T]:
+    """The tallies of each language, in one pass with no cache and no survey."""
+    # Our encoder runs in threads, which spares each core the loading of every vocabulary.
+    needs_processes = any(isinstance(t, Subject) and t.engine != "own" for t in tokenizers.values())
+    processes, threads = (jobs, 1) if needs_processes else (1, jobs)
+    tasks = (partial(_count, shard, collect, threads) for shard in shards)
+    sums: dict[str, T] = Workers(processes).stream(tokenizers, tasks, advance)
+    return sums
+
+
+def _count(shard: Shard, collect: Collect[Any], threads: int, tokenizers: Tokenizers) -> Done:
+    return Done(tally(tokenizers, shard.parts, collect, threads), Status(size=shard.size))
 
 
 def execute(

@@ -1,18 +1,16 @@
 """A tokenizer that counts, and the check of our encoder against the official library."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 
 import numpy as np
-from numpy.typing import NDArray
 
 from audit import adapters
 from audit.bpe.split import patterns
 from audit.core.errors import AuditError
-from audit.core.segments import Batch, Segments
+from audit.core.segments import Segments
 from audit.core.tally import mixed
 from audit.core.tokenizer import Encoded, Source, Tokenizer
 
@@ -67,36 +65,27 @@ class Subject:
                 return Subject(self.source, "own")
         return None
 
-    def batch(self, segments: Segments, reference: Batch | None = None) -> Batch:
-        tokens = self.encode(segments.texts, segments.numbers, segments.place)
-        return Batch(segments, self.tokenizer, tokens, reference)
-
-    def encode(
-        self,
-        texts: Sequence[str],
-        numbers: NDArray[np.int64],
-        place: Callable[[int], str],
-        jobs: int = 1,
-    ) -> Encoded:
-        """The texts whose `numbers` hash lowest are checked. `place` names a row."""
+    def encode(self, segments: Segments, jobs: int) -> Encoded:
+        """The segments whose numbers hash lowest are checked."""
+        texts = segments.texts
         try:
             tokens, checker = self.tokenizer.encode_batch(texts, jobs=jobs), self.checker
         except AuditError:
             # The libraries' regular expressions give up on a run of a million like characters.
             if max(map(len, texts), default=0) <= _CHECKED_CHARACTERS or not self._own:
                 raise
-            return self._own.encode(texts, numbers, place, jobs)
+            return self._own.encode(segments, jobs)
         if checker is None:
             return tokens
-        rows = np.argsort(mixed(numbers))[: checked_among(len(texts))].tolist()
+        rows = np.argsort(mixed(segments.numbers))[: checked_among(len(texts))].tolist()
         sample = [texts[row][:_CHECKED_CHARACTERS] for row in rows]
         theirs = checker.encode_batch(sample)
         for at, (row, text) in enumerate(zip(rows, sample, strict=True)):
             ours = tokens[row] if text == texts[row] else self.tokenizer.encode(text)
             if not np.array_equal(ours, theirs[at]):
                 raise DisagreementError(
-                    f"{place(row)}: our encoder and {checker.implementation} give different ids "
-                    f"under {self.source.name}, so no count is given.\n"
+                    f"{segments.place(row)}: our encoder and {checker.implementation} give "
+                    f"different ids under {self.source.name}, so no count is given.\n"
                     "Use --engine official. `tokaudit verify` finds the cause."
                 )
         return tokens

@@ -16,9 +16,11 @@ from audit.core.batches import in_batches
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
-from audit.core.segments import Corpus
+from audit.core.segments import Batch, Corpus
 from audit.core.spans import Spelling, offsets, select
-from audit.core.tokenizer import Encoded, Tokenizer
+from audit.core.tally import total
+from audit.core.tokenizer import Tokenizer
+from audit.engine import schedule
 from audit.vocabulary import makeup, overlap
 from audit.vocabulary.table import Table
 
@@ -60,22 +62,20 @@ def on_corpus(
     tokenizers: Mapping[str, Tokenizer], corpus: Corpus, top: int, progress: Progress = QUIET
 ) -> dict[str, pd.DataFrame]:
     """The tables `cuts` and `words`, with `top` words for each pair."""
-    sums: dict[tuple[str, str], Counter[str]] = {p: Counter() for p in combinations(tokenizers, 2)}
-    counts: Counter[str] = Counter()
+    pairs, counts = list(combinations(tokenizers, 2)), Counter[str]()
+
+    def collect(batches: dict[str, Batch]) -> dict[tuple[str, str], Counter[str]]:
+        # The words are many, so they are added in place and not merged shard by shard.
+        counts.update(_pieces(batches[pairs[0][0]].segments.texts))
+        return {(a, b): _agreement(batches[a], batches[b]) for a, b in pairs}
+
     with progress.stage("Comparing on the corpus", corpus.size) as advance:
-        for shard in corpus.shards(limits.MIB):
-            for segments in shard.parts:
-                if not segments.texts:
-                    continue
-                counts.update(_pieces(segments.texts))
-                sides = {n: (t, t.encode_batch(segments.texts)) for n, t in tokenizers.items()}
-                for pair, tally in sums.items():
-                    tally.update(_agreement([sides[name] for name in pair]))
-            advance(shard.size)
-    rows = [(*pair, *(tally[key] for key in _SUMS)) for pair, tally in sums.items()]
-    cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
-    if not cuts["segments"].any():
+        by_language = schedule.count(tokenizers, corpus.shards(limits.MIB), collect, 1, advance)
+    if not by_language:
         raise AuditError(f"{corpus.title} holds no text.\nCheck that it is the corpus you meant.")
+    sums = total(by_language.values())
+    rows = [(*pair, *(sums[pair][key] for key in _SUMS)) for pair in pairs]
+    cuts = pd.DataFrame(rows, columns=[*_PAIR, *_SUMS])
     agreement = cuts["cuts_shared"] / cuts["cuts_either"].where(cuts["cuts_either"] > 0)
     cuts.insert(len(_PAIR), "cut_agreement", agreement)
     differing = list(_differing_words(tokenizers, counts, top))
@@ -90,14 +90,14 @@ def _pieces(texts: Sequence[str]) -> Iterator[str]:
     return (" " + piece if before.endswith(" ") else piece for before, piece in pairs)
 
 
-def _agreement(sides: Sequence[tuple[Tokenizer, Encoded]]) -> Counter[str]:
+def _agreement(*sides: Batch) -> Counter[str]:
     """The `_SUMS` of some texts under two tokenizers."""
-    (_, a), (_, b) = sides
+    a, b = (side.tokens for side in sides)
     tally = Counter(segments=len(a), tokens_a=len(a.ids), tokens_b=len(b.ids))
     rows = np.arange(len(a))
     # Cuts can be compared only where both sides spell the same text, at least without blanks.
     for blanks in (True, False):
-        ours, theirs = (Spelling(t, select(own, rows), blanks=blanks) for t, own in sides)
+        ours, theirs = (Spelling(s.tokenizer, select(s.tokens, rows), blanks=blanks) for s in sides)
         is_alike = np.array([ours[i] == theirs[i] for i in range(len(rows))], np.bool_)
         one, other = _is_cut(ours, is_alike), _is_cut(theirs, is_alike)
         ends = np.cumsum(np.diff(ours.bounds)[is_alike])

@@ -10,6 +10,7 @@ from functools import cache
 import pytest
 
 import audit
+from audit.corpora.unseen import held_out_numbers
 from audit.vocabulary.columns.reach import Flaw
 from audit.vocabulary.table import Table
 from tests.building.commands import run
@@ -232,7 +233,7 @@ def test_a_protected_language_is_not_trained_on(small_base):
     both = audit.extend(small_base, texts, add=50, protect={"en": dev("eng_Latn")})
     alone = audit.extend(small_base, texts["pl"], add=50, protect=dev("eng_Latn"))
     assert both.vocabulary.tokens == alone.vocabulary.tokens
-    with pytest.raises(audit.AuditError, match="all of the text is in en, which is protected"):
+    with pytest.raises(audit.AuditError, match="apart from any which is protected"):
         audit.extend(small_base, {"en": ["a"]}, add=1, protect={"en": ["b"]})
 
 
@@ -246,8 +247,9 @@ def test_a_shared_script_gains_only_tokens_with_its_own_letters(small_base):
 
 
 def test_unseen_protected_text_that_changes_is_protected_too(small_base):
-    base, protect = audit.load(small_base), [*dev("eng_Latn")[:499], "He was born in Łódź, się."]
-    with pytest.warns(UserWarning, match="1 of 50 protected texts that the training had not seen"):
+    base, protect = audit.load(small_base), dev("eng_Latn")[:500]
+    protect[held_out_numbers(range(500), 10)[0]] = "He was born in Łódź, się."
+    with pytest.warns(UserWarning, match="Of 50 protected texts .* did not see, 1 changed"):
         longer = audit.extend(base, dev("pol_Latn"), add=300, protect=protect)
     assert ids(longer, protect) == ids(base, protect)
 
@@ -288,7 +290,7 @@ def test_the_summary_counts_what_the_folder_does(here):
     new = set(range(base.vocab_size, longer.vocab_size))
     idle, unmet = (len(new - set(longer.encode_batch(t).ids.tolist())) for t in (trained, unseen))
     assert f"{idle} of the new tokens are never emitted" in done.stdout
-    assert f"{unmet} of the 150 are never emitted" in done.stdout
+    assert f"and {unmet} on the held-out text" in done.stdout
     assert "The split itself is the floor for Tamil" in done.stdout
     assert "--mend-split keeps them whole" in done.stdout
 
@@ -304,9 +306,9 @@ def test_the_summary_counts_what_the_folder_does(here):
 )
 def test_without_held_out_text_the_result_learns_from_all(here, corpus, source):
     done = run(f"extend base.json {corpus} --add 60 --protect en -o out")
-    assert f"texts from {source}" in done.stderr
+    assert ("in the UDHR is protected" in done.stderr) == (source == "the UDHR")
     assert "with a trial" in done.stdout
-    assert "none changed" in done.stdout
+    assert "none changed" in done.stderr
     tamil, english = (flores(name, "dev")[:100] for name in ("tam_Taml", "eng_Latn"))
     expected = audit.extend("base.json", tamil, add=60, protect=english)
     assert audit.load("out").vocabulary.tokens == expected.vocabulary.tokens
@@ -322,8 +324,8 @@ def test_the_prune_command_counts_all_the_text(here):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"extend {T5} text --add 5", "uses the model Unigram, cannot be extended"),
-        (f"prune {MBERT} text --remove 5", "uses the model WordPiece, cannot be pruned"),
+        (f"extend {T5} text --add 5", "cannot be extended or pruned: .* Unigram"),
+        (f"prune {MBERT} text --remove 5", "cannot be extended or pruned: .* WordPiece"),
         ("extend base.json text --add 90000", r"enough for [\d,]+ new tokens, not for 90,000"),
         ("extend base.json text --add 0", "--add must be a whole number of at least 1"),
         ("prune base.json text --remove 1001", "has 1,000 tokens that can be removed"),
@@ -345,7 +347,7 @@ def test_only_an_earlier_result_is_replaced(here):
     assert audit.load("out").vocab_size == 1263
     for line, message in {
         "extend base.json text --add 5 -o test": "holds something else",
-        "prune out text --remove 5 -o out": "holds the tokenizer to be pruned",
+        "prune out text --remove 5 -o out": "holds the tokenizer to start from",
     }.items():
         with pytest.raises(audit.AuditError, match=message):
             run(line)
@@ -368,7 +370,8 @@ def test_each_size_of_a_sweep_is_what_extend_makes(here, monkeypatch):
 def test_a_sweep_from_sentencepiece_has_no_floor(here, monkeypatch):
     monkeypatch.setattr("audit.report.charts.drawing.draw", lambda *_: ({}, {}))
     done = run(f"sweep --from {available('mistral-v1')[0]} text --sizes 20,40 -o sweep")
-    assert "Floor" not in done.stdout
+    with (here / "sweep/sweep_curves.csv").open() as file:
+        assert {row["floor_tokens"] for row in csv.DictReader(file)} == {""}
     assert "Tamil" in done.stdout
 
 

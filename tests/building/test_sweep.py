@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import audit
-from audit.building import sweep_tables
+from audit.building import sweep
 from audit.report.charts import drawing
 from tests.building.commands import run
 from tests.support import flores
@@ -128,7 +128,7 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
     assert "<b>" not in page
     assert "<h1>Vocabulary sweep</h1>" in page
     assert "audit --config" not in page
-    for chart in ("sweep_tokens", "sweep_premium", "sweep_rare"):
+    for chart in ("sweep_tokens", "sweep_premium"):
         assert f'id="chart-{chart}"' in page
 
 
@@ -174,7 +174,7 @@ def test_a_size_beyond_the_text_is_reported_as_the_size_that_was_reached(here, c
     done = run("tokaudit sweep text/en.txt --held-out test/en.txt --sizes 300,50000,90000 -o out")
     reached = audit.train(flores("eng_Latn", "dev")[:150], vocab_size=50000).vocab_size
     assert list(table("sweep")["size"]) == [300, reached]
-    assert f"{reached:,} tokens, as the text is too little for 50,000 and 90,000" in done.stderr
+    assert f"ends at {reached:,}, as the text is too little" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_a_size_beyond_the_text_is_reported_as_the_size_that_was_reached(here, c
     ],
 )
 def test_a_curve_flattens_where_doubling_saves_under_five_percent(tokens, size):
-    assert sweep_tables.flattens_at(tokens) == size
+    assert sweep.flattens_at(tokens) == size
 
 
 @pytest.mark.parametrize(
@@ -200,8 +200,8 @@ def test_a_curve_flattens_where_doubling_saves_under_five_percent(tokens, size):
         ("--sizes 32,000", "'000', which is not a size"),
         ("--sizes=-5", "'-5', which is not a size"),
         ("--sizes ,", "not a size"),
-        ("--sizes 0", "nothing to train"),
-        (f"--sizes {','.join(map(str, range(300, 333)))}", "the limit is 32"),
+        ("--sizes 0", "one must be above 0"),
+        (f"--sizes {','.join(map(str, range(300, 333)))}", "from 1 to 32 sizes"),
         ("--sizes 100,500", "cannot hold the 256 tokens"),
         ("--sizes 20,500 --base chars", "a vocabulary of 20 cannot hold"),
         ("--sizes 900000", "not for 900,000"),

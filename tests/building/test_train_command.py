@@ -161,7 +161,7 @@ def test_both_versions_of_the_model_file_open(here):
 
 @pytest.mark.parametrize("sizes", ["300,400", "300 --vocab-size 400", "300 400"])
 def test_several_sizes_point_to_sweep(sizes):
-    with pytest.raises(audit.AuditError, match="tokaudit sweep -c CORPUS --sizes 300,400"):
+    with pytest.raises(audit.AuditError, match=r"(?s)300,400.*tokaudit sweep"):
         run(f"train text --vocab-size {sizes} -o m.json")
 
 

@@ -137,7 +137,7 @@ def test_a_gguf_files_bos_and_eos_are_kept(tmp_path):
 
 
 def test_a_folder_that_transformers_would_read_differently_is_not_written(tmp_path):
-    base = mending.open_base(audit.load(DATA / "broken" / "sound.json"), "extended")
+    base = mending.open_base(audit.load(DATA / "broken" / "sound.json"))
     files = base.contents()
     files["tokenizer_config.json"]["added_tokens_decoder"] = decoder(base.vocab_size, "oa")
     with pytest.raises(audit.AuditError, match=r'transformers reads right: " boat" is \[270\]'):

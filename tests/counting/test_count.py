@@ -10,11 +10,21 @@ from audit.adapters import ranks
 from audit.cli import prices
 from audit.core import batches
 from audit.core.errors import AuditError
-from audit.corpora import Entry
-from audit.counting import groups
-from audit.engine.subject import Subject
+from audit.core.progress import Silent
+from audit.corpora import Reading
+from audit.counting.count import Prices, count_tokens
 from tests.loopback import unreachable
-from tests.support import MBERT, ROOT, SMOLLM, T5, assert_refused, shared, tokaudit, tokenizer
+from tests.support import (
+    MBERT,
+    ROOT,
+    SMOLLM,
+    T5,
+    assert_refused,
+    available,
+    shared,
+    tokaudit,
+    tokenizer,
+)
 
 
 @cache
@@ -35,10 +45,16 @@ def rows(*arguments, **options):
     return json.loads(done.stdout)["rows"]
 
 
-def counted(spec, texts, jobs=1):
-    entries = (Entry(group, text, "a.txt", 1) for group, text in texts)
-    return groups.count(
-        [Subject(tokenizer(spec).source, "official")], batches.in_batches(entries), jobs
+def counted(spec, texts, folder, jobs=1):
+    """The rows and the warnings, for texts by group."""
+    sources = []
+    for group, own in texts.items():
+        (folder / f"{group}.txt").write_text("".join(own), "utf-8")
+        sources.append(f"{group}={folder / group}.txt")
+    free, reading = Prices(None, {}), Reading(unit="line" if jobs > 1 else "file", unaligned=True)
+    options = {"template": False, "replay": False, "engine": "official", "pattern": None}
+    return count_tokens(
+        sources, reading, available(spec), free, free, jobs=jobs, progress=Silent(), **options
     )
 
 
@@ -116,14 +132,15 @@ def test_a_table_too_wide_for_the_screen_is_cut_between_tokenizers():
     ]
 
 
-def test_many_cores_count_as_one_does(monkeypatch):
+def test_many_cores_count_as_one_does(monkeypatch, tmp_path):
     monkeypatch.setattr(batches, "_TEXTS", 7)
-    texts = [("ab"[number % 3 > 0], f"text {number**3} ż") for number in range(100)]
-    found = counted("r50k_base", texts, jobs=2)
-    assert found == counted("r50k_base", texts)
+    texts = {
+        group: [f"text {n**3} ż" for n in range(size)] for group, size in (("b", 66), ("a", 34))
+    }
+    lines = {group: [f"{text}\n" for text in own] for group, own in texts.items()}
+    found, _ = counted("r50k_base", lines, tmp_path, jobs=2)
     assert [(row.group, row.texts, row.tokens) for row in found] == [
-        (group, size, direct(*(text for name, text in texts if name == group)))
-        for group, size in (("b", 66), ("a", 34))
+        (group, len(own), direct(*own)) for group, own in texts.items()
     ]
 
 
@@ -138,11 +155,11 @@ def test_many_cores_count_as_one_does(monkeypatch):
         ("mistral-v1", "ሰላም\n\t", 0),
     ],
 )
-def test_lost_text_is_told(spec, text, loss):
-    found = counted(spec, [("odd", text), ("plain", "a cat")])
+def test_lost_text_is_told(spec, text, loss, tmp_path):
+    found, warnings = counted(spec, {"odd": [text], "plain": ["a cat"]}, tmp_path)
     assert {row.group: row.loss for row in found} == {"odd": loss, "plain": 0}
-    warnings = groups.losses(found)
-    assert [f"{loss:.1%} of odd." in warning for warning in warnings] == [True] * (loss > 0)
+    assert len(warnings) == (loss > 0)
+    assert all(f"{loss:.0%} of odd." in warning for warning in warnings)
 
 
 def test_a_lossy_tokenizer_is_marked_in_the_table():

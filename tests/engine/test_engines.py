@@ -87,5 +87,5 @@ def test_a_long_count_gives_the_official_rows(corpus, monkeypatch):
 def test_only_a_long_count_uses_our_encoder_and_it_stops_at_a_difference(corpus, monkeypatch):
     assert count(corpus, "auto") == count(corpus, "official")
     monkeypatch.setattr(counts, "_WORTH_OUR_ENCODER_BATCHES", 1)
-    with pytest.raises(audit.AuditError, match=r"the text that starts .*our encoder and tiktoken"):
+    with pytest.raises(audit.AuditError, match=r"\.txt: our encoder and tiktoken"):
         count(corpus, "auto")

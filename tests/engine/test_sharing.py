@@ -100,7 +100,7 @@ def test_our_encoder_takes_the_text_that_the_library_fails_on(cache):
 
 def test_a_segment_past_the_limit_stops_the_audit(specs, cache):
     corpus = {"eng": ["a", "b"], "pol": ["x" * (limits.SEGMENT_BYTES + 1), "y"]}
-    with pytest.raises(audit.AuditError, match="text 0 of 'pol' is over 16 MiB"):
+    with pytest.raises(audit.AuditError, match="'pol' is over 16 MiB"):
         audit.run(specs, corpus, ["fertility"], jobs=1)
 
 
