@@ -46,7 +46,7 @@ def real_renderer():
 
     Yields the real one.
     """
-    blank = {"wide": "<svg></svg>", "narrow": "<svg></svg>", "svg": "<svg></svg>", "pdf": ""}
+    blank = {"wide": "<svg></svg>", "narrow": "<svg></svg>", "pdf": ""}
     real = drawing.render
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(drawing, "render", lambda jobs: [blank] * len(jobs))

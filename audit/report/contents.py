@@ -86,7 +86,7 @@ def _with_page(
     report = dataclasses.replace(report, warnings=[*report.warnings, *notices])
     made = dict(others)
     for name, drawn in drawings.items():
-        made[f"{PAPER}/{name}.svg"] = drawn.svg
+        made[f"{PAPER}/{name}.svg"] = drawn.wide.encode()
         made[f"{PAPER}/{name}.pdf"] = drawn.pdf
     tables = [Path(name).stem for name in others if name.endswith(".tex")]
     charts = [chart for chart in report.charts if chart.name in drawings]

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 from audit.catalog import entries
 
@@ -13,7 +13,6 @@ MARKS = {LOSES: "loses some text", REWRITES: "rewrites some text"}
 
 # assets/charts.css swaps these by value for dark mode.
 MUTED = "#586273"
-LINE = "#e1e4ea"
 PAPER = "#ffffff"
 HEAT = "#2f8fd6"
 
@@ -41,8 +40,7 @@ _SHAPES = (
 )
 
 
-@dataclass(frozen=True)
-class Look:
+class Look(NamedTuple):
     color: str
     shape: str
 
@@ -54,7 +52,6 @@ class Palette:
         """`marks` are keys of `MARKS`, for the tokenizers that have one."""
         names, self.marks = list(tokenizers), marks
         self.tokenizers = _looks(names, TOKENIZERS)
-        self._legends: dict[str, list[str]] = {}
         ends = {name: _last_part(name) for name in names}
         uses = Counter(ends.values())
         self._short = {name: end for name, end in ends.items() if uses[end] == 1 and end != name}
@@ -70,16 +67,13 @@ class Palette:
 
     def shortened(self, sentence: str) -> str:
         """`sentence` with each tokenizer under its short name."""
-        if not self._short and not self.marks:
+        if not self.tokenizers:
             return sentence
         names = "|".join(map(re.escape, sorted(self.tokenizers, key=len, reverse=True)))
         return re.sub(rf"(?<![^\s(])({names})(?![\w/@-])", lambda m: self.short(m[1]), sentence)
 
-    def looks(self, legend: str, categories: Sequence[str]) -> list[Look]:
-        """Other categories too keep their looks, in all charts whose legends share a title."""
-        known = self._legends.setdefault(legend, [])
-        known += [c for c in categories if c not in self.tokenizers and c not in known]
-        others = _looks(known, CATEGORIES)
+    def looks(self, categories: Sequence[str]) -> list[Look]:
+        others = _looks([name for name in categories if name not in self.tokenizers], CATEGORIES)
         return [self.tokenizers.get(c) or others[c] for c in categories]
 
 

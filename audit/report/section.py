@@ -13,7 +13,7 @@ import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Study
 
-Kind = Literal["dots", "bars", "lines", "scatter", "heatmap", "map"]
+Kind = Literal["dots", "bars", "lines", "heatmap", "map"]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Chart:
 
     - `dots`: `x` is a number and `y` a category; `low` and `high` add an interval.
     - `bars`: horizontal, with `x` a number and `y` a category, stacked by `color`.
-    - `lines`, `scatter`: `x` and `y` are numbers; a scatter's points may carry a `label`.
+    - `lines`: `x` and `y` are numbers.
     - `heatmap`: `x` and `y` are categories, and `color` a number that is printed in each cell.
     - `map`: `x` and `y` are whole-number cells of a large grid, and `color` a category.
     """
@@ -64,7 +64,6 @@ class Chart:
     color: str | None = None
     low: str | None = None
     high: str | None = None
-    label: str | None = None
     #: For `lines`: the least that `y` can be, which is drawn dashed.
     floor: str | None = None
     #: One small panel for each value of this column.

@@ -106,7 +106,6 @@ def charts(names, title="A chart"):
         },
         "bars": {"x": title, "y": "name", "color": "group"},
         "lines": {"x": "step", "y": title, "color": "name"},
-        "scatter": {"x": "line", "y": title, "color": "name", "label": "name", "panel": "group"},
         "heatmap": {"x": "name", "y": "group", "color": title, "format": ".2f"},
         "map": {"x": "step", "y": "line", "color": "group", "panel": "name"},
     }

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from audit.report import palette
-from audit.report.charts import drawing, renderer
+from audit.report.charts import renderer, spec
 from audit.report.section import Chart
 from tests.report import sample
 
@@ -28,18 +28,12 @@ def no_vega_errors(capfd):
 
 def drawn_here(chart):
     """Without the second that a renderer of its own takes to start."""
-    job = drawing.job_of(chart, PALETTE)
-    return job and SimpleNamespace(**renderer.render(*job))
+    specs = (spec.Plot(chart, PALETTE, size).spec() for size in (spec.WIDE, spec.NARROW))
+    return SimpleNamespace(**renderer.render(chart.title, *specs))
 
 
 def elements(chart, tag):
-    root = ElementTree.fromstring(drawn_here(chart).svg)
-    return list(root.iterfind(f".//{{*}}{tag}"))
-
-
-def points(chart):
-    """Each mark's title, with its attributes."""
-    return {path[0].text: path.attrib for path in elements(chart, "path") if len(path)}
+    return list(ElementTree.fromstring(drawn_here(chart).wide).iterfind(f".//{{*}}{tag}"))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -54,10 +48,10 @@ def test_each_kind_fits_both_widths(kind):
 
 def test_dots_lie_where_their_values_say_and_keep_their_tokenizers_colours():
     data = pd.DataFrame({"x": [100, 1, 10, None, 0], "y": ["c", "b", "owner/a", "b", "b"]})
-    drawn = points(Chart("n", "T", "dots", data, "x", "y", "y", log_x=True, format=".0f"))
-    assert [mark["fill"] for mark in drawn.values()] == list(palette.TOKENIZERS[2::-1])
-    assert list(drawn) == ["c: 100", "b: 1", "a: 10"]
-    x, y = np.array([re.findall(r"[\d.]+", m["transform"]) for m in drawn.values()], float).T
+    chart = Chart("n", "T", "dots", data, "x", "y", "y", log_x=True, format=".0f")
+    dots = [path.attrib for path in elements(chart, "path") if "transform" in path.attrib]
+    assert [dot["fill"] for dot in dots] == list(palette.TOKENIZERS[2::-1])
+    x, y = np.array([re.findall(r"[\d.]+", dot["transform"]) for dot in dots], float).T
     assert x[2] == pytest.approx((x[0] + x[1]) / 2, abs=0.1)
     assert y[0] < y[1] < y[2]
 
@@ -89,7 +83,7 @@ def test_a_map_gives_each_colour_its_area_in_few_bytes():
     areas = {}
     for path in elements(chart, "path"):
         if "transform" not in path.attrib:
-            sides = re.findall(r"h([\d.]+)v([\d.]+)", path.get("d"))
+            sides = re.findall(r"h([\d.]+)v([\d.]+)", path.get("d", ""))
             areas[path.get("fill")] = sum(float(w) * float(h) for w, h in sides)
     b, c = (areas[color] for color in palette.TOKENIZERS[1:3])
     assert b / c == pytest.approx(11 / 88, rel=0.01)

@@ -223,12 +223,8 @@ def test_the_tables_are_published_before_any_chart_is_drawn(tmp_path, monkeypatc
 
 
 def test_a_chart_that_fails_costs_no_other(tmp_path, monkeypatch, real_renderer):
-    result, (bad, good) = with_charts()
-    usual = drawing.job_of
-    monkeypatch.setattr(drawing, "render", real_renderer)
-    monkeypatch.setattr(
-        drawing, "job_of", lambda c, palette: ("T", {}, {}) if c.name == bad else usual(c, palette)
-    )
+    result, (_, good) = with_charts()
+    monkeypatch.setattr(drawing, "render", lambda jobs: real_renderer([("T", {}, {}), jobs[1]]))
     with pytest.warns(UserWarning, match="lacks 1 chart: "):
         page = result.write(tmp_path).read_text("utf-8")
     assert [path.stem for path in tmp_path.glob("paper/*.pdf")] == [good]

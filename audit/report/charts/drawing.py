@@ -6,12 +6,12 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from audit.core import limits, memory
+from audit.core.display import visible
 from audit.core.errors import first_line
-from audit.report.charts import marks, plot
+from audit.report.charts.spec import NARROW, WIDE, Plot
 from audit.report.palette import Palette
 from audit.report.section import Chart
 
@@ -19,13 +19,11 @@ from audit.report.section import Chart
 _RENDERER_GIB = 70
 
 
-@dataclass(frozen=True)
-class Drawing:
-    """One chart as markup for a wide and a narrow page, and as files for a paper."""
+class Drawing(NamedTuple):
+    """One chart as SVG for a wide and a narrow page, and as PDF."""
 
     wide: str
     narrow: str
-    svg: bytes
     pdf: bytes
 
 
@@ -34,27 +32,21 @@ def draw(charts: Sequence[Chart], palette: Palette) -> tuple[dict[str, Drawing],
     jobs, drawings, failures = {}, {}, {}
     for chart in charts:
         try:
-            if job := job_of(chart, palette):
-                jobs[chart.name] = job
+            wide, narrow = Plot(chart, palette, WIDE), Plot(chart, palette, NARROW)
+            if len(wide.data):
+                jobs[chart.name] = visible(chart.title), wide.spec(), narrow.spec()
         except Exception as error:
             failures[chart.name] = _cause(first_line(error))
-    for name, answer in zip(jobs, render(list(jobs.values())) if jobs else (), strict=True):
-        if "failure" in answer:
-            failures[name] = _cause(answer["failure"])
+    for name, drawn in zip(jobs, render(list(jobs.values())) if jobs else (), strict=True):
+        if "failure" in drawn:
+            failures[name] = _cause(drawn["failure"])
         else:
-            alone = answer["svg"].encode(), base64.b64decode(answer["pdf"])
-            drawings[name] = Drawing(answer["wide"], answer["narrow"], *alone)
+            drawings[name] = Drawing(drawn["wide"], drawn["narrow"], base64.b64decode(drawn["pdf"]))
     return drawings, failures
 
 
-def job_of(chart: Chart, palette: Palette) -> tuple[Any, ...] | None:
-    """The arguments of `renderer.render`, or nothing if the chart has no point to show."""
-    wide, narrow = (plot.Plot(chart, palette, size) for size in (plot.WIDE, plot.NARROW))
-    return None if wide.data.empty else (chart.title, marks.spec(wide), marks.spec(narrow))
-
-
 def render(jobs: list[Any]) -> list[dict[str, str]]:
-    """An answer for each job, whatever becomes of the renderer."""
+    """What `renderer.render` gives for each job, or a failure, whatever becomes of its process."""
     seconds = limits.CHART_SECONDS * len(jobs)
     try:
         done = subprocess.run(

@@ -7,27 +7,62 @@ list of jobs as JSON, and answers each with a line: a drawing, or why there is n
 import base64
 import json
 import os
+import re
 import sys
 from typing import Any
+from xml.etree import ElementTree as Xml
 
 from audit.core.errors import first_line
-from audit.report.charts import svg
+
+_NAMESPACE = "http://www.w3.org/2000/svg"
+_UNUSED = ("class", "role", "aria-roledescription", "aria-hidden", "pointer-events", "font-family")
+_LONG_DECIMALS = re.compile(r"(\.\d{3})\d+(?![\de])")
 
 
 def render(title: str, wide: dict[str, Any], narrow: dict[str, Any]) -> dict[str, str]:
     import vl_convert
 
-    wide_svg, narrow_svg = map(vl_convert.vegalite_to_svg, (wide, narrow))
-    alone = svg.standalone(wide_svg, title)
-    return {
-        "wide": svg.inline(wide_svg, title),
-        "narrow": svg.inline(narrow_svg, title),
-        "svg": alone,
-        "pdf": base64.b64encode(vl_convert.svg_to_pdf(alone)).decode(),
-    }
+    answer = {}
+    for name, spec in {"wide": wide, "narrow": narrow}.items():
+        root = _small(vl_convert.vegalite_to_svg(spec))
+        # The page may shrink a chart this far, and then lets it scroll.
+        style = f"min-width:{float(root.attrib['width']) * 0.72:.0f}px"
+        root.attrib |= {"xmlns": _NAMESPACE, "role": "img", "aria-label": title, "style": style}
+        root.set("font-family", spec["config"]["font"])
+        answer[name] = Xml.tostring(root, encoding="unicode")
+    return answer | {"pdf": base64.b64encode(vl_convert.svg_to_pdf(answer["wide"])).decode()}
 
 
-def main() -> None:
+def _small(svg: str) -> Xml.Element:
+    """Vega's SVG without what a static picture does not need, so that a page can hold many."""
+    root = Xml.fromstring(svg)
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(f"{{{_NAMESPACE}}}")
+        if "mark-rect" in element.get("class", ""):
+            element.set("shape-rendering", "crispEdges")
+        pairs = (pair for pair in element.items() if pair[0] not in _UNUSED)
+        element.attrib = {name: _LONG_DECIMALS.sub(r"\1", value) for name, value in pairs}
+    for element in list(root.iter()):
+        element[:] = _joined(list(element))
+    return root
+
+
+def _joined(elements: list[Xml.Element]) -> list[Xml.Element]:
+    """The elements, with each run of paths that differ only in their outline as one."""
+    kept: list[Xml.Element] = []
+    for element in elements:
+        if (
+            kept
+            and element.get("d")
+            and element.attrib | {"d": kept[-1].get("d")} == kept[-1].attrib
+        ):
+            kept[-1].attrib["d"] += element.attrib["d"]
+        else:
+            kept.append(element)
+    return kept
+
+
+if __name__ == "__main__":
     if sys.platform != "win32":
         import resource
 
@@ -36,11 +71,7 @@ def main() -> None:
         os.dup2(2, 1)  # what Vega logs is no answer
         for job in json.load(sys.stdin):
             try:
-                answer = render(*job)
+                line = json.dumps(render(*job))
             except Exception as error:
-                answer = {"failure": first_line(error)}
-            print(json.dumps(answer), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                line = json.dumps({"failure": first_line(error)})
+            print(line, file=answers, flush=True)

@@ -46,7 +46,8 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
     is_reference = rows.language == study.corpus.reference
     few = _rows(study, frame, _WITH_INTERVALS + 1)
     few, scope = few[few.language != study.corpus.reference], scope_of(rows, study, _WHICH)
-    length, density = f"Bytes, relative to {reference}", f"Tokens per byte, relative to {reference}"
+    factors = {"length_factor": "Bytes", "density_factor": "Tokens per byte"}
+    by_factor = few.rename(columns=factors).melt(list(_DOTS), list(factors.values()), "Factor")
     return [
         chart_of(
             "premiums",
@@ -75,16 +76,15 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
         chart_of(
             "premium_factors",
             "Why a language costs more: longer text, or more tokens for each byte",
-            "scatter",
-            rows.rename(columns={"language_name": "Language"}),
-            {"length_factor": length, "density_factor": density, "tokenizer": "Tokenizer"},
-            label="Language",
-            scope=scope,
+            "dots",
+            by_factor,
+            {"value": f"Relative to {reference}"} | _DOTS,
+            panel="Factor",
+            scope=scope_of(few, study, _WHICH),
             log_x=True,
-            log_y=True,
             rule=1,
-            caption="The premium is the product of the two. The language and UTF-8 move a point to "
-            "the right, and the tokenizer moves it up.",
+            caption="The premium is the product of the two. The language and UTF-8 decide the "
+            "first, and the tokenizer the second.",
         ),
     ]
 
