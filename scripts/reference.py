@@ -196,8 +196,8 @@ def names() -> Blocks:
     yield table(["Name", "Of", "Format", "Comes from"], rows)
     yield "## Corpora and gold data"
     published = sorted((entries.corpora() | entries.gold()).items())
-    rows = [(code([name]), own.citation, own.licence) for name, own in published]
-    yield table(["Name", "Source", "Licence"], rows)
+    credits = [(code([name]), own.citation, own.licence) for name, own in published]
+    yield table(["Name", "Source", "Licence"], credits)
     yield "## Presets"
     for path in sorted((ROOT / "configs").glob("*.toml")):
         preset = data(f"configs/{path.name}")
