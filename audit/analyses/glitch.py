@@ -185,8 +185,8 @@ class Glitch(Analysis[Sums, Columns]):
         trial, warning = None, ""
         if checkpoint is not None:
             with progress.stage(f"Reading the embeddings of {checkpoint.name}"):
-                rankings["weights"] = untrained.candidates(table, checkpoint.embeddings)
-            if warning := untrained.missing_rows(table, checkpoint.embeddings.input):
+                rankings["weights"] = untrained.candidates(table, checkpoint)
+            if warning := untrained.missing_rows(table, checkpoint.input):
                 progress.warn(warning)
             if self.confirm:
                 trial = repetition.trial(checkpoint, table, list(rankings.values()), progress)

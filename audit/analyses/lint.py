@@ -7,7 +7,7 @@ from audit.analyses.base import Analysis, Results, Spec, Study, table_of
 from audit.core.segments import Corpus
 from audit.core.tokenizer import Tokenizer
 from audit.linting.findings import Finding, Findings
-from audit.linting.lint import in_folder, in_stored_file, in_vocabulary
+from audit.linting.lint import in_folder, in_vocabulary
 from audit.linting.linted import Linted
 from audit.linting.model import LintedModel
 from audit.vocabulary.weights.checkpoint import by_owner, pinned
@@ -37,7 +37,7 @@ class Lint(Analysis[None, tuple[Finding, ...]]):
         checkpoints, rows = by_owner(self.weights, study.tokenizers), []
         for name, tokenizer in study.tokenizers.items():
             model, own = LintedModel(tokenizer), study.probes[name]
-            around = [*in_folder(model, checkpoints.get(name)), *in_stored_file(model, own)]
+            around = in_folder(model, checkpoints.get(name), own)
             for found in Findings.of(name, [*own, *around]).findings:
                 ids = " ".join(map(str, found.token_ids))
                 rows.append(vars(found) | {"tokenizer": name, "token_ids": ids})

@@ -1,14 +1,21 @@
 """Vocabularies: what each is made of, how far they overlap, and how the corpus uses them."""
 
-from audit.analyses.base import Analysis, Results, Study, table_of
+import numpy as np
+
+from audit.analyses.base import Analysis, Results, Row, Study, table_of
 from audit.core.segments import Batch
+from audit.core.spans import Integers
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary import makeup, overlap
-from audit.vocabulary.table import Columns, Table
-from audit.vocabulary.usage import SHARES, usage
+from audit.vocabulary.comparison import Comparison
+from audit.vocabulary.table import Columns, Role, Table
 
 _SIZES = ("merge_tokens", "corpus_tokens")
+#: Emissions in a million tokens, from which a token is active, and rare.
+ACTIVE, RARE = 5, 1
+#: A scaffold token is emitted under this share of the times that it is built.
+SURVIVAL = 0.1
+SHARES = ("active", "rare", "uncommon", "unseen", "scaffold")
 
 
 class Vocabularies(Analysis[Sums, Columns]):
@@ -23,9 +30,45 @@ class Vocabularies(Analysis[Sums, Columns]):
     def finish(self, study: Study[Sums, Columns]) -> Results:
         tables = {name: Table(study.tokenizers[name], own) for name, own in study.probes.items()}
         rows = [
-            {"tokenizer": name} | usage(table, total(study.tallies[name].values()))
+            {"tokenizer": name} | _usage(table, total(study.tallies[name].values()))
             for name, table in tables.items()
         ]
         merge_usage = table_of(rows, ["tokenizer", *SHARES, *_SIZES, "reason"], whole=_SIZES)
-        frames = {"overlap": overlap.pairs(tables), "merge_usage": merge_usage}
-        return Results(makeup.frames(tables) | frames)
+        return Results(Comparison(tables).frames() | {"merge_usage": merge_usage})
+
+
+def _usage(table: Table, counts: Sums) -> Row:
+    """How the corpus uses the tokens that merges make, as TokEval 1.2.0 defines it."""
+    if (merges := table.merges) is None:
+        return {"reason": "it is not a BPE that our encoder can run"}
+    # A model over characters gives those that it has not seen ids past its vocabulary.
+    size = max(len(table), merges.parts.max(initial=0) + 1, counts.keys.max(initial=0) + 1)
+
+    def to_parts(of_tokens: Integers) -> Integers:
+        return np.bincount(merges.parts, of_tokens[merges.tokens], size).astype(np.int64)
+
+    # With the lookup of whole pieces off, a token that no merge makes is emitted as its parts.
+    emitted, looked_up = counts.dense(size), np.zeros(size, np.int64)
+    looked_up[merges.looked_up] = emitted[merges.looked_up]
+    emitted += to_parts(looked_up) - looked_up
+    emitted[np.flatnonzero(np.isin(table.roles, [Role.ADDED, Role.SPECIAL]))] = 0
+    built, generation = emitted.copy(), emitted
+    while (generation := to_parts(generation)).any():
+        built += generation
+
+    merged, total = np.flatnonzero(np.bincount(merges.tokens)), int(emitted.sum())
+    sizes = {"merge_tokens": len(merged), "corpus_tokens": total}
+    if not len(merged):
+        return sizes | {"reason": "no merges"}
+    if not total:
+        return sizes | {"reason": "the corpus gives no token"}
+    emitted, built = emitted[merged], built[merged]
+    is_active, is_emitted = (emitted * 10**6 >= least * total for least in (ACTIVE, RARE))
+    return sizes | {
+        "active": is_active.mean(),
+        "rare": (is_emitted & ~is_active).mean(),
+        "uncommon": (~is_emitted & (built > 0)).mean(),
+        "unseen": (built == 0).mean(),
+        "scaffold": (~is_active & (emitted < SURVIVAL * built)).mean(),
+        "reason": "",
+    }

@@ -31,7 +31,7 @@ def command(
     """Show how a text is split and merged, or several tokenizers' tokens side by side."""
     from audit.adapters.load import load_each
     from audit.core.tokenizer import well_formed
-    from audit.exploring.explain import Explanation, explain
+    from audit.exploring.explain import explain
 
     specs, typed = (given, None) if file or len(given) == 1 else (given[:-1], given[-1])
     tokenizers = load_each(specs, pattern=pattern)
@@ -42,7 +42,9 @@ def command(
     elif len(tokenizers) == 1:
         _print_steps(explain(tokenizers[0], text))
     else:
-        _print_side_by_side([Explanation(each, each.encode(text)) for each in tokenizers])
+        shown = [each.show(text) for each in tokenizers]
+        rows = ((one.tokenizer, f"{len(one.ids):,}", terminal.tokens(one.tokens)) for one in shown)
+        terminal.table(["Tokenizer", ">Tokens", ""], rows)
 
 
 def _spelled(tokenizer: "Tokenizer", ids: Sequence[int]) -> dict[str, Any]:
@@ -100,17 +102,3 @@ def _print_steps(explanation: "Explanation") -> None:
     terminal.say()
     line(f"{plural(len(explanation.ids), 'token')}: ", terminal.tokens(map(spell, explanation.ids)))
     line("Ids: ", Text(" ".join(map(str, explanation.ids))))
-
-
-def _print_side_by_side(explanations: Sequence["Explanation"]) -> None:
-    terminal.table(
-        ["Tokenizer", ">Tokens", ""],
-        (
-            (
-                e.tokenizer.name,
-                f"{len(e.ids):,}",
-                terminal.tokens(map(e.tokenizer.token_bytes, e.ids)),
-            )
-            for e in explanations
-        ),
-    )

@@ -32,20 +32,15 @@ def command(
     flags: reading.Flags,
 ) -> None:
     """List where glitch tokens and special-token text occur in files. Exit with 1 if any do."""
-    from audit.exploring.scan import Scan
+    from audit.adapters.load import load
+    from audit.corpora import entries_of
+    from audit.exploring import scan
 
-    sources, count = reading.sources(paths, corpora), 0
-    scan = Scan(
-        spec,
-        sources,
-        reading.unaligned(flags),
-        pattern=pattern,
-        weights=weights,
-        confirm=confirm,
-        everything=everything,
-        progress=terminal.Bars(),
-    )
-    for entry, hit in scan:
+    sources, how, bars = reading.sources(paths, corpora), reading.unaligned(flags), terminal.Bars()
+    tokenizer, count = load(spec, pattern=pattern), 0
+    entries = entries_of(sources, how, bars)
+    flagged = scan.flags(tokenizer, weights, confirm, everything, bars)
+    for entry, hit in scan.in_entries(tokenizer, flagged, entries):
         count, token = count + 1, token_text(hit.token)
         if as_json:
             spelled = {"token": token, "token_hex": hit.token.hex()}
@@ -55,10 +50,7 @@ def command(
             within = f" in {entry.column}:" if entry.column else ""
             place = visible(f"{entry.file}:{hit.line}:{hit.column}:{within}")
             print(f"{place} “{token}” (id {hit.token_id}, {hit.evidence}) {hit.reason}")
-    terminal.err.print(
-        f"{plural(count, 'finding')} in {plural(max(len(scan.files), len(sources)), 'file')}, "
-        f"looking for {plural(len(scan.flagged), 'token')} and special-token text.",
-        soft_wrap=True,
-    )
+    sought = f"{plural(len(flagged), 'token')} and special-token text"
+    terminal.err.print(f"{plural(count, 'finding')}, looking for {sought}.", soft_wrap=True)
     if count:
         raise typer.Exit(1)

@@ -21,7 +21,7 @@ from audit.core.spans import Spelling, offsets, select
 from audit.core.tally import total
 from audit.core.tokenizer import Tokenizer
 from audit.engine import schedule
-from audit.vocabulary import makeup, overlap
+from audit.vocabulary.comparison import Comparison
 from audit.vocabulary.table import Table
 
 _PAIR = ("tokenizer_a", "tokenizer_b")
@@ -49,9 +49,8 @@ def compare(
     for place, loaded in enumerate(load_each(specs, pattern=pattern)):
         spec = specs[place]
         tokenizers[f"{spec} ({place + 1})" if spec in tokenizers else spec] = loaded
-    tables = {name: Table(tokenizer) for name, tokenizer in tokenizers.items()}
-    found = makeup.frames(tables)
-    found |= {"overlap": overlap.pairs(tables), "only": overlap.only_in(tables, top)}
+    comparison = Comparison({name: Table(tokenizer) for name, tokenizer in tokenizers.items()})
+    found = comparison.frames() | {"only": comparison.only(top)}
     if corpus:
         opened = corpora.open_corpus(corpus, reading, progress)
         found |= on_corpus(tokenizers, opened, top, progress)

@@ -4,13 +4,11 @@ import bisect
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from audit import corpora
-from audit.adapters.load import load
 from audit.analyses.glitch import Glitch
 from audit.core.batches import in_batches
 from audit.core.files import PathLike
@@ -41,33 +39,6 @@ class Hit(NamedTuple):
     token: bytes
     evidence: str
     reason: str
-
-
-class Scan:
-    """The hits in some corpora, found as they are read."""
-
-    def __init__(
-        self,
-        spec: str,
-        sources: Sequence[PathLike],
-        reading: corpora.Reading,
-        *,
-        pattern: str | None,
-        weights: str | None,
-        confirm: bool,
-        everything: bool,
-        progress: Progress,
-    ) -> None:
-        self._tokenizer = load(spec, pattern=pattern)
-        self._entries = corpora.entries_of(sources, reading, progress)
-        self.flagged = flags(self._tokenizer, weights, confirm, everything, progress)
-        #: Those that have been read so far.
-        self.files: set[str] = set()
-
-    def __iter__(self) -> Iterator[tuple[Entry, Hit]]:
-        for batch in in_batches(self._entries, lambda entry: len(entry.text)):
-            self.files.update(entry.file for entry in batch)
-            yield from in_entries(self._tokenizer, self.flagged, batch)
 
 
 def flags(
@@ -146,17 +117,18 @@ def scan(tokenizer: Tokenizer, flagged: Mapping[int, Flag], lines: Sequence[str]
 
 
 def in_entries(
-    tokenizer: Tokenizer, flagged: Mapping[int, Flag], entries: Sequence[Entry]
+    tokenizer: Tokenizer, flagged: Mapping[int, Flag], entries: Iterable[Entry]
 ) -> Iterator[tuple[Entry, Hit]]:
-    """The hits in some texts, each with its place in its file.
+    """The hits in a stream of texts, each with its place in its file.
 
     In a record, that is the record's line and the character within the decoded cell or field.
     """
-    hits = scan(tokenizer, flagged, [entry.text for entry in entries])
-    for number, own in itertools.groupby(hits, lambda hit: hit.line):
-        entry = entries[number - 1]
-        ends = () if entry.column else re.finditer("\n", entry.text)
-        starts = [0, *(end.end() for end in ends)]
-        for hit in own:
-            down = bisect.bisect_left(starts, hit.column) - 1
-            yield entry, hit._replace(line=entry.line + down, column=hit.column - starts[down])
+    for batch in in_batches(entries, lambda entry: len(entry.text)):
+        hits = scan(tokenizer, flagged, [entry.text for entry in batch])
+        for number, own in itertools.groupby(hits, lambda hit: hit.line):
+            entry = batch[number - 1]
+            ends = () if entry.column else re.finditer("\n", entry.text)
+            starts = [0, *(end.end() for end in ends)]
+            for hit in own:
+                down = bisect.bisect_left(starts, hit.column) - 1
+                yield entry, hit._replace(line=entry.line + down, column=hit.column - starts[down])

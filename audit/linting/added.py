@@ -4,25 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from audit.linting.disagreement import is_word
 from audit.linting.findings import ERROR, WARNING, Finding, finding, shortest, some
-from audit.linting.linted import Linted
+from audit.linting.linted import Linted, is_word
 
 #: An added word that breaks this share of the tokens changes most texts.
 _GRAVE_SHARE = 0.002
 _BETWEEN_WORDS = re.compile(r"[\s'’.-]")
 
 
-def findings(linted: Linted) -> Iterator[Finding]:
-    if names := {id: token["content"] for id, token in linted.added.items()}:
-        yield from _unmatched(linted, names)
-        yield from _misdecoded(linted, names)
-        yield from _stripping(linted, names)
-    yield from _special_words(linted)
-    yield from _added_words(linted)
+def unmatched(linted: Linted) -> Iterator[Finding]:
+    names = linted.added_names
 
-
-def _unmatched(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
     def not_found(before: str) -> dict[int, str]:
         encoded = linted.encode([before + name for name in names.values()], matches_special=True)
         return {id: names[id] for id, ids in zip(names, encoded, strict=True) if id not in ids}
@@ -41,8 +33,8 @@ def _unmatched(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
         yield finding("added-token-unmatched", message, hidden, "a" + shortest(hidden.values()))
 
 
-def _misdecoded(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
-    mark, wrong = linted.space_mark or " ", {}
+def misdecoded(linted: Linted) -> Iterator[Finding]:
+    names, mark, wrong = linted.added_names, linted.space_mark or " ", {}
     for (id, name), normal in zip(names.items(), linted.normalized([*names.values()]), strict=True):
         back = linted.tokenizer.decode([id])
         if back.strip() not in (name.replace(mark, " ").strip(), name.strip(), normal.strip()):
@@ -54,12 +46,12 @@ def _misdecoded(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
         yield finding("added-token-decoding", message, wrong, name)
 
 
-def _stripping(linted: Linted, names: dict[int, str]) -> Iterator[Finding]:
+def stripping(linted: Linted) -> Iterator[Finding]:
     # A mask stands for a word with its space, so taking that space is its purpose.
     greedy = {
-        id: names[id]
+        id: token["content"]
         for id, token in linted.added.items()
-        if token.get("rstrip") or (token.get("lstrip") and "mask" not in names[id].lower())
+        if token.get("rstrip") or (token.get("lstrip") and "mask" not in token["content"].lower())
     }
     if greedy:
         text = f"a {shortest(greedy.values())} b"
@@ -79,7 +71,7 @@ def _is_ordinary(text: str) -> bool:
     return text.isspace() or bare.isdecimal() or (is_word(bare) and not bare.isupper())
 
 
-def _special_words(linted: Linted) -> Iterator[Finding]:
+def special_words(linted: Linted) -> Iterator[Finding]:
     special = linted.vocabulary.special.items()
     if words := {id: name for name, id in special if name and _is_ordinary(name)}:
         message = (
@@ -89,7 +81,7 @@ def _special_words(linted: Linted) -> Iterator[Finding]:
         yield finding("word-is-special", message, words, shortest(words.values()))
 
 
-def _added_words(linted: Linted) -> Iterator[Finding]:
+def added_words(linted: Linted) -> Iterator[Finding]:
     """An added token is found before the split, also in the middle of a longer word."""
     texts, added = linted.texts, linted.vocabulary.added
     words = {id for id in added if texts.get(id, "").strip() and _is_ordinary(texts[id])}

@@ -89,7 +89,7 @@ def _render(template: ChatTemplate) -> tuple[str, str]:
 def findings(model: LintedModel, chat: Chat) -> Iterator[Finding]:
     ids = encode(model, chat.whole)
     if ids and ids[0] in model.prefix[:1]:
-        name = model.name(ids[0])
+        name = model.names[ids[0]]
         adder = "the post-processor" if model.file else "add_bos_token"
         message = (
             f"{chat.title} and {adder} each add {quoted(name)}, so a rendered chat that is "
@@ -106,7 +106,7 @@ def encode(model: LintedModel, text: str) -> list[int]:
 
 
 def _markers(model: LintedModel, chat: Chat, ids: list[int]) -> Iterator[Finding]:
-    shown = [model.name(id).strip(" ▁") for id in ids]
+    shown = [model.names[id].strip(" ▁") for id in ids]
     used = _MARKER.findall(chat.whole)
     broken = [marker for marker in dict.fromkeys(used) if shown.count(marker) < used.count(marker)]
     # Branches that the trial chat does not take, such as those for tools, have markers too.
@@ -115,16 +115,9 @@ def _markers(model: LintedModel, chat: Chat, ids: list[int]) -> Iterator[Finding
     grave = [marker for marker in broken if marker in model.matched or not _is_text(marker, used)]
     lesser = [marker for marker in broken + unused if marker not in grave]
     for level, markers in ((ERROR, grave), (WARNING, lesser)):
-        if not markers:
-            continue
-        first, parts = markers[0], encode(model, markers[0])
-        if first in model.matched:
-            fate = f"{quoted(first)} is not found where it stands"
-        else:
-            fate = model.becomes(first, parts)
-        listed = some(markers)
-        message = f"{chat.title} writes markers that are not one token each: {listed}. {fate}."
-        yield finding("template-marker", message, parts, first, level)
+        if markers:
+            message = f"{chat.title} writes markers that are not one token there: {some(markers)}."
+            yield finding("template-marker", message, encode(model, markers[0]), markers[0], level)
 
 
 def _is_one_token(model: LintedModel, marker: str) -> bool:
@@ -153,7 +146,7 @@ def _turn_end(model: LintedModel, chat: Chat) -> Iterator[Finding]:
     named = [f"{id}, {model.quoted(id)}" for id in stops]
     stopping = f"{file} stops only at {listing(named)}" if stops else "no file names an end token"
     if found := [id for id in ends if id is not None]:
-        name = model.name(found[0])
+        name = model.names[found[0]]
         message = f"{chat.title} ends a reply with {found[0]}, {quoted(name)}, but {stopping}."
         yield finding("turn-end", message, [found[0], *stops], name, ERROR if stops else WARNING)
     else:

@@ -1,13 +1,28 @@
-"""Text that has no tokens, and tokens that no text gives."""
+"""What a vocabulary covers: text that has no tokens, and tokens that no text gives.
 
+Its notes are no faults. They complete the health checks of TokEval 1.2.0 (Meister).
+"""
+
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from audit.core import files
 from audit.core.display import listing, plural
-from audit.linting import split_fit
-from audit.linting.findings import ERROR, WARNING, Finding, finding, plainest, some
+from audit.linting import pipeline
+from audit.linting.findings import (
+    ERROR,
+    WARNING,
+    Finding,
+    finding,
+    plainest,
+    quoted,
+    shortest,
+    some,
+)
 from audit.linting.linted import Linted
 from audit.vocabulary.columns.reach import Flaw
 from audit.vocabulary.table import Role
@@ -17,12 +32,9 @@ _EVERYDAY_BYTES = frozenset([*b"\t\n\r", *range(0x20, 0x7F), *range(0x80, 0xF1)]
 # Published vocabularies have up to a few tokens in a hundred that no text gives.
 _UNREACHABLE_SHARE = 0.1
 _BY_THE_SPLIT = "ruled out by the split"
-
-
-def findings(linted: Linted) -> Iterator[Finding]:
-    yield from _missing_bytes(linted)
-    yield from _unknown_scripts(linted)
-    yield from _unreachable(linted)
+_LONG_CHARACTERS = 64
+_COMPOSED = ("é", "ü", "ệ", "й", "한")
+_NUMBERS = [str(number) for number in range(1000, 10_000, 37)]
 
 
 def _with_byte(byte: int) -> str:
@@ -31,7 +43,7 @@ def _with_byte(byte: int) -> str:
     return next(chr(code) for code in codes if byte in chr(code).encode())
 
 
-def _missing_bytes(linted: Linted) -> Iterator[Finding]:
+def missing_bytes(linted: Linted) -> Iterator[Finding]:
     if not (missing := linted.missing_bytes):
         return
     everyday = [byte for byte in missing if byte in _EVERYDAY_BYTES]
@@ -46,7 +58,7 @@ def _missing_bytes(linted: Linted) -> Iterator[Finding]:
     )
 
 
-def _unknown_scripts(linted: Linted) -> Iterator[Finding]:
+def unknown_scripts(linted: Linted) -> Iterator[Finding]:
     words = files.read_toml(Path(__file__).with_name("scripts.toml"))
     unknown, encoded = linted.vocabulary.unknown, linted.encode(list(words.values()))
     scripts = [script for script, ids in zip(words, encoded, strict=True) if unknown in ids]
@@ -60,7 +72,7 @@ def _unknown_scripts(linted: Linted) -> Iterator[Finding]:
         yield finding("unknown-script", message, [unknown], text)
 
 
-def _unreachable(linted: Linted) -> Iterator[Finding]:
+def unreachable(linted: Linted) -> Iterator[Finding]:
     table = linted.table
     ids = [id for id in table.reach.ids(Flaw.NEVER_GIVEN) if table.roles[id] == Role.LEARNED]
     if not (texts := {id: table.tokens[id].decode() for id in ids if table.tokens[id]}):
@@ -71,7 +83,7 @@ def _unreachable(linted: Linted) -> Iterator[Finding]:
     written = {id: "a" + text if id in endings else text for id, text in texts.items()}
     why = dict(zip(written, _causes(linted, written), strict=True))
     cut = [id for id in why if why[id] == _BY_THE_SPLIT]
-    if misfit := split_fit.cutting(linted, cut):
+    if misfit := pipeline.cutting_split(linted, cut):
         yield misfit
         return  # which of the others stay out of reach depends on the split too
     causes = Counter(why.values()).most_common()
@@ -100,3 +112,43 @@ def _causes(linted: Linted, written: dict[int, str]) -> Iterator[str]:
             yield "ruled out by the normalizer"
         else:
             yield _BY_THE_SPLIT if pieces != 1 else "passed over by the model"
+
+
+def odd_tokens(linted: Linted) -> Iterator[Finding]:
+    table = linted.table
+    marks, long = table.classes.starts_with_mark, table.classes.length > _LONG_CHARACTERS
+    for code, flags, trait in (
+        ("combining-start", marks, "a combining mark at the start, apart from its letter"),
+        ("long-tokens", long, f"over {_LONG_CHARACTERS} characters"),
+    ):
+        if ids := np.flatnonzero(flags & ~table.is_partial).tolist():
+            message = f"It has {plural(len(ids), 'token')} with {trait}."
+            yield finding(code, message, ids, shortest(linted.texts[id] for id in ids))
+    if gaps := np.flatnonzero(table.roles == Role.GAP).tolist():
+        listed = listing([str(id) for id in gaps])
+        message = f"Of its {len(table):,} ids, no token has {len(gaps):,}: {listed}."
+        yield finding("id-gaps", message, gaps)
+
+
+def normal_forms(linted: Linted) -> Iterator[Finding]:
+    apart = [unicodedata.normalize("NFD", text) for text in _COMPOSED]
+    for text, one, other in zip(apart, linted.encode(_COMPOSED), linted.encode(apart), strict=True):
+        if one != other:
+            message = f"{quoted(text)} gets other ids decomposed (NFD) than composed (NFC)."
+            yield finding("normal-forms", message, other, text)
+            return
+
+
+def digit_cuts(linted: Linted) -> Iterator[Finding]:
+    by_shape: dict[tuple[int, ...], list[str]] = {}
+    for number, ids in zip(_NUMBERS, linted.encode(_NUMBERS), strict=True):
+        parts = [part for id in ids if (part := linted.spelled([id]).strip())]
+        if "".join(parts) == number:
+            by_shape.setdefault(tuple(map(len, parts)), parts)
+    if len(by_shape) > 1:
+        cuts = list(by_shape.values())[:3]
+        message = (
+            f"Numbers of four digits are cut in {len(by_shape)} ways, such as "
+            f"{listing(['|'.join(parts) for parts in cuts])}."
+        )
+        yield finding("digit-cuts", message, example=" ".join("".join(parts) for parts in cuts[:2]))

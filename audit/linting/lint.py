@@ -13,22 +13,25 @@ from audit.core.errors import AuditError, first_line
 from audit.core.files import PathLike
 from audit.core.progress import QUIET, Progress
 from audit.core.tokenizer import Tokenizer
-from audit.linting import (
-    added,
-    chat,
-    configs,
-    coverage,
-    embeddings,
-    habits,
-    pipeline,
-    readers,
-    round_trip,
-    split_fit,
-)
+from audit.linting import added, chat, coverage, embeddings, pipeline, readers, round_trip
+from audit.linting import model as configs
 from audit.linting.findings import NOTE, Finding, Findings, finding
 from audit.linting.linted import Linted
 from audit.linting.model import LintedModel
 from audit.vocabulary.weights.checkpoint import Checkpoint
+
+_OF_THE_PIPELINE = (pipeline.misfits, pipeline.left_in)
+_OF_THE_VOCABULARY = (
+    *_OF_THE_PIPELINE,
+    round_trip.round_trips,
+    *(added.unmatched, added.misdecoded, added.stripping, added.special_words, added.added_words),
+    *(coverage.missing_bytes, coverage.unknown_scripts, coverage.unreachable, pipeline.idle_split),
+    *(coverage.normal_forms, coverage.digit_cuts, coverage.odd_tokens),
+)
+_OF_THE_FOLDER = (
+    *(configs.missing_tokens, configs.false_claims, configs.added_tokens, configs.stale_ids),
+    *(configs.roles, configs.settings, readers.other_files),
+)
 
 
 def lint(
@@ -60,40 +63,40 @@ def lint(
     except ClashError as error:
         message = f"{first_line(error)}. Nothing else could be checked."
         return Findings(str(spec), [finding("id-clash", message, error.clashes)])
-    with progress.stage("Checking the files around it"):
-        found += in_folder(model, checkpoint)
     with progress.stage("Checking its vocabulary"):
-        own = list(in_vocabulary(model))
-        return Findings.of(model.source.name, [*found, *own, *in_stored_file(model, own)])
+        found += in_vocabulary(model)
+    with progress.stage("Checking the files around it"):
+        return Findings.of(model.source.name, [*found, *in_folder(model, checkpoint, found)])
 
 
-def in_vocabulary(linted: Linted) -> Iterator[Finding]:
+def in_vocabulary(linted: Linted) -> list[Finding]:
     """What the vocabulary's own file shows."""
     with reading(linted.source.name):
-        for checks in (pipeline, round_trip, added, coverage, habits, split_fit):
-            yield from checks.findings(linted)
+        return [found for check in _OF_THE_VOCABULARY for found in check(linted)]
 
 
-def in_folder(model: LintedModel, checkpoint: Checkpoint | None = None) -> Iterator[Finding]:
-    """What the files around it show."""
+def in_folder(
+    model: LintedModel, checkpoint: Checkpoint | None = None, known: Collection[Finding] = ()
+) -> Iterator[Finding]:
+    """What the files around it show, beyond the `known` findings of its vocabulary."""
     with reading(model.source.name):
         chats, failures = chat.rendered(model)
-        yield from [*failures, *configs.findings(model), *readers.findings(model)]
+        yield from failures
+        for check in _OF_THE_FOLDER:
+            yield from check(model)
         for each in chats:
             yield from chat.findings(model, each)
         if checkpoint is not None:
-            yield from embeddings.findings(model, chats, checkpoint.embeddings)
-
-
-def in_stored_file(model: LintedModel, known: Collection[Finding]) -> Iterator[Finding]:
-    """The faults that transformers hides, as its class builds a pipeline of its own."""
-    if (stored := model.stored) is None or not stored.file:
-        return
-    is_alike = (
-        model.step_types("decoder") == stored.step_types("decoder") and not model.disagreement
-    )
-    seen = {(found.code, found.level) for found in known}
-    for found in pipeline.findings(stored) if is_alike else in_vocabulary(stored):
-        if found.level != NOTE and (found.code, found.level) not in seen:
-            message = f"{found.message} This is so where {TOKENIZER} is read without transformers."
-            yield dataclasses.replace(found, message=message)
+            yield from embeddings.rows(model, chats, checkpoint)
+        disagreement = readers.with_stored_file(model)
+        yield from readers.in_transformers(model, disagreement)
+        # A class of transformers builds a pipeline of its own, which hides the file's faults.
+        if (stored := model.stored) is None or not stored.file:
+            return
+        is_alike = not disagreement and model.step_types("decoder") == stored.step_types("decoder")
+        seen = {(found.code, found.level) for found in known}
+        for check_file in _OF_THE_PIPELINE if is_alike else _OF_THE_VOCABULARY:
+            for found in check_file(stored):
+                if found.level != NOTE and (found.code, found.level) not in seen:
+                    where = f"This is so where {TOKENIZER} is read without transformers."
+                    yield dataclasses.replace(found, message=f"{found.message} {where}")

@@ -1,6 +1,7 @@
 """A tokenizer under lint, with each stage of its pipeline run on its own."""
 
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -94,7 +95,7 @@ class Linted:
         if not self.file:
             added = {self.texts[id]: id for id in self.vocabulary.added if id in self.texts}
             return added | dict(self.vocabulary.special)
-        return {token["content"]: id for id, token in self.added.items()}
+        return {name: id for id, name in self.added_names.items()}
 
     @cached_property
     def spellings(self) -> dict[int, str]:
@@ -109,29 +110,23 @@ class Linted:
         return tokenizer_json.added_tokens(self.file, self.spellings) if self.file else {}
 
     @cached_property
+    def added_names(self) -> dict[int, str]:
+        return {id: token["content"] for id, token in self.added.items()}
+
+    @cached_property
     def ids(self) -> dict[str, int]:
         """The id of each token, by the name that a config would give it."""
         return {name: id for id, name in (self.spellings or self.texts).items()} | self.matched
 
     @cached_property
-    def _matched_names(self) -> dict[int, str]:
-        return {id: name for name, id in self.matched.items()}
-
-    def has(self, id: int) -> bool:
-        """Whether any token has this id."""
-        tokens = self.vocabulary.tokens
-        is_held = 0 <= id < len(tokens) and tokens[id] is not None
-        return is_held or id in self._matched_names or id in self.spellings
-
-    def name(self, id: int) -> str:
-        """The token with this id as a config would name it, or nothing if there is none."""
-        for names in (self._matched_names, self.spellings):
-            if id in names:
-                return names[id]
-        return self.spelled([id]) if self.has(id) else ""
+    def names(self) -> dict[int, str]:
+        """Every token, as a config would name it."""
+        tokens = enumerate(self.vocabulary.tokens)
+        names = {id: token.decode(errors="replace") for id, token in tokens if token is not None}
+        return names | self.spellings | {id: name for name, id in self.matched.items()}
 
     def quoted(self, id: int) -> str:
-        return quoted(self.name(id))
+        return quoted(self.names.get(id, ""))
 
     def encode(self, texts: Sequence[str], matches_special: bool = False) -> list[list[int]]:
         encoded = self.tokenizer.encode_batch(
@@ -144,9 +139,9 @@ class Linted:
         """What the tokens hold, whatever the decoder makes of it."""
         return b"".join(map(self.tokenizer.token_bytes, ids)).decode(errors="replace")
 
-    def becomes(self, text: str, ids: Sequence[int] | None = None) -> str:
+    def becomes(self, text: str) -> str:
         """For a message: a text and its tokens."""
-        ids = self.tokenizer.encode(text) if ids is None else ids
+        ids = self.tokenizer.encode(text)
         tokens = [in_quotes(self.tokenizer.token_bytes(id)) for id in ids[:_SHOWN_TOKENS]]
         if len(ids) == 1:
             return f"{quoted(text)} becomes token {ids[0]}, {tokens[0]}"
@@ -191,3 +186,8 @@ class Linted:
         document: Json = {"version": "1.0", "added_tokens": [], "model": model, **parts}
         content = json.dumps(document).encode()
         return adapters.build(Source(self.source.name, "huggingface", content))
+
+
+def is_word(text: str) -> bool:
+    """Letters and their marks, which `str.isalpha` does not count."""
+    return text.isalpha() or (bool(text) and all(unicodedata.category(c)[0] in "LM" for c in text))

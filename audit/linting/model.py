@@ -1,22 +1,26 @@
-"""A tokenizer under lint with the folder around it: the tokens and ids that its configs name."""
+"""The folder around a tokenizer, and whether its configs agree with it and with each other."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from audit import adapters
-from audit.adapters import config_ids, vocabulary_files
+from audit.adapters import config_ids, tokenizer_json, vocabulary_files
 from audit.adapters.folder import ModelFolder
-from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, LOADED_GENERIC_CLASS, MODEL_CONFIG
+from audit.adapters.runtime import CONFIG, GENERATION_CONFIG, MODEL_CONFIG
 from audit.adapters.tokenizer_json import Json
 from audit.core.tokenizer import Source
-from audit.linting import disagreement
-from audit.linting.disagreement import Disagreement
+from audit.linting.findings import ERROR, WARNING, Finding, finding, quoted, some
 from audit.linting.linted import Linted
 
 SAVE_AGAIN = "Load the folder with transformers, and save it again."
 #: Parts of a model that may have a vocabulary of their own, such as codes for sound.
 _OTHER_PARTS = re.compile(r"\w+_config|\w*(en|de)coder")
+_SPECIAL_MAP = "special_tokens_map.json"
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized")
+#: A model is given these to start or to end its output, so each must be a marker.
+_MARKERS = ("decoder_start", "forced_bos", "forced_eos")
 
 
 class LintedModel(Linted):
@@ -42,17 +46,6 @@ class LintedModel(Linted):
         if self.source.runtime is None:
             return self.file
         return self.stored.file if self.stored else {}
-
-    @cached_property
-    def disagreement(self) -> Disagreement | None:
-        """A text that transformers and the `stored` file give other ids."""
-        if (stored := self.stored) is None:
-            return None
-        is_generic = self.folder.settings["tokenizer_class"] == LOADED_GENERIC_CLASS
-        ours, theirs = ((x.added, x.steps("normalizer", "pre_tokenizer")) for x in (self, stored))
-        if is_generic and stored.file and ours == theirs:  # it is the same file
-            return None
-        return disagreement.find(self, stored)
 
     @cached_property
     def config(self) -> Json:
@@ -123,3 +116,171 @@ def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
+
+
+def missing_tokens(model: LintedModel) -> Iterator[Finding]:
+    added = {*_stored_added(model), *_listed(model)}
+    # What transformers has added to these stands in no file.
+    held = {*model.spellings.values(), *added} if model.file else model.ids
+    # For each named token, who names it and as what.
+    named = {text: ("Its class takes", key) for key, text in model.folder.named_tokens.items()}
+    for file in (_SPECIAL_MAP, CONFIG):
+        named |= {text: (f"{file} names", key) for key, text in model.named_in(file)}
+    for who, key in dict.fromkeys(named.values()):
+        if texts := [text for text in named if named[text] == (who, key) and text not in held]:
+            message = (
+                f"{who} {some(texts)} as {key}, and the vocabulary has no such token. "
+                "transformers adds it under a new id, which the model has not learned."
+            )
+            yield finding("missing-special-token", message, example=texts[0])
+    # A deleted special token is often still in the model's own vocabulary, as plain text.
+    for key, text in model.folder.named_tokens.items():
+        if model.stored_file and text in held and text not in added:
+            message = (
+                f"The {key} {quoted(text)} is no added token of tokenizer.json, so a program "
+                "that reads only that file cuts it up like other text."
+            )
+            fix = 'List it under "added_tokens", as special.'
+            yield finding("missing-special-token", message, [model.ids[text]], text, WARNING, fix)
+
+
+def _stored_added(model: LintedModel) -> dict[str, Any]:
+    """The added tokens of `tokenizer.json`, by their text."""
+    return {token["content"]: token for token in model.stored_file.get("added_tokens") or ()}
+
+
+def _listed(model: LintedModel) -> list[str]:
+    """The added tokens that transformers takes from the configs."""
+    texts = [token["content"] for token in model.listed_tokens.values()]
+    return texts or list(model.folder.json("added_tokens.json"))
+
+
+def _claims(model: LintedModel) -> Iterator[tuple[str, str, Any]]:
+    """Every place that gives a token an id: the place, the token and the id."""
+    for token in model.stored_file.get("added_tokens") or ():
+        yield "added_tokens in tokenizer.json", token["content"], token["id"]
+    for linted in filter(None, (model, model.stored)):
+        yield from (("The post-processor", name, id) for name, id, _ in linted.post_processed())
+    if padding := model.stored_file.get("padding"):
+        yield "padding in tokenizer.json", padding["pad_token"], padding["pad_id"]
+    yield from ((CONFIG, token["content"], id) for id, token in model.listed_tokens.items())
+    for name, id in model.folder.json("added_tokens.json").items():
+        yield "added_tokens.json", name, id
+    for name, id in (model.folder.json(GENERATION_CONFIG).get("lang_to_id") or {}).items():
+        yield f"lang_to_id in {GENERATION_CONFIG}", name, id
+
+
+def false_claims(model: LintedModel) -> Iterator[Finding]:
+    # By place, and by whether another token has the id.
+    wrong: dict[tuple[str, bool], list[tuple[str, int]]] = {}
+    for place, name, stated in dict.fromkeys(_claims(model)):
+        if name and model.ids.get(name) != (id := int(stated)) and model.names.get(id) != name:
+            wrong.setdefault((place, id in model.names), []).append((name, id))
+    for (place, is_taken), claims in wrong.items():
+        name, id = claims[0]
+        real = model.ids.get(name)
+        facts = "the vocabulary lacks it" if real is None else f"the library gives it {real}"
+        if is_taken:
+            facts += f" and {id} is the id of {model.quoted(id)}"
+        message = f"{place} gives {quoted(name)} the id {id}, but {facts}."
+        ids = [each for text, id in claims for each in (id, model.ids.get(text, id))]
+        yield finding("id-clash" if is_taken else "id-mismatch", message, ids, name)
+
+
+def added_tokens(model: LintedModel) -> Iterator[Finding]:
+    """transformers goes by the config's added tokens, and other programs by `tokenizer.json`."""
+    if not model.stored_file:
+        return
+    in_file = _stored_added(model)
+    absent = [text for text in _listed(model) if text not in in_file]
+    flagged = [
+        token["content"]
+        for token in model.listed_tokens.values()
+        if (own := in_file.get(token["content"]))
+        and any(token.get(flag, own[flag]) != own[flag] for flag in _FLAGS)
+    ]
+    for code, texts, fault in (
+        ("missing-special-token", absent, "stand in the configs, but not in tokenizer.json"),
+        ("config-mismatch", flagged, f"have other flags in {CONFIG} than in tokenizer.json"),
+    ):
+        if texts:
+            message = f"These added tokens {fault}: {some(texts)}. Only transformers reads both."
+            ids = [model.ids[text] for text in texts if text in model.ids]
+            yield finding(code, message, ids, texts[0], WARNING, SAVE_AGAIN)
+
+
+def stale_ids(model: LintedModel) -> Iterator[Finding]:
+    special = set(model.matched.values())
+    for (file, setting), ids in model.stated_ids.items():
+        role, said = setting.removesuffix("_token_id"), f"{file} sets {setting} to"
+        named_role = "eos" if role == "forced_eos" else role
+        named = model.named_id(named_role)
+        plain = [id for id in ids if id not in special and id != named]
+        if absent := [id for id in ids if id not in model.names]:
+            message = f"{said} {absent[0]}, and no token has that id."
+            yield finding("id-mismatch", message, absent, level=WARNING if role == "pad" else ERROR)
+        elif named is not None and named not in ids:
+            message = (
+                f"{said} {ids[0]}, {model.quoted(ids[0])}, but the {named_role}_token is {named}, "
+                f"{model.quoted(named)}."
+            )
+            level = ERROR if role != "pad" and plain else WARNING
+            yield finding("id-mismatch", message, [*ids, named], level=level)
+        elif plain and setting.endswith("_token_id") and role != "pad":
+            message = f"{said} {plain[0]}, {model.quoted(plain[0])}, which is an ordinary token."
+            level = ERROR if role in _MARKERS else WARNING
+            yield finding("id-mismatch", message, plain, level=level)
+
+
+def roles(model: LintedModel) -> Iterator[Finding]:
+    pad, eos = model.named_id("pad"), model.named_id("eos")
+    # llama.cpp stops at a padding token of its own accord, which says nothing of training.
+    ends = () if model.source.format == "gguf" else model.stops[1]
+    if pad is not None and (pad == eos or pad in ends):
+        name = model.names[pad]
+        message = (
+            f"{quoted(name)} both pads and ends a text. A collator that masks padding by its id "
+            "also masks every end, so a fine-tuned model does not learn to stop."
+        )
+        yield finding("pad-is-eos", message, [pad], name)
+    older = dict(model.named_in(_SPECIAL_MAP))
+    for key, text in model.named_in(CONFIG):
+        if key.endswith("_token") and older.get(key, text) != text:
+            message = (
+                f"The {key} is {quoted(text)} in {CONFIG}, and {quoted(older[key])} in "
+                f"{_SPECIAL_MAP}."
+            )
+            ids = [model.ids[name] for name in (text, older[key]) if name in model.ids]
+            yield finding("config-mismatch", message, ids, text)
+
+
+def settings(model: LintedModel) -> Iterator[Finding]:
+    config = model.folder.json(CONFIG)
+    if type(rows := model.config.get("vocab_size")) is int:
+        yield from without_rows(model, rows, "config.json sets vocab_size to")
+    if not model.file:
+        return
+    added = [id for _, id, _ in model.post_processed()]
+    for role, ids in (("bos", model.prefix), ("eos", added[len(model.prefix) :])):
+        asked, id = config.get(f"add_{role}_token"), model.named_id(role)
+        if isinstance(asked, bool) and id is not None and asked != (id in ids):
+            message = (
+                f"{CONFIG} sets add_{role}_token to {str(asked).lower()}, but the "
+                f"post-processor {'does not add' if asked else 'adds'} "
+                f"{model.quoted(id)}. transformers 5 obeys the post-processor."
+            )
+            yield finding("config-mismatch", message, [id], "a")
+    is_bytes = tokenizer_json.is_byte_level(model.file)
+    if config.get("clean_up_tokenization_spaces") is True and is_bytes:
+        message = 'With clean_up_tokenization_spaces, transformers 4 decodes "a ." as "a.".'
+        yield finding("decode-cleanup", message, example="a .")
+
+
+def without_rows(model: LintedModel, rows: int, said: str) -> Iterator[Finding]:
+    if ids := model.table.ids_from(rows):
+        message = (
+            f"{said} {rows:,}, so ids from {ids[0]}, {model.quoted(ids[0])}, have no embedding."
+        )
+        yield finding(
+            "no-embedding-row", message, ids, model.texts.get(ids[0], model.names[ids[0]])
+        )

@@ -7,8 +7,8 @@ from enum import Enum, auto
 from functools import partial
 
 from audit.adapters import hard_cases
-from audit.core.display import listing, plural
-from audit.linting.findings import WARNING, Finding, finding, quoted, shortest
+from audit.core.display import plural
+from audit.linting.findings import ERROR, NOTE, WARNING, Finding, finding, quoted, shortest
 from audit.linting.linted import Linted
 
 _PLAIN = ("a b", "a boat", "how are you", "Hello, world!", "one\ntwo", "12 34")
@@ -28,15 +28,33 @@ class Fate(Enum):
     LOST = auto()
 
 
-def findings(linted: Linted) -> Iterator[Finding]:
+#: For each fate: the code, the level, and the cause in words.
+_FAULTS = {
+    Fate.NORMALIZED: ("normalizer-changes-text", NOTE, "As the normalizer declares,"),
+    Fate.DAMAGED: ("normalizer-changes-text", WARNING, "The normalizer damages words:"),
+    Fate.RESPACED: ("whitespace-changes", NOTE, "Spacing is not kept:"),
+    Fate.MISDECODED: ("decoder-mismatch", ERROR, "The file has no decoder that fits:"),
+    Fate.LOST: ("text-lost", ERROR, "The ids do not hold all of the text:"),
+}
+
+
+def round_trips(linted: Linted) -> Iterator[Finding]:
+    """Encode and decode the hard texts and a sample of the tokens, and decode every token."""
     step = len(linted.texts) // _TOKENS_AS_TEXT + 1
     tokens = [text for id, text in linted.texts.items() if id not in linted.vocabulary.added]
     texts = [*_PLAIN, *hard_cases.listed(), *tokens[::step]]
     fates, misdecoded = _fates(linted, texts), _misdecoded_tokens(linted)
-    for fate in dict.fromkeys(fates):
-        if fate is not Fate.SAME:
-            text, _ = hard_cases.shrink(texts[fates.index(fate)], partial(_have_fate, linted, fate))
-            yield _described(linted, fate, text, misdecoded)
+
+    def have(fate: Fate, tried: Sequence[str]) -> list[bool]:
+        return [other is fate for other in _fates(linted, tried)]
+
+    for fate in filter(fates.__contains__, _FAULTS):
+        text, _ = hard_cases.shrink(texts[fates.index(fate)], partial(have, fate))
+        ids, (code, level, cause) = linted.tokenizer.encode(text), _FAULTS[fate]
+        concerned = {Fate.MISDECODED: misdecoded or ids, Fate.LOST: ids}.get(fate, [])
+        message = f"{cause} {linted.comes_back(text, ids)}."
+        fix = "Remove that step, unless the model was trained with it." if level == WARNING else ""
+        yield finding(code, message, concerned, text, level, fix)
     if misdecoded and Fate.MISDECODED not in fates:
         text = shortest(linted.texts[id] for id in misdecoded)
         message = f"{plural(len(misdecoded), 'token')} decode to other text than they hold."
@@ -46,10 +64,6 @@ def findings(linted: Linted) -> Iterator[Finding]:
             message = f"{quoted(text)} gets other ids alone than in a batch."
             yield finding("unstable-ids", message, ids, text, fix="Report it to the library.")
             break
-
-
-def _have_fate(linted: Linted, fate: Fate, texts: Sequence[str]) -> list[bool]:
-    return [other is fate for other in _fates(linted, texts)]
 
 
 def _fates(linted: Linted, texts: Sequence[str]) -> list[Fate]:
@@ -111,26 +125,6 @@ def _same_but_for_spacing(linted: Linted, one: str, other: str) -> bool:
         and "".join(one.split()) == "".join(other.split())
         and _WORD.findall(one) == _WORD.findall(other)
     )
-
-
-def _described(linted: Linted, fate: Fate, text: str, misdecoded: list[int]) -> Finding:
-    ids = linted.tokenizer.encode(text)
-    trip = linted.comes_back(text, ids)
-    match fate:
-        case Fate.NORMALIZED:
-            message = f"As the normalizer declares, {trip}."
-            return finding("normalizer-changes-text", message, (), text)
-        case Fate.DAMAGED:
-            message = f"The normalizer joins words or removes letters: {trip}."
-            fix = "Remove that step, unless the model was trained with it."
-            return finding("normalizer-changes-text", message, (), text, WARNING, fix)
-        case Fate.RESPACED:
-            return finding("whitespace-changes", f"Spacing is not kept: {trip}.", (), text)
-        case Fate.MISDECODED:
-            kinds = listing(linted.step_types("decoder"))
-            cause = f"The decoder ({kinds}) does not fit" if kinds else "The file has no decoder"
-            return finding("decoder-mismatch", f"{cause}: {trip}.", misdecoded or ids, text)
-    return finding("text-lost", f"The ids do not hold all of the text: {trip}.", ids, text)
 
 
 def _misdecoded_tokens(linted: Linted) -> list[int]:

@@ -57,10 +57,6 @@ def ranking_size(table: Table) -> int:
     return max(1, round(TOP_SHARE * len(table.counted_ids)))
 
 
-def has_merge_history(table: Table) -> bool:
-    return bool((table.signals.relative[rankable(table)] >= 0).any())
-
-
 def candidates(table: Table, counts: Integers, use_words: bool = True) -> Ranked:
     """The tokens with the highest scores. `counts` is how often each id occurs in a corpus."""
     signals, closeness = table.signals, _closeness(table)

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.core import cache
-from audit.core.spans import Integers
+from audit.core.spans import Integers, offsets
+from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 from audit.vocabulary.columns import characters, lineage, reach, signals
 from audit.vocabulary.columns.characters import Flags, Kind
-from audit.vocabulary.columns.packed import Packed
 
 T = TypeVar("T")
 #: Some of a table's columns, by name.
@@ -39,6 +39,25 @@ class Role(IntEnum):
     SPECIAL = 3
     #: No token has the id.
     GAP = 4
+
+
+class Packed(Tally):
+    """Tokens with their bytes end to end. Token `i` is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: NDArray[np.uint8]
+    offsets: Integers
+
+    def __getitem__(self, id: int | np.integer) -> bytes:
+        return self.data[self.offsets[id] : self.offsets[id + 1]].tobytes()
+
+    @property
+    def lengths(self) -> Integers:
+        return np.diff(self.offsets)
+
+    def select(self, ids: Integers) -> list[bytes]:
+        joined = self.data.tobytes()
+        spans = zip(self.offsets[ids].tolist(), self.offsets[ids + 1].tolist(), strict=True)
+        return [joined[start:end] for start, end in spans]
 
 
 def _column(build: Callable[["Table"], T]) -> Callable[["Table"], T]:
@@ -74,7 +93,8 @@ class Table:
     @_column
     def tokens(self) -> Packed:
         """Each token's bytes. A gap has none."""
-        return Packed.of([token or b"" for token in self.tokenizer.vocabulary.tokens])
+        tokens = [token or b"" for token in self.tokenizer.vocabulary.tokens]
+        return Packed(np.frombuffer(b"".join(tokens), np.uint8), offsets(list(map(len, tokens))))
 
     @property
     @_column
@@ -113,7 +133,7 @@ class Table:
     @_column
     def reach(self) -> reach.Reach:
         """Whether a text gives each ordinary token."""
-        return reach.examine(self.tokenizer, self.tokens, self.is_partial, self.texts)
+        return reach.examine(self.tokenizer, self.is_partial, self.texts)
 
     @property
     @_column
@@ -158,7 +178,5 @@ class Table:
 
     def _ordinary_bytes(self) -> list[bytes]:
         """One token for each id, which is empty unless it is an ordinary one."""
-        tokens = [token or b"" for token in self.tokenizer.vocabulary.tokens]
-        for id in np.flatnonzero(self.roles == Role.SPECIAL):
-            tokens[id] = b""
-        return tokens
+        ordinary = self.tokenizer.vocabulary.ordinary
+        return [ordinary.get(id, b"") for id in range(len(self))]

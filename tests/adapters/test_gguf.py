@@ -9,7 +9,7 @@ import sentencepiece
 
 import audit
 from audit.adapters.gguf import configs
-from audit.vocabulary import overlap
+from audit.vocabulary.comparison import Comparison
 from audit.vocabulary.table import Table
 from tests.llama_cpp import Kind, published, written
 from tests.support import GPT2, PYTHIA, tokenizer
@@ -33,7 +33,7 @@ def tiny(tmp_path):
 
 def relation(path, spec):
     tables = {"a": Table(audit.load(path)), "b": Table(tokenizer(spec))}
-    return overlap.pairs(tables)["relation"].item()
+    return Comparison(tables).frames()["overlap"]["relation"].item()
 
 
 def test_gpt2_in_a_file_of_gigabytes_is_r50k(tmp_path):

@@ -3,8 +3,7 @@ from collections import Counter
 import pytest
 
 import audit
-from audit.vocabulary import makeup
-from audit.vocabulary.overlap import pairs
+from audit.vocabulary.comparison import FACETS, Comparison
 from audit.vocabulary.table import Table
 from tests.support import available, tokenizer
 from tests.verifying.conversions import write_ranks
@@ -23,7 +22,8 @@ def overlap(tmp_path):
         return Table(audit.load(write_ranks(tmp_path / "r", ranks, "gpt2", special)))
 
     def compared(a, b, **options):
-        (row,) = pairs({"a": ranked(a), "b": ranked(b, **options)}).to_dict("records")
+        found = Comparison({"a": ranked(a), "b": ranked(b, **options)}).frames()
+        (row,) = found["overlap"].to_dict("records")
         return row
 
     return compared
@@ -61,7 +61,7 @@ def test_real_vocabularies_match_sets_of_bytes(tmp_path):
     assert result.findings[0].startswith("p50k_base extends r50k_base")
     assert result.findings[0].endswith("adds 24.")
     totals = result.tables["makeup"].groupby(["facet", "tokenizer"]).tokens.sum()
-    for facet in makeup.FACETS:
+    for facet in FACETS:
         assert totals[facet].to_dict() == {spec: len(held[spec]) for spec in specs}
     assert "Make-up of each vocabulary" in result.write(tmp_path).read_text()
 
@@ -73,7 +73,7 @@ def test_one_tokenizer_has_an_empty_overlap_with_its_columns(tmp_path):
 
 
 def test_lengths_are_in_bytes_and_the_same_bytes_count_once():
-    frame = makeup.frames({"a": Table(tokenizer("mistral-v1"))})["makeup"]
+    frame = Comparison({"a": Table(tokenizer("mistral-v1"))}).frames()["makeup"]
     sizes = Counter(map(len, set(tokenizer("mistral-v1").vocabulary.ordinary.values())))
     found = frame[frame.facet == "length"].set_index("class").tokens
     assert (found["1"], found["4"], found["5 to 6"]) == (256, sizes[4], sizes[5] + sizes[6])

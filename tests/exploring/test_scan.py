@@ -86,7 +86,7 @@ def test_the_command(tmp_path):
     done = tokaudit("scan", "r50k_base", clean, odd)
     assert done.returncode == 1
     assert done.stdout.startswith(rf"{tmp_path}/odd\x1b.txt:2:5: “ SolidGoldMagikarp” (id 43453")
-    assert "1 finding in 2 files" in done.stderr
+    assert "1 finding," in done.stderr
 
 
 @pytest.mark.slow
@@ -168,4 +168,4 @@ def test_a_folder_is_scanned_file_by_file(tmp_path):
     (tmp_path / "src/deep/b.py").write_text("x = 1\n\nEND = '<|endoftext|>'\n")
     done = tokaudit("scan", "r50k_base", "src", cwd=tmp_path)
     assert done.stdout.startswith("src/deep/b.py:3:8: “<|endoftext|>”")
-    assert "1 finding in 2 files" in done.stderr
+    assert "1 finding," in done.stderr

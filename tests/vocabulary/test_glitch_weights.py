@@ -129,7 +129,7 @@ def checkpoint(folder, named, config=None):
     save(folder / "model.safetensors", named)
     if config is not None:
         (folder / "config.json").write_text(json.dumps(config))
-    return Checkpoint(str(folder)).embeddings
+    return Checkpoint(str(folder))
 
 
 SIZE = {"vocab_size": 320, "hidden_size": 16}
@@ -176,7 +176,7 @@ def test_mistrals_own_layout(tmp_path):
     index = json.dumps({"weight_map": shards})
     (tmp_path / "consolidated.safetensors.index.json").write_text(index)
     (tmp_path / "params.json").write_text('{"dim": 16, "vocab_size": 320}')
-    assert not Checkpoint(str(tmp_path)).embeddings.is_tied
+    assert not Checkpoint(str(tmp_path)).is_tied
 
 
 @pytest.mark.parametrize(
@@ -185,8 +185,8 @@ def test_mistrals_own_layout(tmp_path):
         ("talker.embed_tokens.weight", None, "could be any of .*\nPut its config.json"),
         ("talker.embed_tokens.weight", SIZE, "could be any of"),
         ("readout.weight", SIZE, "may be tied or not"),
-        ("lm_head.weight", TIED, "says that its embeddings are tied, but lm_head.weight differs"),
-        ("lm_head.weight", {"vocab_size": 32000}, "states 32,000 tokens"),
+        ("lm_head.weight", TIED, "may be tied or not: lm_head.weight differs"),
+        ("lm_head.weight", {"vocab_size": 32000}, "shape that any config.json states"),
         ("lm_head.weight", [], "not a model's config"),
     ],
 )
@@ -199,12 +199,12 @@ def test_tensors_are_never_guessed(tmp_path, other, config, message):
 def test_one_shard_does_not_show_that_a_model_is_tied(tmp_path):
     path = save(tmp_path / "model-00001-of-00002.safetensors", {"wte.weight": embeddings()})
     with pytest.raises(audit.AuditError, match="is one shard"):
-        _ = Checkpoint(str(path)).embeddings.is_tied
+        _ = Checkpoint(str(path)).is_tied
 
 
 def test_an_id_without_a_row_is_named():
     folder = str(DATA / "broken" / "missing-row")
-    with pytest.warns(UserWarning, match='id 300 \\("<s>"\\) has no embedding row'):
+    with pytest.warns(UserWarning, match='no embedding row for id 300 \\("<s>"\\)'):
         findings = run(folder, [folder]).sections["glitch"].findings
     assert "id 300" in findings[0]
 
@@ -216,7 +216,7 @@ def test_untrained_rows_are_zero_the_mean_or_like_the_unused(tmp_path):
     matrix = checkpoint(tmp_path, {"wte.weight": rows}).input
     found = untrained.among(Table(model()), matrix, range(256, 999))
     assert list(found) == [PLANTED, 280, 281]
-    for id, words in zip(found, ["no text holds", "all zeros", "mean of all"], strict=True):
+    for id, words in zip(found, ["no text holds", "zero", "mean of all"], strict=True):
         assert words in found[id]
 
 
@@ -224,7 +224,7 @@ def test_untrained_rows_are_zero_the_mean_or_like_the_unused(tmp_path):
 def test_untrained_rows_of_published_models():
     for name, expected in {SMOLLM: [], PYTHIA: [b"<|padding|>"]}.items():
         loaded = audit.load(*available(name))
-        matrix = Checkpoint(name).embeddings.input
+        matrix = Checkpoint(name).input
         found = untrained.among(Table(loaded), matrix, loaded.vocabulary.special.values())
         assert list(map(loaded.token_bytes, found)) == expected
 

@@ -8,13 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.vocabulary import makeup
 from audit.vocabulary.columns import characters, lineage, reach, signals
 from audit.vocabulary.columns.lineage import BASE, UNBUILT
+from audit.vocabulary.comparison import FACETS, Comparison
 from audit.vocabulary.table import Role, Table
 from tests.support import DATA, flores, tokenizer
+from tests.verifying.conversions import write_ranks
 
 SOUND = DATA / "broken" / "sound.json"
+RANKS = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256, b"a1": 257}
 COLUMNS = ("tokens", "roles", "classes", "parents", "merges", "reach", "signals")
 
 
@@ -22,7 +24,7 @@ def test_a_reader_builds_only_the_columns_that_it_uses(empty_cache, monkeypatch)
     for module, builder in ((reach, "examine"), (lineage, "parents"), (signals, "are_words")):
         monkeypatch.delattr(module, builder)
     table = Table(audit.load(SOUND))
-    assert makeup.frames({"a": table})["vocabulary"].tokens.tolist() == [300]
+    assert Comparison({"a": table}).frames()["vocabulary"].tokens.tolist() == [300]
     with pytest.raises(AttributeError, match="examine"):
         _ = table.reach
 
@@ -38,7 +40,7 @@ def test_columns_come_back_from_the_disk_without_the_file_being_parsed(empty_cac
 
 
 def test_another_split_has_its_own_table(tmp_path):
-    audit.train("ab ab a1 a1", merges=2, split="none").save(tmp_path / "ranks.tiktoken")
+    write_ranks(tmp_path / "ranks.tiktoken", RANKS, "gpt2")
     tables = [
         Table(audit.load(tmp_path / "ranks.tiktoken", pattern=p)) for p in ("(?s).+", "(?s).")
     ]
@@ -68,8 +70,8 @@ def test_roles():
 )
 def test_the_class_of_a_token(token, script, kind):
     classes = characters.classify([b"!", b"", token, b"z", b""])
-    assert makeup.FACETS["script"][classes.script[2]] == script
-    assert makeup.FACETS["kind"][classes.kind[2]] == kind
+    assert FACETS["script"][classes.script[2]] == script
+    assert FACETS["kind"][classes.kind[2]] == kind
 
 
 def test_what_characters_say():

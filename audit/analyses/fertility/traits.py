@@ -8,7 +8,7 @@ from audit.core.errors import AuditError
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 from audit.corpora.languages import script_name
-from audit.vocabulary import makeup
+from audit.vocabulary import comparison
 from audit.vocabulary.table import Table
 
 _UNTIDY = "Two  spaces,\n\ta ﬁne cafe\u0301 .\n"
@@ -25,7 +25,7 @@ class Traits(Tally):
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
-        scripts = makeup.by_script(Table(tokenizer))
+        scripts = comparison.by_script(Table(tokenizer))
         pattern = tokenizer.pattern or ""
         cuts_marks = r"\p{L}" in pattern and r"\p{M}" not in pattern
         is_changed = decoder_of(tokenizer).decode(tokenizer.encode(_UNTIDY)) != _UNTIDY

@@ -7,9 +7,9 @@ import pandas as pd
 from audit.analyses.base import Study
 from audit.analyses.glitch import Evidence, Glitch, GlitchResults
 from audit.core.display import plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
-from audit.vocabulary.glitch import TOP_SHARE, has_merge_history
-from audit.vocabulary.weights.repetition import THRESHOLD
+from audit.report.section import Column, Example, Section, Shown, Table, chart_of
+from audit.vocabulary.glitch import TOP_SHARE
+from audit.vocabulary.weights.repetition import FAILED_CONTROLS, THRESHOLD
 
 #: Of the published glitch tokens of four models that the score was not tuned on, how many there
 #: are, and how many are candidates with word lists and without. The tests measure these again.
@@ -24,6 +24,20 @@ _ROWS = {"structure": 3, "vocabulary": 10, "weights": 25, "model": 50}
 _FAMILIES, _RELATIVES, _NAMED = 2, 6, 3
 # A token with a rate of r is absent from 3 / r tokens of text one time in twenty.
 _RULE_OF_THREE = 3
+_LEADS = {
+    "vocabulary": "The top glitch candidates of {name} are {tokens}. Without the model's weights, "
+    "a candidate may be just rare.",
+    "weights": "By their embeddings, the top candidates of {name} are {tokens}.",
+    "model": "The model of {name} cannot repeat {tokens}: they are confirmed glitch tokens.",
+}
+_METHODS = {
+    "vocabulary": "Each token was tested for whether its own text encodes to it. Glitch candidates "
+    f"are the top {TOP_SHARE:.0%} of the vocabulary by a score of spelling, merge history and "
+    "corpus count, tuned on lists of Land and Bartolo (2024) and Rumbelow and Watkins (2023).",
+    "weights": "Tokens were also ranked by their embeddings, after Land and Bartolo (2024).",
+    "model": "A candidate was confirmed if the model, asked to repeat it after two worked "
+    f"examples, gave it a probability under {THRESHOLD} with each of two prompts.",
+}
 _SUMMARY_SHOWN = {
     "tokenizer": Column("Tokenizer"),
     "unreachable": Column("Own text encodes otherwise", ",d"),
@@ -46,78 +60,43 @@ _TOKENS_SHOWN = {
 }
 
 
-def _named(rows: pd.DataFrame) -> str:
-    return ", ".join(f"“{token}”" for token in rows.drop_duplicates("family_id").token[:_NAMED])
-
-
 def _findings(found: Sequence[Evidence], glitch: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
-    """The strongest evidence comes first."""
-    confirmed, weighed, ranked = [], [], []
-    for evidence in found:
-        name, rows = evidence.name, glitch[glitch.tokenizer == evidence.name]
-        top = {level: _named(rows[rows.evidence == level]) for level in evidence.rankings}
-        if evidence.trial and evidence.trial.valid:
-            failed, controls = evidence.trial.failed_controls
-            count = (rows.evidence == "model").sum()
-            named = f" The confirmed glitch tokens include {top['model']}." if count else ""
-            confirmed.append(
-                f"The model cannot repeat {count:,} of {evidence.trial.candidates:,} candidates of "
-                f"{name}, against {failed:,} of {controls:,} random tokens.{named}"
-            )
-        if top.get("weights"):
-            weighed.append(
-                f"By their embeddings, the top candidates of {name} are {top['weights']}."
-            )
-        if top["vocabulary"]:
-            ranked.append(
-                f"The top glitch candidates of {name} are {top['vocabulary']}. Without the model's "
-                "weights, a candidate may be just rare."
-            )
+    """The strongest evidence of each tokenizer that has a model, or else of the first."""
+    findings = [evidence.warning for evidence in found if evidence.warning]
+    for evidence in [each for each in found if each.checkpoint] or found[:1]:
+        own = glitch[(glitch.tokenizer == evidence.name) & (glitch.evidence != "structure")]
+        for level in own.evidence.unique()[-1:]:
+            tokens = own[own.evidence == level].drop_duplicates("family_id").token[:_NAMED]
+            named = ", ".join(f"“{token}”" for token in tokens)
+            findings.append(_LEADS[level].format(name=evidence.name, tokens=named))
     affected = summary[summary.never_produced > 0].itertuples()
-    lost = ", ".join(f"{row.never_produced:,} in {row.tokenizer}" for row in affected)
-    structural = (
-        f"Some tokens are valid text, yet no input was found that gives them: {lost}."
-        if lost
-        else "Every token that is valid UTF-8 is produced by some text."
-    )
-    missing = [evidence.warning for evidence in found if evidence.warning]
-    return [*missing, *confirmed, *weighed, *ranked[:1], structural]
+    if lost := ", ".join(f"{row.never_produced:,} in {row.tokenizer}" for row in affected):
+        findings.append(f"Some tokens are text, yet no input was found that gives them: {lost}.")
+    return findings
 
 
 def _notes(found: Sequence[Evidence], summary: pd.DataFrame, use_words: bool) -> Iterator[str]:
-    found_of = f"{UNSEEN_FOUND[use_words]} of {UNSEEN_LISTED}"
     yield (
         "A candidate is not a proven glitch token: most are only rare, and only a model's failure "
         "to repeat one confirms it. On four models that the vocabulary score was not tuned on, its "
-        f"top {TOP_SHARE:.0%} holds {found_of} published glitch tokens "
-        f"({UNSEEN_FOUND[use_words] / UNSEEN_LISTED:.0%}), with wide differences between models."
+        f"top {TOP_SHARE:.0%} holds {UNSEEN_FOUND[use_words]} of {UNSEEN_LISTED} published glitch "
+        "tokens, with wide differences between models. WordPiece and Unigram vocabularies record "
+        "no history of merges, and there the recall has not been measured."
     )
-    low, high = summary.absent_share.min(), summary.absent_share.max()
-    absent = " to ".join(dict.fromkeys([f"{low:.0%}", f"{high:.0%}"]))
     size = int(summary.corpus_tokens.min())
     yield (
-        f"A corpus count of zero proves little where, as here, {absent} of a vocabulary's tokens "
-        f"are absent. From {plural(size, 'token')}, it shows only that a token is rarer than about "
+        f"A count of zero in {plural(size, 'token')} shows only that a token is rarer than about "
         f"1 in {max(size // _RULE_OF_THREE, 1):,} in text of this kind (95% confidence). Each "
         "doubling of a count lowers the score, so a larger corpus weighs more."
     )
-    if unmerged := [e.name for e in found if not has_merge_history(e.table)]:
-        yield (
-            f"The ids of {', '.join(unmerged)} record no history of merges, so there the score "
-            "rests on spelling and counts alone, and its recall has not been measured."
-        )
     for evidence in found:
-        checkpoint = evidence.checkpoint
-        if checkpoint and checkpoint.tokenizer is None:
+        if (model := evidence.checkpoint) and model.tokenizer is None:
+            yield f"{evidence.name} was given its model by the size of its embeddings alone."
+        if model and (trial := evidence.trial):
+            failed, controls = trial.failed_controls
             yield (
-                f"{checkpoint.name} comes with no tokenizer that can be read, so it was matched to "
-                f"{evidence.name} by the size of its embeddings alone."
-            )
-        if checkpoint and evidence.trial and not evidence.trial.valid:
-            failed, controls = evidence.trial.failed_controls
-            yield (
-                f"{checkpoint.name} could not repeat {failed:,} of {controls:,} random tokens, so "
-                f"its failures confirm nothing about {evidence.name}."
+                f"{model.name} could not repeat {failed:,} of {controls:,} random tokens. Past "
+                f"{FAILED_CONTROLS:.0%} of those, its failures confirm nothing."
             )
 
 
@@ -147,28 +126,6 @@ def _families(glitch: pd.DataFrame) -> Example:
     return Example("Families of candidates", rows, caption, is_from_corpus=False)
 
 
-def _charts(glitch: pd.DataFrame, rarity: pd.DataFrame) -> Iterator[Chart]:
-    yield chart_of(
-        "glitch_rarity",
-        "How often each vocabulary's tokens occur in the corpus",
-        "bars",
-        rarity,
-        {"share": "Share of the vocabulary", "tokenizer": "Tokenizer", "occurs": "Occurs"},
-        format=".0%",
-        caption="Where many tokens never occur, absence alone marks none of them out.",
-    )
-    yield chart_of(
-        "glitch_weights",
-        "The least trained embeddings",
-        "lines",
-        glitch[glitch.evidence == "weights"],
-        {"rank": "Rank", "score": "Score", "tokenizer": "Tokenizer"},
-        log_x=True,
-        caption="The score is a row's distance from unused rows, or its norm if the "
-        "embeddings are untied. Tokens that were never trained lie low on the left.",
-    )
-
-
 def _tables(tables: Mapping[str, pd.DataFrame]) -> Iterator[Table]:
     summary, glitch = tables["glitch_summary"], tables["glitch"]
     shown = {name: column for name, column in _SUMMARY_SHOWN.items() if summary[name].notna().any()}
@@ -186,35 +143,25 @@ def _tables(tables: Mapping[str, pd.DataFrame]) -> Iterator[Table]:
     yield Table("glitch_rarity", tables["glitch_rarity"], "Tokens by count")
 
 
-def _methods(found: Sequence[Evidence], use_words: bool) -> str:
-    levels = {level for evidence in found for level in evidence.rankings}
-    word_lists = ", wordfreq word lists" if use_words else ""
-    sentences = {
-        "vocabulary": "Each token was tested for whether its own text encodes to it. Glitch "
-        f"candidates are the top {TOP_SHARE:.0%} of the vocabulary by a score of byte-trigram "
-        f"surprise, merge history{word_lists} and corpus count, which was tuned on lists of Land "
-        "and Bartolo (2024) and Rumbelow and Watkins (2023).",
-        "weights": "Tokens were also ranked by their embeddings, after Land and Bartolo (2024).",
-        "model": "A candidate was confirmed if the model, asked to repeat it after two worked "
-        f"examples, gave it a probability under {THRESHOLD} with each of two prompts.",
-    }
-    return " ".join(sentence for level, sentence in sentences.items() if level in levels)
-
-
 def section(results: GlitchResults, study: Study, options: Glitch) -> Section:
     found, tables = results.evidence, results.tables
     glitch, summary = tables["glitch"], tables["glitch_summary"]
     never = {str(row.tokenizer): f"{row.never_produced:,}" for row in summary.itertuples()}
+    levels = {level for evidence in found for level in evidence.rankings}
+    title = "How often each vocabulary's tokens occur in the corpus"
+    axes = {"share": "Share of the vocabulary", "tokenizer": "Tokenizer", "occurs": "Occurs"}
     return Section(
         title="Glitch tokens",
         intro="Tokens that a model may have seen too seldom to learn, and that can derail it when "
         "they turn up in a prompt. Each is listed with the evidence against it.",
         findings=_findings(found, glitch, summary),
         scorecard={"Tokens never produced": never},
-        charts=list(_charts(glitch, tables["glitch_rarity"])),
+        charts=[
+            chart_of("glitch_rarity", title, "bars", tables["glitch_rarity"], axes, format=".0%")
+        ],
         tables=list(_tables(tables)),
         examples=[_families(glitch)],
         notes=list(_notes(found, summary, options.words)),
-        methods=_methods(found, options.words),
+        methods=" ".join(sentence for level, sentence in _METHODS.items() if level in levels),
         citations=[_MAGIKARP, _SOLID_GOLD],
     )

@@ -5,19 +5,26 @@ from collections.abc import Iterator
 import pandas as pd
 
 from audit.analyses.base import Analysis, Results, Row, Study
+from audit.analyses.vocabulary import SHARES
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
-from audit.vocabulary.columns.characters import NO_SCRIPT, OTHER_SCRIPT
-from audit.vocabulary.makeup import FACETS
-from audit.vocabulary.usage import SHARES
+from audit.vocabulary.columns.characters import NAMED_SCRIPTS, NO_SCRIPT, OTHER_SCRIPT
+from audit.vocabulary.comparison import FACETS
 
 TOKEVAL = "Meister (2026), TokEval: A Tokenizer Evaluation Suite"
 _LEADING_SCRIPTS = 6
-_UNNAMED_SCRIPTS = (OTHER_SCRIPT, NO_SCRIPT)
 _LEGENDS_AND_CAPTIONS = {
     "script": ("Script", "A token counts under the script of its first letter."),
     "kind": ("Kind", "A word start is a space and then letters. Mixed tokens join kinds."),
     "length": ("Bytes", "In UTF-8, most letters outside ASCII take two or three bytes."),
+}
+_RELATIONS = {
+    "identical": "{a} and {b} hold the same {shared:,} tokens under the same ids.",
+    "other_special": "{a} and {b} have the same ordinary tokens.",
+    "b_extends_a": "{b} extends {a}: all {shared:,} tokens keep their ids, and it adds {only_b:,}.",
+    "a_extends_b": "{a} extends {b}: all {shared:,} tokens keep their ids, and it adds {only_a:,}.",
+    "same_tokens": "{a} and {b} hold the same {shared:,} tokens, {ids_changed:,} under other ids.",
+    "different": "{a} and {b} share {shared:,} of their tokens, {ids_changed:,} under other ids.",
 }
 _SIZES_SHOWN = {
     "tokenizer": Column("Tokenizer"),
@@ -52,7 +59,7 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
         title="Vocabularies",
         intro="A vocabulary is a budget, and its make-up shows what it was spent on. Tokens "
         "are compared as bytes, whatever spelling each file uses, without the special tokens.",
-        findings=[*_relations(overlap), *_leading_script(makeup)],
+        findings=_relations(overlap),
         scorecard={"Vocabulary": ids},
         charts=list(_charts(makeup, overlap)),
         tables=[
@@ -77,7 +84,6 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
             ),
             Table("makeup", makeup, "Tokens by script, length and kind"),
         ],
-        notes=[] if len(overlap) else ["Overlap needs at least two tokenizers."],
         methods=methods,
         citations=[TOKEVAL] if is_merged else [],
     )
@@ -85,39 +91,18 @@ def section(results: Results, study: Study, options: Analysis) -> Section:
 
 def sentence(pair: Row) -> str:
     """One row of `overlap` in words."""
-    changed = pair["special_changed"]
-    if not changed or pair["relation"] in ("other_special", "different"):
-        return _relation(pair)
-    return f"{_relation(pair)} They also differ in {plural(changed, 'special token')}."
-
-
-def _relation(pair: Row) -> str:
-    a, b, shared = pair["tokenizer_a"], pair["tokenizer_b"], plural(pair["shared"], "token")
-    match pair["relation"]:
-        case "identical":
-            return f"{a} and {b} hold the same {shared} under the same ids."
-        case "other_special":
-            return (
-                f"{a} and {b} differ in {plural(pair['special_changed'], 'special token')}, which "
-                "one lacks or numbers differently. Their ordinary tokens are the same."
-            )
-        case "b_extends_a":
-            return f"{b} extends {a}: all {shared} keep their ids, and it adds {pair['only_b']:,}."
-        case "a_extends_b":
-            return f"{a} extends {b}: all {shared} keep their ids, and it adds {pair['only_a']:,}."
-        case "same_tokens":
-            return f"{a} and {b} hold the same {shared}, {pair['ids_changed']:,} under other ids."
-    either = pair["shared"] + pair["only_a"] + pair["only_b"]
-    return (
-        f"{a} and {b} share {shared} of the {either:,} in either, "
-        f"{pair['ids_changed']:,} of them under different ids."
-    )
+    said = _RELATIONS[pair["relation"]].format(a=pair["tokenizer_a"], b=pair["tokenizer_b"], **pair)
+    if pair["special_changed"] and pair["relation"] != "different":
+        said += f" They differ in {plural(pair['special_changed'], 'special token')}."
+    return said
 
 
 def folded(makeup: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each facet's shares by class and tokenizer, with the minor scripts taken together."""
+    named = makeup[makeup["class"].isin(NAMED_SCRIPTS)].groupby("class")["share"].sum()
+    scripts = (*named.nlargest(_LEADING_SCRIPTS).index, OTHER_SCRIPT, NO_SCRIPT)
     found = {}
-    for facet, order in (FACETS | {"script": (*_leading(makeup), *_UNNAMED_SCRIPTS)}).items():
+    for facet, order in (FACETS | {"script": scripts}).items():
         rows = makeup[makeup["facet"] == facet]
         labels = rows["class"].where(rows["class"].isin(order), OTHER_SCRIPT)
         shares = rows.groupby([labels, "tokenizer"])["share"].sum().unstack(fill_value=0)
@@ -126,35 +111,12 @@ def folded(makeup: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return found
 
 
-def _leading(makeup: pd.DataFrame) -> list[str]:
-    """The named scripts that take the most of all the vocabularies, largest first."""
-    named = makeup[(makeup["facet"] == "script") & ~makeup["class"].isin(_UNNAMED_SCRIPTS)]
-    return list(named.groupby("class")["share"].sum().nlargest(_LEADING_SCRIPTS).index)
-
-
 def _relations(overlap: pd.DataFrame) -> list[str]:
     """Every pair of which one holds the other, and then the closest of the rest."""
     ranked = overlap.sort_values("jaccard", ascending=False, kind="stable").to_dict("records")
     related = [pair for pair in ranked if pair["relation"] != "different"]
     others = [pair for pair in ranked if pair["relation"] == "different"]
     return [sentence(pair) for pair in related + others[:1]]
-
-
-def _leading_script(makeup: pd.DataFrame) -> Iterator[str]:
-    if not (scripts := _leading(makeup)):
-        return
-    rows = makeup[makeup["class"] == scripts[0]].sort_values("share", kind="stable")
-    low, high = rows.iloc[0], rows.iloc[-1]
-    if len(rows) == 1:
-        yield (
-            f"{scripts[0]} script takes {plural(high['tokens'], 'token')} of {high['tokenizer']}, "
-            f"which is {high['share']:.0%}."
-        )
-    else:
-        yield (
-            f"{scripts[0]} script takes from {low['share']:.0%} of the tokens "
-            f"({low['tokenizer']}) to {high['share']:.0%} ({high['tokenizer']})."
-        )
 
 
 def _charts(makeup: pd.DataFrame, overlap: pd.DataFrame) -> Iterator[Chart]:

@@ -1,9 +1,8 @@
 """What a token's characters say of it: its script and its kind."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
 
 import numpy as np
 import regex
@@ -51,87 +50,46 @@ class Classes(Tally):
     starts_with_mark: Flags
 
 
-class Characters:
-    """Tokens as code points, end to end. A byte that is no character is a surrogate escape."""
-
-    def __init__(self, tokens: Sequence[bytes]) -> None:
-        texts = [token.decode("utf-8", "surrogateescape") for token in tokens]
-        self.codes = code_points("".join(texts))
-        self.offsets = offsets(list(map(len, texts)))
-        self.lengths = np.diff(self.offsets)
-        #: How often each code point occurs.
-        self.uses = np.bincount(self.codes)
-
-    def map(self, function: Callable[[str], int]) -> NDArray[np.int8]:
-        """A small number for each character. `function` is called once for each distinct one."""
-        seen, by_code = np.flatnonzero(self.uses), np.zeros(len(self.uses), np.int8)
-        by_code[seen] = [function(chr(code)) for code in seen.tolist()]
-        return by_code[self.codes]
-
-    def where(self, test: Callable[[str], object]) -> Flags:
-        return self.map(lambda character: bool(test(character))).astype(bool)
-
-    def count(self, flags: Flags) -> Integers:
-        """For each token, how many of its characters are flagged."""
-        return np.diff(offsets(flags)[self.offsets])
-
-    def starts_with(self, flags: Flags) -> Flags:
-        """For each token, whether its first character is flagged."""
-        firsts: Flags = np.append(flags, False)[self.offsets[:-1]]
-        return firsts & (self.lengths > 0)
-
-
 def classify(tokens: Sequence[bytes]) -> Classes:
-    characters = Characters(tokens)
-    is_mark = characters.where(lambda character: unicodedata.category(character).startswith("M"))
-    return Classes(
-        _scripts(characters),
-        _kinds(characters),
-        characters.lengths,
-        characters.starts_with(is_mark),
-    )
-
-
-@cache
-def _script_pattern() -> "regex.Pattern[str]":
-    """It has a group for each of `SCRIPTS` but the last."""
-    named = "|".join(rf"(\p{{Script={script}}})" for script in NAMED_SCRIPTS)
-    return regex.compile(named + r"|([^\p{Script=Common}\p{Script=Inherited}])")
-
-
-def _scripts(characters: Characters) -> NDArray[np.int8]:
-    none, classes = SCRIPTS.index(NO_SCRIPT), unicode.class_table()
-
-    def script_of(character: str) -> int:
-        found = _script_pattern().match(character)
-        if found and found.lastindex and classes[ord(character)] & _LETTER_OR_MARK:
-            return found.lastindex - 1
-        return none
-
-    scripts = characters.map(script_of)
-    has_script = scripts != none
-    # Of the characters that have a script, how many come before each token.
-    before = offsets(has_script)[characters.offsets]
-    firsts = np.append(scripts[has_script], none)[before[:-1]]
-    return np.where(np.diff(before) > 0, firsts, none).astype(np.int8)
-
-
-def _kinds(characters: Characters) -> NDArray[np.int8]:
-    codes = characters.codes
+    """The work is on all characters end to end. A byte that is none is a surrogate escape."""
+    texts = [token.decode("utf-8", "surrogateescape") for token in tokens]
+    codes, bounds = code_points("".join(texts)), offsets(list(map(len, texts)))
     classes = unicode.class_table()[codes]
 
-    def holds_only(wanted: int) -> Flags:
-        is_pure: Flags = characters.count(classes & (wanted | unicode.SPACE) == 0) == 0
-        return is_pure
+    def count(flags: Flags) -> Integers:
+        return np.diff(offsets(flags)[bounds])
 
+    def holds_only(wanted: int) -> Flags:
+        return ~count(classes & (wanted | unicode.SPACE) == 0).astype(bool)
+
+    lengths = np.diff(bounds)
+    firsts = np.where(lengths > 0, np.append(codes, 0)[bounds[:-1]], 0)
     is_letters = holds_only(_LETTER_OR_MARK)
     # The first test that holds decides.
     tests = {
-        Kind.PARTIAL_CHARACTER: characters.count((codes >= 0xDC80) & (codes <= 0xDCFF)) > 0,
+        Kind.PARTIAL_CHARACTER: count((codes >= 0xDC80) & (codes <= 0xDCFF)) > 0,
         Kind.WHITESPACE: holds_only(unicode.SPACE),
-        Kind.WORD_START: is_letters & characters.starts_with(codes == ord(" ")),
+        Kind.WORD_START: is_letters & (firsts == ord(" ")),
         Kind.WORD_PART: is_letters,
         Kind.NUMBER: holds_only(unicode.NUMBER),
         Kind.PUNCTUATION: holds_only(unicode.OTHER),
     }
-    return np.select(list(tests.values()), list(tests), Kind.MIXED).astype(np.int8)
+    kinds = np.select(list(tests.values()), list(tests), Kind.MIXED).astype(np.int8)
+    marks = [code for code in np.unique(firsts) if unicodedata.category(chr(code))[0] == "M"]
+    return Classes(_scripts(codes, bounds), kinds, lengths, np.isin(firsts, marks))
+
+
+def _scripts(codes: NDArray[np.uint32], bounds: Integers) -> NDArray[np.int8]:
+    none, seen = SCRIPTS.index(NO_SCRIPT), np.flatnonzero(np.bincount(codes))
+    # A group for each of `SCRIPTS` but the last.
+    named = "|".join(rf"(\p{{Script={script}}})" for script in NAMED_SCRIPTS)
+    pattern = regex.compile(named + r"|([^\p{Script=Common}\p{Script=Inherited}])")
+    by_code = np.full(unicode.CODE_POINTS, none, np.int8)
+    for code in seen[unicode.class_table()[seen] & _LETTER_OR_MARK > 0].tolist():
+        if (found := pattern.match(chr(code))) and found.lastindex:
+            by_code[code] = found.lastindex - 1
+    scripts = by_code[codes]
+    # Of the characters that have a script, how many come before each token.
+    before = offsets(scripts != none)[bounds]
+    firsts = np.append(scripts[scripts != none], none)[before[:-1]]
+    return np.where(np.diff(before) > 0, firsts, none).astype(np.int8)

@@ -15,7 +15,6 @@ from audit.core.display import token_text, visible
 from audit.core.tally import Tally
 from audit.core.tokenizer import Tokenizer
 from audit.vocabulary.columns.characters import Flags
-from audit.vocabulary.columns.packed import Packed
 
 #: No UTF-8 text holds these.
 UNUSED_BYTES = frozenset(bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100)))
@@ -72,17 +71,16 @@ class Reach(Tally):
         return f"its text encodes to {self.outcomes[id]}, {context}"
 
 
-def examine(
-    tokenizer: Tokenizer, tokens: Packed, is_partial: Flags, texts: Mapping[int, str]
-) -> Reach:
+def examine(tokenizer: Tokenizer, is_partial: Flags, texts: Mapping[int, str]) -> Reach:
     """`texts` has the ordinary tokens that are not partial."""
     missed = _missed_by_own_text(tokenizer, texts)
     contexts = _contexts_for(tokenizer, missed)
-    flaws = np.full(len(tokens), Flaw.NONE, np.int8)
-    flaws[is_partial & (tokens.lengths > 1)] = Flaw.PARTIAL
-    flaws[[id for id in np.flatnonzero(is_partial) if tokens[id] in UNUSED_BYTES]] = (
-        Flaw.UNUSED_BYTE
-    )
+    flaws = np.full(len(is_partial), Flaw.NONE, np.int8)
+    for id in np.flatnonzero(is_partial).tolist():
+        if len(token := tokenizer.token_bytes(id)) > 1:
+            flaws[id] = Flaw.PARTIAL
+        elif token in UNUSED_BYTES:
+            flaws[id] = Flaw.UNUSED_BYTE
     flaws[list(missed)] = Flaw.NEVER_GIVEN
     flaws[list(contexts)] = Flaw.ONLY_IN_CONTEXT
     encoded = tokenizer.encode_batch(missed.values())

@@ -1,7 +1,9 @@
 """What in its spelling and its merges suggests that a token is a glitch. `glitch.py` weighs it."""
 
 import itertools
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -9,11 +11,10 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from audit.core.spans import Integers
+from audit.core.spans import Integers, offsets
 from audit.core.tally import Tally
-from audit.vocabulary.columns.characters import Characters, Flags
+from audit.vocabulary.columns.characters import Flags
 from audit.vocabulary.columns.lineage import BASE, UNBUILT
-from audit.vocabulary.columns.packed import Packed
 
 Floats = NDArray[np.float64]
 
@@ -35,13 +36,13 @@ _LINK, _LINKS = 1 / 32, 4
 _PHRASE_CHARACTERS = 5
 # The everyday characters of China, Taiwan, Japan and Korea, which these write in two bytes.
 _NATIONAL_SETS = ("gb2312", "big5", "shift_jis", "euc_kr")
-_HAN = regex.compile(r"\p{Han}")
+_PHRASE = regex.compile(rf"(?:\P{{Han}}*+\p{{Han}}){{{_PHRASE_CHARACTERS}}}")
 _OF_A_LARGE_SCRIPT = regex.compile(
     r"(?V1)[\p{Han}\p{Hangul}\p{Yi}[\U00010000-\U0010ffff--\p{Extended_Pictographic}]]"
 )
 # The scripts from Devanagari to Khmer, and the joiners that they use.
-_LONG_LETTER = regex.compile("[\u0900-\u17ff\u200c\u200d]")
-_CONTROL = regex.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_LONG_LETTERS = regex.compile(r" ?[\u0900-\u17ff\u200c\u200d]+\Z")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)")
 
 
 class Signals(Tally):
@@ -76,31 +77,31 @@ def measure(tokens: Sequence[bytes], parents: NDArray[np.int32], is_added: Flags
         parents[:] = BASE
     left, right = parents.T
     child, parent = _children_and_parents(parents)
-    characters = Characters(tokens)
+    texts = [token.decode(errors="replace") for token in tokens]
     return Signals(
         surprise=surprise(tokens),
         relative=_nearest_relatives(len(tokens), child, parent),
         chain=_chains(len(tokens), child, parent),
         unbuilt=left == UNBUILT,
         doubled=(left >= 0) & (left == right) & (left.take(left, mode="clip") != BASE),
-        control=_hold_controls(characters),
-        phrase=characters.count(characters.where(_HAN.match)) >= _PHRASE_CHARACTERS,
-        rare=_are_rare(characters),
-        long_letters=_have_long_letters(characters),
+        control=np.fromiter(map(_CONTROL.search, texts), bool),
+        phrase=np.fromiter((not t.isascii() and _PHRASE.match(t) for t in texts), bool),
+        rare=np.fromiter(map(_rare_characters(texts).__contains__, texts), bool),
+        long_letters=np.fromiter(map(_LONG_LETTERS.match, texts), bool),
     )
 
 
 def surprise(tokens: Sequence[bytes]) -> Floats:
     """The bits over `FREE_BITS` that each token's bytes take, under trigrams of the others."""
     starts = range(0, len(tokens), _TOKENS_AT_ONCE)
-    parts = [Packed.of(tokens[start : start + _TOKENS_AT_ONCE]) for start in starts]
+    parts = [tokens[start : start + _TOKENS_AT_ONCE] for start in starts]
     trigrams = [_trigrams(part) for part in parts]
     known, totals = np.unique(np.concatenate(trigrams), return_counts=True)
     contexts, heads = np.unique(known // _SYMBOLS, return_index=True)
     context_totals = np.add.reduceat(totals, heads)
     bits = []
     for part, own in zip(parts, trigrams, strict=True):
-        owner = np.repeat(np.arange(len(part)), part.lengths)
+        owner = np.repeat(np.arange(len(part)), list(map(len, part)))
         seen = _elsewhere(own, owner, known, totals) + _SMOOTHING
         chances = _elsewhere(own // _SYMBOLS, owner, contexts, context_totals) + 256 * _SMOOTHING
         excess = np.maximum(np.log2(chances / seen) - FREE_BITS, 0)
@@ -108,10 +109,11 @@ def surprise(tokens: Sequence[bytes]) -> Floats:
     return np.concatenate(bits, dtype=np.float64)
 
 
-def _trigrams(tokens: Packed) -> Integers:
+def _trigrams(tokens: Sequence[bytes]) -> Integers:
     """One number for each byte, with the two symbols before it in its token."""
-    symbols = tokens.data.astype(np.int64)
-    places = np.arange(len(symbols)) - np.repeat(tokens.offsets[:-1], tokens.lengths)
+    symbols = np.frombuffer(b"".join(tokens), np.uint8).astype(np.int64)
+    lengths = list(map(len, tokens))
+    places = np.arange(len(symbols)) - np.repeat(offsets(lengths)[:-1], lengths)
     previous: Integers = np.where(places > 0, np.roll(symbols, 1), _START)
     earlier: Integers = np.where(places > 1, np.roll(symbols, 2), _START)
     return (earlier * _SYMBOLS + previous) * _SYMBOLS + symbols
@@ -149,33 +151,16 @@ def _chains(size: int, child: Integers, parent: Integers) -> Integers:
     return links
 
 
-def _hold_controls(characters: Characters) -> Flags:
-    codes = characters.codes
-    # A line feed that starts a token does not follow the CR that ends the token before.
-    is_inner_feed = np.append(codes == ord("\n"), False)
-    is_inner_feed[characters.offsets] = False
-    is_lone_return = (codes == ord("\r")) & ~is_inner_feed[1:]
-    return characters.count(characters.where(_CONTROL.match) | is_lone_return) > 0
-
-
-def _are_rare(characters: Characters) -> Flags:
-    def is_rare(character: str) -> bool:
-        return (
-            characters.uses[ord(character)] == 1
-            and _OF_A_LARGE_SCRIPT.match(character) is not None
-            and unicodedata.is_normalized("NFKC", character)  # or else it is a styled letter
-            and not any(len(character.encode(name, "ignore")) == 2 for name in _NATIONAL_SETS)
-        )
-
-    are_rare: Flags = characters.starts_with(characters.where(is_rare)) & (characters.lengths == 1)
-    return are_rare
-
-
-def _have_long_letters(characters: Characters) -> Flags:
-    letters = characters.count(characters.where(_LONG_LETTER.match))
-    space = characters.starts_with(characters.codes == ord(" "))
-    have_only_those: Flags = (letters > 0) & (letters + space == characters.lengths)
-    return have_only_those
+def _rare_characters(texts: Sequence[str]) -> set[str]:
+    uses = Counter("".join(text for text in texts if not text.isascii()))
+    return {
+        character
+        for character, count in uses.items()
+        if count == 1
+        and _OF_A_LARGE_SCRIPT.match(character)
+        and unicodedata.is_normalized("NFKC", character)  # or else it is a styled letter
+        and not any(len(character.encode(name, "ignore")) == 2 for name in _NATIONAL_SETS)
+    }
 
 
 def are_words(tokens: Sequence[bytes]) -> Flags:

@@ -1,23 +1,76 @@
-"""A model's files, in a folder or on the hub, and the audited tokenizers that are its own."""
+"""A model's files, in a folder or on the hub, and which of its tensors are the token embeddings.
 
-from collections.abc import Mapping
+Tensors are chosen by their names and by the model's config. Where that is not sure, it is refused.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from audit import adapters
 from audit.adapters import spec
 from audit.catalog import hub
 from audit.core import files
+from audit.core.display import choices
 from audit.core.errors import AuditError
 from audit.core.tokenizer import Tokenizer
-from audit.vocabulary.weights.embeddings import PADDING, Embeddings, Stated
-from audit.vocabulary.weights.tensors import opened
+from audit.vocabulary.weights.tensors import Matrix, opened, shape_of
 
+#: Embeddings are padded to a round number of rows, which never adds more than this.
+_PADDING = 1024
+
+_INPUT = re.compile(
+    r"(^|\.)(wte|embed_tokens|embed_in|word_embeddings?|tok(en)?_embeddings?|tokens_embed|shared|"
+    r"embeddings?)\.weight$"
+)
+_OUTPUT = re.compile(
+    r"(^|\.)(lm_head(\.decoder|\.linear)?|predictions\.decoder|decoder\.output_projection|"
+    r"embed_out|unembed(ding)?|ff_out|proj_out|output_layer|output|head)\.weight$|^decoder\.weight$"
+)
+# Layers reuse those names, and some that predict further tokens hold a copy of the embeddings.
+_OTHER = re.compile(r"\.\d+\.|norm|(^|\.)ln_|bias$")
+# Where a model of several parts describes the one that reads text, from the outside in.
+_NESTED = ("thinker_config", "text_config", "llm_config", "language_config")
+_WIDTHS = ["hidden_size", "n_embd", "d_model", "dim", "emb_dim", "hidden_dim", "embedding_size"]
+_WIDTHS += ["embedding_dim", "input_embedding_size", "word_embed_proj_dim"]
+_TIES = ("tie_word_embeddings", "tied_embeddings", "weight_tying", "tie_embeddings")
+_SHARD = re.compile(r"-of-0*([2-9]|[1-9]\d+)\.safetensors$")
 _ENTRY_FILES = (
     *("model.safetensors", "model.safetensors.index.json"),
     *("consolidated.safetensors", "consolidated.safetensors.index.json"),
 )
+
+
+class Stated(NamedTuple):
+    """What a config says of the embeddings."""
+
+    rows: int | None = None
+    widths: Sequence[int] = ()
+    is_tied: bool | None = None
+
+    @classmethod
+    def by(cls, config: Mapping[str, Any]) -> Self:
+        levels = [config]
+        for key in _NESTED:
+            if isinstance(inner := levels[-1].get(key), dict):
+                levels.append(inner)
+
+        def innermost(*keys: str) -> list[int]:
+            for level in reversed(levels):
+                if found := [level[key] for key in keys if type(level.get(key)) is int]:
+                    return found
+            return []
+
+        ties = {own[key] for own in levels for key in _TIES if isinstance(own.get(key), bool)}
+        rows = next(iter(innermost("padded_vocab_size", "vocab_size")), None)
+        return cls(rows, innermost(*_WIDTHS), ties.pop() if len(ties) == 1 else None)
+
+
+def _is_near(rows: int, other: int) -> bool:
+    return abs(rows - other) <= min(_PADDING, max(rows, other) // 4)
 
 
 class Checkpoint:
@@ -25,23 +78,18 @@ class Checkpoint:
 
     def __init__(self, name: str) -> None:
         self._spec, self._path = name, files.user_path(name)
-        self._on_hub = not self._path.exists()
+        self.is_on_hub = not self._path.exists()
         self._folder = self._path if self._path.is_dir() else self._path.parent
-        self.name = hub.without_commit(name) if self._on_hub else name
-        if not name or (self._on_hub and not hub.is_hub_id(name)):
+        self.name = hub.without_commit(name) if self.is_on_hub else name
+        if not name or (self.is_on_hub and not hub.is_hub_id(name)):
             raise AuditError(
                 f"there is no model {name!r}.\n"
                 "Give a hub id (owner/name), a model's folder or a safetensors file."
             )
 
-    @property
-    def pinned(self) -> str:
-        """Its path, or its hub id with the commit that the id stands for now."""
-        return hub.at_commit(self._spec, hub.commit_of(self._entry)) if self._on_hub else self._spec
-
     def file(self, *names: str) -> Path:
         """The first of these files that the model has."""
-        if self._on_hub:
+        if self.is_on_hub:
             return hub.first_file(self._spec, names)
         if found := next(filter(Path.is_file, map(self._folder.joinpath, names)), None):
             return found
@@ -51,7 +99,7 @@ class Checkpoint:
         )
 
     @cached_property
-    def _entry(self) -> Path:
+    def entry(self) -> Path:
         """The one file of weights, or the index of its shards."""
         if self._path.is_file():
             return self._path
@@ -61,19 +109,20 @@ class Checkpoint:
     @cached_property
     def _shards(self) -> dict[str, str]:
         """The name of the file that holds each tensor."""
-        if self._entry.suffix != ".json":
-            with opened(self._entry) as file:
-                return dict.fromkeys(file.offset_keys(), self._entry.name)
-        index = files.read_json(self._entry)
+        if self.entry.suffix != ".json":
+            with opened(self.entry) as file:
+                return dict.fromkeys(file.offset_keys(), self.entry.name)
+        index = files.read_json(self.entry)
         shards = index.get("weight_map") if isinstance(index, dict) else None
         if not isinstance(shards, dict) or not all(
             isinstance(shard, str) and shard == Path(shard).name for shard in shards.values()
         ):
             raise AuditError(
-                f"{self._entry} is not an index of safetensors files beside it.\nGet a fresh copy."
+                f"{self.entry} is not an index of safetensors files beside it.\nGet a fresh copy."
             )
         return shards
 
+    @cached_property
     def _stated(self) -> Stated:
         """Mistral's own folders have params.json in the place of config.json."""
         try:
@@ -84,9 +133,87 @@ class Checkpoint:
             raise AuditError(f"{path} is not a model's config.\nGet a fresh copy.")
         return Stated.by(config)
 
+    def _named(self, pattern: re.Pattern[str]) -> list[str]:
+        """The tensors outside the layers that match, shortest name first."""
+        found = [name for name in self._shards if pattern.search(name) and not _OTHER.search(name)]
+        return sorted(found, key=lambda name: (len(name), name))
+
     @cached_property
-    def embeddings(self) -> Embeddings:
-        return Embeddings(self.name, self._shards, self.file, self._stated())
+    def _inputs(self) -> list[str]:
+        return self._named(_INPUT) or list(filter(_INPUT.search, self._shards))
+
+    @cached_property
+    def _unnamed(self) -> list[str]:
+        known = {*self._inputs, *self._named(_OUTPUT)}
+        return [name for name in self._named(re.compile("")) if name not in known]
+
+    def _matrix(self, name: str) -> Matrix:
+        return Matrix(self.file(self._shards[name]), name)
+
+    def _shaped(self, names: Iterable[str], fits: Callable[[int, int], bool]) -> list[str]:
+        shapes = {name: shape_of(self.file(self._shards[name]), name) for name in names}
+        return [name for name, shape in shapes.items() if len(shape) == 2 and fits(*shape)]
+
+    def _input_names(self) -> Sequence[str]:
+        rows, widths, _ = self._stated
+        if rows is None:
+            return self._inputs
+
+        def is_padded(height: int, width: int) -> bool:
+            return _is_near(height, rows) and width in (widths or [width])
+
+        def is_exact(height: int, width: int) -> bool:
+            return height == rows and is_padded(height, width)
+
+        found = self._shaped(self._inputs, is_exact) or self._shaped(self._inputs, is_padded)
+        return found or self._shaped(self._unnamed, is_exact)
+
+    @cached_property
+    def input(self) -> Matrix:
+        """Found by its name and then the config's shape; under an unknown name, by the shape."""
+        if not (names := self._input_names()):
+            raise AuditError(
+                f"{self.name} has no tensor that is named as token embeddings are, such as "
+                "wte.weight, and has the shape that any config.json states.\n"
+                "Give a language model's whole folder, with its own config.json."
+            )
+        first, *others = map(self._matrix, names)
+        if not all(map(first.equals, others)):
+            raise AuditError(
+                f"the token embeddings of {self.name} could be any of {choices(names)}.\n"
+                "Put its config.json beside it, or give only the language model's tensors."
+            )
+        return first
+
+    @cached_property
+    def output(self) -> Matrix | None:
+        own = self.input
+        names = self._shaped(self._named(_OUTPUT), lambda *shape: _is_near(max(shape), own.rows))
+        if not names and not self._stated.is_tied:
+            shape = {own.rows, own.columns}
+            others = (name for name in self._unnamed if name != own.name)
+            names = self._shaped(others, lambda *other: set(other) == shape)
+        return self._matrix(names[0]) if names else None
+
+    @cached_property
+    def is_tied(self) -> bool:
+        """Whether one matrix serves for input and output. Some files store it twice."""
+        stated, output = self._stated.is_tied, self.output
+        if output is not None and output.equals(self.input):
+            return True
+        if output is None:
+            file, *others = set(self._shards.values())
+            if stated is not None or others or not _SHARD.search(file):
+                return stated is not False
+            doubt = "it is one shard, and another may hold an output matrix"
+        elif stated is False or (stated is None and output.name in self._named(_OUTPUT)):
+            return False
+        else:
+            doubt = f"{output.name} differs from {self.input.name}, and may be an output matrix"
+        raise AuditError(
+            f"the embeddings of {self.name} may be tied or not: {doubt}.\n"
+            "Give the whole folder, with a config.json whose tie_word_embeddings is right."
+        )
 
     def folder(self) -> Path:
         """The folder with the whole model, downloaded if need be."""
@@ -98,23 +225,23 @@ class Checkpoint:
     def tokenizer(self) -> Tokenizer | None:
         """The tokenizer that comes with the weights, if one does."""
         try:
-            source = spec.resolve(self._spec if self._on_hub else self._folder)
+            source = spec.resolve(self._spec if self.is_on_hub else self._folder)
         except AuditError:
             return None
-        return adapters.build(replace(source, name=self.name) if self._on_hub else source)
+        return adapters.build(replace(source, name=self.name) if self.is_on_hub else source)
 
     def owners(self, tokenizers: Mapping[str, Tokenizer]) -> list[str]:
         """The names of the tokenizers whose ids are this model's, added and special tokens aside.
 
         If the model comes with no tokenizer, the number of its rows decides.
         """
-        rows = self.embeddings.input.rows
+        rows = self.input.rows
         if self.tokenizer is not None:
             own = _learned(self.tokenizer)
             found = [name for name, tokenizer in tokenizers.items() if _learned(tokenizer) == own]
         else:
             fitting = {n: t for n, t in tokenizers.items() if max(_learned(t), default=rows) < rows}
-            found = [name for name, t in fitting.items() if rows - t.vocab_size <= PADDING]
+            found = [name for name, t in fitting.items() if rows - t.vocab_size <= _PADDING]
             if any(_learned(fitting[name]) != _learned(fitting[found[0]]) for name in found):
                 raise AuditError(
                     f"{self.name} comes with no tokenizer, and its {rows:,} rows of embeddings "
@@ -132,7 +259,10 @@ class Checkpoint:
 
 
 def pinned(weights: str | None) -> str | None:
-    return None if weights is None else Checkpoint(weights).pinned
+    """A path as it is, and a hub id with the commit that it stands for now."""
+    if weights is None or not (checkpoint := Checkpoint(weights)).is_on_hub:
+        return weights
+    return hub.at_commit(weights, hub.commit_of(checkpoint.entry))
 
 
 def by_owner(weights: str | None, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:

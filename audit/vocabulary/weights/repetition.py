@@ -108,7 +108,7 @@ def trial(
     checkpoint: Checkpoint, table: Table, rankings: Sequence[Ranked], progress: Progress
 ) -> Trial:
     """Ask about the top of each ranking, and about a seeded sample of all the other tokens."""
-    rows, others = checkpoint.embeddings.input.rows, rankable(table)
+    rows, others = checkpoint.input.rows, rankable(table)
     others = others[others < rows]
     asked = np.intersect1d(np.concatenate([ranked.ids[:ASKED] for ranked in rankings]), others)
     others = np.setdiff1d(others, asked)

@@ -1,7 +1,6 @@
 """Ranking tokens by their embeddings, after Land and Bartolo, "Fishing for Magikarp" (2024)."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from audit.vocabulary.columns.reach import UNUSED_BYTES, Flaw
 from audit.vocabulary.columns.signals import Floats
 from audit.vocabulary.glitch import Ranked, rankable, ranking_size
 from audit.vocabulary.table import Table
-from audit.vocabulary.weights.embeddings import Embeddings
+from audit.vocabulary.weights.checkpoint import Checkpoint
 from audit.vocabulary.weights.tensors import Matrix
 
 # They open only characters that are unassigned, private or invisible tags.
@@ -28,9 +27,9 @@ def _ids_of(table: Table, single_bytes: Collection[bytes], matrix: Matrix) -> li
     return [id for id in ids if id < matrix.rows and table.tokens[id] in single_bytes]
 
 
-def _unused_rows(table: Table, embeddings: Embeddings) -> tuple[list[int], str]:
+def _unused_rows(table: Table, checkpoint: Checkpoint) -> tuple[list[int], str]:
     """Rows that training cannot have seen as input, from the surest kind that there is."""
-    matrix, never_given = embeddings.input, table.reach.ids(Flaw.NEVER_GIVEN)
+    matrix, never_given = checkpoint.input, table.reach.ids(Flaw.NEVER_GIVEN)
     kinds = {
         "bytes that no text holds": _ids_of(table, UNUSED_BYTES, matrix),
         "tokens that no text gives": [id for id in never_given if id < matrix.rows],
@@ -40,7 +39,7 @@ def _unused_rows(table: Table, embeddings: Embeddings) -> tuple[list[int], str]:
         if ids:
             return ids, description
     raise AuditError(
-        f"{embeddings.model} ties its embeddings, and its vocabulary has no token that is known to "
+        f"{checkpoint.name} ties its embeddings, and its vocabulary has no token that is known to "
         "be unused, so there is nothing to compare rows with.\nLeave out --weights."
     )
 
@@ -64,11 +63,11 @@ def _cosine_distances(matrix: Matrix, unused: list[int]) -> Floats:
     return 1 - cosines
 
 
-def candidates(table: Table, embeddings: Embeddings) -> Ranked:
+def candidates(table: Table, checkpoint: Checkpoint) -> Ranked:
     """Of the tokens that the vocabulary's score ranks, those whose rows look least trained."""
-    matrix = embeddings.input
-    if embeddings.is_tied:
-        unused, description = _unused_rows(table, embeddings)
+    matrix = checkpoint.input
+    if checkpoint.is_tied:
+        unused, description = _unused_rows(table, checkpoint)
         values = _cosine_distances(matrix, unused)
         measure = f"cosine distance from the mean embedding of the {description}"
     else:
@@ -87,25 +86,15 @@ def missing_rows(table: Table, matrix: Matrix) -> str:
     if not (ids := table.ids_from(matrix.rows)):
         return ""
     named = listing([f"{id} ({in_quotes(table.tokens[id])})" for id in ids])
-    subject = f"id {named} has" if len(ids) == 1 else f"ids {named} have"
     return (
-        f"In {table.tokenizer.name}, {subject} no embedding row: {matrix.name} has "
+        f"In {table.tokenizer.name}, there is no embedding row for id {named}: {matrix.name} has "
         f"{matrix.rows:,} rows, so the model fails on such a token. Resize its embeddings to "
         f"{ids[-1] + 1:,} rows."
     )
 
 
-class _Place(NamedTuple):
-    """Where untrained rows lie."""
-
-    description: str
-    centre: Floats
-    radius: float
-    #: How far a typical row is from the centre.
-    typical: float
-
-
-def _untrained_places(table: Table, matrix: Matrix) -> Iterator[_Place]:
+def _untrained_places(table: Table, matrix: Matrix) -> Iterator[tuple[str, Floats, float]]:
+    """Where untrained rows lie: in words, and as a centre and a radius."""
     step, total, sampled = -(-matrix.rows // _SAMPLED_ROWS), np.zeros(matrix.columns), []
     for block in matrix.blocks():
         total += block.sum(axis=0)
@@ -127,7 +116,7 @@ def _untrained_places(table: Table, matrix: Matrix) -> Iterator[_Place]:
         centre = rows.mean(axis=0)
         spread, typical = (np.median(np.linalg.norm(r - centre, axis=1)) for r in (rows, sample))
         reach = _REACH * spread if spread <= _CLUSTER * typical else 0
-        yield _Place(description, centre, float(max(reach, _SAME * typical)), float(typical))
+        yield description, centre, float(max(reach, _SAME * typical))
 
 
 def among(table: Table, matrix: Matrix, ids: Iterable[int]) -> dict[int, str]:
@@ -138,9 +127,8 @@ def among(table: Table, matrix: Matrix, ids: Iterable[int]) -> dict[int, str]:
     places, found = list(_untrained_places(table, matrix)), {}
     for id in sorted({id for id in ids if 0 <= id < matrix.rows}):
         row = matrix.read(id, 1)[0]
-        for place, centre, radius, typical in places:
-            if (distance := np.linalg.norm(row - centre)) <= radius:
-                near = f"its row lies {distance:.2g} from {place}, and a typical row {typical:.3g}"
-                found[id] = near if row.any() else "its row is all zeros"
+        for place, centre, radius in places:
+            if np.linalg.norm(row - centre) <= radius:
+                found[id] = f"its row lies at {place}"
                 break
     return found
