@@ -1,4 +1,8 @@
-"""What an analysis is, and what it is given."""
+"""What an analysis is, and what it is given.
+
+To add one, write a subclass of `Analysis` in a module here, its `section` in a module of the same
+name in `report/sections/`, and a line in `ANALYSES`. `entropy` is a short one to copy.
+"""
 
 import os
 from abc import abstractmethod
@@ -13,9 +17,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from typing_extensions import TypeVar
 
-from audit.analyses.tables import PLACE as PLACE
-from audit.analyses.tables import Row as Row
-from audit.analyses.tables import token_columns as token_columns
+from audit.analyses.tables import Row
 from audit.core import files
 from audit.core.progress import QUIET, Progress
 from audit.core.segments import Batch, Corpus, Language, Size
@@ -28,6 +30,16 @@ Probed = TypeVar("Probed", default=Any)
 #: An option that holds text, and takes a path too.
 Spec = Annotated[str, BeforeValidator(lambda s: os.fspath(s) if isinstance(s, os.PathLike) else s)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Setup(NamedTuple):
+    """What is known of an audit before its corpus is opened."""
+
+    tokenizers: Mapping[str, Tokenizer]
+    #: The tokenizers that a preset names, but that could not be had.
+    missing: Collection[str]
+    reading: Reading
+    progress: Progress
 
 
 class Sampled(NamedTuple):
@@ -108,19 +120,10 @@ class Study(Generic[Collected, Probed]):
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What an analysis found. A subclass adds what its section of the report needs beside tables.
-
-    What cannot be measured is missing, never 0, and a `reason` column says why.
-    """
+    """What an analysis found. A subclass adds what its section needs beside the tables."""
 
     #: Each becomes `NAME.csv` and `result.tables[NAME]`.
     tables: Mapping[str, pd.DataFrame]
-
-
-def table_of(rows: Iterable[Any], columns: Sequence[str], whole: Collection[str]) -> pd.DataFrame:
-    """A table whose `whole` columns stay integers where some are missing."""
-    types = {column: "Int64" for column in columns if column in whole}
-    return pd.DataFrame(rows, columns=list(columns)).astype(types)
 
 
 class Analysis(BaseModel, Generic[Collected, Probed]):
@@ -139,19 +142,12 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
     #: Whether translations with no English and no other reference are an error, not unaligned.
     needs_reference: ClassVar[bool] = False
 
-    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
-        """With the options that the run uses and records, once its tokenizers are known.
+    def prepare(self, setup: Setup) -> Self:
+        """Refuse options that cannot work, and read any data of its own, before the corpus is read.
 
-        `missing` is those that a preset goes on without.
+        The run uses and records the options of the analysis that this returns.
         """
         return self
-
-    def prepared(self, reading: Reading, progress: Progress) -> Self:
-        """With any data of its own read in, before the corpus is opened."""
-        return self
-
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        """Refuse options that cannot work, before the long part of the audit."""
 
     def collect(self, batch: Batch) -> Collected:
         """Count one language's part of a shard. It has at least one segment."""
@@ -166,6 +162,7 @@ class Analysis(BaseModel, Generic[Collected, Probed]):
         """Turn the tallies into tables. `report/sections/` puts them in words and charts."""
 
     def defines(self, step: str) -> bool:
+        """Whether it has a `collect`, or a `probe`."""
         return getattr(type(self), step) is not getattr(Analysis, step)
 
     def for_counting(self) -> tuple[Self, str]:

@@ -3,22 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
 import regex
 from pydantic import Field
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.base import Analysis, Results, Setup, Study
 from audit.analyses.selection import featured, split_held_out, texts_by_language
 from audit.analyses.tables import Row, table_of
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
 from audit.bpe.train.recipe import BYTE_ALPHABET, Recipe
 from audit.core.errors import AuditError
-from audit.core.segments import Corpus
 from audit.core.tally import ratio
-from audit.core.tokenizer import Tokenizer
 
 _MIX_LANGUAGES = 12
 # White space with something else on both sides of it.
@@ -47,9 +46,10 @@ class Experiments(Analysis):
     #: The split to train with: a name or a pattern.
     split: str = Recipe.split
 
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+    def prepare(self, setup: Setup) -> Self:
         if Recipe(merges=0, split=self.split).pattern == patterns.NAMED["none"]:
             raise AuditError("the experiments compare a split with none.\nChoose another split.")
+        return self
 
     def finish(self, study: Study) -> Results:
         study = study.without_extras()

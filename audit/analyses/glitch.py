@@ -4,18 +4,19 @@ The levels are a token's `structure`, the `vocabulary` around it, its embedding 
 and whether the `model` can repeat it.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from audit.analyses.base import Analysis, Results, Row, Spec, Study, token_columns
+from audit.analyses.base import Analysis, Results, Setup, Spec, Study
+from audit.analyses.tables import Row, token_columns
 from audit.core.display import token_text
 from audit.core.errors import AuditError
 from audit.core.progress import Progress
-from audit.core.segments import Batch, Corpus
+from audit.core.segments import Batch
 from audit.core.spans import Integers
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
@@ -147,11 +148,10 @@ class Glitch(Analysis[Sums, Columns]):
     #: Whether a candidate's score is halved if it is a common word of any language.
     words: bool = True
 
-    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
-        return self.model_copy(update={"weights": pinned(self.weights)})
-
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        self.checkpoints(tokenizers)
+    def prepare(self, setup: Setup) -> Self:
+        ready = self.model_copy(update={"weights": pinned(self.weights)})
+        ready.checkpoints(setup.tokenizers)
+        return ready
 
     def checkpoints(self, tokenizers: Mapping[str, Tokenizer]) -> dict[str, Checkpoint]:
         """The model, under the name of each tokenizer that is its own. Refuses unfit options."""

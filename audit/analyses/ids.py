@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from audit.analyses.base import Analysis, Results, Study, table_of
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.tables import table_of
 from audit.core.tokenizer import Vocabulary
 
-_COLUMNS = ("tokenizer", "token_id", "kind", "token_hex")
-_SUMMARY = ("tokenizer", "ids", "special_tokens")
+_COLUMNS = "tokenizer token_id kind token_hex"
+_SUMMARY = "tokenizer ids special_tokens"
 
 
 def numbering(vocabulary: Vocabulary) -> Iterator[tuple[int, str, bytes]]:
@@ -30,9 +31,9 @@ class Ids(Analysis):
             for name, tokenizer in study.tokenizers.items()
             for id, kind, token in numbering(tokenizer.vocabulary)
         ]
-        ids = table_of(rows, _COLUMNS, whole=["token_id"])
+        ids = table_of(rows, _COLUMNS)
         counts = [
             (name, len(own), int((own.kind == "special").sum()))
             for name, own in ids.groupby("tokenizer", sort=False)
         ]
-        return Results({"ids": ids, "ids_summary": table_of(counts, _SUMMARY, whole=_SUMMARY[1:])})
+        return Results({"ids": ids, "ids_summary": table_of(counts, _SUMMARY)})

@@ -1,10 +1,9 @@
 """Lint as an analysis: each tokenizer's findings in one table."""
 
-from collections.abc import Collection, Mapping
 from typing import Self
 
-from audit.analyses.base import Analysis, Results, Spec, Study, table_of
-from audit.core.segments import Corpus
+from audit.analyses.base import Analysis, Results, Setup, Spec, Study
+from audit.analyses.tables import table_of
 from audit.core.tokenizer import Tokenizer
 from audit.linting.findings import Finding, Findings
 from audit.linting.lint import in_folder, in_vocabulary
@@ -12,7 +11,7 @@ from audit.linting.linted import Linted
 from audit.linting.model import LintedModel
 from audit.vocabulary.weights.checkpoint import by_owner, pinned
 
-_COLUMNS = ("tokenizer", "code", "level", "message", "fix", "example", "token_ids")
+_COLUMNS = "tokenizer code level message fix example token_ids"
 
 
 class Lint(Analysis[None, tuple[Finding, ...]]):
@@ -24,11 +23,10 @@ class Lint(Analysis[None, tuple[Finding, ...]]):
     #: embeddings are checked too.
     weights: Spec | None = None
 
-    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
-        return self.model_copy(update={"weights": pinned(self.weights)})
-
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        by_owner(self.weights, tokenizers)
+    def prepare(self, setup: Setup) -> Self:
+        weights = pinned(self.weights)
+        by_owner(weights, setup.tokenizers)  # refuses a model that fits no tokenizer
+        return self.model_copy(update={"weights": weights})
 
     def probe(self, tokenizer: Tokenizer) -> tuple[Finding, ...]:
         return tuple(in_vocabulary(Linted(tokenizer)))
@@ -41,4 +39,4 @@ class Lint(Analysis[None, tuple[Finding, ...]]):
             for found in Findings.of(name, [*own, *around]).findings:
                 ids = " ".join(map(str, found.token_ids))
                 rows.append(vars(found) | {"tokenizer": name, "token_ids": ids})
-        return Results({"lint": table_of(rows, _COLUMNS, whole=())})
+        return Results({"lint": table_of(rows, _COLUMNS)})

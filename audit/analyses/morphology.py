@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 from pydantic import PrivateAttr
 
 from audit.analyses import statistics
-from audit.analyses.base import Analysis, Results, Seed, Spec, Study
+from audit.analyses.base import Analysis, Results, Seed, Setup, Spec, Study
 from audit.analyses.statistics import Floats
 from audit.analyses.tables import Row, reasons, table_of
-from audit.core.progress import Progress
 from audit.core.segments import BLOCKS, FEWEST_BLOCKS
 from audit.core.spans import Integers, Spans, offsets
 from audit.core.tally import Tally, ratio
 from audit.core.tokenizer import Tokenizer
-from audit.corpora import Reading
 from audit.corpora.gold import CUT, Word, read
 from audit.corpora.languages import describe
 
@@ -71,8 +69,9 @@ class Morphology(Analysis[None, dict[str, Scores]]):
     _words: Mapping[str, list[Word]] = PrivateAttr({})
     _citation: str = PrivateAttr("")
 
-    def prepared(self, reading: Reading, progress: Progress) -> Self:
-        words, citation = read(self.gold, self.split, self.languages or reading.languages, progress)
+    def prepare(self, setup: Setup) -> Self:
+        languages = self.languages or setup.reading.languages
+        words, citation = read(self.gold, self.split, languages, setup.progress)
         ready = self.model_copy(update={"languages": tuple(words)})
         ready._words, ready._citation = words, citation
         return ready

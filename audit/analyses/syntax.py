@@ -14,14 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from audit.analyses import statistics
-from audit.analyses.base import Analysis, Results, Seed, Study
+from audit.analyses.base import Analysis, Results, Seed, Setup, Study
 from audit.analyses.tables import Row, table_of
 from audit.core.errors import AuditError
-from audit.core.progress import Progress
 from audit.core.segments import FEWEST_BLOCKS, Batch, Segments, utf8
 from audit.core.spans import BLANKS, Integers, Spans, Spelling, offsets
 from audit.core.tally import Sums, Tally, ratio
-from audit.corpora import Reading
 
 #: Each grammar, with the suffixes and the names of a corpus's parts that mean it.
 _NAMES = {
@@ -176,8 +174,8 @@ class Syntax(Analysis[Counts]):
     #: The seed of the bootstrap.
     seed: Seed = 0
 
-    def prepared(self, reading: Reading, progress: Progress) -> Self:
-        if reading.unit == "line":
+    def prepare(self, setup: Setup) -> Self:
+        if setup.reading.unit == "line":
             raise AuditError("the syntax analysis parses whole files.\nLeave out --unit line.")
         for grammar in _NAMES:
             _language(grammar)

@@ -8,14 +8,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Sampled, Study
+from audit.analyses.base import Analysis, Results, Sampled, Setup, Study
 from audit.analyses.selection import split_held_out
 from audit.analyses.tables import Row, table_of
 from audit.bpe.split import splitter
@@ -23,10 +23,9 @@ from audit.bpe.train import ties, trainer
 from audit.bpe.train.recipe import Recipe
 from audit.core.display import token_text
 from audit.core.errors import choose
-from audit.core.segments import Corpus
 from audit.core.spans import Integers, offsets
 from audit.core.tally import mixed, ratio
-from audit.core.tokenizer import Encoded, Tokenizer
+from audit.core.tokenizer import Encoded
 
 _SHUFFLED = "first-seen-shuffled"
 #: The runs that can be compared, and the tie rule of each. The first is what the charts measure
@@ -81,9 +80,10 @@ class Ties(Analysis):
     #: The seed of the rule `random`, and of the shuffle.
     seed: int = Field(0, ge=0)
 
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
+    def prepare(self, setup: Setup) -> Self:
         for rule in self.rules:
             self._recipe(rule, self.merges)
+        return self
 
     def finish(self, study: Study) -> TieResults:
         training, held_out = split_held_out(study.sample)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from audit.analyses.base import Analysis, Results, Row, Study, table_of
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.tables import Row, table_of
 from audit.core.segments import Batch
 from audit.core.spans import Integers
 from audit.core.tally import Sums, total
@@ -33,7 +34,7 @@ class Vocabularies(Analysis[Sums, Columns]):
             {"tokenizer": name} | _usage(table, total(study.tallies[name].values()))
             for name, table in tables.items()
         ]
-        merge_usage = table_of(rows, ["tokenizer", *SHARES, *_SIZES, "reason"], whole=_SIZES)
+        merge_usage = table_of(rows, " ".join(["tokenizer", *SHARES, *_SIZES, "reason"]))
         return Results(Comparison(tables).frames() | {"merge_usage": merge_usage})
 
 

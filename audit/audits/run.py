@@ -7,7 +7,7 @@ from typing import Any
 
 from audit import adapters, corpora
 from audit.adapters import spec as specs
-from audit.analyses.base import Sampled, Study
+from audit.analyses.base import Sampled, Setup, Study
 from audit.audits import places, record
 from audit.audits.plan import Audited, Corpora, Plan, make
 from audit.audits.settings import IN_MEMORY, Analyses, Settings, encode_the_corpus
@@ -70,10 +70,8 @@ def _audit(
 ) -> Result:
     settings, repeat = plan.settings, plan.repeat
     sources, missing = _gather(plan, progress)
-    audited = [source.name for source in sources]
-    analyses = {name: own.settled(audited, missing) for name, own in plan.analyses.items()}
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
-    would_go_unchecked = settings.engine == "auto" and not encode_the_corpus(analyses)
+    would_go_unchecked = settings.engine == "auto" and not encode_the_corpus(plan.analyses)
     engine = "official" if would_go_unchecked else settings.engine
     subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
@@ -82,16 +80,15 @@ def _audit(
         progress.warn(warning)
 
     reading = Reading(**settings.model_dump(include=set(Reading.model_fields)))
-    analyses = {name: own.prepared(reading, progress) for name, own in analyses.items()}
+    loaded = {subject.source.name: subject.tokenizer for subject in subjects}
+    setup = Setup(loaded, missing, reading, progress)
+    analyses = {name: own.prepare(setup) for name, own in plan.analyses.items()}
     is_public = corpora.is_public(plan.corpora)
     with progress.stage("Opening the corpus"):
         listener = Noting(progress, may_quote=settings.examples or is_public)
         needs_reference = any(analysis.needs_reference for analysis in analyses.values())
         corpus = corpora.open_corpus(plan.corpora, reading, listener, needs_reference)
     warnings += corpus.account.left  # opening the corpus has printed them
-    loaded = {subject.source.name: subject.tokenizer for subject in subjects}
-    for analysis in analyses.values():
-        analysis.check(loaded, corpus)
 
     wait_for_kernels()
     counters = _counters(analyses, "collect"), _counters(analyses, "probe")

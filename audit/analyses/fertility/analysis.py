@@ -1,24 +1,23 @@
 """The fertility analysis: its options, and the steps from counts to tables."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr
 
 from audit.adapters.model import Model
-from audit.analyses.base import Analysis, Results, Seed, Spec, Study
+from audit.analyses.base import Analysis, Results, Seed, Setup, Spec, Study
 from audit.analyses.fertility import comparisons, counts, measures
 from audit.analyses.fertility.counts import Counts
 from audit.analyses.fertility.summaries import Summaries
 from audit.analyses.fertility.traits import Traits
 from audit.core.display import listing
 from audit.core.errors import AuditError, nearest
-from audit.core.progress import Progress
-from audit.core.segments import Batch, Corpus, Language
+from audit.core.segments import Batch, Language
 from audit.core.tally import Sums, total
 from audit.core.tokenizer import Tokenizer
-from audit.corpora import Reading, read_table
+from audit.corpora import read_table
 from audit.corpora.languages import is_usual_script, matching
 
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -57,23 +56,18 @@ class Fertility(Analysis[Counts, Traits]):
     per_segment: bool = False
     _languages_asked: Sequence[str] = PrivateAttr(())
 
-    def settled(self, audited: Collection[str], missing: Collection[str]) -> Self:
-        prices = {name: price for name, price in self.prices.items() if name not in missing}
-        if strays := [name for name in prices if name not in audited]:
+    def prepare(self, setup: Setup) -> Self:
+        prices = {name: price for name, price in self.prices.items() if name not in setup.missing}
+        if strays := [name for name in prices if name not in setup.tokenizers]:
             raise AuditError(
                 f"there is a price for {strays[0]!r}, which is not audited."
-                f"{nearest(strays[0], audited)}\n"
-                f"Audit it too, or give prices only for: {', '.join(audited)}."
+                f"{nearest(strays[0], setup.tokenizers)}\n"
+                f"Audit it too, or give prices only for: {', '.join(setup.tokenizers)}."
             )
-        return self.model_copy(update={"prices": prices})
-
-    def prepared(self, reading: Reading, progress: Progress) -> Self:
-        ready = self.model_copy()
-        ready._languages_asked = reading.languages
+        self._user_groups({})  # a bad file is refused now, and not after the count
+        ready = self.model_copy(update={"prices": prices})
+        ready._languages_asked = setup.reading.languages
         return ready
-
-    def check(self, tokenizers: Mapping[str, Tokenizer], corpus: Corpus) -> None:
-        self._user_groups({})
 
     def collect(self, batch: Batch) -> Counts:
         return counts.collect(batch, self.per_segment)

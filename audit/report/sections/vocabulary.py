@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from audit.analyses.base import Analysis, Results, Row, Study
+from audit.analyses.base import Analysis, Results, Study
+from audit.analyses.tables import Row
 from audit.analyses.vocabulary import SHARES
 from audit.core.display import plural
 from audit.report.section import Chart, Column, Section, Table, chart_of
