@@ -8,6 +8,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import audit
 from audit.adapters.model import Model
 from audit.bpe.train import reference, ties, trainer
 from audit.bpe.train.recipe import Recipe
@@ -107,13 +108,17 @@ def test_a_language_without_steering_text_is_refused(steer):
 )
 def test_a_whole_weight_repeats_the_text(own, options, rule):
     texts = {"plain": ["abab"]} | {str(i): lines for i, (lines, _) in enumerate(own)}
-    weights, recipe = {str(i): n for i, (_, n) in enumerate(own)}, Recipe(ties=rule, **options)
+    weights = {"plain": 1} | {str(i): n for i, (_, n) in enumerate(own) if n}
+    recipe = Recipe(ties=rule, **options)
     repeated = ["abab", *(line for lines, n in own for line in lines * n)]
     assert trainer.train_weighted(texts, weights, recipe) == reference.train(repeated, recipe)
 
 
 def test_fractions_of_a_weight():
-    texts, weights = {"a": ["ab"] * 5, "c": ["cd"] * 2, "e": ["ef"] * 3}, {"a": 0.3, "e": 0.001}
+    texts, weights = (
+        {"a": ["ab"] * 5, "c": ["cd"] * 2, "e": ["ef"] * 3},
+        {"a": 0.3, "c": 1, "e": 0.001},
+    )
 
     def counts(**options):
         recipe = Recipe(merges=9, **options)
@@ -127,17 +132,17 @@ def test_fractions_of_a_weight():
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
-        ({"pl": 2}, "unknown language 'pl'"),
-        ({"en": 0}, "no language has a weight above 0"),
+        ({"pl": 2}, "pl"),
+        ({"en": 0}, "every weight is 0"),
         *(
-            ({"en": weight}, "the weight of en is")
+            ({"en": weight}, "the weight of en")
             for weight in (-1, 1e-9, 1e9, float("nan"), float("inf"), "2", True, None)
         ),
     ],
 )
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(AuditError, match=message):
-        trainer.train_weighted({"en": ["ab"]}, weights, Recipe(merges=1))
+        audit.train({"en": ["ab"]}, weights=weights, merges=1)
 
 
 def test_weights_that_would_overflow_a_count_are_refused():

@@ -2,5 +2,5 @@
 
 A merge is chosen in `reference._Run.merge_best`: the most frequent pair, and among equals the one
 that a rule of `ties` prefers. The fast trainer, `compiled`, makes the same choice in
-`kernels.queue.best_pair`. `parity` and `continued` build on it, and `pruning` takes tokens away.
+`kernels.queue.best_pair`. `continued` builds on it, and `pruning` takes tokens away.
 """

@@ -1,8 +1,8 @@
 """The fast trainer: sizes the arrays of `kernels.pairs` for some words, and runs the kernels."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from audit.bpe.split import unicode
 from audit.bpe.train.kernels import learn, pairs, queue
 from audit.bpe.train.kernels.pairs import FLOOR, LISTED, PAIRS, QUEUED, SPARE, TOKENS, TOP
 from audit.bpe.train.recipe import BYTE_ALPHABET, Learned, Recipe, Step
-from audit.bpe.train.words import Words
+from audit.bpe.train.words import Words, joined
 from audit.core.progress import Progress
 from audit.core.spelling import STAND_IN
 
@@ -34,30 +34,6 @@ _STEPS_AT_ONCE = 1 << 12
 PRINTABLE_ORDER = np.argsort(sorted(STAND_IN, key=STAND_IN.__getitem__)).astype(np.uint8)
 
 
-class Start(NamedTuple):
-    """The words that a run starts with, as tokens."""
-
-    #: Their text is only what ties are settled by.
-    words: Words
-    #: The size in bytes of each token.
-    sizes: Sequence[int]
-    #: Gives `State.cells` with bare tokens, for an id of the boundary.
-    place: Callable[[int], NDArray[np.int32]]
-
-
-class Choice(NamedTuple):
-    """Which pair is merged next."""
-
-    #: One of the tie rules of `kernels.queue`.
-    rule: int
-    #: The lowest count that is merged, and the longest token in base symbols.
-    lowest: int = 1
-    longest: int | None = None
-    seed: int = 0
-    #: How the first tokens rank under `BY_IDS`, if not by their ids.
-    order: Sequence[int] = ()
-
-
 def first_floor(corpus_bytes: int, merges: int) -> int:
     """The count below which pairs are not tracked at first. Too high a guess only costs time.
 
@@ -71,208 +47,179 @@ def _spans(stop: int, first: int = 0) -> Iterator[tuple[int, int]]:
     return ((start, min(start + STRIDE, stop)) for start in range(first, stop, STRIDE))
 
 
-def _characters(text: NDArray[np.uint8]) -> list[int]:
-    seen = np.zeros(unicode.CODE_POINTS, np.uint8)
-    for span in _spans(len(text)):
-        pairs.mark_characters(text, *span, seen)
-    seen[unicode.END_CODE] = 0
-    return np.flatnonzero(seen).tolist()
-
-
-def _cells(text: NDArray[np.uint8], codes: list[int] | None, boundary: int) -> NDArray[np.int32]:
+def _in_base_symbols(
+    text: NDArray[np.uint8], over_bytes: bool
+) -> tuple[tuple[bytes, ...], NDArray[np.int32]]:
+    """The alphabet, and the cells of the words. The boundary's id follows the alphabet's."""
     cells = np.empty(len(text), np.int32)
-    if codes is None:
+    if over_bytes:
         for start, stop in _spans(len(text)):
             cells[start:stop] = text[start:stop]
-            np.putmask(cells[start:stop], text[start:stop] == unicode.END, boundary)
-        return cells
+            np.putmask(cells[start:stop], text[start:stop] == unicode.END, len(BYTE_ALPHABET))
+        return BYTE_ALPHABET, cells
     ids = np.zeros(unicode.CODE_POINTS, np.int32)
-    ids[codes], ids[unicode.END_CODE] = range(len(codes)), boundary
+    for span in _spans(len(text)):
+        pairs.mark_characters(text, *span, ids)
+    ids[unicode.END_CODE] = 0
+    codes = np.flatnonzero(ids).tolist()
+    ids[codes], ids[unicode.END_CODE] = range(len(codes)), len(codes)
     for span in _spans(len(text)):
         pairs.place_characters(text, *span, ids, cells)
-    return cells
+    return tuple(chr(code).encode() for code in codes), cells
 
 
-def _tokens(sizes: Sequence[int], first_order: Sequence[int], count: int) -> pairs.Tokens:
-    size, length = np.ones(count, np.int32), np.ones(count, np.int32)
-    order = np.arange(count, dtype=np.int32)
-    size[: len(sizes)], order[: len(first_order)] = sizes, first_order
-    before_new, after_new = np.full(count, -1, np.int32), np.full(count, -1, np.int32)
+def _new_tokens(count: int) -> pairs.Tokens:
+    size, length = np.ones((2, count), np.int32)
+    before_new, after_new = np.full((2, count), -1, np.int32)
     before_new[-1] = count - 1
-    return pairs.Tokens(size, length, order, before_new, after_new)
+    return pairs.Tokens(size, length, np.arange(count, dtype=np.int32), before_new, after_new)
 
 
-def _bare_pairs(tokens: int) -> pairs.Pairs:
-    """The first pair numbers, each of which stands for a token with no tracked neighbour."""
-    counts, left = np.full(tokens, pairs.UNTRACKED, np.int64), np.arange(tokens, dtype=np.int32)
-    return pairs.Pairs(counts, left, *(np.zeros(tokens, np.int32) for _ in range(4)))
-
-
-def grown(array: NDArray[np.integer], used: int, size: int) -> NDArray[np.integer]:
-    larger = np.empty(size, array.dtype)
-    larger[:used] = array[:used]
-    return larger
+def _new_pairs(tokens: int, room: int) -> pairs.Pairs:
+    """The first pair numbers each stand for a token with no tracked neighbour."""
+    size = tokens + room
+    new = pairs.Pairs(np.empty(size, np.int64), *(np.zeros(size, np.int32) for _ in range(5)))
+    new.counts[:tokens], new.left[:tokens] = pairs.UNTRACKED, np.arange(tokens)
+    return new
 
 
 class Merging:
-    """The arrays of one run. It makes room for `expected` merges, and can go on past them."""
+    """The arrays of one run. When one is full, all the pairs are found again, in larger arrays."""
 
-    def __init__(self, start: Start, choice: Choice, expected: int) -> None:
-        (text, weights), self._choice = start.words, choice
-        self._lowest = min(choice.lowest, -pairs.UNTRACKED)
-        room = min(expected, len(text), FIRST_MERGES)
-        tokens = len(start.sizes) + room + 1
+    def __init__(
+        self,
+        words: Words,
+        cells: NDArray[np.int32],
+        sizes: Sequence[int],
+        rule: int,
+        expected: int,
+        lowest: int = 1,
+    ) -> None:
+        """`cells` holds tokens of these `sizes` in bytes, and the next id as the boundary.
+
+        The text of `words` only settles ties, by a `rule` of `kernels.queue`. There is room for
+        `expected` merges at first, and no pair is merged whose count is below `lowest`.
+        """
+        self._lowest = min(lowest, -pairs.UNTRACKED)
+        self._token_room = max(min(expected, len(cells), FIRST_MERGES), 1)
+        #: The size of the hash table of pairs, and the room for new pairs to each 8 positions.
+        self._slots, self._pair_room = FIRST_SLOTS, 2
+        tokens = _new_tokens(len(sizes) + 1)
+        tokens.size[:-1] = sizes
         now = np.zeros(FLOOR + 1, np.int64)
-        now[TOKENS], now[PAIRS] = len(start.sizes), tokens
-        now[FLOOR] = max(self._lowest, first_floor(8 * int(weights.sum()), room or 1))
+        now[TOKENS] = len(sizes)
+        now[FLOOR] = max(self._lowest, first_floor(8 * int(words.weights.sum()), self._token_room))
         self._state = pairs.State(
-            text=text if choice.rule >= queue.SHORTEST_FIRST else np.empty(0, np.uint8),
-            weights=weights,
-            cells=start.place(tokens - 1),
+            text=words.text if rule >= queue.SHORTEST_FIRST else np.empty(0, np.uint8),
+            weights=words.weights,
+            cells=cells,
             positions=np.empty(0, np.int32),
-            pairs=_bare_pairs(tokens),
-            tokens=_tokens(start.sizes, choice.order, tokens),
-            spare=np.empty(2 * tokens, np.int32),
-            heap=np.empty(0, np.int64),
+            pairs=_new_pairs(0, 0),
+            tokens=tokens,
+            spare=np.empty(0, np.int32),
             now=now,
-            first_pair=tokens,
-            longest=min(choice.longest or len(text), len(text)),
-            rule=choice.rule,
-            seed=signed((choice.seed + 1) * GOLDEN),
+            first_pair=len(sizes) + 1,
+            longest=len(cells),
+            rule=rule,
+            seed=0,
+            heap=np.empty(0, np.int64),
         )
 
     def steps(self, most: int) -> Iterator[list[Step]]:
         """The merges, some at a time, until there are `most` or no pair is left."""
-        now, done, most = self._state.now, 0, min(most, len(self._state.cells))
+        now = self._state.now
+        end = now[TOKENS] + min(most, len(self._state.cells))
         self._index()
-        while done < most:
-            if now[TOKENS] == self._state.first_pair - 1:
-                self._make_room_for_tokens(min(most - done, 3 * done + 1))
-            first = int(now[TOKENS])
-            room = min(self._state.first_pair - 1 - first, most - done, _STEPS_AT_ONCE)
-            rows = np.empty((room, len(Step._fields)), np.int64)
-            stop, needed = self._merge(rows.ravel())
-            done += int(now[TOKENS]) - first
+        while (first := int(now[TOKENS])) < end:
+            boundary = self._state.first_pair - 1
+            rows = np.empty((min(boundary - first, end - first, _STEPS_AT_ONCE), 4), np.int64)
+            stop = self._merge(rows.ravel())
             yield list(map(Step, *rows[: now[TOKENS] - first].T.tolist()))
             if stop == learn.PAIRS_FULL:
-                self._make_room_for_pairs(needed)
-            elif stop == learn.POSITIONS_FULL:
-                self._relist(needed)
+                self._pair_room *= 2
             elif stop == learn.QUEUE_EMPTY:
                 if now[FLOOR] <= self._lowest:
                     return
                 now[FLOOR] = max(self._lowest, now[FLOOR] // 16)
-                self._forget()
+            if now[TOKENS] < end and (stop != learn.PAUSED or now[TOKENS] == boundary):
+                self._forget_pairs()
                 self._index()
 
-    def _merge(self, rows: NDArray[np.int64]) -> tuple[int, int]:
+    def _merge(self, rows: NDArray[np.int64]) -> int:
         return learn.learn(self._state, self._scratch, rows, STRIDE)
 
-    def _passes(self) -> Iterator[tuple[pairs.State, int, int]]:
-        return ((self._state, *span) for span in _spans(len(self._state.cells)))
-
-    def _forget(self) -> None:
-        """Drop every pair, and leave bare tokens in the cells."""
-        for part in self._passes():
-            pairs.forget_pairs(*part)
-        now = self._state.now
-        now[PAIRS] = self._state.first_pair
-        now[SPARE] = now[QUEUED] = now[TOP] = 0
+    def _forget_pairs(self) -> None:
+        for span in _spans(len(self._state.cells)):
+            pairs.forget_pairs(self._state, *span)
 
     def _index(self) -> None:
-        """Find, list and queue every pair that reaches the floor."""
-        self._find_pairs()
-        state = self._state
+        """From bare tokens: find, list and queue every pair that reaches the floor."""
+        now, positions = self._state.now, len(self._state.cells)
+        if now[TOKENS] == self._state.first_pair - 1:
+            self._make_room_for_tokens()
+        tokens = self._state.first_pair
+        while True:
+            now[PAIRS] = tokens
+            now[SPARE] = now[QUEUED] = now[TOP] = 0
+            room = self._slots // 2 + self._pair_room * positions // 8
+            self._state = self._state._replace(pairs=_new_pairs(tokens, room))
+            if self._find_pairs():
+                break
+            self._forget_pairs()
+            self._slots *= 8
         # No later pair has more positions than the one whose merge creates it.
-        most = int(state.pairs.last[state.first_pair : state.now[PAIRS]].max(initial=0))
-        room = min(2 * most, len(state.cells))
-        self._scratch = learn.Scratch(
-            np.empty(2 * state.first_pair, np.int32), np.empty(room + 1, np.int64)
-        )
-        self._fill_lists(room)
+        most = int(self._state.pairs.last[tokens : now[PAIRS]].max(initial=0))
+        log = np.empty(min(2 * most, positions) + 1, np.int64)
+        self._scratch = learn.Scratch(np.empty(2 * tokens, np.int32), log)
+        pairs.plan_lists(self._state)
+        size = now[LISTED] + min(2 * now[LISTED], positions) + learn.AHEAD
+        self._state = self._state._replace(positions=np.empty(size, np.int32))
+        for span in _spans(positions):
+            pairs.fill_lists(self._state, *span)
         self._fill_queue()
 
-    def _find_pairs(self) -> None:
-        self._find_between(0, len(self._state.cells), FIRST_SLOTS)
+    def _make_room_for_tokens(self) -> None:
+        state, used = self._state, self._state.first_pair - 1
+        count = used + self._token_room + 1
+        self._token_room *= 3
+        for start, stop in _spans(len(state.cells)):  # the boundary keeps the last id
+            np.putmask(state.cells[start:stop], state.cells[start:stop] == used, count - 1)
+        tokens = _new_tokens(count)
+        for new, old in zip(tokens, state.tokens, strict=True):
+            new[:used] = old[:used]
+        spare = np.empty(2 * count, np.int32)
+        self._state = state._replace(tokens=tokens, spare=spare, first_pair=count)
 
-    def _find_between(self, start: int, stop: int, size: int) -> None:
-        """Give the pairs of these positions numbers of their own. Tries `size` slots first."""
-        first, spans = int(self._state.now[PAIRS]), list(_spans(stop, start))
-        while True:
-            slots = np.zeros(size, np.int32)
-            self._make_room_for_pairs(size // 2)
-            if all(pairs.find_pairs(self._state, *s, slots, first + size // 2) for s in spans):
-                return
-            for span in spans:
-                pairs.forget_pairs(self._state, *span)
-            self._state.now[PAIRS], size = first, 8 * size
+    def _find_pairs(self) -> bool:
+        return self._find_between(0, len(self._state.cells))
+
+    def _find_between(self, start: int, stop: int) -> bool:
+        """Give the pairs of these positions numbers of their own. False if they do not fit."""
+        state, slots = self._state, np.zeros(self._slots, np.int32)
+        limit = min(int(state.now[PAIRS]) + self._slots // 2, len(state.pairs.counts))
+        return all(pairs.find_pairs(state, *span, slots, limit) for span in _spans(stop, start))
 
     def _fill_queue(self) -> None:
+        heap = np.empty(queue.ENTRY * len(self._state.pairs.counts), np.int64)
+        self._state = self._state._replace(heap=heap)
         queue.push_all(self._state)
-
-    def _relist(self, room: int) -> None:
-        """Write the lists of positions anew, without the places that their pairs have left."""
-        self._state.pairs.last[: self._state.now[PAIRS]] = 0
-        for part in self._passes():
-            pairs.count_positions(*part)
-        self._fill_lists(room)
-
-    def _fill_lists(self, room: int) -> None:
-        pairs.plan_lists(self._state)
-        listed = int(self._state.now[LISTED])
-        if (size := listed + max(room, listed) + learn.AHEAD) > len(self._state.positions):
-            self._state = self._state._replace(positions=np.empty(size, np.int32))
-        for part in self._passes():
-            pairs.fill_lists(*part)
-
-    def _make_room_for_pairs(self, room: int) -> None:
-        state, used = self._state, int(self._state.now[PAIRS])
-        if used + room > len(state.pairs.counts):
-            size = 2 * (used + room)
-            larger = pairs.Pairs(*(grown(array, used, size) for array in state.pairs))
-            self._state = state._replace(pairs=larger)
-            self._grow_with_pairs(size)
-
-    def _grow_with_pairs(self, size: int) -> None:
-        state = self._state
-        heap = grown(state.heap, queue.ENTRY * state.now[QUEUED], queue.ENTRY * size)
-        self._state = state._replace(heap=heap)
-
-    def _make_room_for_tokens(self, room: int) -> None:
-        self._forget()
-        state, used = self._state, self._state.first_pair - 1
-        count = used + room + 1
-        np.putmask(state.cells, state.cells == used, count - 1)  # the boundary keeps the last id
-        tokens = _tokens((), self._choice.order, count)
-        tokens.size[:used], tokens.length[:used] = state.tokens.size[:-1], state.tokens.length[:-1]
-        state.now[PAIRS] = count
-        self._state = state._replace(
-            pairs=_bare_pairs(count),
-            tokens=tokens,
-            spare=np.empty(2 * count, np.int32),
-            first_pair=count,
-        )
-        self._index()
 
 
 class Learner(Merging):
     """One training run from base symbols. It gives the same merges as `reference.train`."""
 
-    def __init__(self, words: Words, recipe: Recipe, rule: int | None = None) -> None:
-        """`rule` takes the place of the recipe's tie rule."""
-        codes = None if recipe.over_bytes else _characters(words.text)
-        self._alphabet = BYTE_ALPHABET if codes is None else tuple(chr(c).encode() for c in codes)
+    def __init__(self, words: Words, recipe: Recipe) -> None:
+        self._alphabet, cells = _in_base_symbols(words.text, recipe.over_bytes)
         self._asked = recipe.most_merges(len(self._alphabet))
         self._has_goal = recipe.merges is not None or recipe.vocab_size is not None
-        start = Start(words, list(map(len, self._alphabet)), partial(_cells, words.text, codes))
-        choice = Choice(
-            _TIE_RULES[recipe.ties] if rule is None else rule,
-            max(recipe.min_frequency, 1),
-            recipe.max_token_length,
-            recipe.seed,
-            PRINTABLE_ORDER.tolist() if recipe.ties == "huggingface" and codes is None else (),
+        sizes, lowest = list(map(len, self._alphabet)), max(recipe.min_frequency, 1)
+        super().__init__(words, cells, sizes, _TIE_RULES[recipe.ties], self._asked, lowest)
+        self._state = self._state._replace(
+            longest=min(recipe.max_token_length or len(cells), len(cells)),
+            seed=signed((recipe.seed + 1) * GOLDEN),
         )
-        super().__init__(start, choice, self._asked)
+        if recipe.ties == "huggingface" and recipe.over_bytes:
+            self._state.tokens.order[:-1] = PRINTABLE_ORDER
 
     def run(self, progress: Progress) -> Learned:
         steps: list[Step] = []
@@ -281,3 +228,77 @@ class Learner(Merging):
                 steps += more
                 advance(len(more))
         return Learned(self._alphabet, steps)
+
+
+def _length(part: Words, over_bytes: bool) -> int:
+    """How many base symbols the text has."""
+    is_symbol = part.text != unicode.END
+    if not over_bytes:
+        is_symbol &= part.text & 0xC0 != 0x80
+    return int(np.bitwise_count(is_symbol.view(np.uint64)) @ part.weights)
+
+
+class ParityLearner(Learner):
+    """Parity-aware BPE (Foroutan et al. 2025), with the merges of `reference.train_parity`."""
+
+    def __init__(self, texts: Sequence[Words], steer: Sequence[Words], recipe: Recipe) -> None:
+        """Each has the words of one language after another. Without `steer`, `texts` steer."""
+        parts = [*texts, *steer]
+        super().__init__(joined(parts), replace(recipe, ties="subword-nmt"))
+        if recipe.over_bytes:
+            self._state.text[:] = PRINTABLE_ORDER[self._state.text]
+        # A pair that is rare in one language is merged there when another one picks it.
+        self._state.now[FLOOR] = 1
+        sizes, count = [len(part.weights) for part in parts], len(parts)
+        self._bounds = (8 * np.cumsum([0, *sizes])).tolist()
+        self._groups = learn.Groups(
+            at=np.repeat(np.arange(count, dtype=np.int32), sizes),
+            ring=np.empty(0, np.int32),
+            latest=np.empty(0, np.int32),
+            length=np.array([_length(part, recipe.over_bytes) for part in parts], np.int64),
+            heap_start=np.zeros(count + 1, np.int64),
+            queued=np.zeros(count, np.int64),
+            top=np.zeros(count, np.int64),
+            at_top=np.zeros(count, np.int64),
+            steering=np.arange(len(steer), count, dtype=np.int64),
+        )
+
+    def _merge(self, rows: NDArray[np.int64]) -> int:
+        return learn.learn_in_turns(
+            self._state, self._scratch, self._groups, rows, self._lowest, STRIDE
+        )
+
+    def _find_pairs(self) -> bool:
+        #: Where each group's pair numbers start.
+        self._firsts = [self._state.first_pair]
+        for start, stop in pairwise(self._bounds):
+            if not self._find_between(start, stop):
+                return False
+            self._firsts.append(int(self._state.now[PAIRS]))
+        self._link_rings()
+        return True
+
+    def _link_rings(self) -> None:
+        first, end, found = self._firsts[0], self._firsts[-1], self._state.pairs
+        keys = found.left[first:end].astype(np.int64) << 32 | found.right[first:end]
+        order = np.argsort(keys)
+        opens = np.diff(keys[order], prepend=-1) != 0
+        following = np.roll(order, -1)
+        following[np.roll(opens, -1)] = order[opens]
+        ring = np.empty(len(found.counts), np.int32)
+        ring[first + order] = first + following
+        self._groups = self._groups._replace(ring=ring, latest=np.zeros(2 * first, np.int32))
+
+    def _fill_queue(self) -> None:
+        # Queues fill at about the pace of their text.
+        room = (FIRST_SLOTS + self._pair_room * np.diff(self._bounds)) // 16
+        groups = self._groups
+        groups.heap_start[1:] = np.cumsum(np.diff(self._firsts) + room)
+        groups.top[:] = 0
+        heap = np.empty(queue.ENTRY * groups.heap_start[-1], np.int64)
+        self._state = self._state._replace(heap=heap)
+        for group, (first, end) in enumerate(pairwise(self._firsts)):
+            now, own = self._state.now.copy(), heap[queue.ENTRY * groups.heap_start[group] :]
+            now[PAIRS] = end
+            queue.push_all(self._state._replace(heap=own, now=now, first_pair=first))
+            groups.queued[group] = now[QUEUED]

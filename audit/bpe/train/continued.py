@@ -101,18 +101,15 @@ class _Continued(compiled.Merging):
         # A word has two tokens at least, and 8 bytes of filling at most. Unused pages are free.
         room = 8 + int(uses[self._ids] @ np.diff(symbols.starts)) + 4 * len(encoded.ids)
         text, weights = np.empty(room, np.uint8), np.zeros(room // 8, np.int64)
-        cells, unplaced = np.empty(room, np.int32), len(sizes)
-        cells[:8] = unplaced
-        size = layout.lay_out(encoded, symbols, layout.Layout(text, weights, cells), unplaced)
+        cells = np.empty(room, np.int32)
+        cells[:8] = len(sizes)
+        size = layout.lay_out(encoded, symbols, layout.Layout(text, weights, cells), len(sizes))
         words.check_size(size)
-
-        def place(boundary: int) -> NDArray[np.int32]:
-            np.putmask(cells[:size], cells[:size] == unplaced, boundary)
-            return cells[:size]
-
-        start = compiled.Start(Words(text[:size], weights[: size // 8]), sizes, place)
-        # Some merges give no new token.
-        super().__init__(start, compiled.Choice(queue.FIRST_STRING_FIRST), add + add // 8)
+        laid_out = Words(text[:size], weights[: size // 8])
+        expected = add + add // 8  # some merges give no new token
+        super().__init__(laid_out, cells[:size], sizes, queue.FIRST_STRING_FIRST, expected)
+        # Many tokens make many pairs.
+        self._slots = max(self._slots, 1 << (16 * len(sizes)).bit_length())
 
     def joins(self, advance: Advance) -> Iterator[Join]:
         tokens, shown = self._tokens, 0
@@ -123,12 +120,11 @@ class _Continued(compiled.Merging):
                 yield tokens[left], tokens[right], count
                 tokens.append(tokens[left] + tokens[right])
 
-    def _find_pairs(self) -> None:
+    def _find_pairs(self) -> bool:
         """A pair of old tokens that must stay apart gets no count, and so is not tracked."""
-        old = len(self._ids)
-        slots = max(compiled.FIRST_SLOTS, 1 << (16 * old).bit_length())  # many tokens, many pairs
-        self._find_between(0, len(self._state.cells), slots)
-        state = self._state
+        if not super()._find_pairs():
+            return False
+        state, old = self._state, len(self._ids)
         counts, left, right = (array[: state.now[PAIRS]] for array in state.pairs[:3])
         found = np.flatnonzero((counts >= state.now[FLOOR]) & (left < old) & (right < old))
         keys = self._ids[left[found]] << 32 | self._ids[right[found]]
@@ -137,3 +133,4 @@ class _Continued(compiled.Merging):
             parts = zip(left[found].tolist(), right[found].tolist(), strict=True)
             verdicts = [bool(self._allowed(self._tokens[a] + self._tokens[b])) for a, b in parts]
             counts[found[~np.array(verdicts, np.bool_)]] = 0
+        return True

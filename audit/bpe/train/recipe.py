@@ -98,6 +98,8 @@ class Recipe:
             if self.ties not in (Recipe.ties, _PARITY_TIES):
                 raise AuditError("parity-aware training has its own tie rule.\nLeave out --ties.")
             object.__setattr__(self, "ties", _PARITY_TIES)
+        if self.over_bytes:
+            self.most_merges(len(BYTE_ALPHABET))  # too small a size is refused before any reading
 
     @property
     def pattern(self) -> str:

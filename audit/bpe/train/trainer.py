@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Real
 
 from audit.bpe.train.recipe import Learned, Recipe
-from audit.core.errors import AuditError, choose
+from audit.core.errors import AuditError
 from audit.core.progress import QUIET, Progress
 
 #: Weights count to six decimal places, and up to this.
@@ -22,7 +21,6 @@ def train(
     from audit.bpe.train import words
     from audit.bpe.train.compiled import Learner
 
-    _check_size(recipe)
     with progress.stage("Counting words") as advance:
         learner = Learner(words.of_texts(texts, recipe.pattern, jobs, advance), recipe)
     return learner.run(progress)
@@ -35,15 +33,14 @@ def train_weighted(
     jobs: int = 1,
     progress: Progress = QUIET,
 ) -> Learned:
-    """Learn as if each language's text came `weight` times, or once if it has no weight.
+    """Learn as if each language's text came as many times as its weight says.
 
     The counts of the merges are weighted too, and rounded up.
     """
     from audit.bpe.train import words
     from audit.bpe.train.compiled import Learner
 
-    _check_size(recipe)
-    factors, scale = _whole_weights(texts, weights)
+    factors, scale = _whole_weights(weights)
     parts, total = [], 0
     with progress.stage("Counting words") as advance:
         for language, factor in factors.items():
@@ -63,24 +60,17 @@ def train_weighted(
     return Learned(alphabet, steps)
 
 
-def _whole_weights(
-    languages: Iterable[str], weights: Mapping[str, float]
-) -> tuple[dict[str, int], int]:
-    """The weights above 0 as whole numbers, and the number that stands for a weight of 1."""
-    units = dict.fromkeys(languages, _WEIGHT_UNITS)
+def _whole_weights(weights: Mapping[str, float]) -> tuple[dict[str, int], int]:
+    """The weights as whole numbers, and the number that stands for a weight of 1."""
     for language, weight in weights.items():
-        choose("language", language, units)
-        is_number = isinstance(weight, Real) and not isinstance(weight, bool)
-        if not is_number or not (weight == 0 or 1 / _WEIGHT_UNITS <= weight <= _WEIGHT_UNITS):
+        if not 1 / _WEIGHT_UNITS <= weight <= _WEIGHT_UNITS:
             raise AuditError(
                 f"the weight of {language} is {weight!r}.\n"
                 "Give a number from 0.000001 to 1000000, or 0 to leave the language out."
             )
-        units[language] = round(float(weight) * _WEIGHT_UNITS)
-    if not any(units.values()):
-        raise AuditError("no language has a weight above 0.\nGive one some weight.")
+    units = {language: round(weight * _WEIGHT_UNITS) for language, weight in weights.items()}
     common = math.gcd(_WEIGHT_UNITS, *units.values())
-    return {name: n // common for name, n in units.items() if n}, _WEIGHT_UNITS // common
+    return {language: n // common for language, n in units.items()}, _WEIGHT_UNITS // common
 
 
 def train_parity(
@@ -95,11 +85,8 @@ def train_parity(
     `reference.train_parity` has the tie rules, which take the place of the recipe's.
     """
     from audit.bpe.train import words
-    from audit.bpe.train.parity import ParityLearner
+    from audit.bpe.train.compiled import ParityLearner
 
-    _check_size(recipe)
-    if not texts:
-        raise AuditError("there is no language to train on.\nGive the texts of each language.")
     with progress.stage("Counting words") as advance:
         steering = []
         if steer is not None:
@@ -114,12 +101,6 @@ def train_parity(
         counted = (words.of_texts(part, recipe.pattern, jobs, advance) for part in texts.values())
         learner = ParityLearner(list(counted), steering, recipe)
     return learner.run(progress)
-
-
-def _check_size(recipe: Recipe) -> None:
-    """Refuse too small a vocabulary before any text is read."""
-    if recipe.over_bytes:
-        recipe.most_merges(256)
 
 
 def count_words(texts: Iterable[str], recipe: Recipe) -> dict[bytes, int]:

@@ -1,15 +1,16 @@
-"""The trainer's loop: take the best pair and merge it wherever it occurs. See `pairs`."""
+"""The trainer's loops: take the best pair and merge it wherever it occurs. See `pairs`."""
 
 from typing import NamedTuple
 
 from audit.bpe.kernels.jit import Array, inline, kernel
 from audit.bpe.kernels.machine import prefetch
-from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.pointers import raw, tail
 from audit.bpe.train.kernels import queue
 from audit.bpe.train.kernels.pairs import (
     AT_TOP,
     LISTED,
     PAIRS,
+    QUEUED,
     SPARE,
     TOKENS,
     TOP,
@@ -19,7 +20,7 @@ from audit.bpe.train.kernels.pairs import (
     start_pair,
 )
 
-# Why `learn` returned.
+# Why a loop returned.
 PAUSED, QUEUE_EMPTY, PAIRS_FULL, POSITIONS_FULL = range(4)
 #: How many positions ahead cells are prefetched. `positions` is this much too long.
 AHEAD = 24
@@ -48,18 +49,7 @@ def _new_pair(state: State, left: int, right: int, position: int) -> int:
 
 
 @inline
-def _fetch_neighbours(state: State, at: int, left_size: int, size: int) -> None:
-    """Start fetching the pairs around a position, whose cells have arrived."""
-    cells, pairs = state.cells, state.pairs
-    before = cells[at - 1 if cells[at - 1] >= 0 else ~cells[at - 1]]
-    prefetch(pairs.counts, before)
-    prefetch(pairs.left, before)
-    prefetch(pairs.counts, cells[at + left_size])
-    prefetch(pairs.left, cells[at + size])
-
-
-@inline
-def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int, int]:
+def _replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int, int, int]:
     """Put `token` wherever `pair` is.
 
     Returns how much of `created` and of `log` is filled, and how many tokens the corpus loses.
@@ -76,8 +66,6 @@ def replace(state: State, scratch: Scratch, pair: int, token: int) -> tuple[int,
         prefetch(cells, later - 1)
         prefetch(cells, later + size)
         prefetch(state.weights, later >> 3)
-        if index + AHEAD // 2 < pairs.last[pair]:
-            _fetch_neighbours(state, state.positions[index + AHEAD // 2], left_size, size)
         at = state.positions[index]
         if cells[at] != pair:
             continue
@@ -116,7 +104,7 @@ def _gain(state: State, scratch: Scratch, logged: int, pair: int, at: int, weigh
 
 
 @inline
-def settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
+def _settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
     """Give each new pair its list of positions and queue it, or else stop tracking it."""
     pairs, now = state.pairs, state.now
     for index in range(created):
@@ -147,7 +135,7 @@ def settle(state: State, scratch: Scratch, created: int, logged: int) -> None:
 
 
 @inline
-def take(state: State, pair: int, steps: Array, step: int) -> None:
+def _take(state: State, pair: int, steps: Array, step: int) -> None:
     """Take the best pair off the queue as the next token, and write its step."""
     pairs, tokens, now = state.pairs, state.tokens, state.now
     if pairs.counts[pair] != now[TOP]:
@@ -161,11 +149,10 @@ def take(state: State, pair: int, steps: Array, step: int) -> None:
 
 
 @kernel
-def learn(state: State, scratch: Scratch, steps: Array, budget: int) -> tuple[int, int]:
-    """Merge until `steps` is full or about `budget` positions are visited.
+def learn(state: State, scratch: Scratch, steps: Array, budget: int) -> int:
+    """Merge until `steps` is full or about `budget` positions are visited. Returns why it stops.
 
-    A step is four words, as in `recipe.Step`. Returns the reason to stop, and the room that the
-    next merge needs if that is the reason.
+    A step is four words, as in `recipe.Step`.
     """
     steps_size, pairs_size = len(steps), len(state.pairs.counts)
     cells_size, positions_size = len(state.cells), len(state.positions)
@@ -174,19 +161,149 @@ def learn(state: State, scratch: Scratch, steps: Array, budget: int) -> tuple[in
     for step in range(0, steps_size, 4):
         pair = queue.best_pair(state)
         if pair < 0:
-            return QUEUE_EMPTY, 0
+            return QUEUE_EMPTY
         token, occurrences = now[TOKENS], pairs.last[pair] - pairs.first[pair]
         if now[PAIRS] + 2 * min(occurrences, token + 1) > pairs_size:
-            return PAIRS_FULL, 2 * min(occurrences, token + 1)
+            return PAIRS_FULL
         # The second bound keeps every place in `positions` within an int32.
-        listing = min(2 * occurrences, cells_size)
-        if now[LISTED] + listing + AHEAD > positions_size:
-            return POSITIONS_FULL, listing
-        take(state, pair, steps, step)
-        created, logged, _ = replace(state, scratch, pair, token)
-        settle(state, scratch, created, logged)
+        if now[LISTED] + min(2 * occurrences, cells_size) + AHEAD > positions_size:
+            return POSITIONS_FULL
+        _take(state, pair, steps, step)
+        created, logged, _ = _replace(state, scratch, pair, token)
+        _settle(state, scratch, created, logged)
         now[TOKENS] += 1
         budget -= occurrences + 16 * created + 64
         if budget < 0:
             break
-    return PAUSED, 0
+    return PAUSED
+
+
+class Groups(NamedTuple):
+    """In parity-aware training the words come in groups: each language's text, then its steering.
+
+    A group has pair numbers, counts and a queue of its own. Pairs of the same two tokens form a
+    ring through the groups, so a merge visits only those that hold its pair.
+    """
+
+    #: For each 8 positions, their group.
+    at: Array
+    #: By pair, the next in its ring.
+    ring: Array
+    #: By a token and its side, the latest pair that it formed with a new token.
+    latest: Array
+    #: By group: how many tokens it has, the entry of the heap where its queue starts, and its
+    #: own values of `State.now`.
+    length: Array
+    heap_start: Array
+    queued: Array
+    top: Array
+    at_top: Array
+    #: By language: the group that steers it, or -1 once it has no pair left to offer.
+    steering: Array
+
+
+@inline
+def _enter(state: State, groups: Groups, group: int) -> State:
+    """The state with this group's queue."""
+    now = state.now
+    now[QUEUED], now[TOP] = groups.queued[group], groups.top[group]
+    now[AT_TOP] = groups.at_top[group]
+    return State(*state[:-1], tail(state.heap, queue.ENTRY * groups.heap_start[group]))
+
+
+@inline
+def _leave(state: State, groups: Groups, group: int) -> None:
+    groups.queued[group], groups.top[group] = state.now[QUEUED], state.now[TOP]
+    groups.at_top[group] = state.now[AT_TOP]
+
+
+@inline
+def _costliest(groups: Groups, languages: int) -> int:
+    chosen = most = -1
+    for language in range(languages):
+        steering = groups.steering[language]
+        if steering >= 0 and groups.length[steering] > most:
+            chosen, most = language, groups.length[steering]
+    return chosen
+
+
+@inline
+def _link(state: State, groups: Groups, pair: int) -> None:
+    """Put a pair that holds the new token into its ring."""
+    pairs = state.pairs
+    left, right = pairs.left[pair], pairs.right[pair]
+    slot = 2 * left if right == state.now[TOKENS] else 2 * right + 1
+    other = groups.latest[slot]
+    if other and pairs.left[other] == left and pairs.right[other] == right:
+        groups.ring[pair], groups.ring[other] = groups.ring[other], pair
+    else:
+        groups.ring[pair] = groups.latest[slot] = pair
+
+
+@inline
+def _needs(state: State, groups: Groups, first: int) -> tuple[int, int, bool]:
+    """How many pairs and positions a merge may add, and whether each queue has room for them."""
+    pairs, pair, created, listed, fits = state.pairs, first, 0, 0, True
+    while True:
+        group = groups.at[pairs.spelled_at[pair] >> 3]
+        occurrences = pairs.last[pair] - pairs.first[pair]
+        most = 2 * min(occurrences, state.now[TOKENS] + 1)
+        created, listed = created + most, listed + 2 * occurrences
+        fits &= (
+            groups.heap_start[group] + groups.queued[group] + most <= groups.heap_start[group + 1]
+        )
+        pair = groups.ring[pair]
+        if pair == first:
+            return created, listed, fits
+
+
+@kernel
+def learn_in_turns(
+    state: State, scratch: Scratch, groups: Groups, steps: Array, lowest: int, budget: int
+) -> int:
+    """As `learn`, for parity-aware BPE: the costliest language picks a pair, and all merge it.
+
+    A language whose best count is below `lowest` gets no more turns.
+    """
+    steps_size, pairs_size = len(steps), len(state.pairs.counts)
+    cells_size, positions_size = len(state.cells), len(state.positions)
+    languages = len(groups.steering)
+    state, scratch, groups, steps = raw(state), raw(scratch), raw(groups), raw(steps)
+    pairs, now, step = state.pairs, state.now, 0
+    while step < steps_size and budget >= 0:
+        language = _costliest(groups, languages)
+        if language < 0:
+            return QUEUE_EMPTY
+        own = _enter(state, groups, language)
+        best = queue.best_pair(own)
+        _leave(state, groups, language)
+        if best < 0 or pairs.counts[best] < lowest:
+            groups.steering[language] = -1
+            continue
+        most, listing, fits = _needs(state, groups, best)
+        listing = min(listing, cells_size)
+        if now[PAIRS] + most > pairs_size or not fits:
+            return PAIRS_FULL
+        if now[LISTED] + listing + AHEAD > positions_size:
+            return POSITIONS_FULL
+        _take(own, best, steps, step)
+        _leave(state, groups, language)
+
+        pair = best
+        while True:
+            group = groups.at[pairs.spelled_at[pair] >> 3]
+            own = _enter(state, groups, group)
+            created, logged, saved = _replace(own, scratch, pair, now[TOKENS])
+            _settle(own, scratch, created, logged)
+            _leave(state, groups, group)
+            groups.length[group] -= saved
+            for index in range(created):
+                if pairs.counts[scratch.created[index]] > 0:
+                    _link(state, groups, scratch.created[index])
+            budget -= 16 * created + 64
+            pair = groups.ring[pair]
+            if pair == best:
+                break
+        now[TOKENS] += 1
+        step, budget = step + 4, budget - listing // 2
+    return PAUSED

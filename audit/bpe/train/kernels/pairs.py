@@ -12,16 +12,13 @@ So `left[cell]` is always the token, and a count can be lowered without asking w
 from typing import NamedTuple
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import prefetch, wrapping_multiply
+from audit.bpe.kernels.machine import wrapping_multiply
 from audit.bpe.kernels.pointers import raw
 from audit.bpe.kernels.table import GOLDEN
 from audit.bpe.split.kernels import decode
 
 #: The count of what is not a tracked pair. No sum of weights brings it near zero.
 UNTRACKED = -(1 << 62)
-
-# How far ahead a pass fetches from memory, and from how many pairs or slots on that pays.
-_AHEAD, _MANY = 96, 1 << 17
 
 # What `State.now` holds: how many tokens, pair numbers, spare numbers, listed positions and queued
 # pairs there are; the highest count, and how many pairs have it; the lowest count that is tracked.
@@ -71,7 +68,7 @@ class State(NamedTuple):
     longest: int
     rule: int
     seed: int
-    #: The queue of pairs: see `queue`. It comes last, as `parity` swaps it.
+    #: The queue of pairs: see `queue`. It comes last, as each of `learn.Groups` has its own.
     heap: Array
 
 
@@ -109,19 +106,6 @@ def place_characters(text: Array, start: int, stop: int, ids: Array, cells: Arra
                 cells[inside] = ~at
 
 
-@inline
-def _home(left: int, right: int, mask: int) -> int:
-    return wrapping_multiply(left << 32 | right, GOLDEN) >> 32 & mask
-
-
-@inline
-def _home_at(state: State, at: int, mask: int) -> int:
-    left = state.cells[at]
-    if left < 0 or left == state.first_pair - 1:
-        return 0
-    return _home(left, state.cells[at + state.tokens.size[left]], mask)
-
-
 @kernel
 def find_pairs(state: State, start: int, stop: int, slots: Array, limit: int) -> bool:
     """Number and count the pairs in cells that hold bare tokens. False if they do not fit.
@@ -131,20 +115,13 @@ def find_pairs(state: State, start: int, stop: int, slots: Array, limit: int) ->
     mask, state, slots = len(slots) - 1, raw(state), raw(slots)
     cells, pairs, boundary = state.cells, state.pairs, state.first_pair - 1
     for at in range(start, stop):
-        if mask >= _MANY and at + _AHEAD < stop:
-            prefetch(slots, _home_at(state, at + _AHEAD, mask))
-            later = slots[_home_at(state, at + _AHEAD // 2, mask)]
-            prefetch(pairs.left, later)
-            prefetch(pairs.right, later)
-            prefetch(pairs.counts, later)
-            prefetch(pairs.last, later)
         left = cells[at]
         if left < 0 or left == boundary:
             continue
         right = cells[at + state.tokens.size[left]]
         if right == boundary:
             continue
-        slot = _home(left, right, mask)
+        slot = wrapping_multiply(left << 32 | right, GOLDEN) >> 32 & mask
         pair = slots[slot]
         while pair and (pairs.left[pair] != left or pairs.right[pair] != right):
             slot = slot + 1 & mask
@@ -171,15 +148,6 @@ def forget_pairs(state: State, start: int, stop: int) -> None:
 
 
 @kernel
-def count_positions(state: State, start: int, stop: int) -> None:
-    """Add to `last` how many positions each pair has."""
-    state = raw(state)
-    for at in range(start, stop):
-        if state.cells[at] >= state.first_pair:
-            state.pairs.last[state.cells[at]] += 1
-
-
-@kernel
 def plan_lists(state: State) -> None:
     """Turn the sizes in `last` into empty lists, and stop tracking the pairs not worth one."""
     state = raw(state)
@@ -199,11 +167,6 @@ def fill_lists(state: State, start: int, stop: int) -> None:
     state = raw(state)
     pairs = state.pairs
     for at in range(start, stop):
-        if state.now[PAIRS] >= _MANY and at + _AHEAD < stop:
-            later = max(state.cells[at + _AHEAD], 0)
-            prefetch(pairs.counts, later)
-            prefetch(pairs.last, later)
-            prefetch(state.positions, pairs.last[max(state.cells[at + _AHEAD // 2], 0)])
         pair = state.cells[at]
         if pair >= state.first_pair and pairs.counts[pair] > 0:
             state.positions[pairs.last[pair]] = at

@@ -22,22 +22,8 @@ def _xor_shift(word: int, bits: int) -> int:
 
 
 @inline
-def _prefix(text: Array, at: int, size: int, width: int) -> int:
-    """The first `width` bytes of a string as a number that sorts as they do."""
-    prefix = 0
-    for index in range(width):
-        prefix = prefix << 8 | (text[at + index] if index < size else 0)
-    return prefix
-
-
-@inline
-def _direction(state: State) -> int:
-    return 1 if state.rule == FIRST_STRING_FIRST else -1
-
-
-@inline
 def _tie_key(state: State, pair: int) -> int:
-    """The rule's sort key, or as much of it as fits one word."""
+    """The rule's sort key, but for the pair's text, which `_wins_by_text` compares."""
     pairs, tokens = state.pairs, state.tokens
     left, right = pairs.left[pair], pairs.right[pair]
     if state.rule == BY_POSITION:
@@ -51,11 +37,9 @@ def _tie_key(state: State, pair: int) -> int:
         mixed = wrapping_multiply(_xor_shift(mixed, 30), _MIX_1)
         mixed = wrapping_multiply(_xor_shift(mixed, 27), _MIX_2)
         return _xor_shift(mixed, 31) ^ _SIGN_BIT
-    at = pairs.spelled_at[pair]
     if state.rule == SHORTEST_FIRST:
-        prefix = _prefix(state.text, at, tokens.size[left] + tokens.size[right], 4)
-        return int((tokens.length[left] + tokens.length[right]) << 32 | prefix)
-    return _direction(state) * _prefix(state.text, at, tokens.size[left], 7)
+        return int(tokens.length[left] + tokens.length[right])
+    return 0
 
 
 @inline
@@ -73,7 +57,6 @@ def _compare(text: Array, a: int, a_size: int, b: int, b_size: int) -> int:
 
 @inline
 def _wins_by_text(state: State, a: int, b: int) -> bool:
-    """Settle a tie between two pairs whose keys hold too little of their text."""
     pairs, size = state.pairs, state.tokens.size
     a_at, a_left, a_right = pairs.spelled_at[a], size[pairs.left[a]], size[pairs.right[a]]
     b_at, b_left, b_right = pairs.spelled_at[b], size[pairs.left[b]], size[pairs.right[b]]
@@ -83,7 +66,7 @@ def _wins_by_text(state: State, a: int, b: int) -> bool:
         order = _compare(state.text, a_at, a_left, b_at, b_left)
     else:
         order = _compare(state.text, a_at + a_left, a_right, b_at + b_left, b_right)
-    return _direction(state) * order < 0
+    return order < 0 if state.rule == FIRST_STRING_FIRST else order > 0
 
 
 @inline
