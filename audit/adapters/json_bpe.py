@@ -7,11 +7,13 @@ from audit.adapters import tokenizer_json
 from audit.adapters.loaded import damaged
 from audit.adapters.tokenizer_json import Json
 from audit.bpe.encode import pipeline
-from audit.bpe.encode.characters import Fallback
-from audit.bpe.encode.pipeline import Added, AddedToken, AtStart, Cut, Pipeline
-from audit.bpe.encode.reference import MergeList
-from audit.bpe.encode.steps import (
+from audit.bpe.encode.pipeline import (
     BEHAVIORS,
+    Added,
+    AddedToken,
+    AtStart,
+    Cut,
+    Pipeline,
     Prepend,
     Replace,
     ReplaceMatches,
@@ -22,7 +24,8 @@ from audit.bpe.encode.steps import (
     prefix_space,
     spell_bytes,
 )
-from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.reference import MergeList
+from audit.bpe.encode.vocabulary import BpeVocabulary, Fallback, UnsupportedError
 from audit.bpe.split import dialects, patterns, splitter
 from audit.bpe.split.dialects import Oniguruma, Tiktoken
 from audit.core import limits, spelling

@@ -17,8 +17,7 @@ from audit.adapters.loaded import LoadedTokenizer, clash, damaged, reading
 from audit.adapters.runtime import CONFIG
 from audit.bpe.encode import pipeline
 from audit.bpe.encode.encoder import OwnTokenizer
-from audit.bpe.encode.pipeline import Parts
-from audit.bpe.encode.steps import nfc
+from audit.bpe.encode.pipeline import Parts, nfc
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import dialects, patterns, splitter
 from audit.core import files, limits

@@ -8,11 +8,10 @@ from typing import Any
 from audit.adapters.loaded import LoadedTokenizer
 from audit.adapters.runtime import CONFIG
 from audit.bpe.encode import scored
-from audit.bpe.encode.characters import MARK, Fallback
 from audit.bpe.encode.encoder import OwnTokenizer
 from audit.bpe.encode.normalizer import Normalizer
 from audit.bpe.encode.pipeline import AddedToken, Pipeline
-from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.vocabulary import MARK, BpeVocabulary, Fallback, UnsupportedError
 from audit.core.errors import AuditError, library_errors
 from audit.core.tokenizer import Configs, Encoded, Source, Vocabulary, well_formed
 

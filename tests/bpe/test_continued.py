@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 
 import audit
 from audit.bpe.encode import reference
-from audit.bpe.encode.characters import Fallback
 from audit.bpe.encode.compiled import CompiledEncoder
-from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.encode.vocabulary import BpeVocabulary, Fallback
 from audit.bpe.train import continued, words
 from audit.bpe.train.reference import train_continued
 from audit.core import limits

@@ -7,7 +7,7 @@ import tiktoken
 from tokenizers import Regex, pre_tokenizers
 
 import audit
-from audit.bpe.split import patterns, splitter, translation
+from audit.bpe.split import patterns, splitter, syntax
 from audit.bpe.split.dialects import Oniguruma, Tiktoken
 from tests.bpe.hard import mismatches, shuffled_texts
 from tests.support import tokenizer
@@ -141,7 +141,7 @@ def disagreements(dialect, oracle, seeds):
         # tiktoken fails on an empty match.
         if splitter.refusal(pattern) or pattern in patterns.SCANNERS:
             continue
-        if dialect is Tiktoken and translation.of(pattern, False).may_be_empty:
+        if dialect is Tiktoken and syntax.translate(pattern, False).may_be_empty:
             continue
         try:
             expected = oracle(str(pattern), texts)

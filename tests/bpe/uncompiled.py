@@ -13,8 +13,7 @@ import numba
 import audit
 from audit.adapters.model import Model
 from audit.bpe.encode import compiled
-from audit.bpe.encode.characters import Fallback
-from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.encode.vocabulary import BpeVocabulary, Fallback
 from audit.bpe.train import compiled as learner
 from audit.bpe.train import continued, reference, ties, trainer
 from audit.bpe.train.recipe import Recipe

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from audit.adapters.export import scored_json
-from audit.bpe.encode.pipeline import Pipeline
-from audit.bpe.encode.steps import nfc
+from audit.bpe.encode.pipeline import Pipeline, nfc
 from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
 from audit.bpe.split import dialects, patterns
 from audit.core import files, spelling

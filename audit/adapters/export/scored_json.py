@@ -5,10 +5,9 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from audit.bpe.encode import reference
-from audit.bpe.encode.characters import MARK, Fallback
 from audit.bpe.encode.normalizer import Normalizer
 from audit.bpe.encode.reference import Pair
-from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.vocabulary import MARK, BpeVocabulary, Fallback, UnsupportedError
 from audit.bpe.split import dialects
 from audit.core.tokenizer import Vocabulary
 

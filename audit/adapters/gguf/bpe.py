@@ -7,11 +7,9 @@ from audit.adapters.gguf import splits
 from audit.adapters.gguf.model import GEMMA_SPLITS, SENTENCEPIECE, WHITESPACE, Model
 from audit.adapters.loaded import damaged
 from audit.bpe.encode import reference, scored
-from audit.bpe.encode.characters import MARK, Fallback
 from audit.bpe.encode.normalizer import Normalizer
-from audit.bpe.encode.pipeline import Added, AtStart, Cut, Parts, Pipeline
-from audit.bpe.encode.steps import prefix_space
-from audit.bpe.encode.vocabulary import BpeVocabulary
+from audit.bpe.encode.pipeline import Added, AtStart, Cut, Parts, Pipeline, prefix_space
+from audit.bpe.encode.vocabulary import MARK, BpeVocabulary, Fallback
 from audit.bpe.split import splitter
 from audit.bpe.split.patterns import word_pattern
 from audit.core import spelling

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from audit.bpe.encode.characters import MARK
 from audit.bpe.encode.pipeline import any_of
+from audit.bpe.encode.vocabulary import MARK
 
 _SPACES = re.compile("  +")
 

@@ -5,9 +5,8 @@ The result with the highest score forms first, and the leftmost among equals.
 
 from collections.abc import Mapping
 
-from audit.bpe.encode.characters import MARK, Fallback
 from audit.bpe.encode.pipeline import Pipeline
-from audit.bpe.encode.vocabulary import BpeVocabulary, UnsupportedError
+from audit.bpe.encode.vocabulary import MARK, BpeVocabulary, Fallback, UnsupportedError
 from audit.bpe.split import patterns
 from audit.bpe.split.patterns import word_pattern
 from audit.core.tokenizer import Vocabulary

@@ -1,4 +1,4 @@
-"""What all kernels share: `jit` compiles them, and `pointers`, `machine` and `table` serve them.
+"""What all kernels share: `jit` compiles them, and `machine` and `table` serve them.
 
 Importing any of those modules imports Numba, so do it late.
 """

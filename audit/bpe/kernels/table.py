@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import folded_product, load8, prefetch, signed
-from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.machine import folded_product, load8, prefetch, raw, signed
 
 GOLDEN = signed(0x9E3779B97F4A7C15)
 LOW_HALF = 0xFFFFFFFF

@@ -7,7 +7,7 @@ plain classes, `\s`, `\p{L}` and its subclasses, `\p{M}`, `\p{N}`, groups, looka
 
 import regex
 
-from audit.bpe.split import patterns, syntax, translation
+from audit.bpe.split import patterns, syntax
 
 # Only the classes that `split` holds to Unicode 16.0, and only escapes that all engines know.
 _ESCAPE = r"\\(?:[pP]\{(?:L[ultmo]?|M|N)\}|[sSrntf]|[-\\.^$|?*+()\[\]{}/'\" #&~])"
@@ -44,7 +44,7 @@ def literal(text: str) -> str:
 
 def _read_alike(pattern: str) -> bool:
     try:
-        one, other = (translation.of(pattern, oniguruma) for oniguruma in (False, True))
+        one, other = (syntax.translate(pattern, oniguruma) for oniguruma in (False, True))
     except syntax.UnreadableError:
         return False
     return one.meaning == other.meaning and not one.may_be_empty

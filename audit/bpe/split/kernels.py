@@ -5,8 +5,7 @@ no loop tests for the end of its text. An `END` is a piece of its own.
 """
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import count_leading
-from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.machine import count_leading, raw
 from audit.bpe.split.patterns import Digits, Family
 from audit.bpe.split.unicode import (
     CASELESS,

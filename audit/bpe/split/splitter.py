@@ -10,8 +10,7 @@ from functools import cache, lru_cache
 
 import regex
 
-from audit.bpe.split import dialects, patterns, translation, unicode
-from audit.bpe.split.syntax import UnreadableError
+from audit.bpe.split import dialects, patterns, syntax, unicode
 from audit.core import limits
 from audit.core.errors import AuditError, first_line
 
@@ -62,14 +61,15 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
 
 
 @lru_cache(maxsize=64, typed=True)
-def _translation(pattern: str) -> translation.Translation | None:
+def _translation(pattern: str) -> syntax.Translation | None:
     """`None` where `regex` itself is to read the pattern. Raises `UnreadableError`."""
     if pattern in patterns.SCANNERS:
         return None
     if isinstance(pattern, dialects.Tiktoken | dialects.Oniguruma):
-        return translation.of(pattern, isinstance(pattern, dialects.Oniguruma))
-    with suppress(UnreadableError):  # a model of ours that can be exported splits as it then will
-        return None if dialects.obstacle(pattern) else translation.of(pattern, False)
+        return syntax.translate(pattern, isinstance(pattern, dialects.Oniguruma))
+    # A model of ours that can be exported splits as it then will.
+    with suppress(syntax.UnreadableError):
+        return None if dialects.obstacle(pattern) else syntax.translate(pattern, False)
     return None
 
 
@@ -77,7 +77,7 @@ def refusal(pattern: str) -> str | None:
     """What we cannot read as the pattern's own engine does, if anything."""
     try:
         _translation(pattern)
-    except UnreadableError as error:
+    except syntax.UnreadableError as error:
         return f"the syntax at {error.args[0][:12]!r}, which regex engines may read differently"
     return None
 
@@ -98,7 +98,7 @@ def spans(pattern: str, text: str) -> list[tuple[int, int]]:
             return [match.span() for match in translated.finditer(text, seconds)]
         subject = text if text.isascii() else text.translate(_as_unicode16())
         return [match.span() for match in compiled(pattern).finditer(subject, timeout=seconds)]
-    except UnreadableError:
+    except syntax.UnreadableError:
         check(pattern)
         raise AuditError(
             f"our encoder cannot reproduce the split pattern {pattern[:200]!r}: it has "

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from audit.bpe.encode import reference
+from audit.bpe.encode.pipeline import spell_bytes
 from audit.bpe.encode.reference import Pair
-from audit.bpe.encode.steps import spell_bytes
 from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.core import limits
 from audit.core.errors import AuditError

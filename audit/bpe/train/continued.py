@@ -11,7 +11,7 @@ from audit.bpe.encode.vocabulary import BpeVocabulary
 from audit.bpe.split import scan
 from audit.bpe.train import compiled, words
 from audit.bpe.train.additions import Addition, Join, Rules, before_fallback, extended
-from audit.bpe.train.kernels import layout, queue
+from audit.bpe.train.kernels import pairs, queue
 from audit.bpe.train.kernels.pairs import FLOOR, PAIRS
 from audit.bpe.train.words import Words
 from audit.core import limits
@@ -62,35 +62,35 @@ def learn(
         return rules.additions(merging.used, merging.joins(advance), add)
 
 
-def _encoded(encoder: CompiledEncoder, pieces: Words, jobs: int) -> layout.EncodedPieces:
+def _encoded(encoder: CompiledEncoder, pieces: Words, jobs: int) -> pairs.EncodedPieces:
     encoded = encoder.encode_pieces(pieces.pieces(), jobs)
-    return layout.EncodedPieces(encoded.ids, encoded.offsets, pieces.amounts())
+    return pairs.EncodedPieces(encoded.ids, encoded.offsets, pieces.amounts())
 
 
-def _pairs_in(encoded: layout.EncodedPieces) -> NDArray[np.int64]:
+def _pairs_in(encoded: pairs.EncodedPieces) -> NDArray[np.int64]:
     """Each pair of adjacent ids within a piece, as `left << 32 | right`."""
     ids, is_inside = encoded.ids.astype(np.int64), np.ones(len(encoded.ids) + 1, np.bool_)
     is_inside[encoded.offsets] = False
     return np.unique((ids[:-1] << 32 | ids[1:])[is_inside[1:-1]])
 
 
-def _symbols(rules: Rules, ids: NDArray[np.int64], tokens: Sequence[bytes]) -> layout.Symbols:
+def _symbols(rules: Rules, ids: NDArray[np.int64], tokens: Sequence[bytes]) -> pairs.Symbols:
     of_id = np.zeros(ids.max(initial=0) + 1, np.int32)
     of_id[ids] = np.arange(len(ids))
     spelled, starts = scan.Pieces.of(tokens)
     edges = np.fromiter(chain.from_iterable(map(rules.edges, ids.tolist())), np.uint8)
     heads, tails = edges[::2].copy(), edges[1::2].copy()
-    return layout.Symbols(of_id, compiled.PRINTABLE_ORDER[spelled], starts, heads, tails)
+    return pairs.Symbols(of_id, compiled.PRINTABLE_ORDER[spelled], starts, heads, tails)
 
 
 class _Continued(compiled.Merging):
     """A run whose base symbols are the old tokens that the text uses."""
 
     def __init__(
-        self, rules: Rules, encoded: layout.EncodedPieces, kept: NDArray[np.int64], add: int
+        self, rules: Rules, encoded: pairs.EncodedPieces, kept: NDArray[np.int64], add: int
     ) -> None:
         counts, uses = np.zeros((2, int(encoded.ids.max(initial=0)) + 1), np.int64)
-        layout.count_ids(encoded, counts, uses)
+        pairs.count_ids(encoded, counts, uses)
         self._ids, self._kept, self._allowed = np.flatnonzero(counts), kept, rules.allowed
         self._add = add
         #: How often the text has each old id.
@@ -103,7 +103,7 @@ class _Continued(compiled.Merging):
         text, weights = np.empty(room, np.uint8), np.zeros(room // 8, np.int64)
         cells = np.empty(room, np.int32)
         cells[:8] = len(sizes)
-        size = layout.lay_out(encoded, symbols, layout.Layout(text, weights, cells), len(sizes))
+        size = pairs.lay_out(encoded, symbols, pairs.Layout(text, weights, cells), len(sizes))
         words.check_size(size)
         laid_out = Words(text[:size], weights[: size // 8])
         expected = add + add // 8  # some merges give no new token

@@ -13,8 +13,7 @@ from audit.bpe.encode.kernels import merge
 from audit.bpe.encode.kernels.merge import NOTHING, SHORT, Chain, Merges
 from audit.bpe.kernels import table
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import LANES, prefetch, store8
-from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.machine import LANES, prefetch, raw, store8
 from audit.bpe.kernels.table import LOW_HALF, RECORDS, WORDS_USED, PieceTable
 from audit.bpe.split.unicode import END
 

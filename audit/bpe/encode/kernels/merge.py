@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import LANES, WAYS, folded_product, least, pick, prefetch
-from audit.bpe.kernels.pointers import raw
+from audit.bpe.kernels.machine import LANES, WAYS, folded_product, least, pick, prefetch, raw
 from audit.bpe.kernels.table import GOLDEN, LOW_HALF
 from audit.bpe.split.kernels import decode
 

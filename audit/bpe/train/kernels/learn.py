@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from audit.bpe.kernels.jit import Array, inline, kernel
-from audit.bpe.kernels.machine import prefetch
-from audit.bpe.kernels.pointers import raw, tail
+from audit.bpe.kernels.machine import prefetch, raw, tail
 from audit.bpe.train.kernels import queue
 from audit.bpe.train.kernels.pairs import (
     AT_TOP,
