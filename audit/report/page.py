@@ -14,11 +14,10 @@ from markupsafe import Markup, escape
 
 from audit.core import tokenized
 from audit.core.display import plural, visible
-from audit.report import grid, methods, page_tables
+from audit.report import grid, paper
 from audit.report.charts.drawing import Drawing
 from audit.report.palette import model_of
 from audit.report.report import Report
-from audit.report.section import Example
 
 _ASSETS = Path(__file__).parent / "assets"
 _STYLES = ("page.css", "answer.css", "tables.css", "charts.css")
@@ -52,10 +51,7 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    unshown = {f"{t.name}.csv" for s in report.sections.values() for t in s.tables if not t.shown}
-    last = unshown | {name for name in files if name.endswith((".svg", ".pdf"))}
-    attachments = _attachments(files, last, MOST_BYTES - len(page.encode()))
-    return page.replace(_ATTACHMENTS, attachments)
+    return page.replace(_ATTACHMENTS, _attachments(files, MOST_BYTES - len(page.encode())))
 
 
 def summary(report: Report) -> str:
@@ -66,24 +62,17 @@ def _packed(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
-def _attachments(files: Mapping[str, bytes], last: set[str], room: int) -> str:
+def _attachments(files: Mapping[str, bytes], room: int) -> str:
     """Packed copies of the files that fit, so that a page mailed alone still has them."""
     packed = []
-    for name in sorted(files, key=lambda name: (name in last, len(files[name]))):
-        if len(files[name]) > 10 * room:
-            continue
+    for name in sorted(files, key=lambda name: len(files[name])):
+        if len(files[name]) > 10 * room:  # it will not pack that well
+            break
         element = f'<script type="text/plain" data-file="{name}">{_packed(files[name])}</script>\n'
         if len(element) <= room:
             packed.append(element)
             room -= len(element)
     return "".join(packed)
-
-
-def _is_short(example: Example) -> bool:
-    """Whether the example can share a line with another."""
-    texts = (b"".join(row.tokens).decode("utf-8", "replace") for row in example.rows)
-    notes = (row.note or "" for row in example.rows)
-    return all(len(text) <= 20 for text in texts) and all(len(note) <= 14 for note in notes)
 
 
 @lru_cache(maxsize=4096)
@@ -92,11 +81,6 @@ def _prose(text: str) -> Markup:
     # A token's leading space stays with its quotation mark.
     lines = visible(text.replace("\n", " "), keep=_JOINERS).replace("“ ", "“\u00a0")
     return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(lines))))
-
-
-def _commands(message: Markup) -> Markup:
-    """Our messages put a command between backticks."""
-    return Markup(regex.sub(r"`(tokaudit [^`<]*)`", r"<code>\1</code>", message))
 
 
 def _shown(value: Any) -> Any:
@@ -119,18 +103,16 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "commands": _commands,
-        "listing": page_tables.listing,
-        "matrix": page_tables.matrix,
+        "listing": grid.listing,
+        "ranking": grid.of_ranking,
         "model": model_of,
         "packed": lambda markup: _packed(markup.encode()),
-        "terms": page_tables.search_terms,
+        "terms": grid.search_terms,
         "plural": plural,
         "prose": _prose,
-        "is_short": _is_short,
         "scorecard": grid.scorecard,
         "seated": tokenized.seated,
         "tokens": lambda tokens, titled=True: Markup(tokenized.markup(tokens, titled)),
     }
-    environment.globals |= {"methods": methods, "zip": zip}
+    environment.globals |= {"paper": paper, "zip": zip}
     return environment

@@ -1,14 +1,21 @@
-"""Tables for a paper, as LaTeX and Markdown."""
+"""The files for a paper: tables as LaTeX and Markdown, the methods, and their references."""
 
 import re
 import textwrap
 import tomllib
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from audit.core.display import visible
-from audit.report.grid import Grid, Heading
+import pandas as pd
+from rich.filesize import decimal
+
+from audit.core.display import listing, plural, visible
+from audit.core.version import __version__
+from audit.report import csvs
+from audit.report.grid import Grid, Heading, marked, of_table, scorecard, shown_rows
+from audit.report.report import Report
 from audit.report.section import Chart
 
 # A float cannot break across pages, so a long table becomes several.
@@ -21,7 +28,74 @@ _FITTED = (
     r"\ifdefined\resizebox\ifdim\wd0>\linewidth"
     r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
 )
-_LATEX = tomllib.loads((Path(__file__).parent / "assets/latex.toml").read_text("utf-8"))
+_ASSETS = Path(__file__).parent / "assets"
+_LATEX = tomllib.loads((_ASSETS / "latex.toml").read_text("utf-8"))
+
+
+def contents(report: Report, charts: Sequence[Chart]) -> dict[str, bytes]:
+    """By name, each file but the drawings of the `charts`."""
+    grids, texts, others = {}, {}, {}
+    for section in report.sections.values():
+        for table in [*(t for t in section.tables if t.for_paper), *section.paper_tables]:
+            grids[table.name] = of_table(table, shown_rows(table))
+    if card := scorecard(report):
+        grids["scorecard"] = card
+        cells = pd.DataFrame(card.rows, columns=[heading.label for heading in card.headings])
+        others["scorecard.csv"] = csvs.encode(cells)
+    grids = {name: marked(grid, report.palette) for name, grid in grids.items() if grid.rows}
+    for name, grid in grids.items():
+        texts |= {f"{name}.tex": latex(grid, name), f"{name}.md": markdown(grid)}
+    cited = "".join(f"- {markdown_text(line)}\n" for line in references(report))
+    paragraph = markdown_text(methods(report))
+    texts["methods.md"] = f"## Methods\n\n{paragraph}\n\n## References\n\n{cited}"
+    texts["references.bib"] = bibtex(report)
+    texts["signature.txt"] = visible(report.run["signature"]) + "\n"
+    texts["all.tex"] = _document(methods(report), list(grids), charts)
+    return others | {name: text.encode() for name, text in texts.items()}
+
+
+def methods(report: Report) -> str:
+    """What was measured, on what and how, in one paragraph."""
+    run, corpus = report.run, report.corpus
+    task = run.get("task") or "audited " + plural(len(run["tokenizers"]), "tokenizer")
+    opening = f"We {task} with tokaudit {__version__}"
+    if corpus:
+        split = f", split {corpus['split']}" if corpus.get("split") else ""
+        opening += f" on {corpus['title']}{split} ({corpus_size(report)})"
+    by_library = defaultdict(list)
+    for name, tokenizer in run.get("tokenizers", {}).items():
+        library = tokenizer["implementation"]
+        encoder = f"{library} {run['libraries'].get(library, '')}".strip()
+        if check := tokenizer.get("checked"):
+            encoder += f", with one segment in {check['one_in']} checked against {check['by']}"
+        by_library[encoder].append(name)
+    each = [f"{encoder} ({', '.join(names)})" for encoder, names in by_library.items()]
+    if each:
+        opening += f". Text was encoded by {listing(each, len(each))}"
+    return " ".join([f"{opening}.", *(s.methods for s in report.sections.values() if s.methods)])
+
+
+def corpus_size(report: Report) -> str:
+    corpus = report.corpus
+    size = f"{plural(corpus['segments'], 'segment')}, {decimal(corpus['bytes'])}"
+    if corpus["languages"] > 1:
+        return f"{plural(corpus['languages'], corpus.get('noun', 'language'))}, {size}"
+    return size
+
+
+def references(report: Report) -> list[str]:
+    cited = [citation for section in report.sections.values() for citation in section.citations]
+    return list(dict.fromkeys(filter(None, [report.corpus.get("citation"), *cited])))
+
+
+def bibtex(report: Report) -> str:
+    """The entries of `assets/references.bib` whose titles the references name, and our own."""
+    cited = " ".join(references(report))
+    known = (_ASSETS / "references.bib").read_text("ascii").split("\n\n")
+    titles = (re.findall(r"\btitle = \{\{(.*)\}\}", entry)[0] for entry in known)
+    entries = [entry.strip() for entry, title in zip(known, titles, strict=True) if title in cited]
+    ours = f"@misc{{tokaudit,\n  key = {{tokaudit}},\n  title = {{{{tokaudit {__version__}}}}},\n}}"
+    return "\n\n".join([*entries, ours]) + "\n"
 
 
 def latex_text(text: str) -> str:
@@ -94,7 +168,7 @@ def _stacked(lines: Sequence[str], side: str, anchor: str) -> str:
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
 
 
-def document(methods: str, tables: Sequence[str], charts: Sequence[Chart]) -> str:
+def _document(methods: str, tables: Sequence[str], charts: Sequence[Chart]) -> str:
     """A whole document that sets the methods, and every table, figure and reference beside it."""
     lines = [r"\documentclass{article}", r"\usepackage{booktabs,graphicx}", r"\begin{document}"]
     lines += [r"\sloppy\section*{Methods}", latex_text(methods), r"\clearpage"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -50,7 +51,7 @@ class Report:
         """The section that answers which tokenizer to use."""
         return next((section for section in self.sections.values() if section.answer), None)
 
-    @property
+    @cached_property
     def palette(self) -> Palette:
         section = self.answering
         marks = section.answer.marks if section and section.answer else {}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from audit.core.display import token_text
+from audit.core.segments import Language
 from audit.report.result import Result
 from audit.report.section import Chart, Column, Example, Ranking, Section, Shown, Table
 
@@ -40,7 +41,9 @@ def result(sections, tokenizers=("a", "b", "c"), title="A corpus", warnings=()):
         "tokenizers": {name: {"implementation": "tiktoken"} for name in tokenizers},
         "corpus": {"title": title, "languages": 24, "segments": 720, "bytes": 4_300_000},
     }
-    return Result({f"part{i}": section for i, section in enumerate(sections)}, run, warnings)
+    names = ["fertility", *(f"part{i}" for i in range(1, len(sections)))]
+    known = {code: Language(name, code, script) for code, name, script in STANDINGS}
+    return Result(dict(zip(names, sections, strict=True)), run, warnings, known)
 
 
 def of_tables(**frames):

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from audit.report import page as report_page
-from audit.report.section import Column, Example, Ranking, Section, Shown, Table
+from audit.report.section import Column, Example, Section, Shown, Table
 from tests.browser import visit
 from tests.report import sample
 
 pytestmark = pytest.mark.usefixtures("real_charts")
 PHONE = {"width": 375, "height": 700}
-LANGUAGES = ".ranking .listing"
+LANGUAGES = "#table-ranking"
 TABLE = "#table-fertility"
 
 
@@ -115,7 +115,7 @@ def test_a_page_mailed_alone_still_gives_its_files(browser, report, tmp_path):
 
 def test_it_reads_without_javascript(browser, report):
     with visit(browser, report, java_script_enabled=False) as seen:
-        assert column(seen.page, LANGUAGES, 3) == ["★ fewest", "★ fewest", "+200%"]
+        assert column(seen.page, LANGUAGES, 3) == ["★ +0.0%", "★ +0.0%", "+200.0%"]
         assert seen.page.is_visible(".chart.wide svg")
         assert not seen.page.locator("input:visible, button:visible, select:visible").count()
 
@@ -145,19 +145,20 @@ def test_hostile_strings_stay_text(browser, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_one_tokenizer_no_premiums_and_empty_parts(browser, tmp_path):
-    whole = sample.languages()
-    frame = whole.ranking.frame.assign(premium=None, premium_low=None, premium_high=None)
+def test_the_ranking_sorts_by_excess_and_leaves_lost_text_unranked(page):
+    assert column(page, LANGUAGES, 5) == ["+26.7%", "+20.0%", "loses text"]
+    page.locator(f"{LANGUAGES} thead button").nth(4).click()
+    assert column(page, LANGUAGES, 5) == ["★ +0.0%", "+20.0%", "+25.0%"]
+
+
+def test_empty_parts(browser, tmp_path):
     empty = Section(
         "Empty",
         "",
         charts=[dataclasses.replace(c, data=c.data[:0]) for c in sample.charts(["a"])],
-        ranking=Ranking(frame[:0], []),
         tables=[Table("none", pd.DataFrame(), "None", {"a": Column("A")}, for_paper=True)],
     )
-    parts = [Section("", "", ranking=Ranking(part, [])) for part in (frame, frame[::3])]
-    with visit(browser, sample.result([*parts, empty]).write(tmp_path)) as seen:
-        assert not seen.page.locator("[title^=premium]").count()
+    with visit(browser, sample.result([empty]).write(tmp_path)) as seen:
         assert seen.page.inner_text("#table-none").endswith("This table has no rows.")
         assert not seen.page.locator("figure").count()
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 import audit
 from audit.catalog import entries
-from audit.report import grid, methods, paper
+from audit.report import grid, paper
 from audit.report.charts import drawing
 from audit.report.palette import Palette
 from audit.report.report import Report
@@ -41,7 +41,7 @@ def compiled(tables, folder, packages):
 
 def test_hostile_text_compiles_and_is_printed(tmp_path):
     result = sample.hostile()
-    grids = [shown(result.sections["part0"].tables[0]), grid.scorecard(result)]
+    grids = [shown(result.sections["fertility"].tables[0]), grid.scorecard(result)]
     text = compiled([paper.latex(each, "name") for each in grids], tmp_path, "booktabs,graphicx")
     for printed in (r"\input{x}", "</script>", "=SUM(A1)", "[1em]", "[U+65E5]", "−0.25"):
         assert printed in text
@@ -60,7 +60,7 @@ def test_latex_keeps_accents_and_makes_no_ligatures():
 
 
 def test_markdown_renders_hostile_text_as_text():
-    table = sample.hostile().sections["part0"].tables[0]
+    table = sample.hostile().sections["fertility"].tables[0]
     blocks = MarkdownIt().enable("table").parse(paper.markdown(shown(table)))
     cells = [blocks[i + 1].children for i, block in enumerate(blocks) if block.type == "td_open"]
     assert {child.type for cell in cells for child in cell} == {"text"}
@@ -79,7 +79,8 @@ def test_cells_are_formatted_and_a_missing_number_is_a_dash():
 
 
 def test_methods_name_the_corpus_the_libraries_and_each_reference_once():
-    text = methods.markdown(sample.result([sample.languages(), sample.languages()]))
+    result = sample.result([sample.languages(), sample.languages()])
+    text = paper.contents(result, [])["methods.md"].decode()
     assert "on A corpus (24 languages, 720 segments, 4.3 MB)" in text
     assert "tiktoken 0.14.0 (a, b, c)" in text
     assert "We counted tokens (Petrov et al., 2023)." in text
@@ -127,6 +128,6 @@ def test_every_citation_has_its_bibtex():
         cited += [t for t in map(str, texts) if re.match(r"[A-Z][\w ,.]+ \(\d{4}\)[,.] [A-Z]", t)]
     assert len(cited) > 12
     for citation in cited:
-        assert methods.bibtex(Report({}, {"corpus": {"citation": citation}})).count("@") == 2, (
+        assert paper.bibtex(Report({}, {"corpus": {"citation": citation}})).count("@") == 2, (
             citation
         )

@@ -17,9 +17,9 @@ function element(tag, properties = {}, ...children) {
 
 /** What a cell sorts by, or null if it is empty. */
 function sortKey(cell, numeric) {
-  const text = cell.dataset.value ?? cell.textContent.trim();
+  const text = cell.textContent.trim();
   if (!numeric) return text || null;
-  const number = parseFloat(text.replaceAll(",", "").replace("inf", "Infinity"));
+  const number = parseFloat(text.replace(/[,★]/g, "").replace("inf", "Infinity"));
   return Number.isNaN(number) ? null : number;
 }
 
