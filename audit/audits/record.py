@@ -7,7 +7,7 @@ from typing import Any
 
 from audit import adapters
 from audit.analyses.base import Study
-from audit.audits.settings import Analyses, Settings, encode_the_corpus
+from audit.audits.settings import Analyses, Settings
 from audit.catalog import hub
 from audit.core import files, versions
 from audit.core.segments import Corpus
@@ -17,6 +17,11 @@ from audit.engine import survey
 from audit.engine.job import Status
 from audit.engine.subject import CHECKED_ONE_IN
 from audit.report.report import RUN_FORMAT, RUN_VERSION
+
+
+def encode_the_corpus(analyses: Analyses) -> bool:
+    """Whether any of these analyses does. That is when our encoder is checked."""
+    return any(analysis.defines("collect") for analysis in analyses.values())
 
 
 def of_run(

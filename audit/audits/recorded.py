@@ -1,13 +1,23 @@
 """Reading the `run.json` of an earlier audit, in any of its versions."""
 
+import re
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from audit.audits import earlier_reading
 from audit.core import files
 from audit.core.errors import AuditError
 from audit.report.report import RUN_FORMAT, RUN_VERSION
+
+# Versions 1 and 2 left out more of a corpus than we do, and recorded that only in their warnings.
+# Each lists names that --exclude takes. The paths of the first are from the corpus's folder.
+_IN_FOLDER = re.compile(r"In the corpus's folder, but not read: (.*?)\.(?: [A-Z-].*)?")
+_OTHERS = [
+    re.compile(r"Left out as (?:binary|.*\)): (.*)\."),
+    re.compile(r"Columns of .* not measured: (.*)\. See --text-column\."),
+    re.compile(r"Sheets of .* not read: (.*)\. --sheet chooses another\."),
+]
+_KEY_OF_A_LOG = re.compile(r"the key '(.*?)' \(")
 
 
 class RecordedTokenizer(BaseModel):
@@ -43,7 +53,7 @@ class Recorded(BaseModel):
     version: int
     signature: str | None = None
     created: str | None = None
-    settings: dict[str, Any]
+    settings: dict[str, Any] = Field(min_length=1)
     tokenizers: dict[str, RecordedTokenizer]
     corpus: RecordedCorpus
 
@@ -55,12 +65,38 @@ class Recorded(BaseModel):
         if self.version < 3:
             if isinstance(experiments := self.settings.get("experiments"), dict):
                 experiments.setdefault("split", "gpt2")  # it knew no other
-            taken, left = self.corpus.read.taken, self.corpus.read.left
             self.settings["aligned"] = bool(self.corpus.reference)
-            self.settings["exclude"] = earlier_reading.excluded(left)
-            unit = self.settings.get("unit")
-            self.settings["unit"] = earlier_reading.unit(self.version, unit, taken, left)
+            self.settings["exclude"] = _excluded(self.corpus.read.left)
+            self.settings["unit"] = _unit(self.version, self.settings.get("unit"), self.corpus.read)
         return self
+
+
+def _excluded(warnings: list[str]) -> list[str]:
+    """The `exclude` setting that leaves out what these warnings name."""
+    names: list[str] = []
+    for warning in warnings:
+        if found := _IN_FOLDER.fullmatch(warning):
+            names += ("/" + re.sub(r"[][*?]", r"\\\g<0>", name) for name in _names(found[1]))
+        for found in filter(None, (pattern.fullmatch(warning) for pattern in _OTHERS)):
+            names += _names(found[1])
+        names += _KEY_OF_A_LOG.findall(warning)
+    return names
+
+
+def _names(listed: str) -> list[str]:
+    first, _, last = listed.rpartition(" and ")
+    return [*filter(None, first.split("; " if "; " in first else ", ")), last]
+
+
+def _unit(version: int, stated: str | None, read: Account) -> str | None:
+    """The `unit` setting, from what the run said that it read."""
+    are_whole = ["(--unit file, not line)" in way for way in read.taken if way.startswith("Read ")]
+    # Where the unread files were too many to name, --unit line reads only the data.
+    is_cut = any(re.match(r"In the corpus's folder.* and [\d,]+ more\.", w) for w in read.left)
+    was_source = any(warning.startswith("Read without their line breaks") for warning in read.left)
+    if version == 1 or was_source or (is_cut and not any(are_whole)):
+        return stated or "line"
+    return "file" if are_whole and all(are_whole) else stated
 
 
 def read_run(path: files.PathLike) -> Recorded:
@@ -75,10 +111,8 @@ def read_run(path: files.PathLike) -> Recorded:
         return Recorded.model_validate(run)
     except ValidationError as error:
         fault = error.errors()[0]
-    cause = fault["msg"].removeprefix("Value error, ")
-    if fault["loc"]:
-        cause = f"{'.'.join(map(str, fault['loc']))} is missing or of the wrong type"
-    raise AuditError(f"{path} is damaged: {cause}.\nRestore it.")
+        cause = " ".join([*map(str, fault["loc"]), f"({fault['msg']})"])
+        raise AuditError(f"{path} is damaged: {cause}.\nRestore it.") from None
 
 
 def check_version(version: Any, newest: int, path: files.PathLike) -> None:

@@ -1,25 +1,24 @@
 """Repeating a `run.json`: whether the tokenizers, the text and its documents are that run's."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from audit.adapters import spec as specs
 from audit.audits.recorded import Checksums, Recorded, RecordedCorpus
 from audit.catalog import hub
-from audit.core.display import listing, plural
+from audit.core.display import listing
 from audit.core.errors import AuditError, UnavailableError
 from audit.core.files import PathLike
 from audit.core.tokenizer import Source
 
 _NAMED = 8
+_MATCHES = "The text matches the recorded run."
 _START_ANEW = "or start a new audit without that run.json."
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """How a corpus stands to the recorded one. `None` is what a version 1 record cannot tell."""
 
     text_matches: bool | None
@@ -30,13 +29,8 @@ class Match:
     absent: Sequence[str] = ()
     added: Sequence[str] = ()
 
-    @property
-    def is_whole(self) -> bool:
-        return bool(self.text_matches and self.documents_match)
 
-
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(NamedTuple):
     earlier: Recorded
     #: Whether the user named another corpus, or another way to read it.
     is_named_anew: bool
@@ -47,7 +41,7 @@ class Repeat:
             # Where that commit cannot be had, another may hold the same file. The checksum tells.
             with suppress(UnavailableError):
                 found = specs.resolve(hub.at_commit(name, then.commit), pattern, alone)
-                return dataclasses.replace(found, name=name)
+                return replace(found, name=name)
         return specs.resolve(spec, pattern, alone)
 
     def check_tokenizers(self, sources: Sequence[Source]) -> list[str]:
@@ -70,44 +64,30 @@ class Repeat:
                 )
         return notices
 
-    def check_corpus(self, corpus: Mapping[str, Any]) -> Match:
-        """Compare the new run's `corpus` field. A change that nobody asked for is refused."""
+    def check_corpus(self, corpus: Mapping[str, Any]) -> dict[str, Any]:
+        """From the new run's `corpus` field, its `repeats`. Refuses a change nobody asked for."""
         then, now = self.earlier.corpus, RecordedCorpus(**corpus)
-        if self.earlier.version == 1:
-            match = _by_one_checksum(then, now)
-            # It did not find some corpora's documents, so gaining them is no change of theirs.
-            is_sound = match.text_matches
-        else:
-            match = _by_language(then.checksums, now.checksums)
-            is_sound = match.is_whole
-        if not (is_sound or self.is_named_anew):
+        is_first = self.earlier.version == 1
+        match = _by_one_checksum(then, now) if is_first else _by_language(then, now)
+        # Version 1 did not find some corpora's documents, so gaining them is no change of theirs.
+        is_unchanged = match.text_matches and (match.documents_match or is_first)
+        if not (is_unchanged or self.is_named_anew):
             raise AuditError(
                 f"{corpus['title']} has changed since the run that is being repeated.\n"
                 f"{match.statement}\nRestore it, {_START_ANEW}"
             )
-        return match
-
-    def recorded(self, match: Match) -> dict[str, Any]:
-        """The `repeats` field of the new `run.json`."""
-        return self.earlier.model_dump(include={"signature", "created"}) | dataclasses.asdict(match)
+        return self.earlier.model_dump(include={"signature", "created"}) | match._asdict()
 
 
 def _by_one_checksum(then: RecordedCorpus, now: RecordedCorpus) -> Match:
-    if then.checksum == now.checksum:
-        return Match(True, True, "The text matches the recorded run. Its documents match too.")
-    if then.checksum == now.checksum_without_documents:
-        return Match(
-            True,
-            False,
-            "The text matches the recorded run. Its documents differ: that run knew none, so the "
-            "intervals differ, and so may the ranks.",
-        )
-    return Match(
-        None,
-        None,
+    if then.checksum in (now.checksum, now.checksum_without_documents):
+        documents_match = then.checksum == now.checksum
+        return Match(True, documents_match, f"{_MATCHES} {_of_documents(documents_match)}")
+    statement = (
         "The corpus differs from the recorded run's in its text, its documents or the names of "
-        "its languages, so the figures may differ. A run.json of version 1 cannot tell which.",
+        "its languages, so the figures may differ. A run.json of version 1 cannot tell which."
     )
+    return Match(None, None, statement)
 
 
 def _former_names(then: Mapping[str, Checksums], now: Mapping[str, Checksums]) -> dict[str, str]:
@@ -125,32 +105,23 @@ def _former_names(then: Mapping[str, Checksums], now: Mapping[str, Checksums]) -
     return was
 
 
-def _by_language(then: Mapping[str, Checksums], now: Mapping[str, Checksums]) -> Match:
+def _by_language(earlier: RecordedCorpus, corpus: RecordedCorpus) -> Match:
+    then, now = earlier.checksums, corpus.checksums
     was = _former_names(then, now)
     absent = [name for name in then if name not in was.values()]
     added = [name for name in now if name not in was]
     changed = [name for name, old in was.items() if now[name].text != then[old].text]
     regrouped = [name for name, old in was.items() if now[name].documents != then[old].documents]
-    renamed = [f"{old} is now called {name}" for name, old in was.items() if name != old]
-    aside = f" ({listing(renamed)})" if renamed else ""
-
     kinds = {"it is altered in": changed, "it lacks": absent, "it adds": added}
     faults = [f"{what} {listing(names, _NAMED)}" for what, names in kinds.items() if names]
-    text = f"The text matches the recorded run{aside}."
-    if faults:
-        text = f"The text differs from the recorded run{aside}: {'; '.join(faults)}."
-        if same := [name for name in was if name not in changed]:
-            text += f" It is the same in {listing(same, _NAMED)}."
-        text += " The figures are not that run's."
-
-    if regrouped:
-        where = f" in {listing(regrouped, _NAMED)}" if len(regrouped) < len(now) else ""
-        documents = f"Its documents differ{where}, so the intervals differ, and so may the ranks."
-    elif not was:
-        documents = "Its documents cannot match, as the two runs share no language."
-    elif absent or added:
-        documents = f"Its documents match in the {plural(len(was), 'language')} that both have."
-    else:
-        documents = "Its documents match." if faults else "Its documents match too."
+    text = f"The text differs from the recorded run: {'; '.join(faults)}." if faults else _MATCHES
     documents_match = bool(was) and not regrouped
-    return Match(not faults, documents_match, f"{text} {documents}", changed, absent, added)
+    statement = f"{text} {_of_documents(documents_match, regrouped)}"
+    return Match(not faults, documents_match, statement, changed, absent, added)
+
+
+def _of_documents(do_match: bool, regrouped: Sequence[str] = ()) -> str:
+    if do_match:
+        return "Its documents match."
+    where = f" in {listing(regrouped, _NAMED)}" if regrouped else ""
+    return f"Its documents differ{where}, so the intervals differ, and so may the ranks."

@@ -9,8 +9,7 @@ from audit import adapters, corpora
 from audit.adapters import spec as specs
 from audit.analyses.base import Sampled, Setup, Study
 from audit.audits import places, record
-from audit.audits.plan import Audited, Corpora, Plan, make
-from audit.audits.settings import IN_MEMORY, Analyses, Settings, encode_the_corpus
+from audit.audits.settings import IN_MEMORY, Analyses, Audited, Corpora, Plan, Settings, make_plan
 from audit.bpe import warming
 from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, first_line
@@ -51,7 +50,7 @@ def run(
     if shard_bytes is not None and (not isinstance(shard_bytes, int) or shard_bytes < 1):
         raise AuditError(f"shard_bytes must be a whole number of at least 1, not {shard_bytes!r}.")
     workers = schedule.Workers(job_count(jobs), scheduler, shard_bytes or schedule.SHARD_BYTES)
-    plan = make(tokenizers, corpus, config, settings | {"analyses": analyses})
+    plan = make_plan(tokenizers, corpus, config, settings | {"analyses": analyses})
     trains = any(analysis.samples for analysis in plan.analyses.values())
     with warming.ahead(workers.jobs, trains, progress) as wait_for_kernels:
         try:
@@ -62,7 +61,7 @@ def run(
                 raise
             progress.warn(f"{first_line(error)}.\nStarting again with --engine official.")
         official = plan.settings.model_copy(update={"engine": "official"})
-        return _audit(replace(plan, settings=official), workers, wait_for_kernels, progress)
+        return _audit(plan._replace(settings=official), workers, wait_for_kernels, progress)
 
 
 def _audit(
@@ -71,7 +70,7 @@ def _audit(
     settings, repeat = plan.settings, plan.repeat
     sources, missing = _gather(plan, progress)
     warnings = [f"{name} is missing from this audit: {why}" for name, why in missing.items()]
-    would_go_unchecked = settings.engine == "auto" and not encode_the_corpus(plan.analyses)
+    would_go_unchecked = settings.engine == "auto" and not record.encode_the_corpus(plan.analyses)
     engine = "official" if would_go_unchecked else settings.engine
     subjects = [_subject(source, engine, warnings) for source in sources]
     if repeat:
@@ -106,10 +105,8 @@ def _audit(
         progress.warn(left_out)
         warnings.append(left_out)
     recorded = record.of_run(settings, analyses, study, done.status, missing)
-    match = None
     if repeat:
-        match = repeat.check_corpus(recorded["corpus"])
-        recorded["repeats"] = repeat.recorded(match)
+        recorded["repeats"] = repeat.check_corpus(recorded["corpus"])
 
     has_files = not is_public and settings.corpus != IN_MEMORY
     texts = places.entries_again(plan.corpora, reading, corpus.reference) if has_files else ()
@@ -118,11 +115,12 @@ def _audit(
     for name, tokenizer in recorded["tokenizers"].items():
         tokenizer["shown_as"] = paths.shortener(short_names)(name)
     # Said last, so that no progress scrolls it away, and first on the page.
-    if match and match.is_whole:
-        progress.tell(match.statement)
-    elif match:
-        progress.warn(match.statement)
-        warnings.insert(0, match.statement)
+    if match := recorded.get("repeats"):
+        if match["text_matches"] and match["documents_match"]:
+            progress.tell(match["statement"])
+        else:
+            progress.warn(match["statement"])
+            warnings.insert(0, match["statement"])
     return Result(sections, recorded, warnings, study.languages, short_names=short_names)
 
 

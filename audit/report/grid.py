@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool, is_number
 
@@ -68,7 +69,7 @@ def marked(grid: Grid, palette: Palette) -> Grid:
 def _text(value: Any, spec: str) -> str:
     if is_bool(value):
         return "yes" if value else "no"
-    if isinstance(value, str) or spec == "token" or not is_number(value):
+    if spec == "token" or not isinstance(value, int | float | np.number):
         return str(value)
     if spec == "p":
         return "<0.001" if value < _LEAST_P else format(value, ".3f")

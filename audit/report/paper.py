@@ -34,7 +34,7 @@ _LATEX = tomllib.loads((_ASSETS / "latex.toml").read_text("utf-8"))
 
 def contents(report: Report, charts: Sequence[Chart]) -> dict[str, bytes]:
     """By name, each file but the drawings of the `charts`."""
-    grids, texts, others = {}, {}, {}
+    grids, others = {}, {}
     for section in report.sections.values():
         for table in [*(t for t in section.tables if t.for_paper), *section.paper_tables]:
             grids[table.name] = of_table(table, shown_rows(table))
@@ -43,8 +43,8 @@ def contents(report: Report, charts: Sequence[Chart]) -> dict[str, bytes]:
         cells = pd.DataFrame(card.rows, columns=[heading.label for heading in card.headings])
         others["scorecard.csv"] = csvs.encode(cells)
     grids = {name: marked(grid, report.palette) for name, grid in grids.items() if grid.rows}
-    for name, grid in grids.items():
-        texts |= {f"{name}.tex": latex(grid, name), f"{name}.md": markdown(grid)}
+    texts = {f"{name}.tex": latex(grid, name) for name, grid in grids.items()}
+    texts |= {f"{name}.md": markdown(grid) for name, grid in grids.items()}
     cited = "".join(f"- {markdown_text(line)}\n" for line in references(report))
     paragraph = markdown_text(methods(report))
     texts["methods.md"] = f"## Methods\n\n{paragraph}\n\n## References\n\n{cited}"

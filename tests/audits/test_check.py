@@ -82,7 +82,7 @@ def test_digit_policy_and_unreachable_tokens(folder):
 def test_losing_a_language_does_not_earn_a_low_premium(folder):
     lossy(folder / "t")
     broken = check(folder, budget("no_lossy_language = true\nmax_premium = { pol = 9 }"))
-    assert broken["no_lossy_language"].endswith("1 language: pol")
+    assert broken["no_lossy_language"].endswith("1 of 3 languages lost text: pol")
     assert "cannot be measured" in broken["max_premium of pol"]
 
 
@@ -119,7 +119,7 @@ def test_each_kind_of_regression(folder, baseline):
     vocabulary(folder / "t", b"ab", b"a b", b"b c", b"c d", digits="left3")
     broken = check(folder, baseline, "-t", "t")
     assert broken["baseline tokens"] == broken["baseline premiums"]
-    assert broken["baseline tokens"].endswith("1 language: pol +80.00%")
+    assert broken["baseline tokens"].endswith("1 of 3 languages rose by over 0%: pol +80.00%")
     assert broken["baseline digit policy"].endswith("not single")
     assert broken["baseline unreachable tokens"].startswith("3, and the limit is 2")
     assert "baseline tokens" not in check(folder, baseline + "tolerance = 0.8", "-t", "t")

@@ -64,7 +64,7 @@ def test_an_unchanged_tokenizer_and_one_with_a_new_token_hold(folder):
 def test_swapped_ids_are_named(folder):
     change(folder, swap_ids)
     assert check(folder, GATE) == {
-        "stable_ids": '2 of 301 ids changed: "x" moved from 87 to 88 and "y" moved from 88 to 87'
+        "stable_ids": '2 of 301 ids changed: "x" (87, now 88) and "y" (88, now 87)'
     }
 
 
@@ -72,7 +72,7 @@ def test_a_token_put_before_a_special_one_moves_it(folder):
     change(folder, lambda document: document["model"]["vocab"].update(xy=300))
     broken = check(folder, ONLY + BASELINE)
     assert broken.keys() == {"stable_ids", "keep_special_tokens"}
-    assert all(detail.endswith('"<s>" moved from 300 to 301') for detail in broken.values())
+    assert broken["stable_ids"].endswith('"<s>" (300, now 301)')
     by_name = 'stable_ids = false\nkeep_special_tokens = ["<s>"]'
     assert check(folder, ONLY + by_name + BASELINE) == {}
 
@@ -80,12 +80,12 @@ def test_a_token_put_before_a_special_one_moves_it(folder):
 def test_special_tokens_that_are_deleted_or_made_plain(folder):
     change(folder, lambda document: document["added_tokens"][0].update(special=False))
     assert check(folder, ONLY + BASELINE) == {
-        "keep_special_tokens": '1 of 1 special token not kept: "<s>" is not special'
+        "keep_special_tokens": '1 of 1 special token not kept: "<s>" (300)'
     }
     change(folder, delete_special)
-    assert check(folder, GATE)["stable_ids"].endswith('300 was "<s>" and is gone')
+    assert check(folder, GATE)["stable_ids"].endswith('"<s>" (300, now gone)')
     (detail,) = check(folder, ONLY + 'keep_special_tokens = ["<s>"]').values()
-    assert detail.endswith('"<s>" is gone')
+    assert detail.endswith('not kept: "<s>"')
 
 
 def test_a_fallback_byte_is_not_the_letter_that_it_spells(folder):
@@ -118,7 +118,7 @@ def test_a_baseline_without_ids_serves_while_its_tokenizer_can_be_had(folder):
     assert "cannot be measured" in broken["stable_ids"]
     assert "with ids among the --analyses" in broken["stable_ids"]
     remake_baseline("vocabulary", "old.json")
-    assert '"x" moved from 87 to 88' in check(folder, GATE)["stable_ids"]
+    assert '"x" (87, now 88)' in check(folder, GATE)["stable_ids"]
 
 
 def test_a_checksum_does_not_vouch_for_a_sidecar(folder):

@@ -16,7 +16,7 @@ from audit.core.segments import Corpus
 from tests.loopback import serving
 from tests.support import DATA, GPT2, available, shared, tokaudit
 
-MATCHES = "The text matches the recorded run. Its documents match too."
+MATCHES = "The text matches the recorded run. Its documents match."
 MODEL = str(DATA / "model-v1.json")
 
 
@@ -101,7 +101,7 @@ def test_an_altered_copy_runs_with_a_warning_that_names_the_language(recorded, c
 def test_altered_text_is_refused_unless_something_was_named_anew(recorded, texts):
     alter(texts / "pol.txt")
     for restated in ({}, {"corpus": texts}, {"languages": (), "unaligned": False}):
-        with pytest.raises(audit.AuditError, match=r"in pol\. It is the same in deu and eng"):
+        with pytest.raises(audit.AuditError, match=r"altered in pol\."):
             run(config=recorded, **restated)
     _, heard = run(config=recorded, languages="pol")
     assert "it is altered in pol; it lacks deu." in heard.warned[-1]
@@ -120,7 +120,7 @@ def test_a_lone_file_matches_under_another_name(texts, tmp_path):
     recorded = saved(run(MODEL, texts / "pol.txt")[0], tmp_path / "run.json")
     copy = shutil.copy(texts / "pol.txt", tmp_path / "mine.txt")
     _, heard = run(corpus=copy, config=recorded)
-    assert "matches the recorded run (pol is now called mine)" in heard.told[-1]
+    assert MATCHES in heard.told[-1]
     alter(copy)
     assert run(corpus=copy, config=recorded)[0].run["repeats"]["changed"] == ["mine"]
 

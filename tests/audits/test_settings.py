@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 import audit
-from audit.audits import plan
+from audit.audits import settings as configuration
 from tests.support import DATA, ROOT
 
 CONFIG = """\
@@ -72,11 +72,11 @@ def test_a_wrong_setting_is_named(project, old, new, message):
 def test_there_is_one_default_list_of_analyses_but_version_1_keeps_its_own(project):
     def analyses(first_line):
         (project / "a.toml").write_text(f"{first_line}\ntokenizers = ['model.json']")
-        return list(plan.make(None, None, project / "a.toml", {}).analyses)
+        return list(configuration.make_plan(None, None, project / "a.toml", {}).analyses)
 
     default = tomllib.loads((ROOT / "configs/default.toml").read_text())["analyses"]
-    assert list(plan.make(None, None, None, {}).analyses) == default
-    assert list(plan.make("r50k_base", None, None, {}).analyses) == default
+    assert list(configuration.make_plan(None, None, None, {}).analyses) == default
+    assert list(configuration.make_plan("r50k_base", None, None, {}).analyses) == default
     assert analyses("version = 2") == analyses("") == default
     earlier = ["fertility", "digits", "glitch", "vocabulary", "ties", "parity"]
     assert analyses("version = 1") == earlier
@@ -103,7 +103,7 @@ def test_a_run_repeats_from_its_own_record_unless_its_input_changed(project):
 @pytest.mark.parametrize("version", [1, 2])
 def test_each_version_of_the_config_means_what_its_run_recorded(version):
     configured, repeated = (
-        plan.make(None, None, DATA / name, {})
+        configuration.make_plan(None, None, DATA / name, {})
         for name in (f"config-v{version}.toml", "run-v1.json")
     )
     recorded = json.loads((DATA / "run-v1.json").read_text())["settings"]

@@ -1,7 +1,7 @@
 """A budget file: the settings of an audit, with the limits that its result must keep."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -70,15 +70,11 @@ class Regression(BaseModel):
     tolerance: float = Field(0.0, ge=0, lt=1)
 
 
-class BudgetFile(NamedTuple):
-    budgets: Budgets
-    regression: Regression
-    #: The rest of the file, as keywords of `audit.run`.
-    audit: dict[str, Any]
+def read(path: Path, baseline: files.PathLike | None) -> tuple[Budgets, Regression, dict[str, Any]]:
+    """The file's two tables, and the rest of it as keywords of `audit.run`.
 
-
-def read(path: Path, baseline: files.PathLike | None) -> BudgetFile:
-    """Refuses a file that could not gate. `baseline` takes the place of the file's own."""
+    Refuses a file that could not gate. `baseline` takes the place of the file's own.
+    """
     if not path.is_file() or path.suffix.lower() == ".json":
         raise AuditError(f"there is no budget file {path}.\nGive a TOML file with [budgets] in it.")
     values, _ = settings.read_toml(path, BUDGET_VERSION)
@@ -112,4 +108,4 @@ def read(path: Path, baseline: files.PathLike | None) -> BudgetFile:
             f"{path} sets no budget and no baseline, so nothing could fail.\n"
             f"Under [budgets], set any of: {', '.join(Budgets.model_fields)}."
         )
-    return BudgetFile(budgets, regression, values)
+    return budgets, regression, values

@@ -1,14 +1,43 @@
 """Running a check: from a budget file to what held and what broke."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from audit.audits.budgets import baseline as regression
-from audit.audits.budgets import budget, figures, limits
+from audit import adapters
+from audit.analyses.ids import numbering
+from audit.audits.budgets import budget, figures
+from audit.audits.budgets.budget import Budgets, Regression
+from audit.audits.budgets.figures import Cost, Figures, Measured, Token
+from audit.audits.repeat import Repeat
 from audit.audits.run import run
 from audit.core import files
-from audit.core.errors import AuditError
+from audit.core.display import in_quotes, listing, plural
+from audit.core.errors import AuditError, choose
 from audit.core.progress import Progress
-from audit.corpora import Reading
+from audit.corpora import Reading, languages
+from audit.report.report import Report
+
+# A baseline's premiums have been through a CSV file.
+_ROUNDING = 1e-9
+_UNRECORDED = (
+    "cannot be measured: the baseline did not record its ids, and its tokenizer has changed or "
+    "cannot be had. Make the baseline again from that tokenizer, with ids among the --analyses"
+)
+
+#: Whether a limit held, and the figures that say so.
+Verdict = tuple[bool, str]
+#: Each with the name of its limit.
+Verdicts = Iterator[tuple[str, Verdict]]
+
+
+class Outcome(NamedTuple):
+    """One limit, for one tokenizer. What cannot be measured has not `held`."""
+
+    tokenizer: str
+    budget: str
+    held: bool
+    detail: str
 
 
 def check(
@@ -17,29 +46,202 @@ def check(
     jobs: int | None,
     progress: Progress,
     **given: Any,
-) -> list[limits.Outcome]:
+) -> list[Outcome]:
     """`baseline` and the `given` settings override the file, and the file the baseline's corpus."""
-    stated = budget.read(files.user_path(file), baseline)
-    then, inherited, analyses = None, {}, set(stated.budgets.analyses)
-    if stated.regression.run:
-        then = figures.of_folder(stated.regression.run, bool(stated.budgets.need_baseline))
+    budgets, regression, stated = budget.read(files.user_path(file), baseline)
+    then, inherited, analyses = None, {}, set(budgets.analyses)
+    if regression.run:
+        then = figures.of_folder(regression.run)
         of_corpus = ("corpus", *Reading.model_fields)
         inherited = {key: value for key, value in then.run.settings.items() if key in of_corpus}
         analyses.update(then.analyses)
-    settings = inherited | stated.audit | {key: value for key, value in given.items() if value}
+        if not (then.analyses or budgets.need_baseline):
+            raise AuditError(
+                f"the baseline {regression.run} has nothing to regress against.\n"
+                f"Make it with at least one of the analyses {', '.join(figures.OF_BASELINE)}."
+            )
+    settings = inherited | stated | {key: value for key, value in given.items() if value}
     if not settings.get("tokenizers"):
         raise AuditError(
             "there is no tokenizer to check.\nName one with -t, or under `tokenizers` in the file."
         )
     result = run(**settings, analyses=sorted(analyses), jobs=jobs, progress=progress)
-    now = figures.of_report(result)
-    found = list(limits.outcomes(stated.budgets, now, result))
-    if then:
-        found += regression.of_ids(stated, now, then)
-        found += regression.of_figures(stated.regression, now, then)
-    if not found:
+    now, outcomes = figures.of_report(result), []
+    for tokenizer, found in now.tokenizers.items():
+        verdicts = list(_limits(budgets, found, result))
+        if then:
+            old_name = _counterpart(tokenizer, regression, then)
+            verdicts += _changes_of_ids(budgets, now, then, tokenizer, old_name)
+            verdicts += _regressions(regression, now, then, tokenizer, old_name)
+        outcomes += [Outcome(tokenizer, limit, *verdict) for limit, verdict in verdicts]
+    if not outcomes:
         raise AuditError(
             f"{file} turns off all that its baseline could check, so nothing could fail.\n"
             "Set a budget, or make the baseline with more analyses."
         )
-    return found
+    return outcomes
+
+
+def _limits(budgets: Budgets, found: Figures, report: Report) -> Verdicts:
+    """Those of `[budgets]` that need no baseline."""
+    known = {name: report.languages[name] for name in found.languages}
+    for query, limit in budgets.max_premium.items():
+        for name in languages.find(query, known, report.run["corpus"]["title"]):
+            yield f"max_premium of {name}", _premium(found.languages[name], limit)
+    if budgets.no_lossy_language:
+        yield "no_lossy_language", _lossless(found.languages)
+    if budgets.digit_policy is not None:
+        yield "digit_policy", _policy(found.policy, budgets.digit_policy)
+    if budgets.max_unreachable_tokens is not None:
+        yield "max_unreachable_tokens", _at_most(budgets.max_unreachable_tokens, found.unreachable)
+    for level, most in budgets.max_lint_findings.items():
+        counted = [
+            f for f in found.findings if f.level == level and f.code not in budgets.allow_lint
+        ]
+        messages = [f"[{finding.code}] {finding.message}" for finding in counted]
+        yield f"max_lint_findings of level {level}", _at_most(most, messages)
+    if isinstance(names := budgets.keep_special_tokens, list) and names:
+        special = {token.content for token in found.tokens.values() if token.kind == "special"}
+        lost = [in_quotes(name.encode()) for name in names if name.encode() not in special]
+        yield "keep_special_tokens", _none_of(lost, len(names), "special token", "not kept")
+
+
+def _counterpart(tokenizer: str, regression: Regression, then: Measured) -> str:
+    if regression.tokenizer is not None:
+        choose("baseline tokenizer", regression.tokenizer, then.tokenizers)
+        return regression.tokenizer
+    if tokenizer in then.tokenizers:
+        return tokenizer
+    if len(then.tokenizers) == 1:
+        return next(iter(then.tokenizers))
+    raise AuditError(
+        f"the baseline {regression.run} has no tokenizer {tokenizer}.\nUnder [baseline], set "
+        f"tokenizer to the one to hold it against: {', '.join(then.tokenizers)}."
+    )
+
+
+def _changes_of_ids(
+    budgets: Budgets, now: Measured, then: Measured, name: str, old_name: str
+) -> Verdicts:
+    for key, test in {"stable_ids": _stable, "keep_special_tokens": _kept_special}.items():
+        asked = getattr(budgets, key)
+        if asked is True or (asked is None and "ids" in then.analyses):
+            earlier = then.tokenizers[old_name].tokens or _recovered(now, then, name, old_name)
+            tokens = now.tokenizers[name].tokens
+            yield key, test(tokens, earlier) if earlier else (False, _UNRECORDED)
+
+
+def _recovered(now: Measured, then: Measured, new_name: str, old_name: str) -> dict[int, Token]:
+    """The ids of a baseline that recorded none, if its tokenizer can be had as it was."""
+    recorded = then.run.tokenizers[old_name]
+    for audit, name in ((then, old_name), (now, new_name)):
+        with suppress(AuditError):
+            source = Repeat(audit.run, False).source(name, name, recorded.pattern, alone=False)
+            # The checksum is of one file. What stands beside that on disk may have changed unseen.
+            has_neighbours = source.format == "tiktoken" or source.folder is not None
+            if has_neighbours and files.user_path(name).exists():
+                continue
+            if source.file_sha256 == recorded.sha256:
+                listed = numbering(adapters.build(source).vocabulary)
+                return {id: Token(kind, token) for id, kind, token in listed}
+    return {}
+
+
+def _stable(now: Mapping[int, Token], then: Mapping[int, Token]) -> Verdict:
+    """Every id of `then` must stand for the same token. New ids are no change."""
+    places = {token.meaning: id for id, token in now.items()}
+    changed = [
+        f"{in_quotes(token.content)} ({id}, now {places.get(token.meaning, 'gone')})"
+        for id, token in then.items()
+        if id not in now or now[id].meaning != token.meaning
+    ]
+    return _none_of(changed, len(then), "id", "changed")
+
+
+def _kept_special(now: Mapping[int, Token], then: Mapping[int, Token]) -> Verdict:
+    """Every special token of `then` must still be special, under the same id."""
+    wanted = {id: token for id, token in then.items() if token.kind == "special"}
+    lost = [f"{in_quotes(old.content)} ({id})" for id, old in wanted.items() if now.get(id) != old]
+    return _none_of(lost, len(wanted), "special token", "not kept")
+
+
+def _regressions(
+    regression: Regression, now: Measured, then: Measured, name: str, old_name: str
+) -> Verdicts:
+    """In each language that the baseline kept, the cost must not rise and no text may be lost.
+
+    The digit policy must stay the same, and the number of unreachable tokens must not grow.
+    """
+    found, earlier = now.tokenizers[name], then.tokenizers[old_name]
+    if "fertility" in then.analyses:
+        old, new = then.run.corpus, now.run.corpus
+        # A baseline may be of the same text, read without its documents.
+        is_same_text = old.checksum in (new.checksum, new.checksum_without_documents)
+        has_every_row = found.languages.keys() <= earlier.languages.keys()
+        if not (is_same_text and old.reference == new.reference and has_every_row):
+            raise AuditError(
+                f"the baseline {regression.run} has figures for another text or reference "
+                "language, so they do not compare.\nUse the same corpus and languages, or make the "
+                "baseline again with `tokaudit audit`."
+            )
+        yield from _changes_of_cost(found.languages, earlier.languages, regression.tolerance)
+    if "digits" in then.analyses:
+        yield "baseline digit policy", _policy(found.policy, earlier.policy)
+    if "glitch" in then.analyses:
+        newest_first = sorted(found.unreachable, key=set(earlier.unreachable).__contains__)
+        yield "baseline unreachable tokens", _at_most(len(earlier.unreachable), newest_first)
+
+
+def _changes_of_cost(
+    now: Mapping[str, Cost], then: Mapping[str, Cost], tolerance: float
+) -> Verdicts:
+    # A language that the baseline lost looked cheap there, and keeping it now is no regression.
+    kept = [name for name in now if then[name].segments and not then[name].lossy]
+    if not kept:
+        yield "baseline tokens", (False, "cannot be measured: the baseline keeps no language")
+        return
+    tokens = {name: now[name].tokens / then[name].tokens for name in kept if then[name].tokens}
+    yield "baseline tokens", _no_rise(tokens, tolerance)
+    premiums = {n: new / old for n in kept if (old := then[n].premium) and (new := now[n].premium)}
+    if premiums:
+        yield "baseline premiums", _no_rise(premiums, tolerance)
+    yield "baseline lossy languages", _lossless({name: now[name] for name in kept})
+
+
+def _no_rise(ratios: Mapping[str, float], tolerance: float) -> Verdict:
+    worst_first = sorted(ratios, key=lambda name: -ratios[name])
+    over = [
+        f"{n} {ratios[n] - 1:+.2%}" for n in worst_first if ratios[n] - 1 > tolerance + _ROUNDING
+    ]
+    return _none_of(over, len(ratios), "language", f"rose by over {tolerance * 100:g}%")
+
+
+def _premium(cost: Cost, limit: float) -> Verdict:
+    if cost.premium is None:
+        return False, f"cannot be measured ({cost.reason})"
+    if cost.lossy:
+        return False, f"cannot be measured: {cost.premium:.3f} leaves out text that it loses"
+    return cost.premium <= limit, f"{cost.premium:.3f}, and the limit is {limit:g}"
+
+
+def _lossless(costs: Mapping[str, Cost]) -> Verdict:
+    if empty := [name for name, cost in costs.items() if not cost.segments]:
+        return False, f"cannot be measured for {listing(empty)}, with no segments"
+    lossy = [name for name, cost in costs.items() if cost.lossy]
+    return _none_of(lossy, len(costs), "language", "lost text")
+
+
+def _policy(found: str | None, wanted: str | None) -> Verdict:
+    if found is None or wanted is None:
+        return False, f"cannot be measured: {'the baseline' if found else 'it'} loses digits"
+    return found == wanted, found if found == wanted else f"{found}, not {wanted}"
+
+
+def _at_most(limit: int, found: Sequence[str]) -> Verdict:
+    detail = f"{len(found):,}, and the limit is {limit:,}"
+    return (True, detail) if len(found) <= limit else (False, f"{detail}: {listing(found, 8)}")
+
+
+def _none_of(faults: Sequence[str], total: int, noun: str, verb: str) -> Verdict:
+    detail = f"{len(faults):,} of {plural(total, noun)} {verb}"
+    return (False, f"{detail}: {listing(faults, 8)}") if faults else (True, detail)

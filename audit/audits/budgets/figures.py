@@ -50,7 +50,7 @@ class Figures:
 
     languages: dict[str, Cost] = field(default_factory=dict)
     policy: str | None = None
-    #: The tokens that no text was found to give.
+    #: The tokens that no text was found to give, in quotation marks.
     unreachable: list[str] = field(default_factory=list)
     #: By id. Empty where the audit did not record them.
     tokens: dict[int, Token] = field(default_factory=dict)
@@ -72,20 +72,12 @@ def of_report(report: Report) -> Measured:
     return _measured(Recorded(**report.run), tables)
 
 
-def of_folder(given: str, for_ids: bool) -> Measured:
-    """An earlier audit, given by its folder or its `run.json`.
-
-    `for_ids` says that its tokenizers are of use even if none of its tables is.
-    """
+def of_folder(given: str) -> Measured:
+    """An earlier audit, given by its folder or its `run.json`."""
     path = files.user_path(given)
     run, folder = read_run(path), path if path.is_dir() else path.parent
     try:
         chosen = [name for name in OF_BASELINE if name in run.settings["analyses"]]
-        if not chosen and not for_ids:
-            raise AuditError(
-                f"the baseline {path} has nothing to regress against.\n"
-                f"Make it with at least one of the analyses {', '.join(OF_BASELINE)}."
-            )
         specs = {own.shown_as or spec: spec for spec, own in run.tokenizers.items()}
         tables = {name: _read_csv(folder / f"{name}.csv", specs) for name in _tables(chosen)}
         return _measured(run, tables)
@@ -124,7 +116,7 @@ def _measured(run: Recorded, tables: Mapping[str, Rows]) -> Measured:
     for row in tables.get("glitch", ()):
         is_unreachable = (row["evidence"], row["kind"]) == ("structure", "unreachable")
         if is_unreachable and not _flag(row["reachable_in_context"]):
-            found[row["tokenizer"]].unreachable.append(row["token"])
+            found[row["tokenizer"]].unreachable.append(f'"{row["token"]}"')
     for row in tables.get("lint", ()):
         found[row["tokenizer"]].findings.append(Finding(*(row[key] for key in Finding._fields)))
     for row in tables.get("ids", ()):
