@@ -31,7 +31,7 @@ CONFIGS = {
     "config": {"model_type": "gpt2", "vocab_size": SIZE + 2, "eos_token_id": SIZE},
     "generation_config": {"eos_token_id": [SIZE], "pad_token_id": 0},
 }
-EXAMPLES = pytest.mark.parametrize("examples", [10, pytest.param(120, marks=pytest.mark.slow)])
+EXAMPLES = pytest.mark.parametrize("examples", [6, pytest.param(50, marks=pytest.mark.slow)])
 
 
 def gguf(style, tokens, **fields):

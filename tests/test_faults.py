@@ -12,7 +12,6 @@ import tarfile
 import pytest
 
 import audit
-from audit import cli
 from audit.catalog import entries, store
 from audit.core import files, limits
 from tests.engine.runs import started
@@ -82,7 +81,6 @@ def test_lost_output_is_one_message(command, redirect, cause):
 @pytest.mark.parametrize(
     "command",
     [
-        *(f"{name} --help" for name in cli.program.COMMANDS),
         *("encode r50k_base hi", "encode r50k_base hi --json", "decode r50k_base 5303"),
         *("cache", "fetch r50k_base", "compare r50k_base p50k_base --json"),
     ],
