@@ -4,6 +4,8 @@ import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -181,12 +183,9 @@ def _lint_folder(folder: Path, progress: Progress) -> None:
 
 def _guarding(output: Path, entries: Iterable[Entry]) -> Iterator[Entry]:
     """Which files of a folder are trained on is known only as they are read."""
-    file = None
-    for entry in entries:
-        if entry.file != file:
-            file = entry.file
-            _refuse_to_overwrite(file, output)
-        yield entry
+    for file, own in groupby(entries, attrgetter("file")):
+        _refuse_to_overwrite(file, output)
+        yield from own
 
 
 def _refuse_to_overwrite(source: PathLike, output: Path) -> None:

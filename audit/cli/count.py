@@ -87,7 +87,9 @@ def _print(rows: Sequence["Row"]) -> None:
         [">Texts", *_summed([row.texts for row in groups])],
         [">Bytes", *_summed([row.bytes for row in groups])],
     ]
-    decimals, tables = _decimals([row.cost for row in rows if row.cost]), [sizes]
+    # Enough to show two digits of the smallest cost.
+    smallest = min([1, *(row.cost for row in rows if row.cost)])
+    decimals, tables = max(2, 1 - math.floor(math.log10(smallest))), [sizes]
     for name, own in by_tokenizer.items():
         mark = "*" if any(row.loss for row in own) else ""
         columns = [[f">{name}{mark}", *_summed([row.tokens for row in own])]]
@@ -108,8 +110,3 @@ def _print(rows: Sequence["Row"]) -> None:
 
 def _summed(values: Sequence[float], decimals: int = 0) -> list[str]:
     return [f"{value:,.{decimals}f}" for value in (*values, sum(values))]
-
-
-def _decimals(costs: Sequence[float]) -> int:
-    """Enough to show two digits of the smallest cost."""
-    return max(2, 1 - math.floor(math.log10(min([1, *costs]))))

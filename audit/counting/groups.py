@@ -24,34 +24,33 @@ class Group(Tally):
 @dataclass(frozen=True, eq=False)
 class _FromFiles(Segments):
     files: list[str] = field(default_factory=list)
-    #: A stretch of a long file is encoded after the end of the one before, so that the cut between
-    #: them changes no token. These ends are then counted twice, and must be taken off.
-    are_overlaps: bool = False
 
     def place(self, row: int) -> str:
         return self.files[row]
 
 
+class _Overlaps(Segments):
+    """A stretch of a long file is encoded after the end of the one before, so that the cut between
+    them changes no token. These ends are then counted twice, and must be taken off.
+    """
+
+
 def shard_of(entries: Iterable[Entry]) -> Shard:
-    by_group: dict[tuple[str, bool], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    by_group, parts = defaultdict(list), list[Segments]()
     for entry in entries:
-        texts, files = by_group[entry.language, False]
-        texts.append(entry.follows + entry.text)
-        files.append(entry.file)
-        if entry.follows:
-            texts, files = by_group[entry.language, True]
-            texts.append(entry.follows)
-            files.append(entry.file)
-    parts: list[Segments] = []
-    for (group, are_overlaps), (texts, files) in by_group.items():
-        rows = np.arange(len(texts))
-        parts.append(_FromFiles(group, rows, texts, rows, files=files, are_overlaps=are_overlaps))
+        by_group[entry.language].append(entry)
+    for group, own in by_group.items():
+        rows, texts = np.arange(len(own)), [entry.follows + entry.text for entry in own]
+        parts.append(_FromFiles(group, rows, texts, rows, files=[entry.file for entry in own]))
+        if continued := [entry for entry in own if entry.follows]:
+            rows, ends = rows[: len(continued)], [entry.follows for entry in continued]
+            parts.append(_Overlaps(group, rows, ends, rows))
     return Shard(parts, 0)
 
 
 def measure(batches: dict[str, Batch]) -> Group:
     segments = next(iter(batches.values())).segments
-    sign = -1 if isinstance(segments, _FromFiles) and segments.are_overlaps else 1
+    sign = -1 if isinstance(segments, _Overlaps) else 1
     joined, tokens, lost = "".join(segments.texts), {}, {}
     size = len(joined.encode())
     for name, batch in batches.items():
