@@ -107,11 +107,11 @@ def _in_full(learned: Extension, add: int, progress: Progress) -> Mended:
 
 
 def _floor_notes(summary: Summary) -> Iterator[str]:
-    """Names the languages that came so near their floor that more tokens would hardly help."""
+    """Names the languages that gained, and that more tokens would hardly help."""
     near = []
     for name, floor in summary.floors.items():
         old, new = summary.old_costs[name].tokens, summary.new_costs[name].tokens
-        if new <= _NEAR_FLOOR * floor.tokens < old:
+        if new < old and new <= _NEAR_FLOOR * floor.tokens:
             near.append(summary.held_out.described[name].name)
     if near:
         yield (
