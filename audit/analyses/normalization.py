@@ -13,7 +13,6 @@ from audit.analyses.selection import featured, texts_by_language
 from audit.analyses.tables import Row, table_of
 from audit.analyses.words import words_in
 from audit.core.segments import Batch, Segments
-from audit.core.spans import Integers
 from audit.core.tally import Tally, ratio
 from audit.core.tokenizer import Tokenizer
 
@@ -43,7 +42,7 @@ class Counts(Tally):
 
 @dataclass(frozen=True, eq=False)
 class NormalizationResults(Results):
-    #: Spellings of the first language's words whose cost varies most under the first tokenizer.
+    #: The spellings of a few common words of the first language.
     spellings: Sequence[str]
 
 
@@ -72,10 +71,8 @@ class Normalization(Analysis[Counts]):
             for language, words in common.items():
                 about = study.row(name, language) | {"language_name": study.labels[language]}
                 by_word.append(about | _word_row(tokenizer, words))
-        words = next(iter(common.values()))
-        spread = np.ptp(_word_counts(next(iter(study.tokenizers.values())), words), axis=1)
-        varied = [words[row] for row in (-spread).argsort(kind="stable")[:_EXAMPLE_WORDS]]
-        spellings = [way for word in varied for way in dict.fromkeys(_spellings(word))]
+        longest = sorted(common[languages[0]], key=len)[-_EXAMPLE_WORDS:]
+        spellings = [way for word in longest for way in dict.fromkeys(_spellings(word))]
         tables = {
             "normalization": table_of(forms, _FORMS),
             "normalization_words": table_of(by_word, _WORDS),
@@ -135,18 +132,13 @@ def _spellings(word: str) -> list[str]:
     return [f" {word}", word, f" {capital}", capital]
 
 
-def _word_counts(tokenizer: Tokenizer, words: Sequence[str]) -> Integers:
-    """Tokens for each word (rows) in each of `_SPELLINGS` (columns)."""
-    encoded = tokenizer.encode_batch([way for word in words for way in _spellings(word)])
-    return encoded.counts.reshape(-1, len(_SPELLINGS))
-
-
 def _word_row(tokenizer: Tokenizer, words: Sequence[str]) -> Row:
     if not words:
         return {"words": 0, "reason": "no word in the sample follows a space"}
     has_case = any(word[0].islower() for word in words)
     row = {"words": len(words), "reason": "" if has_case else "its script has no capitals"}
-    for way, counts in zip(_SPELLINGS, _word_counts(tokenizer, words).T, strict=True):
+    encoded = tokenizer.encode_batch([way for word in words for way in _spellings(word)])
+    for way, counts in zip(_SPELLINGS, encoded.counts.reshape(len(words), -1).T, strict=True):
         if has_case or "capital" not in way:
             row |= {f"tokens_{way}": counts.mean(), f"whole_{way}": (counts == 1).mean()}
     return row

@@ -16,7 +16,6 @@ from audit.core.segments import Batch, digest
 from audit.core.tally import Tally, Top, total
 from audit.core.tokenizer import Tokenizer
 
-_TOKENS_BEFORE, _TOKENS_AFTER = 3, 6
 _COLUMNS = f"""tokenizer library mismatches texts tokens unchecked
     first_language first_segment reason {PLACE}"""
 
@@ -30,8 +29,7 @@ class Comparison(Tally):
     unchecked: int = 0
     library: Top = Top(1)
     reason: Top = Top(1)
-    #: The segment's number and digest, then each engine's name, and its ids and tokens around
-    #: the first difference.
+    #: The segment's number and digest.
     first_mismatch: Top = Top(1)
 
 
@@ -62,14 +60,8 @@ def _compare_text(batch: Batch, other: Tokenizer, index: int) -> Comparison:
         return _unchecked(1, first_line(error))
     if ids == again:
         return Comparison(texts=1, tokens=len(ids))
-    at = first_difference(ids, again)
-    near = slice(max(at - _TOKENS_BEFORE, 0), at + _TOKENS_AFTER)
-    sides = sorted(
-        (engine.implementation, tuple(row), tuple(map(engine.token_bytes, row)))
-        for engine, row in ((batch.tokenizer, ids[near]), (other, again[near]))
-    )
     number, text = int(batch.segments.numbers[index]), batch.segments.texts[index]
-    mismatch = Top.of(1, [(number, digest(text), *sides)])
+    mismatch = Top.of(1, [(number, digest(text))])
     return Comparison(texts=1, tokens=len(ids), mismatches=1, first_mismatch=mismatch)
 
 
@@ -105,6 +97,6 @@ def _row(name: str, by_language: Mapping[str, Comparison]) -> Row:
         row[column] = row[column].items[0][0] if row[column].items else None
     for language, part in by_language.items():
         if part.mismatches:
-            number, place, *_ = part.first_mismatch.items[0]
+            number, place = part.first_mismatch.items[0]
             return row | {"first_language": language, "first_segment": number + 1, PLACE: place}
     return row if whole.texts else row | {"mismatches": None}

@@ -32,10 +32,9 @@ class Word(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class StoryResults(Results):
     model: Model
-    #: The training text's language, length in characters and in tokens, and words.
+    #: The training text's language, length in characters, and words.
     language: str
     characters: int
-    tokens: int
     words: Sequence[Word]
 
 
@@ -44,28 +43,26 @@ class Story(Analysis):
 
     samples = True
 
-    def finish(self, study: Study) -> Results:
+    def finish(self, study: Study) -> StoryResults:
         sample = study.reference_sample or _largest_language(study.sample)
-        if not (texts := _bounded(sample)):
-            return Results({})
+        texts = _bounded(sample)
         model = Model(_RECIPE, trainer.train(texts, _RECIPE))
         counts = Counter(piece for text in texts for piece in model.bpe.pieces(text))
-        pieces = [Word(text, n, len(model.bpe.encode_piece(text))) for text, n in counts.items()]
-        return StoryResults(
-            {"story": study.withheld(_merge_table(model), _SPELLED)},
-            model,
-            language=study.corpus.describe(sample[0].language).name,
-            characters=sum(map(len, texts)),
-            tokens=sum(piece.frequency * piece.tokens for piece in pieces),
-            words=_words(pieces, model),
-        )
+        words = [
+            Word(text, count, len(model.encode(text)))
+            for text, count in counts.items()
+            if len(text) <= _LONGEST and _WORD.fullmatch(text)
+        ]
+        tables = {"story": study.withheld(_merge_table(model), _SPELLED)}
+        language = study.corpus.describe(sample[0].language).name
+        return StoryResults(tables, model, language, sum(map(len, texts)), words)
 
 
 def _largest_language(sample: Sequence[Sampled]) -> list[Sampled]:
     sizes: Counter[str] = Counter()
     for segment in sample:
         sizes[segment.language] += len(segment.text)
-    largest = max(sizes, key=sizes.__getitem__, default=None)
+    largest = max(sizes, key=sizes.__getitem__)
     return [segment for segment in sample if segment.language == largest]
 
 
@@ -79,16 +76,6 @@ def _bounded(sample: Sequence[Sampled]) -> list[str]:
         taken[position] = content[:room].decode(errors="ignore")
         room -= len(content)
     return [text for _, text in sorted(taken.items()) if text]
-
-
-def _words(pieces: Sequence[Word], model: Model) -> list[Word]:
-    """The pieces that are words and fit a line or, if there are none, the start of every piece."""
-    if words := [p for p in pieces if len(p.text) <= _LONGEST and _WORD.fullmatch(p.text)]:
-        return words
-    starts: Counter[str] = Counter()
-    for piece in pieces:
-        starts[piece.text[:_LONGEST]] += piece.frequency
-    return [Word(text, n, len(model.bpe.encode(text))) for text, n in starts.items()]
 
 
 def _merge_table(model: Model) -> pd.DataFrame:

@@ -6,7 +6,7 @@ white space next to that end. Files with a syntax error are left out.
 
 import importlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple, Self
 
@@ -42,6 +42,10 @@ _NAMED_KEYWORDS = re.compile(r"this|super|self|crate|auto|import|mutable_specifi
 _DELIMITERS = {*"()[]{},;:.\\", "${", "[[", "]]", "</", "/>"}
 _IN_ANGLES = re.compile(r"type_(arguments|parameters)|template_\w+_list|jsx_\w+")
 _INDENT = re.compile(rb"(?m)^[ \t]+(?=\S)")
+NOTHING_MEASURED = (
+    "No syntax was measured: the corpus has no Python, JavaScript, Java, Go, C++ or Rust that "
+    "parses. Give -c a source folder, or humaneval-x."
+)
 _NODES = """tokenizer language language_name kind aligned_rate aligned_low aligned_high
     whole_rate tokens_per_node nodes aligned whole reason"""
 _FILES = """tokenizer language language_name grammar indentation_share indentation_tokens tokens
@@ -199,17 +203,8 @@ class Syntax(Analysis[Counts]):
                 kinds += [about | row for row in _kinds(counts.nodes, self.seed)]
                 files.append(about | _files(counts, _grammar_of(language)))
         if not kinds:
-            study.progress.warn(why_nothing(study.tallies))
+            study.progress.warn(NOTHING_MEASURED)
         return Results({"syntax": table_of(kinds, _NODES), "syntax_files": table_of(files, _FILES)})
-
-
-def why_nothing(tallies: Mapping[str, Mapping[str, Counts]]) -> str:
-    if any(_grammar_of(language) for own in tallies.values() for language in own):
-        return "No syntax was measured: every file with a grammar has a syntax error, or is blank."
-    return (
-        "No syntax was measured: the corpus has no Python, JavaScript, Java, Go, C++ or Rust. "
-        "Give -c a source folder, or humaneval-x."
-    )
 
 
 def _kinds(nodes: Sums, seed: int) -> Iterator[Row]:

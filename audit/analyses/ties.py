@@ -5,7 +5,7 @@ are compared. A longer one, with a fifth held out, gives the curves and every fi
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, pairwise
 from typing import NamedTuple, Self
@@ -58,8 +58,6 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TieResults(Results):
-    #: Each rule's model of the whole sample.
-    models: Mapping[str, Model]
     held_out_segments: int
     examples: Sequence[Case]
 
@@ -124,7 +122,7 @@ class Ties(Analysis):
             "ties_by_size": table_of(by_size, _PAIRS),
             "ties_examples": table_of(map(Case.row, examples), " ".join(Case._fields)),
         }
-        return TieResults(tables, {model.name: model for model in whole}, len(held_out), examples)
+        return TieResults(tables, len(held_out), examples)
 
     def _recipe(self, rule: str, merges: int) -> Recipe:
         known = choose("tie rule", rule, _RUNS)

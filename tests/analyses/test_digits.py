@@ -205,7 +205,6 @@ def test_lost_numbers_are_counted_and_shown():
     assert "could be scored" in lost.reason
     assert result.tables["digit_unscored"].examples.tolist() == ["၁၂၃ (segment 2)"]
     assert row(result.tables["digit_corpus"], digits="ASCII").unscored == 0
-    assert any("cannot be scored" in note for note in result.sections["digits"].notes)
 
 
 def test_a_tokenizer_that_loses_every_digit_has_no_policy(tmp_path):

@@ -296,15 +296,15 @@ def test_groups_segments_and_costliest(toy, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_totals_of_petrov_et_al_are_reproduced():
-    published = pd.read_csv(shared("cases/petrov-totals.csv"), index_col="language")[::13]
+def test_every_total_of_petrov_et_al_is_reproduced():
+    published = pd.read_csv(shared("cases/petrov-totals.csv"), index_col="language")
     corpus = {
         name: [" ".join([*flores(name, "dev"), "", *flores(name, "devtest"), ""])]
         for name in published.index
     }
     specs = available("r50k_base", "cl100k_base", XLMR)
     found = tables(specs, corpus, unaligned=True)["fertility"].set_index(["tokenizer", "language"])
-    assert len(published) == 8
+    assert len(published) == 104
     for spec, column in zip(specs, published.columns, strict=True):
         assert found.tokens[spec].to_dict() == published[column].to_dict()
 

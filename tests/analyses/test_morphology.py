@@ -141,7 +141,7 @@ def test_words_that_are_not_spelled_have_no_boundary_scores(bytewise, tmp_path):
     table = result.tables["morphology"]
     assert table[["precision", "recall", "f1", "chance_f1"]].isna().all(axis=None)
     assert table.reason.str.contains("no word is spelled").all()
-    assert "0 of 1 could be scored" in result.findings[0]
+    assert "0 of 1 words could be scored" in result.findings[0]
 
 
 def test_the_catalogs_gold_is_fetched_by_language(bytewise, czech, tmp_path, monkeypatch):

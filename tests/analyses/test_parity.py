@@ -51,10 +51,6 @@ def test_a_mismatch_is_counted_and_the_first_is_named(disputed, shard_bytes):
     assert "segment 2 of pol" in section.failure
     drawn = section.charts[0].data.set_index("Outcome").Texts.to_dict()
     assert drawn == {"Same ids": 4, "Other ids": 2, "Not checked": 0}
-    assert {r.label: r.tokens for r in section.examples[0].rows} == {
-        "tiktoken": (b"x", b"ab", b"\n"),
-        "tokaudit": (b"x", b"a", b"b", b"\n"),
-    }
 
 
 def test_a_mismatch_still_writes_the_report_and_exits_1(disputed, tmp_path):
@@ -80,7 +76,7 @@ def test_a_text_that_the_library_fails_on_is_not_counted_as_agreement(tmp_path):
     (row,) = result.tables["parity"].to_dict("records")
     assert (row["texts"], row["unchecked"], row["mismatches"]) == (1, 1, 0)
     assert "tiktoken failed" in row["reason"]
-    assert "failed on 1 text" in result.findings[0]
+    assert "not checked" in result.findings[0]
 
 
 def test_the_other_engine_is_built_once_and_goes_with_its_tokenizer(tmp_path):

@@ -31,7 +31,6 @@ def test_each_tokenizer_has_its_own_price_or_the_common_one(models):
     result = run(models, price=10, prices={"a.json": 3})
     table = result.tables["fertility"]
     assert (table.corpus_price * 1e6).tolist() == pytest.approx([3, 12, 20, 40])
-    assert "what costs 3.00 in English costs 12.00" in result.sections["fertility"].findings[-1]
 
 
 def test_a_tokenizer_without_a_price_has_empty_cells_and_a_reason(models):
@@ -39,7 +38,6 @@ def test_a_tokenizer_without_a_price_has_empty_cells_and_a_reason(models):
     table = result.tables["fertility"]
     assert table.corpus_price.isna().tolist() == [1, 1, 0, 0]
     assert table.reason.str.contains("no price").tolist() == [1, 1, 0, 0]
-    assert "costs" not in result.sections["fertility"].findings[-1]
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,6 @@ def test_extras_have_no_premium_and_change_no_figure_of_the_languages(toys, tran
     assert code[["rank", "corpus_price"]].notna().all(axis=None)
     for name in ("fertility_segments", "fertility_costliest"):
         assert beside.tables[name].query("language == 'code'").reference_tokens.isna().all()
-    charts = {chart.name: set(chart.data.Language) for chart in beside.sections["fertility"].charts}
-    assert charts["tokens_per_word"] - charts["premiums"] == {"code"}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -50,7 +50,6 @@ def test_the_published_tokens_and_leaves(published):
     assert dict(zip(files.language, files.not_parsed, strict=True)) == dict.fromkeys(case, 0) | {
         "cpp": 2
     }
-    assert "2 files with a syntax error: 2 of C++" in published.sections["syntax"].notes[0]
 
 
 def test_the_kinds_add_up_to_all(published):

@@ -40,7 +40,7 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
             {"languages": ["pl", "de"]},
             [
                 "For Polish and German, one needs the fewest tokens: 33% fewer than other "
-                "(95% interval: 33% to 33%).",
+                "(95% interval: 33.3% to 33.3%).",
                 WORST,
             ],
         ),
@@ -48,7 +48,7 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
             {},
             [
                 "For German, English, French and Polish, one needs the fewest tokens: 27% fewer "
-                "than other (95% interval: 27% to 27%).",
+                "than other (95% interval: 27.3% to 27.3%).",
                 WORST,
             ],
         ),
@@ -57,24 +57,21 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
             {"languages": ["pl"], "prices": {"one": 3000, "other": 1000}},
             [
                 "For Polish, other is cheapest at your prices: 0.200 for this text, which is 33% "
-                "less than one (95% interval: 33% to 33%).",
-                "one needs the fewest tokens, but has a higher price.",
+                "less than one (95% interval: 33.3% to 33.3%).",
             ],
         ),
         (
             {"languages": ["pl"], "prices": {"one": 3000, "other": 0}},
             [
                 "For Polish, other is cheapest at your prices: 0.00 for this text, which is 100% "
-                "less than one.",
-                "one needs the fewest tokens, but has a higher price.",
+                "less than one (95% interval: 100.0% to 100.0%).",
             ],
         ),
         (
             {"languages": ["de"], "prices": {"one": 3000}},
             [
                 "For German, other needs the fewest tokens: 50% fewer than one "
-                "(95% interval: 50% to 50%).",
-                "Not all have a price. This text costs 0.150 under one.",
+                "(95% interval: 50.0% to 50.0%).",
             ],
         ),
         (
@@ -88,7 +85,8 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
             {"tokenizers": toys()[:1], "languages": ["pl"], "price": 2000},
             [
                 "For Polish, one needs 100 tokens, which cost 0.200.",
-                "Polish takes 4.00 times as many tokens as the same text in English under one.",
+                "Polish has the highest premium: 4.00 times as many tokens as the same text in "
+                "English under one.",
             ],
         ),
     ],
@@ -100,7 +98,7 @@ def test_the_sentences_by_hand(options, expected):
 def test_a_lead_that_the_text_cannot_bear_out():
     (verdict,) = run(corpus={"notes": ["ab"] * 13 + ["cd"] * 12}).findings
     assert "3% fewer than other (95% interval: " in verdict
-    assert " more to " in verdict
+    assert "interval: -" in verdict
     assert verdict.endswith("This text cannot tell it from other.")
 
 
@@ -126,11 +124,12 @@ def test_the_sentences_agree_with_the_csvs(tmp_path):
     changed = (
         1 - costs.query("tokenizer == @XLMR and language != 'eng_Latn'").round_trip_rate.mean()
     )
+    assert changed > 0
     assert result.findings == [
         f"For Amharic and French, {XLMR} needs the fewest tokens: "
         f"{1 - sums[XLMR] / sums['o200k_base']:.0%} fewer than o200k_base (GPT-4o) (95% interval: "
-        f"{1 - 1 / second.ratio_low:.0%} to {1 - 1 / second.ratio_high:.0%}).",
-        f"But {XLMR} rewrites text: {changed:.0%} of the segments do not come back as they were. "
+        f"{1 - 1 / second.ratio_low:.1%} to {1 - 1 / second.ratio_high:.1%}).",
+        f"But {XLMR} rewrites spacing, case or Unicode forms in some texts. "
         "The cheapest that changes nothing is o200k_base (GPT-4o).",
         f"The worst language for {XLMR} is French, where it needs {french:.0%} more tokens than "
         "o200k_base.",
@@ -163,13 +162,15 @@ def test_unaligned_text_is_compared_by_its_tokens_and_not_by_the_median():
 
 def test_languages_without_a_winner_are_named():
     said = run().sections["fertility"].findings
-    assert "For English and French, this text cannot tell one and other apart." in said
+    assert (
+        "For English and French, this text does not show one tokenizer to be the cheapest." in said
+    )
 
 
 def test_too_little_text_is_not_called_a_draw(browser, tmp_path):
     result = run(corpus={name: texts[:3] for name, texts in CORPUS.items()})
     said = " ".join(result.sections["fertility"].findings)
-    assert ("cannot tell" in said, "too few segments to test" in said) == (False, True)
+    assert ("cannot tell" in said, "too few segments" in said) == (False, True)
     with visit(browser, result.write(tmp_path)) as seen:
         pick(seen.page, "Polish")
         seen.page.wait_for_selector(".caveats:has-text('too little text to say')")

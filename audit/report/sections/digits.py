@@ -10,7 +10,6 @@ from audit.analyses.base import Study
 from audit.analyses.digits import probes
 from audit.analyses.digits.analysis import MERGES, POLICY_SHARE, Digits, Policies
 from audit.analyses.digits.cuts import LONGEST, shape_text
-from audit.core.display import plural
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
 
 # Each policy in a sentence, and in the scorecard.
@@ -28,14 +27,9 @@ _COLUMNS = {
     "context": Column("Context"),
     "digits": Column("Digits"),
     "policy": Column("Policy"),
-    "closest_policy": Column("Closest rule"),
-    "policy_share": Column("Numbers that obey it", ".1%"),
+    "policy_share": Column("Obey the closest policy", ".1%"),
     "numbers": Column("Numbers", ",d"),
     "unscored": Column("Unscored", ",d"),
-    "long_numbers": Column("Of 4+ digits", ",d"),
-    "single_share": Column("single", ".0%"),
-    "left3_share": Column("left3", ".0%"),
-    "right3_share": Column("right3", ".0%"),
     "tokens_per_digit": Column("Tokens per digit", ".2f"),
     "four_digit_shapes": Column("Shapes of 4 digits", ",d"),
     "place_value": Column("Keep place value", ".1%"),
@@ -50,14 +44,8 @@ _COLUMNS = {
 }
 
 
-def _kept_scripts(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Where digits are lost, the numbers that remain would flatter the tokenizer."""
-    scripts = frames["digit_scripts"]
-    return scripts[scripts.unscored == 0]
-
-
 def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    summary, scripts, causes = frames["digits"], _kept_scripts(frames), frames["digit_causes"]
+    summary = frames["digits"]
     by_policy = [
         f"{words} by {', '.join(names)}"
         for policy, (words, _) in _POLICIES.items()
@@ -65,49 +53,12 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     ]
     if by_policy:
         yield f"Long numbers are cut {'; '.join(by_policy)}."
-    for column, said in (
-        ("neighbours_differ", "n and n + 1 are cut differently"),
-        ("space_changes", "a space before a number changes its cuts"),
-    ):
-        if (summary[column] > 0).any():
-            worst = summary.iloc[summary[column].argmax()]
-            yield f"Under {worst.tokenizer}, {said} in {worst[column]:.1%} of probes."
-    if len(left := summary[summary.policy == "left3"]):
-        yield (
-            "Groups from the left ignore place value: under "
-            f"{left.tokenizer.iloc[0]}, a token straddles a thousands boundary in "
-            f"{1 - left.place_value.iloc[0]:.0%} of the probes of four or more digits."
-        )
-    if len(scripts):
-        worst = scripts.iloc[scripts.tokens_per_digit.argmax()]
-        in_ascii = summary.tokens_per_digit[summary.tokenizer == worst.tokenizer].iloc[0]
-        yield (
-            f"The costliest digits are {worst.script} ones under {worst.tokenizer}: "
-            f"{worst.tokens_per_digit:.2f} tokens each, against {in_ascii:.2f} in ASCII."
-        )
-    trained = causes.set_index("trained_with").four_digit_shapes
+    shapes = frames["digit_causes"].set_index("trained_with").four_digit_shapes
     yield (
         "The split before training decides this. On one text, our trainer with free digits cuts "
-        f"four-digit numbers in {plural(int(trained['free']), 'way')}, and with groups of three "
-        f"in {plural(int(trained['right3']), 'way')}."
+        f"four-digit numbers in {shapes['free']} ways, and with groups of three in "
+        f"{shapes['right3']}."
     )
-
-
-def _notes(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    if not frames["digit_corpus"].numbers.any():
-        yield "The corpus holds no digits, so every figure here comes from the probes."
-    for where, name in (("probes in other scripts", "scripts"), ("corpus's numbers", "corpus")):
-        sums = frames[f"digit_{name}"].groupby("tokenizer", sort=False)[["unscored", "numbers"]]
-        lost = [
-            f"{unscored:,} of {numbers:,} under {tokenizer}"
-            for tokenizer, unscored, numbers in sums.sum().itertuples(name=None)
-            if unscored
-        ]
-        if lost:
-            yield (
-                f"Some of the {where} cannot be scored, because the tokenizer drops or rewrites "
-                f"their digits: {', '.join(lost)}."
-            )
 
 
 def _shape_map(probed: Mapping[str, probes.Probed]) -> pd.DataFrame:
@@ -131,51 +82,22 @@ def _shape_label(length: int, shape: int) -> str:
     return "single digits" if shape == (1 << length - 1) - 1 else shape_text(length, shape)
 
 
-def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> list[Chart]:
-    contexts = frames["digit_contexts"].query("context != 'bare'")
-    tokenizer = {"tokenizer": "Tokenizer"}
-    return [
-        Chart(
-            "digit_map",
-            "How each integer from 0 to 9,999 is cut",
-            "map",
-            _shape_map(study.probes),
-            "Last two digits",
-            "Hundreds",
-            color="Digits per token",
-            panel="Tokenizer",
-            caption="One cell is one integer. Tokenizers that cut all 10,000 alike share a panel.",
-        ),
-        chart_of(
-            "digit_lengths",
-            "Tokens per digit, by the length of the number",
-            "lines",
-            frames["digit_lengths"].query("source == 'probes'"),
-            {"length": "Digits", "tokens_per_digit": "Tokens per digit", **tokenizer},
-            format=".2f",
-            caption="Tokenizers with the same policy lie on one line.",
-        ),
-        chart_of(
-            "digit_contexts",
-            "How often a context changes a number's cuts",
-            "heatmap",
-            contexts.dropna(subset="differs_from_bare"),
-            {"context": "Context", **tokenizer, "differs_from_bare": "Cut differently"},
-            format=".0%",
-            caption="Against the same number alone. Thousands separators force groups from the "
-            "right.",
-        ),
-        chart_of(
-            "digit_scripts",
-            "Tokens per digit in other scripts",
-            "heatmap",
-            _kept_scripts(frames),
-            {"script": "Script", **tokenizer, "tokens_per_digit": "Tokens per digit"},
-            format=".2f",
-            caption="Above 1, digits are cut into bytes. A cell is empty where some digits are "
-            "lost.",
-        ),
-    ]
+def _charts(study: Study, frames: Mapping[str, pd.DataFrame]) -> Iterator[Chart]:
+    yield Chart(
+        "digit_map",
+        "How each integer from 0 to 9,999 is cut",
+        "map",
+        _shape_map(study.probes),
+        "Last two digits",
+        "Hundreds",
+        color="Digits per token",
+        panel="Tokenizer",
+        caption="One cell is one integer. Tokenizers that cut all 10,000 alike share a panel.",
+    )
+    title = "Tokens per digit, by the length of the number"
+    rows = frames["digit_lengths"].query("source == 'probes'")
+    axes = {"length": "Digits", "tokens_per_digit": "Tokens per digit", "tokenizer": "Tokenizer"}
+    yield chart_of("digit_lengths", title, "lines", rows, axes, format=".2f")
 
 
 def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
@@ -186,16 +108,12 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
         columns = {} if rows == [] else {column: _COLUMNS[column] for column in shown.split()}
         return Table(name, frame, title, columns, caption, rows, for_paper=name == "digits")
 
-    policy = "policy closest_policy policy_share tokens_per_digit four_digit_shapes place_value"
-    in_corpus = (
-        "tokenizer digits numbers unscored tokens_per_digit long_numbers single_share left3_share "
-        "right3_share place_value contexts_differ"
-    )
+    policy = "policy policy_share tokens_per_digit four_digit_shapes place_value neighbours_differ"
     return [
         table(
             "digits",
             "Number policies",
-            f"tokenizer {policy} neighbours_differ space_changes",
+            f"tokenizer {policy} space_changes",
             f"A tokenizer has the policy that {POLICY_SHARE:.0%} of bare integers of four "
             "or more digits obey. A number keeps place value when no token straddles a thousands "
             "boundary. Most probes have four digits; digit_lengths.csv has each length.",
@@ -210,8 +128,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
         table(
             "digit_corpus",
             "The numbers in the corpus",
-            in_corpus,
-            "A number is a run of digits. The policy shares are of those with four or more.",
+            "tokenizer digits numbers unscored tokens_per_digit place_value contexts_differ",
             needs="numbers",
         ),
         table(
@@ -224,7 +141,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
         table(
             "digit_causes",
             "One text, trained with each way of splitting digits",
-            f"trained_with {policy} neighbours_differ",
+            f"trained_with {policy}",
             f"Our trainer, with up to {MERGES:,} merges, on generated numbers in which small "
             "ones, round ones and recent years are the most frequent.",
         ),
@@ -235,17 +152,15 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
     ]
 
 
-def _example(title: str, rows: list[Shown]) -> Example:
-    return Example(title, rows, is_from_corpus=False)
-
-
 def section(results: Policies, study: Study, options: Digits) -> Section:
     frames, probed = results.tables, study.probes
-    examples = [
-        _example(text, [Shown(name, probe.examples[text]) for name, probe in probed.items()])
+    examples = {
+        text: [Shown(name, probe.examples[text]) for name, probe in probed.items()]
         for text in probes.EXAMPLES
+    }
+    examples["One text, trained with each way of splitting"] = [
+        Shown(digits, model.show(_SUM).tokens) for digits, model in results.trained.items()
     ]
-    trained = [Shown(name, model.show(_SUM).tokens) for name, model in results.trained.items()]
     policies = {
         name: _POLICIES[policy][1] if policy in _POLICIES else "digits lost"
         for name, policy in zip(probed, frames["digits"].policy, strict=True)
@@ -256,10 +171,9 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
         "and that is harder when similar numbers are cut differently.",
         findings=list(_findings(frames)),
         scorecard={"Numbers": policies},
-        charts=_charts(study, frames),
+        charts=list(_charts(study, frames)),
         tables=_tables(frames),
-        examples=[*examples, _example("One text, trained with each way of splitting", trained)],
-        notes=list(_notes(frames)),
+        examples=[Example(title, rows, is_from_corpus=False) for title, rows in examples.items()],
         methods=f"Number policies were found by encoding every integer below "
         f"{probes.EXHAUSTIVE:,} and {probes.SAMPLES_PER_LENGTH} seeded integers of each length "
         f"from 5 to {LONGEST} digits. A tokenizer was given the policy (single digits, or threes "

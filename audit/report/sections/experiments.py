@@ -23,17 +23,17 @@ _COLUMNS = {
 
 
 def section(results: Results, study: Study, options: Experiments) -> Section:
-    def table(name: str, title: str, hidden: str = "") -> Table:
+    def table(name: str, title: str) -> Table:
         frame = results.tables[name]
-        shown = {c: column for c, column in _COLUMNS.items() if c in frame and c != hidden}
+        shown = {key: column for key, column in _COLUMNS.items() if key in frame}
         return Table(name, frame, title, {} if frame.empty else shown)
 
     tables = [
         table("experiments_training", "One language against a balanced mix"),
         table("experiments_split", "With and without a pre-tokenizer"),
-        table("experiments_units", "BPE against words and characters", hidden="tokens"),
+        table("experiments_units", "BPE against words and characters"),
     ]
-    mix, splits, units = (made.frame for made in tables)
+    mix, splits, _ = (made.frame for made in tables)
     findings, charts, examples = [], [], []
     notes = ["The experiments need at least two segments of one language, and not just repeats."]
     if isinstance(results, ExperimentResults):
@@ -43,7 +43,7 @@ def section(results: Results, study: Study, options: Experiments) -> Section:
             title = "Premiums follow the training data"
             axes = {"premium": "Premium", "language_name": "Language", "training": "Trained on"}
             charts = [chart_of("training_mix", title, "dots", others, axes, rule=1)]
-        findings += [_split_finding(splits), _unit_finding(units)]
+        findings.append(_split_finding(splits))
         examples = [_split_example(results)]
         notes = [
             f"The split and unit experiments train on {plural(len(results.training), 'segment')} "
@@ -84,16 +84,6 @@ def _split_finding(splits: pd.DataFrame) -> str:
         f"With no pre-tokenizer, {none['crossing_merges']:,} of {plural(none['merges'], 'merge')} "
         f"cross a word boundary, and held-out text takes {none['tokens']:,} tokens against "
         f"{split['tokens']:,} with the split {split['split']}."
-    )
-
-
-def _unit_finding(units: pd.DataFrame) -> str:
-    length, unknown = (units.set_index("unit")[key] for key in ("tokens_per_segment", "oov_rate"))
-    return (
-        f"A segment is {length['words']:.0f} tokens as whole words, but {unknown['words']:.1%} of "
-        f"them are unknown. It is {length['characters']:.0f} as characters "
-        f"({unknown['characters']:.1%} unknown), and {length['bpe']:.0f} under BPE, which can "
-        "spell anything."
     )
 
 

@@ -24,6 +24,7 @@ _SHOWN = {
     "f1_high": Column("High", ".3f"),
     "chance_f1": Column("By chance", ".3f"),
     "whole_words": Column("Whole words", ",d"),
+    "unknown_words": Column("Unknown words", ",d"),
     "cuts_inside_characters": Column("Cuts in characters", ",d"),
     "sigmorphon_f": Column("Task's F", ".2f"),
 }
@@ -47,7 +48,7 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
         "Morphology",
         "Do a tokenizer's cuts fall between morphemes? Cutting everywhere finds every boundary, so "
         "each score stands beside that of as many random cuts.",
-        findings=list(_findings(frame, results.tables["morphology_pairs"])),
+        findings=list(_findings(frame)),
         headlines=min(frame.language.nunique(), 2),
         charts=[
             chart_of(
@@ -76,7 +77,6 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
             Table("morphology_pairs", results.tables["morphology_pairs"], "F1, head to head"),
         ],
         examples=list(_examples(results, study)) if may_quote else [],
-        notes=list(_notes(frame)),
         methods=f"Morpheme boundaries were scored on {source}, for the words that their morphemes "
         "spell, each encoded after a space. Precision, recall and F1 pool the byte offsets inside "
         "words. The chance level is the expected F1 of as many random cuts in each word, with as "
@@ -86,45 +86,19 @@ def section(results: Morphemes, study: Study, options: Morphology) -> Section:
     )
 
 
-def _findings(frame: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[str]:
-    for language, rows in frame.groupby("language", sort=False):
-        name, first = rows.language_name.iloc[0], rows.iloc[0]
-        above = rows[rows.above_chance.fillna(False)]
-        good = above.assign(gain=above.f1 - above.chance_f1).sort_values("gain")
-        poor = list(rows.tokenizer[~rows.above_chance.fillna(True)])
-        said = []
-        if len(good):
-            best, own = good.iloc[-1], pairs[(pairs.language == language) & pairs.better.isna()]
-            level = [{a, b} for a, b in zip(own.tokenizer_a, own.tokenizer_b, strict=True)]
-            peers = [other for other in good.tokenizer if {other, best.tokenizer} in level]
+def _findings(frame: pd.DataFrame) -> Iterator[str]:
+    for _, rows in frame.groupby("language", sort=False):
+        first, is_good, said = rows.iloc[0], rows.above_chance.fillna(False), []
+        if is_good.any():
+            best = rows[is_good].iloc[(rows.f1 - rows.chance_f1)[is_good].argmax()]
             said.append(
-                f"In {name}, {best.tokenizer} finds morpheme boundaries with an F1 of "
-                f"{best.f1:.2f}, against {best.chance_f1:.2f} for as many random cuts."
+                f"{best.tokenizer} finds morpheme boundaries with an F1 of {best.f1:.2f}, against "
+                f"{best.chance_f1:.2f} for as many random cuts."
             )
-            if len(good) > 1:
-                said.append("No other is further above chance.")
-            if peers:
-                said.append(f"These words cannot tell its F1 from that of {listing(peers)}.")
-        if poor:
-            where = "" if len(good) else f" in {name}"
-            said.append(f"The cuts of {listing(poor)} are not shown to beat random ones{where}.")
-        yield " ".join(said) or (
-            f"{name} has too few words to compare cuts with chance: {first.words:,} of "
-            f"{first.gold_words:,} could be scored."
-        )
-
-
-def _notes(frame: pd.DataFrame) -> Iterator[str]:
-    each = [
-        f"{row.words:,} of {row.gold_words:,} in {row.language_name}"
-        for row in frame.drop_duplicates("language").itertuples()
-    ]
-    yield (
-        f"Boundaries can be scored only in words that their morphemes spell: {listing(each, 10)}. "
-        "Each word counts once, however common it is."
-    )
-    if unknown := list(dict.fromkeys(frame.tokenizer[frame.unknown_words > 0])):
-        yield f"Some words get the unknown token from {listing(unknown)}, which hides their cuts."
+        said.append(f"{first.words:,} of {first.gold_words:,} words could be scored.")
+        if poor := list(rows.tokenizer[~is_good]):
+            said.append(f"The cuts of {listing(poor)} are not shown to beat random ones.")
+        yield f"In {first.language_name}, {' '.join(said)}"
 
 
 def _examples(results: Morphemes, study: Study) -> Iterator[Example]:

@@ -7,12 +7,11 @@ import pandas as pd
 from audit.analyses.base import Study
 from audit.analyses.normalization import Normalization, NormalizationResults
 from audit.analyses.selection import featured
-from audit.core.display import listing, token_text
+from audit.core.display import token_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 
 _CHART_LANGUAGES = 12
 _LOST = 0.01
-_STEADY = "This corpus is the same in NFC and in NFD."
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
 _FORMS = _NAMES | {
     "tokens": Column("As given", ",d"),
@@ -35,10 +34,6 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
     forms, words = results.tables["normalization"], results.tables["normalization_words"]
     order = forms.assign(lost=_lost(forms).round(1))
     worst_first = order.sort_values(["lost", "nfd_ratio"], ascending=False).index.tolist()
-    has_unknown = forms.unknown_nfc.any() or forms.unknown_nfd.any()
-    shown = {key: column for key, column in _FORMS.items() if has_unknown or "unknown" not in key}
-    if is_steady := not forms.segments_not_nfd.any() and not forms.segments_not_nfc.any():
-        shown = {}
     name, tokenizer = next(iter(study.tokenizers.items()))
     rows = [
         Shown(f"“{token_text(way.encode())}”", tokenizer.show(way).tokens)
@@ -49,13 +44,12 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
         "Unicode can store an accented letter or a Korean syllable composed (NFC) or "
         "decomposed (NFD). They look alike, but most tokenizers cut them differently, as "
         "they do a word that lacks its leading space or has a capital.",
-        findings=[
-            *([_STEADY] if is_steady else _form_findings(study, forms)),
-            *_word_findings(words),
-        ],
+        findings=[*_form_findings(forms), *_word_findings(words)],
         charts=_charts(study, forms),
         tables=[
-            Table("normalization", forms, "Tokens under each normal form", shown, rows=worst_first),
+            Table(
+                "normalization", forms, "Tokens under each normal form", _FORMS, rows=worst_first
+            ),
             Table("normalization_words", words, "Tokens for a common word", _WORDS),
         ],
         examples=[Example(f"One word, four ways, under {name}", rows)],
@@ -69,7 +63,7 @@ def _lost(forms: pd.DataFrame) -> "pd.Series[float]":
     return (forms.unknown_nfd - forms.unknown_nfc).clip(lower=0) / forms.tokens_nfd.clip(lower=1)
 
 
-def _form_findings(study: Study, forms: pd.DataFrame) -> Iterator[str]:
+def _form_findings(forms: pd.DataFrame) -> Iterator[str]:
     forms = forms.assign(lost=_lost(forms))
     if len(kept := forms[forms.lost <= _LOST].dropna(subset="nfd_ratio")):
         row = kept.sort_values("nfd_ratio").iloc[-1]
@@ -82,12 +76,6 @@ def _form_findings(study: Study, forms: pd.DataFrame) -> Iterator[str]:
             f"Decomposed, {row.language_name} is lost under {row.tokenizer}: {row.unknown_nfd:,} "
             f"of its {row.tokens_nfd:,} tokens are unknown, against {row.unknown_nfc:,} composed."
         )
-    changed = set(forms.tokenizer[(forms.tokens_nfd != forms.tokens_nfc) | (forms.lost > 0)])
-    if steady := [name for name in study.tokenizers if name not in changed]:
-        yield f"The normal form changes no count under {listing(steady)}."
-    some = forms[forms.segments_not_nfc > 0].language.nunique()
-    if some and len(study.languages) > 1:
-        yield f"Of {len(study.languages):,} {study.noun}s, {some:,} have text that is not in NFC."
 
 
 def _word_findings(words: pd.DataFrame) -> Iterator[str]:
@@ -100,14 +88,8 @@ def _word_findings(words: pd.DataFrame) -> Iterator[str]:
 
 
 def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:
-    rows = forms[forms.language.isin(featured(study, 5 * _CHART_LANGUAGES))]
-    worst = rows.groupby("language").nfd_ratio.max()
-    chosen = worst[worst > 1].nlargest(_CHART_LANGUAGES)
-    if chosen.empty:
-        return []
-    rows = rows[rows.language.isin(chosen.index)]
-    rows = rows.sort_values("language", key=lambda names: -names.map(chosen), kind="stable")
+    rows = forms[forms.language.isin(featured(study, _CHART_LANGUAGES))].dropna(subset="nfd_ratio")
     title, x = "What decomposed text costs", "Tokens in NFD over tokens in NFC"
     axes = {"nfd_ratio": x, "language_name": "Language", "tokenizer": "Tokenizer"}
-    scope = scope_of(rows, study, "where it costs most, among the widely spoken")
+    scope = scope_of(rows, study, "the most widely spoken, and other scripts")
     return [chart_of("nfd", title, "dots", rows, axes, log_x=True, rule=1, scope=scope)]

@@ -6,7 +6,7 @@ from audit.analyses.base import Results, Study
 from audit.analyses.parity import Comparison, Parity
 from audit.analyses.tables import Row
 from audit.core.display import listing, plural
-from audit.report.section import Chart, Column, Example, Section, Shown, Table
+from audit.report.section import Chart, Column, Section, Table
 
 _SHOWN = {
     "tokenizer": Column("Tokenizer"),
@@ -14,7 +14,8 @@ _SHOWN = {
     "texts": Column("Texts", ",d"),
     "tokens": Column("Tokens", ",d"),
     "mismatches": Column("Texts that differ", ",d"),
-    "reason": Column("Not checked, because"),
+    "unchecked": Column("Not checked", ",d"),
+    "reason": Column("Because"),
     "file": Column("First in"),
     "line": Column("Line", "d"),
 }
@@ -22,18 +23,14 @@ _SHOWN = {
 
 def section(results: Results, study: Study[Comparison], options: Parity) -> Section:
     frame = results.tables["parity"]
-    rows, examples, failures = frame.to_dict("records"), [], []
-    for row in rows:
-        if row["mismatches"]:
-            name, language = row["tokenizer"], row["first_language"]
-            where = f"segment {row['first_segment']:,} of {language}"
-            failures.append(
-                f"Our encoder and {row['library']} disagree on {row['mismatches']:,} of "
-                f"{plural(row['texts'], 'text')} under {name}, first in {where}."
-            )
-            _, _, *sides = study.tallies[name][language].first_mismatch.items[0]
-            shown = [Shown(engine, tokens, f"ids {list(ids)}") for engine, ids, tokens in sides]
-            examples.append(Example(f"{name}: where {where} first differs", shown))
+    rows = frame.to_dict("records")
+    failures = [
+        f"Our encoder and {row['library']} disagree on {row['mismatches']:,} of "
+        f"{plural(row['texts'], 'text')} under {row['tokenizer']}, first in segment "
+        f"{row['first_segment']:,} of {row['first_language']}."
+        for row in rows
+        if row["mismatches"]
+    ]
     advice = "`tokaudit verify SPEC -c CORPUS` shrinks the text and names the stage at fault."
     return Section(
         title="Parity",
@@ -44,13 +41,6 @@ def section(results: Results, study: Study[Comparison], options: Parity) -> Sect
         scorecard={"Parity": {row["tokenizer"]: _verdict(row) for row in rows}},
         charts=[_chart(frame)],
         tables=[Table("parity", frame, "Our encoder against the official one", _SHOWN)],
-        examples=examples,
-        notes=[
-            f"{row['tokenizer']}: {plural(row['unchecked'], 'text')} not checked, because "
-            f"{row['reason']}."
-            for row in rows
-            if row["unchecked"] and row["texts"]
-        ],
         methods="Where a second implementation exists, each text was encoded by both the "
         "publisher's library and an independent encoder, and the ids were compared."
         if frame["texts"].any()
@@ -77,15 +67,9 @@ def _verdict(row: Row) -> str:
 
 
 def _agreement(frame: pd.DataFrame) -> str:
-    checked = frame[frame["mismatches"].notna()]
-    if checked.empty:
-        return "Parity was not checked: no tokenizer here could be encoded by two engines."
-    sentence = (
-        f"Our encoder matches the official one on all {plural(checked['tokens'].sum(), 'token')} "
-        f"checked, under {plural(len(checked), 'tokenizer')}"
-    )
-    if partly := checked["unchecked"].sum():
-        sentence += f"; one engine failed on {plural(partly, 'text')}"
-    if others := frame.tokenizer[frame["mismatches"].isna()].tolist():
-        sentence += f"; no second engine could check {listing(others)}"
-    return sentence + "."
+    said = []
+    if tokens := frame.tokens.sum():
+        said.append(f"Our encoder matches the official one on all {tokens:,} tokens checked.")
+    if unchecked := list(frame.tokenizer[frame.unchecked > 0]):
+        said.append(f"Some or all texts were not checked under {listing(unchecked)}.")
+    return " ".join(said)

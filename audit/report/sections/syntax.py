@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from audit.analyses.base import Results, Study
-from audit.analyses.syntax import Syntax, why_nothing
-from audit.core.display import listing, plural
+from audit.analyses.syntax import NOTHING_MEASURED, Syntax
+from audit.core.display import listing
 from audit.report.section import Column, Section, Table, chart_of
 
 _MAIN_KINDS = ("identifier", "keyword", "operator", "literal")
@@ -41,7 +41,7 @@ def section(results: Results, study: Study, options: Syntax) -> Section:
         "Do a tokenizer's cuts respect the syntax of code? A node, such as a name or an operator, "
         "is aligned if tokens are cut at both of its ends. Cutting more aligns more, so read that "
         "beside the tokens per node.",
-        findings=list(_findings(frame, files)) if len(frame) else [why_nothing(study.tallies)],
+        findings=list(_findings(frame, files)) if len(frame) else [NOTHING_MEASURED],
         charts=[
             chart_of(
                 "syntax_alignment",
@@ -75,7 +75,6 @@ def section(results: Results, study: Study, options: Syntax) -> Section:
                 for_paper=True,
             ),
         ],
-        notes=list(_notes(files)),
         methods="Source files were parsed with tree-sitter, and those with a syntax error were "
         "left out. A leaf counted as aligned if tokens were cut at each of its ends, or in the "
         f"white space beside that end. Intervals resample files (seed {options.seed}).",
@@ -99,13 +98,3 @@ def _findings(frame: pd.DataFrame, files: pd.DataFrame) -> Iterator[str]:
         yield f"Tokens spent on indentation: {listing(spent, 8)}."
     if altering := list(totals.index[totals.altered > 0]):
         yield f"The code does not come back as it was from the tokens of {listing(altering)}."
-
-
-def _notes(files: pd.DataFrame) -> Iterator[str]:
-    once = files.drop_duplicates("language")
-    for column, why in (("not_parsed", "with a syntax error"), ("no_grammar", "with no grammar")):
-        if each := [
-            f"{r[column]:,} of {r['language_name']}" for _, r in once.iterrows() if r[column]
-        ]:
-            count = plural(int(once[column].sum()), "file")
-            yield f"The nodes leave out {count} {why}: {listing(each, 8)}."

@@ -30,20 +30,13 @@ _RIVALS = _RULES | {
     "rival_count": Column("Count of each", ",d"),
     "rivals": Column("Pairs with that count", ",d"),
 }
-_BY_RULE = {
-    "rule": Column("Rule"),
-    "merges": Column("Merges", ",d"),
-    "ties": Column("Ties", ",d"),
-    "tie_share": Column("Share", ".1%"),
-}
 _HARM_TITLES = {
     "token_missing": "A token that one vocabulary lacks",
     "id_changed": "The same token under two ids",
     "word_resegmented": "A held-out word that splits differently",
-    "garbled": "The ids of one, decoded by the other",
+    "garbled": "The ids of the first, decoded by the second",
 }
 _SHOWN_TOKENS = 80
-_LITTLE = 0.01
 
 
 def section(results: TieResults, study: Study, options: Ties) -> Section:
@@ -52,7 +45,8 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
     along, by_size = tables["ties_along_run"], tables["ties_by_size"]
     # The findings and examples follow the first pair of rules that learn different merges.
     pair = next(iter(pairs.dropna(subset="first_divergent_merge").to_dict("records")), None)
-    sample, held_out = _sample(study), results.held_out_segments
+    held_out, segments = results.held_out_segments, sum(s.segments for s in study.sizes.values())
+    sample = f"a sample of {len(study.sample):,} of {plural(segments, 'segment')}"
     title = "Each pair of rules, trained on all the text"
     caption = (
         "Every column is from a second training, on four fifths of the text. Garbled: B decodes "
@@ -79,17 +73,14 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
                 for_paper=bool(held_out),
             ),
             Table("ties_rivals", rivals, "The rival pairs where two rules part", _RIVALS),
-            Table("ties_by_rule", by_rule, "Merges that were ties", _BY_RULE),
+            Table("ties_by_rule", by_rule, "Merges that were ties"),
             Table("ties_along_run", along, "Ties along the run"),
             Table("ties_examples", tables["ties_examples"], "The shortest examples"),
         ],
-        examples=_examples(results, pair) if pair else [],
+        examples=[_example(case) for case in results.examples if pair and case[:2] == _rules(pair)],
         notes=[
-            f"Merges, tokens and ids compare models trained on {sample}.",
-            f"Held-out figures and the charts come from a second training, which leaves out "
-            f"{held_out:,} of those segments. A word is a piece of the split, counted once."
-            if held_out
-            else "Nothing is measured on held-out text: too few distinct segments to hold any out.",
+            f"The models learn from {sample}. The charts and the figures on text come from a "
+            f"second training, which holds out {held_out:,} of them."
         ],
         methods=f"Byte-level BPE (split: {options.split}) was trained for "
         f"{plural(int(by_rule.merges.max()), 'merge')} on {sample}, once under each tie rule "
@@ -98,48 +89,32 @@ def section(results: TieResults, study: Study, options: Ties) -> Section:
     )
 
 
-def _sample(study: Study) -> str:
-    size = sum(len(segment.text.encode()) for segment in study.sample)
-    everything = sum(sizes.segments for sizes in study.sizes.values())
-    amount = f"{plural(len(study.sample), 'segment')}, {plural(size, 'byte')}"
-    if len(study.sample) >= everything:
-        return f"the whole corpus ({amount})"
-    return f"a sample ({amount}) of {everything:,} segments, chosen by a hash of their numbers"
+def _rules(pair: Row) -> tuple[str, str]:
+    return pair["rule_a"], pair["rule_b"]
 
 
 def _findings(results: TieResults, pair: Row | None) -> list[str]:
     first = results.tables["ties_by_rule"].iloc[0]
-    if not first.merges:
-        return ["The corpus holds no pair to merge, so no tie rule had anything to decide."]
     opening = (
         f"When BPE is trained on this corpus under the {first.rule} tie rule, {first.ties:,} of "
         f"{plural(first.merges, 'merge')} are ties"
     )
     if pair is None:
         return [f"{opening}, and every rule learns the same merges in the same order."]
-    a, b = pair["rule_a"], pair["rule_b"]
+    a, b = _rules(pair)
     findings = [
         f"{opening}. The rules {a} and {b} part at merge {pair['first_divergent_merge']:,} "
         f"and end with {plural(pair['tokens_shared'], 'token')} in common, "
-        f"{pair['ids_changed']:,} of them under different ids."
+        f"{pair['ids_changed']:,} of them under different ids.",
+        "So a model needs its own tokenizer file: another trainer will not rebuild its ids.",
     ]
-    conclusion = (
-        "So a model needs its own tokenizer file: another trainer will not rebuild its ids."
-    )
-    if not results.held_out_segments:
-        return [*findings, conclusion]
-    totals = results.tables["ties"][["tokens_a", "tokens_b"]].to_numpy(int)
-    segments = plural(results.held_out_segments, "held-out segment")
-    spread = totals.max() / totals.min() - 1
-    matters = "matters little" if spread < _LITTLE else "also matters"
-    return [
-        *findings,
-        f"In a second training, decoding the ids of {a} with the vocabulary of {b} garbles "
-        f"{pair['segments_garbled']:,} of {segments}, and {pair['words_resegmented']:,} of "
-        f"{plural(pair['held_out_words'], 'distinct word')} split differently.",
-        f"{conclusion} For compression the rule {matters}: the held-out text takes from "
-        f"{totals.min():,} to {plural(totals.max(), 'token')}, a spread of {spread:.2%}.",
-    ]
+    if results.held_out_segments:
+        findings.append(
+            f"In a second training, decoding the ids of {a} with the vocabulary of {b} garbles "
+            f"{pair['garbled_share']:.0%} of the held-out segments, though the number of tokens "
+            f"differs by {abs(pair['token_change']):.2%}."
+        )
+    return findings
 
 
 def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterator[Chart]:
@@ -177,27 +152,12 @@ def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterat
         )
 
 
-def _examples(results: TieResults, pair: Row) -> list[Example]:
-    a, b, number = pair["rule_a"], pair["rule_b"], pair["first_divergent_merge"]
-    chosen = {rule: results.models[rule].merges[number - 1] for rule in (a, b)}
-    rows = [Shown(rule, [m.left, m.right], f"count {m.count:,}") for rule, m in chosen.items()]
-    caption = f"{chosen[a].tied + 1:,} pairs had this count."
-    cases = {case.harm: case for case in results.examples if (case.rule_a, case.rule_b) == (a, b)}
-    parting = Example(f"Merge {number:,}, where {a} and {b} part", rows, caption)
-    return [parting, *map(_example, cases.values())]
-
-
 def _example(case: Case) -> Example:
-    rows = []
-    for rule, tokens, ids, verb in (
-        (case.rule_a, case.tokens_a, case.ids_a, "encoded"),
-        (case.rule_b, case.tokens_b, case.ids_b, "decoded"),
-    ):
-        if case.harm == "garbled":
-            more = f"and {len(ids) - _SHOWN_TOKENS:,} more" if len(ids) > _SHOWN_TOKENS else None
-            rows.append(Shown(f"{verb} by {rule}", tokens[:_SHOWN_TOKENS], more))
-        elif case.harm == "word_resegmented":
-            rows.append(Shown(rule, tokens))
-        else:
-            rows.append(Shown(rule, tokens, f"id {ids[0]:,}" if ids else "no such token"))
+    rows = [
+        Shown(rule, tokens[:_SHOWN_TOKENS], f"id {ids[0]:,}" if len(ids) == 1 else None)
+        for rule, tokens, ids in (
+            (case.rule_a, case.tokens_a, case.ids_a),
+            (case.rule_b, case.tokens_b, case.ids_b),
+        )
+    ]
     return Example(_HARM_TITLES[case.harm], rows)

@@ -1,7 +1,7 @@
 """The first screen: which tokenizer is cheapest for the languages asked about, and how surely."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -44,56 +44,31 @@ def _subject(study: Study, results: Costs) -> str:
     return f"{'these' if results.asked else 'all'} {count:,} {study.noun}s together"
 
 
-def _saving(ratio: float, less: str, shown: Callable[[float], str] = percent) -> str:
-    """What the cheapest saves, from another's cost over its own."""
-    return f"{shown(1 - 1 / ratio)} {less}" if ratio >= 1 else f"{shown(1 / ratio - 1)} more"
-
-
 def _verdict(ranked: list[Row], unit: str) -> str:
     best, second, *_ = ranked
     in_money = best["basis"] == "cost"
     if same := [r for r in ranked[1:] if r[best["basis"]] == best[best["basis"]]]:
         alike = "cost the same" if in_money else "need the same number of tokens"
         return f"{listing([_named(row) for row in (best, *same)], 6)} {alike}."
-    less = "less" if in_money else "fewer"
-    claim = f"{_named(best)} needs the fewest tokens: "
+    saving, other = percent(1 - 1 / second["ratio"]), _named(second)
+    claim = f"{_named(best)} needs the fewest tokens: {saving} fewer than {other}"
     if in_money:
-        claim = f"{_named(best)} is cheapest at your prices: {_money(best['cost'])} for this text, "
-        claim += "which is "
-    claim += f"{_saving(second['ratio'], less)} than {_named(second)}"
-    if math.isinf(second["ratio"]):
-        return f"{claim}."
+        cost = f"{_money(best['cost'])} for this text, which is {saving} less than {other}"
+        claim = f"{_named(best)} is cheapest at your prices: {cost}"
     if math.isnan(second["ratio_low"]):
         return f"{claim}. There are too few {unit}s to say how sure that is."
-    low, high = (_saving(second[end], less) for end in ("ratio_low", "ratio_high"))
-    if low == high and "." not in low and second["ratio_low"] < second["ratio_high"]:
-        low, high = (_saving(second[e], less, "{:.1%}".format) for e in ("ratio_low", "ratio_high"))
-    bounds = f"{low} to {high}"
-    claim += f" (95% interval: {bounds.replace(f' {less}', '') if low.endswith(less) else bounds})."
+    low, high = (1 - 1 / second[end] for end in ("ratio_low", "ratio_high"))
+    claim += f" (95% interval: {low:.1%} to {high:.1%})."
     if level := [_named(row) for row in ranked[1:] if row["ratio_low"] <= 1]:
         return f"{claim} This text cannot tell it from {listing(level)}."
     return claim
 
 
-def _rewriting(ranked: list[Row], frame: pd.DataFrame) -> Iterator[str]:
-    if not ranked[0]["rewrites"]:
-        return
-    own = frame[frame.tokenizer == ranked[0]["tokenizer"]]
-    how = "spacing, case or Unicode forms, though none in this text."
-    if changed := 1 - (own.round_trip_rate * own.segments).sum() / own.segments.sum():
-        how = f"text: {percent(changed)} of the segments do not come back as they were."
+def _rewriting(ranked: list[Row]) -> str:
+    said = f"But {ranked[0]['tokenizer']} rewrites spacing, case or Unicode forms in some texts."
     if exact := [row for row in ranked if not row["rewrites"]]:
-        how += f" The cheapest that changes nothing is {_named(exact[0])}."
-    yield f"But {ranked[0]['tokenizer']} rewrites {how}"
-
-
-def _prices(ranked: list[Row]) -> Iterator[str]:
-    fewest = min(ranked, key=lambda row: row["tokens"])
-    if fewest["tokens"] < ranked[0]["tokens"]:
-        yield f"{_named(fewest)} needs the fewest tokens, but has a higher price."
-    elif priced := [r for r in ranked if r["basis"] == "tokens" and not math.isnan(r["cost"])]:
-        each = [f"{_money(row['cost'])} under {row['tokenizer']}" for row in priced]
-        yield f"Not all have a price. This text costs {listing(each)}."
+        said += f" The cheapest that changes nothing is {_named(exact[0])}."
+    return said
 
 
 def _worst_language(study: Study, best: Row, frame: pd.DataFrame) -> Iterator[str]:
@@ -121,12 +96,12 @@ def sentences(study: Study, results: Costs) -> list[str]:
         (best,) = ranked
         verdict = f"{_named(best)} needs {plural(best['tokens'], 'token')}"
         verdict += "." if math.isnan(best["cost"]) else f", which cost {_money(best['cost'])}."
-        verdict += " No other tokenizer keeps all of the text." if lossy else ""
     else:
         verdict = "no tokenizer keeps all of the text." if lossy else "there is no text to compare."
     said = [f"For {_subject(study, results)}, {verdict}"]
     if ranked:
-        said += [*_rewriting(ranked, frame), *_prices(ranked)]
+        if ranked[0]["rewrites"]:
+            said.append(_rewriting(ranked))
         said += _worst_language(study, ranked[0], frame)
     for row in lossy:
         lost = frame.language[(frame.tokenizer == row["tokenizer"]) & frame.lossy]

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.fertility.counts import SHOWN_CHARACTERS, Counts
+from audit.analyses.fertility.counts import SHOWN_TOKENS, Counts
 from audit.analyses.selection import featured
 from audit.core.display import plural
 from audit.report.section import Chart, Example, Shown, chart_of, scope_of
@@ -26,18 +26,12 @@ def _rows(study: Study, frame: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def of(study: Study, frame: pd.DataFrame) -> list[Chart]:
-    aligned = study.without_extras()
-    rows = _rows(aligned, frame, FEATURED)
-    has_premiums = len(aligned.languages) > 1 and rows.premium.notna().any()
-    found = _premium_charts(aligned, frame, rows) if has_premiums else []
-    if study.corpus.extras:
-        # Tokens per word is the measure that the extras share with the languages.
-        rows = _rows(study, frame.assign(premium=float("nan")), FEATURED)
-    if study.corpus.extras or not has_premiums:
-        axes = {"tokens_per_word": "Tokens per word"} | _DOTS
-        title, scope = "Tokens per word", scope_of(rows, study, _WHICH)
-        found.append(chart_of("tokens_per_word", title, "dots", rows, axes, scope=scope))
-    return found
+    rows = _rows(study.without_extras(), frame, FEATURED)
+    if rows.language.nunique() > 1 and rows.premium.notna().any():
+        return _premium_charts(study.without_extras(), frame, rows)
+    rows = _rows(study, frame.assign(premium=float("nan")), FEATURED)
+    axes, scope = {"tokens_per_word": "Tokens per word"} | _DOTS, scope_of(rows, study, _WHICH)
+    return [chart_of("tokens_per_word", "Tokens per word", "dots", rows, axes, scope=scope)]
 
 
 def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> list[Chart]:
@@ -90,38 +84,16 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
 
 
 def examples(study: Study[Counts], frame: pd.DataFrame) -> list[Example]:
-    """The costliest segment and word under each tokenizer, among the featured languages."""
-    names, segments, words = study.labels, [], []
-    used: set[str] = set()
-    rows = _rows(study, frame, FEATURED)
-    for name, tokenizer in study.tokenizers.items():
-        kept = rows.language[rows.tokenizer == name]
-        others = [language for language in kept if language != study.corpus.reference] or list(kept)
-        tallies = {language: study.tallies[name][language] for language in others}
-        found = [(*t.costliest_segments.items[0], language) for language, t in tallies.items()]
-        if found:
-            _, number, count, baseline, ids, _, language = min(found)
-            is_paired = study.reference_of(language) not in (None, language)
-            against = f"{baseline:,} in {names[str(study.corpus.reference)]}" if is_paired else ""
-            note = f"{plural(count, 'token')} for {against or plural(baseline, 'character')}"
-            if len(ids) < count:
-                note += f"; the first {len(ids)} are shown"
-            label = f"{name}: {names[language]}, segment {number + 1:,}"
-            segments.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
-        found = [(*item, key) for key, t in tallies.items() for item in t.costliest_words.items]
-        if found:
-            # One language's long word would otherwise fill every row.
-            cost, word, ids, language = min(found, key=lambda item: (item[-1] in used, item))
-            used.add(language)
-            note = f"{plural(-cost, 'token')} for {plural(len(word), 'character')}"
-            note += " or more" if len(word) == SHOWN_CHARACTERS else ""
-            label = f"{name}: {names[language]}"
-            words.append(Shown(label, [tokenizer.token_bytes(id) for id in ids], note))
-    among = each = ""
-    if len(names) > 1:
-        among = f"Among the {study.noun}s in the charts. fertility_costliest.csv has each one's."
-        each = f"Each row takes another {study.noun}."
-    return [
-        Example("The costliest segments", segments, among),
-        Example("The costliest words", words, each),
-    ]
+    """Each tokenizer's costliest segment and word, in the costliest of the featured languages."""
+    segments, words = [], []
+    for row in _rows(study, frame, FEATURED).groupby("tokenizer").tail(1).to_dict("records"):
+        counts = study.tallies[row["tokenizer"]][row["language"]]
+        spell = study.tokenizers[row["tokenizer"]].token_bytes
+        label = f"{row['tokenizer']}: {row['language_name']}"
+        for _, number, tokens, _, ids, _ in counts.costliest_segments.items[:1]:
+            note = f"{plural(tokens, 'token')} in segment {number + 1:,}"
+            segments.append(Shown(label, list(map(spell, ids)), note))
+        for cost, _, ids in counts.costliest_words.items[:1]:
+            words.append(Shown(label, list(map(spell, ids)), plural(-cost, "token")))
+    caption = f"A row shows at most {SHOWN_TOKENS} tokens. fertility_costliest.csv has more."
+    return [Example("Costly segments", segments, caption), Example("Costly words", words)]
