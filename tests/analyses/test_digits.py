@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import audit
-from audit.analyses.digits import analysis, cuts, probes
-from audit.analyses.digits.probes import Probe
+from audit.analyses.digits import analysis, counts, cuts
+from audit.analyses.digits.counts import Probe
 from tests.support import MBERT, T5, available, flores, tokenizer
 
 FACTS = {
@@ -42,7 +42,7 @@ def row(table, **where):
 
 
 def shapes(tok, *given):
-    cut = probes.cut(tok, given)
+    cut = counts.cut(tok, given)
     return list(map(cuts.shape_text, cut.lengths.tolist(), cut.shapes.tolist()))
 
 
@@ -91,7 +91,7 @@ def test_left3_figures_follow_from_arithmetic():
     seven = row("digit_lengths", tokenizer="cl100k_base", source="probes", length=7)
     assert seven.tokens_per_digit == pytest.approx(3 / 7)
     context = {
-        c: row("digit_contexts", tokenizer="cl100k_base", context=c) for c in probes.CONTEXTS
+        c: row("digit_contexts", tokenizer="cl100k_base", context=c) for c in counts.CONTEXTS
     }
     assert context["thousands"].right3_share == 1
     moved = {name for name, found in context.items() if found.differs_from_bare}
@@ -108,7 +108,7 @@ def test_learned_figures_match_a_plain_count():
         *_, (_, ends, edges) = plain_cuts(tok, text)
         return tuple(end - edges[0] for end in ends)
 
-    numbers = [n for n in probes.integers() if n > 9]
+    numbers = [n for n in counts.integers() if n > 9]
     pairs = [n for n in numbers if len(str(n)) == len(str(n + 1))]
     summary = row("digits", tokenizer="r50k_base")
     differing = sum(split(str(n)) != split(str(n + 1)) for n in pairs)

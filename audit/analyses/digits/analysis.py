@@ -8,10 +8,9 @@ import numpy as np
 
 from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Study
-from audit.analyses.digits import corpus, probes
-from audit.analyses.digits.corpus import CorpusNumbers
+from audit.analyses.digits import counts
+from audit.analyses.digits.counts import YEARS, CorpusNumbers, Probed
 from audit.analyses.digits.cuts import COUNTS, LONG, POLICIES, ByLength
-from audit.analyses.digits.probes import YEARS, Probed
 from audit.analyses.tables import PLACE, Row, table_of
 from audit.bpe.split import patterns
 from audit.bpe.train import trainer
@@ -58,10 +57,10 @@ class Digits(Analysis[CorpusNumbers, Probed]):
     """How numbers are cut: test numbers, called probes, and the numbers in the corpus."""
 
     def collect(self, batch: Batch) -> CorpusNumbers:
-        return corpus.collect(batch)
+        return counts.collect(batch)
 
     def probe(self, tokenizer: Tokenizer) -> Probed:
-        return probes.examine(tokenizer)
+        return counts.examine(tokenizer)
 
     def finish(self, study: Study[CorpusNumbers, Probed]) -> Policies:
         rows: dict[str, list[Row]] = {table: [] for table in _COLUMNS}
@@ -101,8 +100,8 @@ def _training_text() -> list[str]:
 
 
 def policy_of(tokenizer: Tokenizer) -> Row:
-    bare = probes.cut_bare(tokenizer, probes.integers())
-    return _policy(bare.by_length(), probes.neighbours(tokenizer, bare))
+    bare = counts.cut_bare(tokenizer, counts.integers())
+    return _policy(bare.by_length(), counts.neighbours(tokenizer, bare))
 
 
 def _policy(bare: ByLength, neighbours: Integers) -> Row:
@@ -132,13 +131,13 @@ def _probe_rows(probed: Probed) -> Iterator[tuple[str, Row]]:
         row: Row = {"context": context, "count": len(whole), "numbers": _ranges(whole)}
         yield "digit_one_token", row | {"year_count": len(years), "years": _ranges(years)}
     yield from _length_rows("probes", "ASCII", probed.contexts["bare"])
-    for context, write in probes.CONTEXTS.items():
+    for context, write in counts.CONTEXTS.items():
         differs = 0.0 if context == "bare" else _rate(probed.differing[context])
         row = {"context": context, "example": "".join(write(2024)), "differs_from_bare": differs}
         yield "digit_contexts", row | _measures(probed.contexts[context].counts)
-    for script in probes.SCRIPTS:
+    for script in counts.SCRIPTS:
         yield "digit_scripts", {"script": script} | _measures(probed.scripts[script].counts)
-    for text in probes.EXAMPLES:
+    for text in counts.EXAMPLES:
         tokens = list(map(token_text, probed.examples[text]))
         yield "digit_examples", {"text": text, "tokens": len(tokens), "split": "|".join(tokens)}
 
@@ -146,16 +145,16 @@ def _probe_rows(probed: Probed) -> Iterator[tuple[str, Row]]:
 def _corpus_rows(by_language: Mapping[str, CorpusNumbers]) -> Iterator[tuple[str, Row]]:
     """One tokenizer's rows, each with the name of its table."""
     whole = total(by_language.values())
-    counts = {"ASCII": np.zeros((1, len(COUNTS)), np.int64)}  # it has a row even without numbers
+    by_kind = {"ASCII": np.zeros((1, len(COUNTS)), np.int64)}  # it has a row even without numbers
     for digits, sums in sorted(whole.digits.items()):
-        counts[digits] = sums.counts
+        by_kind[digits] = sums.counts
         yield from _length_rows("corpus", digits, sums)
-    for digits in counts:
+    for digits in by_kind:
         remembered = (whole if digits == "ASCII" else CorpusNumbers({})).remembered
-        repeated, pairs = corpus.disagreements(remembered)
+        repeated, pairs = counts.disagreements(remembered)
         row = {"digits": digits, "repeated_numbers": repeated[0], "neighbour_pairs": pairs[0]}
         row |= {"contexts_differ": _rate(repeated), "neighbours_differ": _rate(pairs)}
-        yield "digit_corpus", row | _measures(counts[digits])
+        yield "digit_corpus", row | _measures(by_kind[digits])
     for language, own in by_language.items():
         if first := own.unscored.items:
             shown = ", ".join(f"{text} (segment {number + 1})" for number, text, _ in first)
@@ -170,11 +169,11 @@ def _length_rows(source: str, digits: str, sums: ByLength) -> Iterator[tuple[str
             yield "digit_lengths", row | _measures(sums.counts[[length]], length)
 
 
-def _measures(counts: Integers, shortest: int = 0) -> Row:
+def _measures(sums: Integers, shortest: int = 0) -> Row:
     """The columns that any set of numbers has, from a row of sums for each length."""
-    is_long = shortest + np.arange(len(counts)) >= LONG
-    every = dict(zip(COUNTS, counts.sum(axis=0).tolist(), strict=True))
-    long = dict(zip(COUNTS, counts[is_long].sum(axis=0).tolist(), strict=True))
+    is_long = shortest + np.arange(len(sums)) >= LONG
+    every = dict(zip(COUNTS, sums.sum(axis=0).tolist(), strict=True))
+    long = dict(zip(COUNTS, sums[is_long].sum(axis=0).tolist(), strict=True))
     reasons = {
         "there are no numbers": not every["numbers"],
         "no number here could be scored: its digits are not in the tokens": not every["scored"],
@@ -195,9 +194,9 @@ def _measures(counts: Integers, shortest: int = 0) -> Row:
     }
 
 
-def _rate(counts: Integers) -> float:
+def _rate(sums: Integers) -> float:
     """The share that differ, from how many were compared and how many differ."""
-    return ratio(counts[1], counts[0])
+    return ratio(sums[1], sums[0])
 
 
 def _ranges(numbers: Integers) -> str:

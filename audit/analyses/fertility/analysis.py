@@ -8,10 +8,9 @@ from pydantic import Field, PrivateAttr
 
 from audit.adapters.model import Model
 from audit.analyses.base import Analysis, Results, Seed, Setup, Spec, Study
-from audit.analyses.fertility import comparisons, counts, measures
-from audit.analyses.fertility.counts import Counts
+from audit.analyses.fertility import counts, measures
+from audit.analyses.fertility.counts import Counts, Traits
 from audit.analyses.fertility.summaries import Summaries
-from audit.analyses.fertility.traits import Traits
 from audit.core.display import listing
 from audit.core.errors import AuditError, nearest
 from audit.core.segments import Batch, Language
@@ -80,14 +79,14 @@ class Fertility(Analysis[Counts, Traits]):
         groups, warnings = self._user_groups(study.languages)
         for warning in warnings:
             study.progress.warn(warning)
-        pairs = comparisons.by_language(study, self.seed)
+        pairs = measures.pairs_by_language(study, self.seed)
         frame = measures.by_language(study, pairs, prices, self.context_window, self.seed)
         summaries = Summaries(study, frame, self.seed)
         tables = {
-            "fertility_choice": comparisons.choice(study, frame, asked, prices, self.seed),
+            "fertility_choice": measures.choice(study, frame, asked, prices, self.seed),
             "fertility_summary": summaries.by_tokenizer(),
             "fertility": frame,
-            "fertility_overall": comparisons.overall(study, pairs, self.seed),
+            "fertility_overall": measures.overall(study, pairs, self.seed),
             "fertility_groups": summaries.by_group(groups),
             "fertility_pairs": pairs,
             "fertility_costliest": measures.costliest(study),

@@ -1,17 +1,22 @@
-"""What fertility counts on one batch."""
+"""What fertility counts on one batch, and what it asks of each tokenizer."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from audit import adapters
 from audit.analyses.base import Study
 from audit.analyses.fertility import loss
 from audit.analyses.words import Words, words_of
+from audit.core.errors import AuditError
 from audit.core.segments import Batch, Segments, digest, utf8
 from audit.core.spans import Integers, Spelling, offsets, select
 from audit.core.tally import Sums, Tally, Top, mixed
 from audit.core.tokenizer import Encoded, Tokenizer
+from audit.corpora.languages import script_name
+from audit.vocabulary import comparison
+from audit.vocabulary.table import Table
 
 #: A tokenizer that loses more than this share of a language's characters is not ranked for it.
 LOSSY_ABOVE = 0.01
@@ -23,6 +28,7 @@ SHOWN_TOKENS = 160
 SHOWN_CHARACTERS = 100
 SEGMENT_COLUMNS = ("tokens", "reference_tokens", "words", "bytes", "characters", "block")
 _EXCERPT_CHARACTERS = 60
+_UNTIDY = "Two  spaces,\n\ta ﬁne cafe\u0301 .\n"
 
 
 class Counts(Tally):
@@ -209,3 +215,37 @@ def collect(batch: Batch, per_segment: bool) -> Counts:
         example=_example(batch),
         per_segment=Sums(numbers, by_segment) if per_segment else None,
     )
+
+
+class Traits(Tally):
+    """What in a vocabulary explains a language's cost, and whether it can be mended."""
+
+    #: How many tokens each script has.
+    scripts: dict[str, int]
+    is_extensible: bool
+    #: Whether its split is known to part letters from their marks.
+    cuts_marks: bool
+    #: Whether it changes spacing, case or Unicode forms, which a tidy corpus may not show.
+    normalizes: bool
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> Self:
+        scripts = comparison.by_script(Table(tokenizer))
+        pattern = tokenizer.pattern or ""
+        cuts_marks = r"\p{L}" in pattern and r"\p{M}" not in pattern
+        is_changed = loss.decoder_of(tokenizer).decode(tokenizer.encode(_UNTIDY)) != _UNTIDY
+        return cls(scripts, _is_bpe(tokenizer), cuts_marks, is_changed)
+
+    def tokens_in(self, script: str) -> int | None:
+        """`script` is an ISO 15924 code."""
+        return self.scripts.get(script_name(script))
+
+
+def _is_bpe(tokenizer: Tokenizer) -> bool:
+    if tokenizer.source.format in ("tiktoken", "tekken"):
+        return True
+    try:
+        bpe = adapters.own_engine(tokenizer).bpe
+    except AuditError:
+        return False
+    return bpe.unseen_from is None or bpe.fallback is not None

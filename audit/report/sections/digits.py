@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from audit.analyses.base import Study
-from audit.analyses.digits import probes
+from audit.analyses.digits import counts
 from audit.analyses.digits.analysis import MERGES, POLICY_SHARE, Digits, Policies
 from audit.analyses.digits.cuts import LONGEST, shape_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of
@@ -61,12 +61,12 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     )
 
 
-def _shape_map(probed: Mapping[str, probes.Probed]) -> pd.DataFrame:
+def _shape_map(probed: Mapping[str, counts.Probed]) -> pd.DataFrame:
     """0 to 9,999 as a grid of shapes. Tokenizers that cut them all alike share one panel."""
     alike: dict[tuple[int, ...], list[str]] = {}
     for name, probe in probed.items():
         alike.setdefault(tuple(probe.shapes["bare"].tolist()), []).append(name)
-    numbers, panels = np.arange(probes.EXHAUSTIVE), []
+    numbers, panels = np.arange(counts.EXHAUSTIVE), []
     for shapes, names in alike.items():
         labels = [_shape_label(len(str(number)), shape) for number, shape in enumerate(shapes)]
         cells = {"Last two digits": numbers % 100, "Hundreds": numbers // 100}
@@ -122,7 +122,7 @@ def _tables(frames: Mapping[str, pd.DataFrame]) -> list[Table]:
             "digit_one_token",
             "Numbers that are one token",
             "tokenizer context count years",
-            f"Integers up to 9,999, and years from {probes.YEARS[0]} to {probes.YEARS[-1]}, alone "
+            f"Integers up to 9,999, and years from {counts.YEARS[0]} to {counts.YEARS[-1]}, alone "
             "and after a space. The CSV lists the integers.",
         ),
         table(
@@ -156,7 +156,7 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
     frames, probed = results.tables, study.probes
     examples = {
         text: [Shown(name, probe.examples[text]) for name, probe in probed.items()]
-        for text in probes.EXAMPLES
+        for text in counts.EXAMPLES
     }
     examples["One text, trained with each way of splitting"] = [
         Shown(digits, model.show(_SUM).tokens) for digits, model in results.trained.items()
@@ -175,7 +175,7 @@ def section(results: Policies, study: Study, options: Digits) -> Section:
         tables=_tables(frames),
         examples=[Example(title, rows, is_from_corpus=False) for title, rows in examples.items()],
         methods=f"Number policies were found by encoding every integer below "
-        f"{probes.EXHAUSTIVE:,} and {probes.SAMPLES_PER_LENGTH} seeded integers of each length "
+        f"{counts.EXHAUSTIVE:,} and {counts.SAMPLES_PER_LENGTH} seeded integers of each length "
         f"from 5 to {LONGEST} digits. A tokenizer was given the policy (single digits, or threes "
         f"from the left or the right) whose cuts at least {POLICY_SHARE:.0%} of those with "
         "four or more digits had, and was otherwise called learned.",
