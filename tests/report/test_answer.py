@@ -85,8 +85,8 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
             {"tokenizers": toys()[:1], "languages": ["pl"], "price": 2000},
             [
                 "For Polish, one needs 100 tokens, which cost 0.200.",
-                "Polish has the highest premium: 4.00 times as many tokens as the same text in "
-                "English under one.",
+                "The costliest translation is Polish: 4.00 times as many tokens as the same text "
+                "in English under one.",
             ],
         ),
     ],

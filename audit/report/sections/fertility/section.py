@@ -67,8 +67,8 @@ def _premiums(study: Study, results: Costs) -> Iterator[str]:
     if len(kept := tables.by_premium(study, results.tables["fertility"])):
         worst, reference = kept.iloc[-1], study.labels[str(study.corpus.reference)]
         yield (
-            f"{study.labels[worst.language]} has the highest premium: {worst.premium:.2f} times as "
-            f"many tokens as the same text in {reference} under {worst.tokenizer}."
+            f"The costliest translation is {study.labels[worst.language]}: {worst.premium:.2f} "
+            f"times as many tokens as the same text in {reference} under {worst.tokenizer}."
         )
 
 
