@@ -87,10 +87,12 @@ def _one_size(values: list[str] | None, paths: list[str] | None) -> int | None:
     # In `--vocab-size 8000 16000`, the second number arrives as a PATH.
     strays = [path for path in paths or () if path.isdecimal() and not Path(path).exists()]
     sizes = ",".join([*values, *strays])
+    if re.fullmatch(r"\d{1,3}(,000)+", sizes):
+        return int(sizes.replace(",", ""))
     try:
         return int(sizes)
     except ValueError:
         raise AuditError(
-            f"--vocab-size takes one whole number, with no commas, not {sizes!r}.\n"
+            f"--vocab-size takes one whole number, not {sizes!r}.\n"
             "To compare sizes, run `tokaudit sweep -c CORPUS --sizes N,N -o FOLDER`."
         ) from None

@@ -165,6 +165,12 @@ def test_several_sizes_point_to_sweep(sizes):
         run(f"train text --vocab-size {sizes} -o m.json")
 
 
+def test_a_size_may_have_a_comma_between_thousands(here):
+    (here / "a.txt").write_text("\n".join(flores("eng_Latn")), "utf-8")
+    run("train a.txt --vocab-size 1,000 -o m.json")
+    assert audit.load(here / "m.json").vocab_size == 1000
+
+
 def test_a_folder_for_transformers_passes_lint(here):
     (here / "chat.jinja").write_text(TURNS)
     roles = "--bos '<s>' --eos '</s>' --pad '<pad>' --chat-template chat.jinja"
