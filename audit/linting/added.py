@@ -13,7 +13,8 @@ _BETWEEN_WORDS = re.compile(r"[\s'’.-]")
 
 
 def unmatched(linted: Linted) -> Iterator[Finding]:
-    names = linted.added_names
+    if not (names := linted.added_names):  # only a tokenizer.json lists them
+        return
 
     def not_found(before: str) -> dict[int, str]:
         encoded = linted.encode([before + name for name in names.values()], matches_special=True)

@@ -297,6 +297,10 @@ def test_a_sound_tokenizer_has_only_notes_under_either_engine():
     assert not audit.lint(audit.load(BROKEN / "wrong-decoder.json", engine="own")).passed
 
 
+def test_a_bare_sentencepiece_model_is_linted():
+    assert audit.lint(BROKEN / "lost-symbol" / "tokenizer.model").passed
+
+
 def test_a_rank_files_pattern_that_drops_text(tmp_path):
     audit.train("low lower", merges=3).save(tmp_path / "ranks", "tiktoken")
     assert audit.lint(tmp_path / "ranks").passed
