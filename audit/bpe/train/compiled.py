@@ -78,7 +78,9 @@ def _new_tokens(count: int) -> pairs.Tokens:
 def _new_pairs(tokens: int, room: int) -> pairs.Pairs:
     """The first pair numbers each stand for a token with no tracked neighbour."""
     size = tokens + room
-    new = pairs.Pairs(np.empty(size, np.int64), *(np.zeros(size, np.int32) for _ in range(5)))
+    new = pairs.Pairs(np.empty(size, np.int64), *(np.empty(size, np.int32) for _ in range(5)))
+    for array in new:
+        array[:tokens] = 0  # the rest takes no memory until it is used
     new.counts[:tokens], new.left[:tokens] = pairs.UNTRACKED, np.arange(tokens)
     return new
 
