@@ -17,12 +17,13 @@ from audit.core.files import PathLike
 from audit.core.limits import job_count
 from audit.core.progress import QUIET, Noting, Progress
 from audit.core.segments import Corpus, Size
+from audit.core.tally import Top
 from audit.core.tokenizer import Source, Tokenizer
 from audit.corpora.options import Reading, each_of
 from audit.engine import schedule
 from audit.engine.job import Counter, Done
 from audit.engine.subject import DisagreementError, Subject
-from audit.engine.survey import Sampling, Survey
+from audit.engine.survey import Sampling
 from audit.report import paths
 from audit.report.result import Result
 from audit.report.section import Section, section_of
@@ -93,8 +94,20 @@ def _audit(
     counters = _counters(analyses, "collect"), _counters(analyses, "probe")
     samplings = _samplings(settings, analyses, corpus)
     done = schedule.execute(corpus, subjects, *counters, samplings, workers, progress)
-    study = replace(
-        _study(loaded, corpus, done.status.surveyed),
+    sizes, samples = done.status.surveyed.sizes, done.status.surveyed.samples
+    if not any(size.segments for size in sizes.values()):
+        advice = "Check the path, and the language and column options."
+        raise AuditError(f"{corpus.title} holds no text to measure.\n{advice}")
+    study = Study(
+        loaded,
+        corpus,
+        {name: corpus.describe(name) for name in sizes},
+        sizes,
+        tallies={},
+        probes={},
+        sample=_in_order(samples.get("all")),
+        reference_sample=_in_order(samples.get("reference")),
+        aligned_sample=_in_order(samples.get("aligned", samples.get("all"))),
         corpus_flags=_flags(settings.corpus, reading),
         examples=settings.examples,
         is_public=is_public,
@@ -177,28 +190,9 @@ def _samplings(settings: Settings, analyses: Analyses, corpus: Corpus) -> dict[s
     return samplings
 
 
-def _study(loaded: Mapping[str, Tokenizer], corpus: Corpus, survey: Survey) -> Study:
-    sizes = survey.sizes
-    if not any(size.segments for size in sizes.values()):
-        advice = "Check the path, and the language and column options."
-        raise AuditError(f"{corpus.title} holds no text to measure.\n{advice}")
-    samples = {
-        name: sorted(
-            Sampled(language, number, text.decode()) for _, language, number, text in top.items
-        )
-        for name, top in survey.samples.items()
-    }
-    return Study(
-        loaded,
-        corpus,
-        {name: corpus.describe(name) for name in sizes},
-        sizes,
-        tallies={},
-        probes={},
-        sample=samples.get("all", ()),
-        reference_sample=samples.get("reference", ()),
-        aligned_sample=samples.get("aligned", samples.get("all", ())),
-    )
+def _in_order(sample: Top | None) -> list[Sampled]:
+    items = sample.items if sample else ()
+    return sorted(Sampled(language, number, text.decode()) for _, language, number, text in items)
 
 
 def _sections(analyses: Analyses, study: Study, done: Done) -> dict[str, Section]:

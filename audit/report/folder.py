@@ -19,7 +19,7 @@ PLAYGROUND = "playground.html"
 RUN = "run.json"
 PAPER = "paper"
 
-# No other name is ever written or deleted, whatever a run.json lists.
+# No other name is ever deleted, whatever a run.json lists.
 _OUR_NAMES = re.compile(
     rf"{PAGE}|{PLAYGROUND}|{RUN}|\w[\w.-]*\.csv|{PAPER}/\w[\w.-]*\.(svg|pdf|tex|md|txt|csv|bib)"
 )
@@ -33,8 +33,6 @@ def check_writable(folder: files.PathLike, names: Collection[str] = ()) -> None:
 
 def publish(contents: Mapping[str, bytes], run: Mapping[str, Any], folder: Path) -> None:
     """Replace the report in `folder` with these files, and with `run` as their `run.json`."""
-    if odd := [name for name in contents if not _OUR_NAMES.fullmatch(name)]:
-        raise ValueError(f"{odd[0]!r} cannot be the name of a report's file")
     checksums = {name: files.sha256(contents[name]) for name in sorted(contents)}
     run = {**run, "files": sorted([*contents, RUN]), "file_checksums": checksums}
     first = {RUN: (json.dumps(run, indent=2) + "\n").encode(), PAGE: contents[PAGE]}

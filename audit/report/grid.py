@@ -153,4 +153,4 @@ def of_ranking(ranking: Ranking, noun: str) -> Table:
 def _standing(is_lossy: bool, rank: float, cost: float) -> str:
     if pd.isna(rank) or pd.isna(cost):
         return _LOST if is_lossy else _MISSING
-    return f"{'★ ' if rank == 1 else ''}+{cost - 1:,.1%}"
+    return f"{'★ ' if rank == 1 else ''}+{cost - 1:,.{1 if cost < 1.02 else 0}%}"

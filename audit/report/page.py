@@ -16,6 +16,7 @@ from audit.core import tokenized
 from audit.core.display import plural, visible
 from audit.report import grid, paper
 from audit.report.charts.drawing import Drawing
+from audit.report.folder import PLAYGROUND
 from audit.report.palette import model_of
 from audit.report.report import Report
 
@@ -51,7 +52,9 @@ def render(report: Report, drawings: Mapping[str, Drawing], files: Mapping[str, 
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return page.replace(_ATTACHMENTS, _attachments(files, MOST_BYTES - len(page.encode())))
+    shown = {f"{t.name}.csv" for s in report.sections.values() for t in s.tables if t.shown}
+    attachments = _attachments(files, {*shown, PLAYGROUND}, MOST_BYTES - len(page.encode()))
+    return page.replace(_ATTACHMENTS, attachments)
 
 
 def summary(report: Report) -> str:
@@ -62,12 +65,12 @@ def _packed(content: bytes) -> str:
     return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
-def _attachments(files: Mapping[str, bytes], room: int) -> str:
+def _attachments(files: Mapping[str, bytes], first: set[str], room: int) -> str:
     """Packed copies of the files that fit, so that a page mailed alone still has them."""
     packed = []
-    for name in sorted(files, key=lambda name: len(files[name])):
+    for name in sorted(files, key=lambda name: (name not in first, len(files[name]))):
         if len(files[name]) > 10 * room:  # it will not pack that well
-            break
+            continue
         element = f'<script type="text/plain" data-file="{name}">{_packed(files[name])}</script>\n'
         if len(element) <= room:
             packed.append(element)

@@ -52,6 +52,7 @@ class Palette:
         """`marks` are keys of `MARKS`, for the tokenizers that have one."""
         names, self.marks = list(tokenizers), marks
         self.tokenizers = _looks(names, TOKENIZERS)
+        self._legends: dict[str, list[str]] = {}
         ends = {name: _last_part(name) for name in names}
         uses = Counter(ends.values())
         self._short = {name: end for name, end in ends.items() if uses[end] == 1 and end != name}
@@ -72,8 +73,11 @@ class Palette:
         names = "|".join(map(re.escape, sorted(self.tokenizers, key=len, reverse=True)))
         return re.sub(rf"(?<![^\s(])({names})(?![\w/@-])", lambda m: self.short(m[1]), sentence)
 
-    def looks(self, categories: Sequence[str]) -> list[Look]:
-        others = _looks([name for name in categories if name not in self.tokenizers], CATEGORIES)
+    def looks(self, legend: str, categories: Sequence[str]) -> list[Look]:
+        """Other categories too keep their looks, in all charts whose legends share a title."""
+        known = self._legends.setdefault(legend, [])
+        known += [c for c in categories if c not in self.tokenizers and c not in known]
+        others = _looks(known, CATEGORIES)
         return [self.tokenizers.get(c) or others[c] for c in categories]
 
 

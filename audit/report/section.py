@@ -213,18 +213,15 @@ class Section:
     failure: str | None = None
 
 
-def _without_language(table: Table, study: Study) -> Table:
-    """Where the corpus has only one, a column that names it says nothing."""
-    if len(study.languages) > 1 or set(table.frame.get("language", [])) != set(study.languages):
-        return table
-    return replace(table, shown={k: v for k, v in table.shown.items() if k != "language_name"})
-
-
-def _without_withheld(table: Table) -> Table:
-    """The page does not show a column of text that is all empty."""
-    texts: pd.DataFrame = table.frame.select_dtypes("string")
-    empty = {name for name, column in texts.items() if len(column) and column.isna().all()}
-    return replace(table, shown={k: v for k, v in table.shown.items() if k not in empty})
+def _without_idle_columns(table: Table, study: Study) -> Table:
+    """The page leaves out the name of a corpus's only language, and text that is withheld."""
+    idle = set()
+    if len(study.languages) == 1 and set(table.frame.get("language", [])) == set(study.languages):
+        idle.add("language_name")
+    if len(table.frame) and not study.may_quote:
+        texts: pd.DataFrame = table.frame.select_dtypes("string")
+        idle.update(texts.columns[texts.isna().all()])
+    return replace(table, shown={k: v for k, v in table.shown.items() if k not in idle})
 
 
 def section_of(name: str, results: Results, study: Study, options: Analysis) -> Section:
@@ -233,10 +230,9 @@ def section_of(name: str, results: Results, study: Study, options: Analysis) -> 
     made: Section = module.section(results, study, options)
     shown = {table.name for table in made.tables}
     others = [Table(key, frame, key) for key, frame in results.tables.items() if key not in shown]
-    tables = [_without_language(table, study) for table in (*made.tables, *others)]
+    tables = [_without_idle_columns(table, study) for table in (*made.tables, *others)]
     charts = [chart for chart in made.charts if len(chart.data)]
     examples = [example for example in made.examples if example.rows]
     if not study.may_quote:
         examples = [example for example in examples if not example.is_from_corpus]
-        tables = list(map(_without_withheld, tables))
     return replace(made, tables=tables, charts=charts, examples=examples)

@@ -115,7 +115,7 @@ def test_a_page_mailed_alone_still_gives_its_files(browser, report, tmp_path):
 
 def test_it_reads_without_javascript(browser, report):
     with visit(browser, report, java_script_enabled=False) as seen:
-        assert column(seen.page, LANGUAGES, 3) == ["★ +0.0%", "★ +0.0%", "+200.0%"]
+        assert column(seen.page, LANGUAGES, 3) == ["★ +0.0%", "★ +0.0%", "+200%"]
         assert seen.page.is_visible(".chart.wide svg")
         assert not seen.page.locator("input:visible, button:visible, select:visible").count()
 
@@ -146,9 +146,9 @@ def test_hostile_strings_stay_text(browser, tmp_path):
 
 
 def test_the_ranking_sorts_by_excess_and_leaves_lost_text_unranked(page):
-    assert column(page, LANGUAGES, 5) == ["+26.7%", "+20.0%", "loses text"]
+    assert column(page, LANGUAGES, 5) == ["+27%", "+20%", "loses text"]
     page.locator(f"{LANGUAGES} thead button").nth(4).click()
-    assert column(page, LANGUAGES, 5) == ["★ +0.0%", "+20.0%", "+25.0%"]
+    assert column(page, LANGUAGES, 5) == ["★ +0.0%", "+20%", "+25%"]
 
 
 def test_empty_parts(browser, tmp_path):

@@ -94,11 +94,9 @@ def _limits(budgets: Budgets, found: Figures, report: Report) -> Verdicts:
         yield "digit_policy", _policy(found.policy, budgets.digit_policy)
     if budgets.max_unreachable_tokens is not None:
         yield "max_unreachable_tokens", _at_most(budgets.max_unreachable_tokens, found.unreachable)
+    counted = [row for row in found.findings if row["code"] not in budgets.allow_lint]
     for level, most in budgets.max_lint_findings.items():
-        counted = [
-            f for f in found.findings if f.level == level and f.code not in budgets.allow_lint
-        ]
-        messages = [f"[{finding.code}] {finding.message}" for finding in counted]
+        messages = [f"[{row['code']}] {row['message']}" for row in counted if row["level"] == level]
         yield f"max_lint_findings of level {level}", _at_most(most, messages)
     if isinstance(names := budgets.keep_special_tokens, list) and names:
         special = {token.content for token in found.tokens.values() if token.kind == "special"}

@@ -38,12 +38,6 @@ class Token(NamedTuple):
         return self.content, self.kind == "byte"
 
 
-class Finding(NamedTuple):
-    code: str
-    level: str
-    message: str
-
-
 @dataclass
 class Figures:
     """One tokenizer's figures."""
@@ -54,7 +48,8 @@ class Figures:
     unreachable: list[str] = field(default_factory=list)
     #: By id. Empty where the audit did not record them.
     tokens: dict[int, Token] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    #: Rows of lint's table.
+    findings: list[Mapping[str, str]] = field(default_factory=list)
 
 
 class Measured(NamedTuple):
@@ -118,7 +113,7 @@ def _measured(run: Recorded, tables: Mapping[str, Rows]) -> Measured:
         if is_unreachable and not _flag(row["reachable_in_context"]):
             found[row["tokenizer"]].unreachable.append(f'"{row["token"]}"')
     for row in tables.get("lint", ()):
-        found[row["tokenizer"]].findings.append(Finding(*(row[key] for key in Finding._fields)))
+        found[row["tokenizer"]].findings.append(row)
     for row in tables.get("ids", ()):
         token = Token(row["kind"], bytes.fromhex(row["token_hex"]))
         found[row["tokenizer"]].tokens[int(row["token_id"])] = token

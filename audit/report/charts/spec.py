@@ -22,6 +22,8 @@ _LINE_HEIGHT = 13
 _MOST_MARKED_POINTS = 20
 # The cells of a map overlap by a hair, or rounding would open seams between them.
 _CELL = 1.005
+# Vega would put nine in each decade. It leaves out those that are off the axis.
+_LOG_TICKS = [step * 10.0**decade for decade in range(-6, 13) for step in (1, 2, 5)]
 _ROLES = ("x", "y", "color", "low", "high", "floor", "panel")
 #: For each kind of chart, the roles that hold numbers. The others hold categories.
 _NUMBERS = {
@@ -65,7 +67,7 @@ class Plot:
             self.data[role], names = pd.factorize(self.data[role].fillna("").astype(str))
             self.categories[role] = [visible(palette.short(name)) for name in names]
             if role == "color":
-                self.looks = palette.looks(list(names))
+                self.looks = palette.looks(self.titles[role], list(names))
 
         rows = [_wrapped(name, size.label) for name in self.categories.get("y", ["0,000.0"])]
         #: The lines of each category's label, which the axes and legend look up by position.
@@ -198,11 +200,12 @@ class Plot:
         """The encoding of a quantity along `role`, which is `x` or `y`."""
         is_measured = role == "y" or "y" in self.categories
         is_share = is_measured and self.chart.format.endswith("%")
-        axis: Spec = {
-            # Round ticks need none of the decimals that the values have.
-            "labelExpr": f"format(datum.value, '{'~%' if is_share else ',.10~r'}')",
-            "tickCount": max(3, self.width // 80) if role == "x" else 5,
-        }
+        # Round ticks need none of the decimals that the values have.
+        axis: Spec = {"labelExpr": f"format(datum.value, '{'~%' if is_share else ',.10~r'}')"}
+        if self.is_log[role] and self.data[role].max() > 5 * self.data[role].min():
+            axis["values"] = _LOG_TICKS
+        else:
+            axis["tickCount"] = max(3, self.width // 80) if role == "x" else 5
         if (self.data[role] % 1 == 0).all() and not is_share:
             axis["tickMinStep"] = 1
         scale: Spec = {"nice": False, "padding": 1 if self.chart.kind == "bars" else 10}
