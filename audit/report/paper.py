@@ -5,13 +5,14 @@ import textwrap
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from rich.filesize import decimal
 
-from audit.core.display import listing, plural, visible
+from audit.core.display import plural, visible
 from audit.core.version import __version__
 from audit.report import csvs
 from audit.report.grid import Grid, Heading, marked, of_table, scorecard, shown_rows
@@ -62,17 +63,25 @@ def methods(report: Report) -> str:
     if corpus:
         split = f", split {corpus['split']}" if corpus.get("split") else ""
         opening += f" on {corpus['title']}{split} ({corpus_size(report)})"
-    by_library = defaultdict(list)
+    of_analyses = [section.methods for section in report.sections.values() if section.methods]
+    return " ".join([f"{opening}.", *_who_encoded(run), *of_analyses])
+
+
+def _who_encoded(run: Mapping[str, Any]) -> list[str]:
+    def with_version(library: str) -> str:
+        return f"{library} {run['libraries'].get(library, '')}".strip()
+
+    alike = defaultdict(list)
     for name, tokenizer in run.get("tokenizers", {}).items():
-        library = tokenizer["implementation"]
-        encoder = f"{library} {run['libraries'].get(library, '')}".strip()
+        checked = ""
         if check := tokenizer.get("checked"):
-            encoder += f", with one segment in {check['one_in']} checked against {check['by']}"
-        by_library[encoder].append(name)
-    each = [f"{encoder} ({', '.join(names)})" for encoder, names in by_library.items()]
-    if each:
-        opening += f". Text was encoded by {listing(each, len(each))}"
-    return " ".join([f"{opening}.", *(s.methods for s in report.sections.values() if s.methods)])
+            checker = with_version(check["by"])
+            checked = f", and one segment in {check['one_in']} was checked against {checker}"
+        alike[with_version(tokenizer["implementation"]), checked].append(name)
+    return [
+        f"Text was encoded by {library} ({', '.join(names)}){checked}."
+        for (library, checked), names in alike.items()
+    ]
 
 
 def corpus_size(report: Report) -> str:
