@@ -15,7 +15,7 @@ from audit.core.display import flag_of, listing, plural
 from audit.core.errors import AuditError, UnavailableError, first_line
 from audit.core.files import PathLike
 from audit.core.limits import job_count
-from audit.core.progress import QUIET, Noting, Progress
+from audit.core.progress import QUIET, Progress, Recorder
 from audit.core.segments import Corpus, Size
 from audit.core.tally import Top
 from audit.core.tokenizer import Source, Tokenizer
@@ -85,7 +85,7 @@ def _audit(
     analyses = {name: own.prepare(setup) for name, own in plan.analyses.items()}
     is_public = corpora.is_public(plan.corpora)
     with progress.stage("Opening the corpus"):
-        listener = Noting(progress, may_quote=settings.examples or is_public)
+        listener = Recorder(progress, may_quote=settings.examples or is_public)
         needs_reference = any(analysis.needs_reference for analysis in analyses.values())
         corpus = corpora.open_corpus(plan.corpora, reading, listener, needs_reference)
     warnings += corpus.account.left  # opening the corpus has printed them

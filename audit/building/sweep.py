@@ -21,7 +21,7 @@ from audit.building.train import Training
 from audit.core import files, versions
 from audit.core.display import listing, plural
 from audit.core.errors import AuditError
-from audit.core.progress import Noting, Progress
+from audit.core.progress import Progress, Recorder
 from audit.core.tally import ratio
 from audit.core.tokenizer import Tokenizer
 from audit.core.version import __version__
@@ -86,13 +86,13 @@ def run(
     specs = [*given.training, *given.held_out]
     if isinstance(how, Training) and how.steer:
         specs.append(how.steer)
-    record = Noting(progress, may_quote=examples or corpora.is_public(specs))
+    record = Recorder(progress, may_quote=examples or corpora.is_public(specs))
     if isinstance(how, Training):
         trained = _train(given, sizes, how, jobs, record)
     else:
         trained = _extend(given, sizes, how, jobs, record)
     sweep = _measure(trained, sizes, jobs, record)
-    described = _run_record(sweep, trained.divided, commands, record.told)
+    described = _run_record(sweep, trained.divided, commands, record.messages)
     names = paths.short_names([*paths.existing(commands.own), str(commands.output)])
     languages = trained.divided.held_out.languages
     return sweep, Result(

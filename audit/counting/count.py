@@ -11,7 +11,7 @@ from audit.core.display import listing
 from audit.core.errors import AuditError, UnavailableError, choose
 from audit.core.files import PathLike
 from audit.core.limits import job_count
-from audit.core.progress import Noting, Progress
+from audit.core.progress import Progress, Recorder
 from audit.core.tokenizer import Source
 from audit.counting import chats, groups
 from audit.counting.prompts import Templates
@@ -69,7 +69,7 @@ def count_tokens(
     Without `tokenizers`, those that have a price of their own are counted, or else the usual ones.
     """
     choose("engine", engine, ENGINES)
-    progress, cores = Noting(progress), job_count(jobs)
+    progress, cores = Recorder(progress), job_count(jobs)
     named = list(dict.fromkeys(tokenizers or prices.by_spec))
     _check_prices(named or USUAL_TOKENIZERS, prices, output_prices, replay)
     if template and not named:

@@ -22,10 +22,10 @@ MODEL = str(DATA / "model-v1.json")
 
 class Heard(Progress):
     def __init__(self):
-        self.told, self.warned = [], []
+        self.messages, self.warned = [], []
 
     def tell(self, message):
-        self.told.append(message)
+        self.messages.append(message)
 
     def warn(self, message):
         self.warned.append(message)
@@ -77,7 +77,7 @@ def test_a_match_is_told_whatever_the_folder_line_ends_and_shards(recorded, copy
     (copy / "pol.txt").write_bytes((copy / "pol.txt").read_bytes().replace(b"\n", b"\r\n"))
     for corpus in (None, copy):
         result, heard = run(corpus=corpus, config=recorded, shard_bytes=50)
-        assert MATCHES in heard.told
+        assert MATCHES in heard.messages
         assert heard.warned == list(result.warnings) == []
         assert result.run["repeats"]["text_matches"] is result.run["repeats"]["documents_match"]
         assert result.run["repeats"]["signature"] == json.loads(recorded.read_text())["signature"]
@@ -120,7 +120,7 @@ def test_a_lone_file_matches_under_another_name(texts, tmp_path):
     recorded = saved(run(MODEL, texts / "pol.txt")[0], tmp_path / "run.json")
     copy = shutil.copy(texts / "pol.txt", tmp_path / "mine.txt")
     _, heard = run(corpus=copy, config=recorded)
-    assert MATCHES in heard.told[-1]
+    assert MATCHES in heard.messages[-1]
     alter(copy)
     assert run(corpus=copy, config=recorded)[0].run["repeats"]["changed"] == ["mine"]
 
@@ -142,7 +142,7 @@ def test_documents_are_compared_apart_from_the_text(tmp_path):
 
 def test_version_1_is_still_compared(recorded, copy, texts):
     result, heard = run(corpus=copy, config=as_version_1(recorded))
-    assert MATCHES in heard.told
+    assert MATCHES in heard.messages
     assert result.run["settings"]["unit"] == "line"
     alter(copy / "pol.txt")
     assert "cannot tell which" in run(corpus=copy, config=recorded)[1].warned[-1]
@@ -154,7 +154,7 @@ def test_version_1_is_still_compared(recorded, copy, texts):
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_version_has_a_fixture_that_matches(version):
     available("r50k_base")
-    assert MATCHES in run(config=DATA / f"run-v{version}.json")[1].told
+    assert MATCHES in run(config=DATA / f"run-v{version}.json")[1].messages
 
 
 @pytest.mark.parametrize("checksums", [None, [], {"pol": "ab"}, {"pol": {"text": "ab"}}])
