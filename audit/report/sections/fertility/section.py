@@ -51,7 +51,7 @@ def section(results: Costs, study: Study, options: Fertility) -> Section:
         headlines=len(headlines),
         answer=answer.of(study, results, options),
         scorecard=tables.scorecard(study, results),
-        scorecard_note="" if is_one else tables.uncompared(study, results),
+        scorecard_note="" if is_one else tables.scorecard_note(study, results),
         charts=[] if is_one else charts.of(study, frame),
         ranking=None if is_one else Ranking(named, featured(study, FEATURED)),
         tables=list(tables.shown(results, study, options)),
@@ -74,8 +74,7 @@ def _premiums(study: Study, results: Costs) -> Iterator[str]:
 
 def _winners(study: Study, frame: pd.DataFrame) -> Iterator[str]:
     """The languages that each tokenizer suits, and those where several share first place."""
-    firsts = frame[frame["rank"] == 1]
-    alone = firsts.drop_duplicates("language", keep=False)
+    firsts, alone = frame[frame["rank"] == 1], tables.sole_winners(frame)
     for name, _ in Counter(alone.tokenizer).most_common():
         own = alone.language[alone.tokenizer == name]
         rivals = frame[frame.language.isin(own) & (frame.tokenizer != name)]

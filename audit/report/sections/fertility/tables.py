@@ -1,5 +1,6 @@
 """How fertility's tables are shown on the page and in a paper, and its part of the scorecard."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from audit.analyses.base import Study
 from audit.analyses.fertility.analysis import Costs, Fertility
 from audit.analyses.selection import by_speakers, featured
 from audit.analyses.tables import Row
-from audit.core.display import listing
+from audit.core.display import listing, plural
 from audit.report.section import Column, Table
 from audit.report.sections.fertility.charts import FEATURED
 
@@ -101,7 +102,7 @@ def shown(results: Costs, study: Study, options: Fertility) -> Iterator[Table]:
 
 def _over_languages(results: Costs, study: Study, options: Fertility) -> Iterator[Table]:
     table, noun, frame = partial(_table, results), study.noun, results.tables["fertility"]
-    of_summary, of_premiums, left_out = "", "", uncompared(study, results)
+    of_summary, of_premiums, left_out = "", "", _uncompared(study, results)
     if frame.premium.notna().any():
         of_summary = (
             "The median is without the reference. Low and high bound a 95% interval. A Gini "
@@ -172,6 +173,11 @@ def for_paper(study: Study, frame: pd.DataFrame) -> list[Table]:
     return found
 
 
+def sole_winners(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose tokenizer is ranked first alone in its language."""
+    return frame[frame["rank"] == 1].drop_duplicates("language", keep=False)
+
+
 def by_premium(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
     """The kept rows that have a premium, but for the reference's, from the lowest."""
     kept = frame[~frame.lossy & (frame.language != study.corpus.reference)]
@@ -180,23 +186,42 @@ def by_premium(study: Study, frame: pd.DataFrame) -> pd.DataFrame:
 
 def scorecard(study: Study, results: Costs) -> dict[str, dict[str, str]]:
     frame, summary = results.tables["fertility"], results.tables["fertility_summary"]
+    wins, lost = Counter(sole_winners(frame).tokenizer), Counter(frame.tokenizer[frame.lossy])
     columns: dict[str, dict[str, str]] = {}
-    for row in summary.dropna(subset="median_premium").itertuples():
-        columns.setdefault("Median premium", {})[str(row.tokenizer)] = f"{row.median_premium:.2f}×"
-    for own in by_premium(study, frame).to_dict("records"):  # each tokenizer's last is its worst
-        worst = f"{own['premium']:.1f}× {study.labels[own['language']]}"
-        columns.setdefault("Worst premium", {})[own["tokenizer"]] = worst
-    sums = frame.groupby("tokenizer")[["tokens", "words", "lossy"]].sum()
-    if not columns and len(kept := sums[(sums.words > 0) & (sums.lossy == 0)]):
-        columns["Tokens per word"] = {
-            n: f"{kept.tokens[n] / kept.words[n]:.2f}" for n in kept.index
+    if len(study.languages) > 1 and len(medians := summary.dropna(subset="median_premium")):
+        each = zip(medians.tokenizer, medians.median_premium, strict=True)
+        columns["Median premium"] = {name: f"{median:.2f}×" for name, median in each}
+        loses_some, worst = set(summary.tokenizer[summary.languages_lost > 0]), {}
+        for row in by_premium(study, frame).to_dict("records"):
+            mark = "*" if row["tokenizer"] in loses_some else ""
+            worst[row["tokenizer"]] = f"{row['premium']:.1f}×{mark} {study.labels[row['language']]}"
+        columns["Worst premium"] = {name: worst[name] for name in study.tokenizers if name in worst}
+    else:
+        sums = frame.groupby("tokenizer")[["tokens", "words"]].sum()
+        kept = [name for name in study.tokenizers if sums.words[name] and not lost[name]]
+        columns["Tokens per word"] = {n: f"{sums.tokens[n] / sums.words[n]:.2f}" for n in kept}
+    if len(study.languages) > 1 and len(study.tokenizers) > 1:
+        columns["Cheapest for"] = {
+            name: plural(wins[name], study.noun) for name in study.tokenizers
         }
-    if len(study.languages) > 1 and sums.lossy.any():
-        columns[f"{study.noun.title()}s lost"] = {n: f"{sums.lossy[n]:,}" for n in sums.index}
-    return columns
+    if len(study.languages) > 1 and lost:
+        columns[f"{study.noun.title()}s lost"] = {n: f"{lost[n]:,}" for n in study.tokenizers}
+    return {heading: cells for heading, cells in columns.items() if cells}
 
 
-def uncompared(study: Study, results: Costs) -> str:
+def scorecard_note(study: Study, results: Costs) -> str:
+    said = []
+    if left_out := _uncompared(study, results):
+        said.append(
+            f"Medians are over the same {study.noun}s. {left_out} The worst premium is over all "
+            "that each keeps, and * marks one that loses some."
+        )
+    if results.tables["fertility"].corpus_price.notna().any():
+        said.append("“Cheapest for” goes by tokens, not by price.")
+    return " ".join(said)
+
+
+def _uncompared(study: Study, results: Costs) -> str:
     """What the summary leaves out, to compare like with like."""
     summary, said = results.tables["fertility_summary"], []
     if results.uncompared:
