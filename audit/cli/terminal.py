@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.segment import Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -47,7 +48,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None
         grid.add_column(title, justify="right" if side else "left", overflow="fold")
     for row in rows:
         grid.add_row(*(cell if isinstance(cell, Text) else visible(cell) for cell in row))
-    out.print(grid, width=None if out.is_terminal else 200, crop=False)
+    # A pipe has no width to fold at, but `print(width=)` never exceeds the 80 that rich assumes.
+    options = out.options if out.is_terminal else out.options.update_width(200)
+    out.print(Segments(out.render(grid, options)), crop=False)
 
 
 class Bars(Progress):

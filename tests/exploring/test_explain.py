@@ -46,6 +46,11 @@ def test_the_terminal_lists_the_same_steps(berry):
     assert "\x1b" not in text
 
 
+def test_a_table_in_a_pipe_is_not_folded_at_the_width_of_a_terminal(berry):
+    text = tokaudit("explain", berry[1], "k" * 60).stdout
+    assert re.search(rf"60 +{re.escape('|'.join('k' * 60))}", text)
+
+
 def test_tokens_are_coloured_on_a_terminal_and_text_cannot_act_on_it(berry):
     terminal = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": ""}
     text = tokaudit("explain", berry[1], "a\x1b[2J", env=terminal).stdout
