@@ -1,4 +1,4 @@
-"""tiktoken, Hugging Face tokenizers, SentencePiece and our own BPE behind one interface."""
+"""Each tokenizer format behind one interface. `load` reads them, and `export` writes them."""
 
 from audit.adapters.formats import ENGINES, FORMATS, build, official_engine, own_engine
 

@@ -1,4 +1,4 @@
-"""The analyses. Each is a module here, one of the same name in `report/sections/`, and a line."""
+"""What an audit counts, and the tables made of it. `base` says how to add an analysis."""
 
 #: Each module's `Analysis` class, in the order of the report's sections.
 ANALYSES = {

@@ -1,1 +1,1 @@
-"""Running an audit: its settings, its record, repeating it, and budgets."""
+"""Running an audit: its settings, its record, repeating it, and budgets. Start at `run`."""

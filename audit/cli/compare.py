@@ -78,7 +78,7 @@ def _print_cuts(found: Mapping[str, "pd.DataFrame"]) -> None:
         lines = [f"Tokens: {pair['tokens_a']:,} and {pair['tokens_b']:,}."]
         if pair["cuts_either"]:
             lines.append(
-                f"Both make {pair['cut_agreement']:.1%} of the cuts that either makes, and they "
+                f"They share {pair['cut_agreement']:.1%} of their token boundaries, and "
                 f"cut {pair['segments_same']:,} of {plural(compared, 'segment')} alike."
             )
         if left_out := pair["segments"] - compared:

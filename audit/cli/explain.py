@@ -98,7 +98,7 @@ def _print_steps(explanation: "Explanation") -> None:
         if piece.looked_up:
             rows.append(["", "", "looked up whole", *state(piece.ids)])
         terminal.say("\n" + in_quotes(piece.text.encode()), style="bold")
-        terminal.table([">Merge", ">Rank", "Joins", ">Pieces", ""], rows)
+        terminal.table([">Merge", ">Rank", "Joins", ">Tokens", ""], rows)
     terminal.say()
     line(f"{plural(len(explanation.ids), 'token')}: ", terminal.tokens(map(spell, explanation.ids)))
     line("Ids: ", Text(" ".join(map(str, explanation.ids))))

@@ -47,7 +47,11 @@ def show(summary: "Summary", output: Path) -> None:
     terminal.say(f"\n{output}: {summary.before.name} with {new:,} ids in place of {old:,}.", "bold")
     if summary.old_costs:
         _show_costs(summary)
-        trial = ", with a trial that was made without them" if summary.is_trial else ""
+        if summary.floors:
+            terminal.say(
+                "Floor: the fewest tokens that any vocabulary with this split gives.", "dim"
+            )
+        trial = ", with a trial tokenizer that did not learn from them" if summary.is_trial else ""
         terminal.say(f"Measured on {summary.held_out.title}{trial}.\n", "dim")
     else:
         terminal.say("Nothing was measured: the training text has all of the held-out text.\n")

@@ -63,7 +63,7 @@ def _options(
 ) -> None:
     """Audit tokenizers: language premiums, digits, glitch tokens and parity.
 
-    Exit status: 0 done, 1 a check found a difference or a broken budget, 2 bad input.
+    Exit status: 0 done, 1 a check found a fault, a difference or a broken budget, 2 bad input.
     """
 
 
@@ -93,8 +93,9 @@ def build() -> typer.Typer:
     app.callback()(_options)
     for name in COMMANDS:
         settings = {"allow_extra_args": name in FORGIVING}
-        register = app.command(name, cls=_Command, context_settings=settings)
-        register(importlib.import_module(f"audit.cli.{name}").command)
+        command = importlib.import_module(f"audit.cli.{name}").command
+        summary = (command.__doc__ or "").partition("\n")[0]  # or the list would cut it short
+        app.command(name, cls=_Command, context_settings=settings, short_help=summary)(command)
     return app
 
 

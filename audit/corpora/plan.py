@@ -64,7 +64,7 @@ class Part(NamedTuple):
         if self.log:
             return f"a chat log, by role ({choices(self.log.roles)})"
         if self.is_whole:
-            return "each a whole file (--unit file, not line)"
+            return "each file is one text (--unit file, not line)"
         if not (layout := self.layout):
             return "a text on each line, without its line end (--unit line, not file)"
         if layout.table.unit in ("string", "cell"):
@@ -168,6 +168,8 @@ class Plan(NamedTuple):
                 title = selection.describe(name).name
                 label = name if title == name else f"{name} ({title})"
                 progress.quote(f"  {label}: “{visible(starts[name])}”")
+        if starts and len(spoken) > len(starts):
+            progress.quote(f"  and {len(spoken) - len(starts):,} more")
         for warning in left:
             progress.warn(warning)
         if any(part.layout for part in self.parts):

@@ -52,7 +52,7 @@ def missing_bytes(linted: Linted) -> Iterator[Finding]:
         "missing-bytes",
         f"No token stands for {plural(len(missing), 'byte')} that text can hold: "
         f"{listing([f'0x{byte:02X}' for byte in missing], 8)}. "
-        + ("They are dropped without a word." if drops else "They become the unknown token."),
+        + ("They are silently dropped." if drops else "They become the unknown token."),
         example=text,
         level=ERROR if everyday and drops else WARNING,
     )

@@ -77,7 +77,7 @@ def test_added_spaces_are_looked_past_and_lost_text_is_left_out():
 def test_the_command_on_a_corpus(pair, tmp_path):
     (tmp_path / "text.txt").write_text("abc ab\nxy\nabc\n")
     done = tokaudit("compare", pair["a"].name, pair["b"].name, "-c", tmp_path / "text.txt")
-    assert "Both make 50.0% of the cuts" in done.stdout
+    assert "They share 50.0% of their token boundaries" in done.stdout
     assert '"ab" "abc"' in done.stdout
 
 

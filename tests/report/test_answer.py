@@ -213,8 +213,8 @@ def test_a_card_gives_the_cause_and_a_remedy_that_runs(tmp_path, monkeypatch):
     rows = result.tables["fertility"].set_index("language_name")
     amharic, tamil = cards["Amharic"], cards["Tamil"]
     assert amharic.cause == (
-        "llama3 has no Ethiopic token and cuts a character with "
-        f"{rows.cut_character_rate['Amharic']:.0%} of its tokens here."
+        "llama3 has no Ethiopic token and spends "
+        f"{rows.cut_character_rate['Amharic']:.0%} of its tokens here on parts of characters."
     )
     assert amharic.figure == "{:.2f}× ({:.2f}–{:.2f})".format(
         *rows.loc["Amharic", ["premium", "premium_low", "premium_high"]]

@@ -1,4 +1,7 @@
-"""Training a model from texts, or from the counts of their words."""
+"""Training a model from texts, or from the counts of their words.
+
+These are the entry points. `reference` shows plainly how each merge is chosen.
+"""
 
 import math
 from collections.abc import Iterable, Mapping

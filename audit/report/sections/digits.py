@@ -55,9 +55,9 @@ def _findings(frames: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         yield f"Long numbers are cut {'; '.join(by_policy)}."
     shapes = frames["digit_causes"].set_index("trained_with").four_digit_shapes
     yield (
-        "The split before training decides this. On one text, our trainer with free digits cuts "
-        f"four-digit numbers in {shapes['free']} ways, and with groups of three in "
-        f"{shapes['right3']}."
+        "The split before training decides this. Trained on one text, our tokenizer cuts "
+        f"four-digit numbers in {shapes['free']} ways if any digits may merge, and in "
+        f"{shapes['right3']} if they are first split into threes."
     )
 
 

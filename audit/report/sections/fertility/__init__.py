@@ -1,4 +1,4 @@
-"""The section on what each language costs."""
+"""The section on what each language costs, and in `answer` the report's first screen."""
 
 from audit.report.sections.fertility.section import section
 

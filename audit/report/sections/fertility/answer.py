@@ -173,7 +173,7 @@ def _cause(study: Study, row: Row, traits: Traits) -> str:
             f"has {plural(count, f'{script} token')}" if count else f"has no {script} token"
         )
     if (cut := row["cut_character_rate"]) >= _MANY_CUT:
-        causes.append(f"cuts a character with {percent(cut)} of its tokens here")
+        causes.append(f"spends {percent(cut)} of its tokens here on parts of characters")
     elif row["words"]:
         name = study.labels[row["language"]] if len(study.languages) > 1 else "this text"
         causes.append(f"keeps {row['whole_word_rate']:.0%} of the words of {name} whole")

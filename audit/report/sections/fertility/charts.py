@@ -52,7 +52,7 @@ def _premium_charts(study: Study, frame: pd.DataFrame, rows: pd.DataFrame) -> li
             format=".1f",
             scope=scope,
             caption="Read down a column. Across a row, a low premium may only mean that the "
-            f"tokenizer is poor at {reference}. A blank cell is a language that it loses.",
+            f"tokenizer is poor at {reference}. A cell is blank where it loses text.",
         ),
         chart_of(
             "premium_intervals",
