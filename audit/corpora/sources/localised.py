@@ -101,13 +101,14 @@ def _json_object(file: File, language: str) -> dict[str, object] | None:
 
 
 def _with_languages(found: list[String], own: str) -> list[String]:
-    """The first keys may name the languages, as Rails's `pl:` does."""
-    names = {string.key[0] if len(string.key) > 1 else "" for string in found}
-    if not all(map(languages.is_well_known, names)):
-        return found
-    is_own = {languages.describe(name).code for name in names} == {languages.describe(own).code}
-    if is_own or (not own and len(names) > 1):
-        return [String(string.key[1:], string.text, string.key[0]) for string in found]
+    """Keys may name the languages: first, as Rails's `pl:` does, or last, under each message."""
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        names = {string.key[end] if len(string.key) > 1 else "" for string in found}
+        if not all(map(languages.is_well_known, names)):
+            continue
+        is_own = {languages.describe(name).code for name in names} == {languages.describe(own).code}
+        if is_own or (not own and len(names) > 1):
+            return [String(string.key[rest], string.text, string.key[end]) for string in found]
     return found
 
 

@@ -87,6 +87,9 @@ LAYOUTS = {
     ),
     "flutter": both("app_{}.arb", lambda n: dumped({"@@locale": n, **dict(keyed(n))})),
     "languages first": {"all.json": dumped({name: dict(keyed(name)) for name in BOTH})},
+    "languages last": {
+        "all.json": dumped({k: {n: dict(keyed(n))[k] for n in BOTH} for k in KEYS}),
+    },
     "yaml": both("{}.yaml", yaml),
     "rails": both("devise.{}.yml", lambda n: f"{n}:\n " + yaml(n).replace("\n", "\n ")),
     "android": {"values/strings.xml": android("en"), "values-pl/other.xml": android("pl")},
