@@ -19,7 +19,7 @@ from audit.corpora.formats import detect, json
 from audit.corpora.logs.conversation import Chat, chats_in
 from audit.corpora.logs.log import count_copies_once
 from audit.corpora.options import Reading, Request
-from audit.corpora.plan import Part, Plan, merged, title_of_all
+from audit.corpora.plan import Part, Plan, merged, title_of_all, warning_of_unused
 from audit.corpora.sources.spec import Spec, find_files, named, title_of
 from audit.corpora.table import Layout, Table, columns_in, folded
 
@@ -252,7 +252,7 @@ def _selected(plans: Sequence[Plan], request: Request) -> tuple[Sequence[Part], 
     if not plan.parts:
         raise plan.no_text()
     plan, selection = plan.selected(aligned=False, in_full=is_narrowed)
-    plan.shown(selection)
+    plan._replace(left=plan.left + warning_of_unused(plans, selection.names)).shown(selection)
     return plan.parts, set(selection.names)
 
 

@@ -202,6 +202,15 @@ def merged(plans: Sequence[Plan], request: Request) -> Plan:
     )
 
 
+def warning_of_unused(plans: Sequence[Plan], names: Sequence[str]) -> tuple[str, ...]:
+    """A corpus that --languages leaves out would be lost in the list of all the other languages."""
+    unused = [p for p in plans if p.request.reading.languages and not holding(p.parts, names)]
+    if not unused:
+        return ()
+    cause = f"Left out, as none of it is among --languages: {title_of_all(unused)}"
+    return (f"{cause}. To read a whole corpus beside them, write -c NAME=CORPUS.",)
+
+
 def holding(parts: Iterable[Part], names: Iterable[str]) -> list[Part]:
     """The parts that may hold one of these names."""
     wanted = set(names)

@@ -107,6 +107,8 @@ def test_code_has_no_premium_and_needs_no_split_or_language(corpus, tmp_path):
         "pol_Latn",
         ".py",
     }
+    with pytest.warns(UserWarning, match="none of it is among --languages: src"):
+        divided(corpus, tmp_path / "src", languages=("pl",))
     with pytest.raises(AuditError, match="corpus and src has no split 'dev'"):
         divide(Corpora([corpus, tmp_path / "src"], Reading(split="dev")), QUIET)
 

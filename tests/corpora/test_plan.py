@@ -130,3 +130,10 @@ def test_a_code_picks_one_translation_to_train_and_to_test_on(code, name):
         name,
     }
     assert len({entry.language for entry in entries_of(["udhr"], reading)}) > 1
+
+
+def test_a_corpus_that_languages_leaves_out_is_named(tmp_path):
+    table = write(tmp_path, {"x.csv": delimited(PAIRS)})
+    code = write(tmp_path / "src", {"a.py": "import os\n"})
+    with pytest.warns(UserWarning, match="none of it is among --languages: .*NAME=CORPUS"):
+        list(entries_of([table, code], Reading(languages=("pl",))))

@@ -14,7 +14,7 @@ from audit.corpora.alignment.translations import look_like_translations
 from audit.corpora.file import COMPRESSED, File, is_blank
 from audit.corpora.languages import Selection
 from audit.corpora.options import Request
-from audit.corpora.plan import Part, Plan, holding, merged, title_of_all
+from audit.corpora.plan import Part, Plan, holding, merged, title_of_all, warning_of_unused
 
 
 class _Arranged(NamedTuple):
@@ -243,6 +243,7 @@ def corpus_of(plans: Sequence[Plan], request: Request) -> Corpus:
         taken.append(f"Aligned with {reference} as translations.")
     if extras:
         taken.append(f"Not aligned, so without a premium: {choices(sorted(extras))}.")
+    left = plan.left + warning_of_unused(plans, names)
     sizes = [_size(part) for own in each for part in own.streamed]
     sizes += [track.size for own in each for track in own.alignment.tracks.values()]
     return Corpus(
@@ -256,5 +257,5 @@ def corpus_of(plans: Sequence[Plan], request: Request) -> Corpus:
         citation=plan.citation,
         notes=plan.notes,
         provenance=plan.provenance,
-        account=plan._replace(taken=tuple(taken)).shown(selection),
+        account=plan._replace(taken=tuple(taken), left=left).shown(selection),
     )
