@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -76,12 +76,23 @@ def _item(path: str, role: str, content: Any) -> Item:
     return Item(path, {"role": role, "content": content})
 
 
+def _with_replies(item: Item, parent: str = "") -> Iterator[Item]:
+    """OpenAssistant nests each message's replies in it."""
+    own = {key: value for key, value in item.message.items() if key != "replies"}
+    yield Item(item.path, own, (item.path, parent))
+    for at, reply in enumerate(messages.messages_in(item.message.get("replies"))):
+        yield from _with_replies(Item(f"{item.path}.replies.{at}", reply), item.path)
+
+
 def _items(path: str, value: Any) -> list[Item]:
     is_gemini = plain_key(path).endswith("contents")  # it lets a prompt leave out its role
     if is_gemini and all(isinstance(own, dict) and "parts" in own for own in as_list(value)):
         value = [own | {"role": own.get("role") or USER} for own in as_list(value)]
-    found = enumerate(messages.messages_in(value))
-    return [Item(f"{path}.{at}", message, link_of(message)) for at, message in found]
+    found = list[Item]()
+    for at, message in enumerate(messages.messages_in(value)):
+        item = Item(f"{path}.{at}", message, link_of(message))
+        found += _with_replies(item) if messages.messages_in(message.get("replies")) else [item]
+    return found
 
 
 def _transcript(path: str, text: str) -> list[Item]:

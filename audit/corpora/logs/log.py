@@ -107,8 +107,10 @@ class Log(Layout):
             if isinstance(content, Exchange):
                 if content.has_messages or (content.has_example and not needs_messages):
                     return True
+                continue
             # A table of people may have the columns `role` and `text` too.
-            elif content.path or messages.role_of(content.message) in (USER, ASSISTANT):
+            is_spoken = messages.role_of(content.message) in (USER, ASSISTANT)
+            if content.path or is_spoken or messages.messages_in(content.message.get("replies")):
                 return True
         return False
 

@@ -34,6 +34,12 @@ TREE = [
 ]
 
 
+def nested(id):
+    [(role, text)] = [(role, text) for own, _, role, text in TREE if own == id]
+    replies = [nested(own) for own, parent, _, _ in TREE if parent == id]
+    return {"role": role.replace("user", "prompter"), "text": text, "replies": replies}
+
+
 TREES = {
     "chatgpt.json": json.dumps(
         {
@@ -62,6 +68,7 @@ TREES = {
     "rows.csv": delimited(
         [{"message_id": id, "parent_id": parent, "role": r, "text": t} for id, parent, r, t in TREE]
     ),
+    "nested.jsonl": jsonl([{"prompt": nested("a")}]),
 }
 
 

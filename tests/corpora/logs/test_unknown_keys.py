@@ -52,7 +52,7 @@ def test_an_example_beside_its_rendered_text_has_two_readings(tmp_path):
         ("preamble", {"messages": [ASKED], "preamble": SYSTEM}),
         ("steps", {"messages": [ASKED, CHOSEN | {"steps": [{"thought": THINK}]}]}),
         ("steps", {"choices": [{"message": CHOSEN | {"steps": [THINK]}}]}),
-        ("replies", {"prompt": ASKED | {"replies": [CHOSEN]}}),
+        ("replies", {"prompt": ASKED | {"replies": [THINK]}}),
         ("steps", CHOSEN | {"steps": [THINK]}),
         ("utterance", {"messages": [ASKED, {"speaker": "bot", "utterance": THINK}]}),
         ("system", {"type": "user", "system": SYSTEM, "message": ASKED}),
@@ -99,3 +99,8 @@ def test_text_under_an_unknown_key_stops_the_run_wherever_it_comes(tmp_path, rec
     path = write(tmp_path, {"x.jsonl": jsonl([*[{"messages": MESSAGES}] * 1200, record])})
     assert all(phrase in refusal(path) for phrase in ("line 1,201", f"--exclude {key} if"))
     assert len(entries(path, exclude=[key])) == 3 * (1200 + (record.get("messages") == MESSAGES))
+
+
+def test_a_tree_whose_root_is_the_record_is_not_counted_without_its_replies(tmp_path):
+    root = {"role": "prompter", "text": ASK, "replies": [CHOSEN]}
+    assert "'replies' holds text" in refusal(write(tmp_path, {"x.jsonl": jsonl([root])}))
