@@ -94,21 +94,24 @@ def _streamed(name: str, revision: str | None, config: str | None, request: Requ
     """One config's table."""
     import datasets
 
-    builder = datasets.load_dataset_builder(name, config, revision=revision)
-    card = vars(builder.config)
-    has_no_header = card.get("names") or card.get("column_names")
-    if builder.name not in _LOADERS or not builder.config.data_files or has_no_header:
-        advice = "Give one in Parquet, Arrow, JSON Lines, plain text, or CSV with a header."
-        raise AuditError(f"the dataset {name} has no files of text that can be read.\n{advice}")
+    load = partial(datasets.load_dataset_builder, name, config, revision=revision)
+    if (builder := load()).name not in _LOADERS or not builder.config.data_files:
+        advice = "Give one that is stored as Parquet, Arrow, CSV, JSON Lines or plain text."
+        raise AuditError(f"the dataset {name} has no files of text.\n{advice}")
     by_split = {str(split): list(urls) for split, urls in builder.config.data_files.items()}
     plan = _in_split(f"{name}:{config}" if config else name, list(by_split), request)
     urls = by_split[split := plan.provenance["split"]]
     # Where its card says more about the files, only the library knows how to read them.
-    plain = not card.get("field") and card.get("sample_by", "line") == "line"
+    card = vars(builder.config)
+    headings = card.get("names") or card.get("column_names")
+    plain = not (headings or card.get("field")) and card.get("sample_by", "line") == "line"
     if plain and all(split_name(url)[1] in _AS_TEXT for url in urls):
         found = [File(url, url) if "://" in url else File.at(Path(url)) for url in urls]
         table = _from_files(name, found, request.reading)
     else:
+        if headings:
+            strings = datasets.Features(dict.fromkeys(headings, datasets.Value("string")))
+            builder = load(features=strings, na_filter=False)
         table = _from_library(name, builder.as_streaming_dataset(split))
     # The library has resolved each file's address to one commit.
     commit = re.match(r"hf://datasets/[^@]+@(?P<commit>\w+)/", urls[0])

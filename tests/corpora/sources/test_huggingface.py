@@ -118,13 +118,13 @@ def test_configs_are_named_or_listed(tmp_path):
     assert "Did you mean 'chat'" in refusal(f"hf:{tmp_path}:chats")
 
 
-def test_a_table_whose_header_is_in_its_card_is_refused(tmp_path):
+def test_a_card_may_name_the_columns(tmp_path):
     config = {"config_name": "default", "data_files": "x.csv", "column_names": ["en", "pl"]}
     write(
         tmp_path,
         {"README.md": f"---\nconfigs: {json.dumps([config])}\n---\n", "x.csv": "NA,007\na,b\n"},
     )
-    assert "CSV with a header" in refusal(f"hf:{tmp_path}")
+    assert read(f"hf:{tmp_path}").texts == {"en": ["NA", "a"], "pl": ["007", "b"]}
 
 
 class Hub(BaseHTTPRequestHandler):
