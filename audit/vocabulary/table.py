@@ -67,7 +67,9 @@ def _column(build: Callable[["Table"], T]) -> Callable[["Table"], T]:
     def read(table: "Table") -> T:
         name, built = build.__name__, _built[table.tokenizer]
         if name not in built:
-            key = cache.key("vocabulary", name, table.tokenizer.source.fingerprint)
+            # Only `reach` is found by encoding, so only there can the two engines differ.
+            engine = table.tokenizer.implementation if name == "reach" else None
+            key = cache.key("vocabulary", name, table.tokenizer.source.fingerprint, engine)
             if (stored := cache.get(key)) is None:
                 stored = {name: build(table)}
                 cache.put(key, stored)

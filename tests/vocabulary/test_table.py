@@ -39,6 +39,16 @@ def test_columns_come_back_from_the_disk_without_the_file_being_parsed(empty_cac
         np.testing.assert_equal(*(getattr(x[name], "__dict__", x[name]) for x in (read, built)))
 
 
+def test_what_our_encoder_reached_is_not_taken_for_the_librarys(empty_cache, monkeypatch):
+    Table(audit.load(SOUND, engine="own")).columns("classes", "reach")
+    monkeypatch.delattr(characters, "classify")
+    monkeypatch.delattr(reach, "examine")
+    table = Table(audit.load(SOUND, engine="official"))
+    table.columns("classes")
+    with pytest.raises(AttributeError, match="examine"):
+        table.columns("reach")
+
+
 def test_another_split_has_its_own_table(tmp_path):
     write_ranks(tmp_path / "ranks.tiktoken", RANKS, "gpt2")
     tables = [
