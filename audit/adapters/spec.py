@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from audit.adapters.bare_files import USUAL_NAMES
+from audit.adapters.bare_files import MERGES, USUAL_NAMES, VOCAB
 from audit.adapters.folder import ModelFolder
 from audit.adapters.runtime import CONFIG, TOKENIZER
 from audit.adapters.vocabulary_files import Request, among, of_entry
@@ -24,7 +24,7 @@ _FILE_SUFFIXES = (".json", ".tiktoken", ".model", ".gguf", ".txt", ".bpe")
 _HOLDS_NONE = (
     f"holds none of {', '.join(USUAL_NAMES)} or a GGUF file.\n"
     "Give the path of the tokenizer's own file, or of the subfolder that has it."
-)
+).replace(VOCAB, f"{VOCAB} with its {MERGES}")
 #: The forms of OpenAI's own names. tiktoken takes anything that starts like one.
 _OPENAI_MODEL = re.compile(
     r"""gpt-oss(-safeguard)?-(20|120)b(:\w+)?

@@ -120,6 +120,17 @@ def test_half_a_pair_and_damaged_merges_are_named(tmp_path):
         audit.load(tmp_path / "vocab.json")
 
 
+@pytest.mark.parametrize("config", [None, {"tokenizer_class": "GPT2Tokenizer"}])
+@pytest.mark.parametrize("pattern", [None, "gpt2"])
+def test_a_vocab_json_without_merges_is_never_read_as_single_bytes(tmp_path, config, pattern):
+    (small_pair(tmp_path) / "merges.txt").unlink()
+    if config:
+        make(tmp_path, tokenizer_config=config)
+    for path in (tmp_path, tmp_path / "vocab.json"):
+        with pytest.raises(audit.AuditError, match=r"vocab\.json with its merges\.txt"):
+            audit.load(path, pattern=pattern)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [BERT, BERT_CASED])
 def test_vocab_txt_gives_the_ids_of_the_published_tokenizer_json(tmp_path, model):
