@@ -100,6 +100,13 @@ def test_the_pattern_of_cl100k_pasted_as_it_is(small, tmp_path):
     assert found.text.isdigit()
 
 
+@pytest.mark.slow
+def test_llama3_without_whole_piece_lookup(tmp_path):
+    convert.without_lookup(document := convert.converted("llama3", "llama3"))
+    found = against(tokenizer("llama3"), document, tmp_path).refused[0]
+    assert found.cause.name == "whole-piece lookup"
+
+
 def test_a_token_that_no_merge_reaches_without_whole_piece_lookup(tmp_path):
     ranks = {bytes([b]): b for b in range(256)} | {b"xyz": 256}
     reference = audit.load(convert.write_ranks(tmp_path / "r.tiktoken", ranks, "gpt2"))
