@@ -141,6 +141,15 @@ def is_well_known(name: str) -> bool:
     return bool(tag and (len(tag.language) == 2 or tag.script or _speakers(tag.language)))
 
 
+def of_country(name: str) -> str:
+    """`pt` for `br`, which as Brazil has over 100 times the speakers that it has as Breton."""
+    if len(name) != 2 or not _names("region", name):
+        return ""
+    usual = codes.LIKELY_SUBTAGS.get(f"und-{name.upper()}", "en").split("-")[0]
+    there = _speakers(f"{usual}-{name.upper()}")
+    return usual if there > 100 * max(speakers(name.lower()), 10_000) else ""
+
+
 def is_usual_script(code: str, script: str) -> bool:
     """Whether CLDR expects this script for an ISO 639 code, or expects none."""
     likely = _likely_script(_Tag(_subtag(code)))

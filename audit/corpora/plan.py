@@ -11,7 +11,7 @@ from audit.core.errors import AuditError
 from audit.core.segments import Account, Entry, Language
 from audit.corpora.file import File
 from audit.corpora.formats.detect import CODE
-from audit.corpora.languages import Selection, is_well_known, most_spoken_first, select
+from audit.corpora.languages import Selection, is_well_known, most_spoken_first, of_country, select
 from audit.corpora.logs.log import Log
 from audit.corpora.options import Request
 from audit.corpora.table import SAMPLE_RECORDS, Layout, Table, label_key
@@ -158,7 +158,7 @@ class Plan(NamedTuple):
     def shown(self, selection: Selection) -> Account:
         """Tell the user what is read and what is left, and keep that for the report."""
         progress, starts = self.request.progress, {}
-        taken, left = tuple(_taken(self, selection)), tuple(dict.fromkeys(_left(self)))
+        taken, left = tuple(_taken(self, selection)), tuple(dict.fromkeys(_left(self, selection)))
         for sentence in taken:
             progress.tell(sentence)
         spoken = sorted(selection.names, key=lambda name: -selection.describe(name).speakers)
@@ -246,8 +246,11 @@ def _taken(plan: Plan, selection: Selection) -> Iterator[str]:
         yield f"Not among --languages: {choices(others)}."
 
 
-def _left(plan: Plan) -> Iterator[str]:
+def _left(plan: Plan, selection: Selection) -> Iterator[str]:
     yield from plan.left
+    for name in selection.names:
+        if (usual := of_country(name)) and (language := selection.describe(name)).code:
+            yield f"{name!r} is taken for {language.name}. If it is a country, name it {usual!r}."
     unread = defaultdict(list)
     for layout in (part.layout for part in plan.parts if part.layout):
         yield from layout.table.left

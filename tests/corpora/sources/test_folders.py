@@ -7,7 +7,7 @@ import pytest
 
 from audit.core import limits
 from tests.corpora.reading import entries, read, refusal, write
-from tests.corpora.samples import BOTH, EN, PL, delimited, jsonl, laid_out, lines
+from tests.corpora.samples import BOTH, EN, PAIRS, PL, delimited, jsonl, laid_out, lines
 
 
 @pytest.mark.parametrize(
@@ -291,3 +291,14 @@ def test_jl_is_julia_unless_it_starts_as_json(tmp_path):
     records = {f"{name}.jl": jsonl({"text": t} for t in texts) for name, texts in BOTH.items()}
     content = read(write(tmp_path / "records", records))
     assert (content.corpus.reference, content.texts, content.left) == ("en", BOTH, "")
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"), [("br", "'pt'"), ("SE", "'sv'"), ("sv", ""), ("ar", "")]
+)
+def test_a_code_that_is_likelier_a_country_gets_a_warning(tmp_path, code, advice):
+    folder = write(tmp_path / "files", {"en.txt": lines(EN), f"{code}.txt": lines(PL)})
+    table = write(tmp_path, {"a.csv": delimited([{"en": p["en"], code: p["pl"]} for p in PAIRS])})
+    for content in map(read, (folder, table)):
+        assert advice in content.left
+        assert bool(advice) == bool(content.left)
