@@ -1,5 +1,6 @@
 """The first screen and the cards: each sentence against the tables, and the page in Chromium."""
 
+import re
 import shlex
 
 import pandas as pd
@@ -39,7 +40,7 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
         (
             {"languages": ["pl", "de"]},
             [
-                "For Polish and German, one needs the fewest tokens: 33% fewer than other "
+                "For Polish and German, one needs the fewest tokens: 33.3% fewer than other "
                 "(95% interval: 33.3% to 33.3%).",
                 WORST,
             ],
@@ -47,7 +48,7 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
         (
             {},
             [
-                "For German, English, French and Polish, one needs the fewest tokens: 27% fewer "
+                "For German, English, French and Polish, one needs the fewest tokens: 27.3% fewer "
                 "than other (95% interval: 27.3% to 27.3%).",
                 WORST,
             ],
@@ -56,28 +57,28 @@ WORST = "The worst language for one is German, where it needs 100% more tokens t
         (
             {"languages": ["pl"], "prices": {"one": 3000, "other": 1000}},
             [
-                "For Polish, other is cheapest at your prices: 0.200 for this text, which is 33% "
+                "For Polish, other is cheapest at your prices: 0.200 for this text, which is 33.3% "
                 "less than one (95% interval: 33.3% to 33.3%).",
             ],
         ),
         (
             {"languages": ["pl"], "prices": {"one": 3000, "other": 0}},
             [
-                "For Polish, other is cheapest at your prices: 0.00 for this text, which is 100% "
+                "For Polish, other is cheapest at your prices: 0.00 for this text, which is 100.0% "
                 "less than one (95% interval: 100.0% to 100.0%).",
             ],
         ),
         (
             {"languages": ["de"], "prices": {"one": 3000}},
             [
-                "For German, other needs the fewest tokens: 50% fewer than one "
+                "For German, other needs the fewest tokens: 50.0% fewer than one "
                 "(95% interval: 50.0% to 50.0%).",
             ],
         ),
         (
             {"corpus": {"notes": ["abab"] * 3}},
             [
-                "For this text, one needs the fewest tokens: 50% fewer than other. There are too "
+                "For this text, one needs the fewest tokens: 50.0% fewer than other. There are too "
                 "few segments to say how sure that is."
             ],
         ),
@@ -97,15 +98,17 @@ def test_the_sentences_by_hand(options, expected):
 
 def test_a_lead_that_the_text_cannot_bear_out():
     (verdict,) = run(corpus={"notes": ["ab"] * 13 + ["cd"] * 12}).findings
-    assert "3% fewer than other (95% interval: " in verdict
-    assert "interval: -" in verdict
+    # 37 tokens against 38.
+    assert re.search(
+        r"2.6% fewer than other \(95% interval: [\d.]+% more to [\d.]+% fewer", verdict
+    )
     assert verdict.endswith("This text cannot tell it from other.")
 
 
 def test_a_narrow_interval_does_not_read_as_a_point():
     (verdict,) = run(corpus={"notes": ["ab" * 50] * 99 + ["ab" * 50 + "x" * 20]}).findings
     # 5,020 tokens against 10,020 are 49.9% fewer.
-    assert "50% fewer than other (95% interval: 49.7% to 50.1%)" in verdict
+    assert "49.9% fewer than other (95% interval: 49.7% to 50.1%)" in verdict
 
 
 def test_the_sentences_agree_with_the_csvs(tmp_path):
@@ -127,9 +130,9 @@ def test_the_sentences_agree_with_the_csvs(tmp_path):
     assert changed > 0
     assert result.findings == [
         f"For Amharic and French, {XLMR} needs the fewest tokens: "
-        f"{1 - sums[XLMR] / sums['o200k_base']:.0%} fewer than o200k_base (GPT-4o) (95% interval: "
+        f"{1 - sums[XLMR] / sums['o200k_base']:.1%} fewer than o200k_base (GPT-4o) (95% interval: "
         f"{1 - 1 / second.ratio_low:.1%} to {1 - 1 / second.ratio_high:.1%}).",
-        f"But {XLMR} rewrites spacing, case or Unicode forms in some texts. "
+        f"But {XLMR} can rewrite text, and here it changes {changed * 120:.0f} of 120 segments. "
         "The cheapest that changes nothing is o200k_base (GPT-4o).",
         f"The worst language for {XLMR} is French, where it needs {french:.0%} more tokens than "
         "o200k_base.",
@@ -156,7 +159,7 @@ def test_unaligned_text_is_compared_by_its_tokens_and_not_by_the_median():
     corpus = {"a": ["ab"] * 25, "b": ["ab"] * 25, "c": ["cd" * 9] * 25}
     result = audit.run(toys(), corpus, ["fertility"], unaligned=True, jobs=1)
     assert result.tables["fertility_summary"].median_tokens_per_word.tolist() == [1, 2]
-    assert result.findings[0].startswith("For a, b and c, other needs the fewest tokens: 35% fewer")
+    assert result.findings[0].startswith("For a, b and c, other needs the fewest tokens: 35.0% ")
     assert result.findings[1].startswith("The worst group for other is ")
 
 

@@ -64,7 +64,8 @@ function sentences({ ranked, lossy, inMoney }, cards, noun) {
     const names = listed(ranked.filter(({ amount }) => amount === best.amount).map(({ name }) => name));
     return [`For ${these}, ${names} ${inMoney ? "cost the same" : "need the same number of tokens"}.`, ...caveats];
   }
-  const saved = percent(1 - best.amount / second.amount);
+  const share = 1 - best.amount / second.amount;
+  const saved = `${(100 * share).toFixed(share >= 0.001 ? 1 : 2)}%`;
   const claim = inMoney
     ? `is cheapest at your prices: ${money(best.cost)} for this text, which is ${saved} less`
     : `needs the fewest tokens: ${saved} fewer`;

@@ -29,6 +29,7 @@ _MANY_CUT = 0.1
 #: A split that gives this many pieces for each word cuts inside words.
 _PIECES_PER_WORD = 1.6
 _WORTH_A_SWITCH = 1.05
+_LEAST_IN_TENTHS = 0.001
 # A text supports about one new token for this many words that are cut.
 _WORDS_PER_TOKEN, _MOST_ADDED = 10, 4000
 
@@ -65,22 +66,31 @@ def _verdict(ranked: list[Row], unit: str) -> str:
     if same := [r for r in ranked[1:] if r[best["basis"]] == best[best["basis"]]]:
         alike = "cost the same" if in_money else "need the same number of tokens"
         return f"{listing([_named(row) for row in (best, *same)], 6)} {alike}."
-    saving, other = percent(1 - 1 / second["ratio"]), _named(second)
+    # The saving and its bounds are rounded alike, or it could seem to lie outside them.
+    saved, low, high = (1 - 1 / second[key] for key in ("ratio", "ratio_low", "ratio_high"))
+    style = ".1%" if saved >= _LEAST_IN_TENTHS else ".2%"
+    saving, other = format(saved, style), _named(second)
     claim = f"{_named(best)} needs the fewest tokens: {saving} fewer than {other}"
     if in_money:
         cost = f"{_money(best['cost'])} for this text, which is {saving} less than {other}"
         claim = f"{_named(best)} is cheapest at your prices: {cost}"
-    if math.isnan(second["ratio_low"]):
+    if math.isnan(low):
         return f"{claim}. There are too few {unit}s to say how sure that is."
-    low, high = (1 - 1 / second[end] for end in ("ratio_low", "ratio_high"))
-    claim += f" (95% interval: {low:.1%} to {high:.1%})."
+    bounds = f"{low:{style}} to {high:{style}}"
+    if low < 0:
+        bounds = f"{-low:{style}} more to {high:{style}} {'less' if in_money else 'fewer'}"
+    claim += f" (95% interval: {bounds})."
     if level := [_named(row) for row in ranked[1:] if row["ratio_low"] <= 1]:
         return f"{claim} This text cannot tell it from {listing(level)}."
     return claim
 
 
-def _rewriting(ranked: list[Row]) -> str:
-    said = f"But {ranked[0]['tokenizer']} rewrites spacing, case or Unicode forms in some texts."
+def _rewriting(ranked: list[Row], frame: pd.DataFrame) -> str:
+    name = ranked[0]["tokenizer"]
+    own = frame[frame.tokenizer == name]
+    changed = round(((1 - own.round_trip_rate) * own.segments).sum())
+    segments = plural(own.segments.sum(), "segment")
+    said = f"But {name} can rewrite text, and here it changes {changed:,} of {segments}."
     if exact := [row for row in ranked if not row["rewrites"]]:
         said += f" The cheapest that changes nothing is {_named(exact[0])}."
     return said
@@ -116,7 +126,7 @@ def sentences(study: Study, results: Costs) -> list[str]:
     said = [f"For {_subject(study, results)}, {verdict}"]
     if ranked:
         if ranked[0]["rewrites"]:
-            said.append(_rewriting(ranked))
+            said.append(_rewriting(ranked, frame))
         said += _worst_language(study, ranked[0], frame)
     for row in lossy:
         lost = frame.language[(frame.tokenizer == row["tokenizer"]) & frame.lossy]
