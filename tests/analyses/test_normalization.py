@@ -53,3 +53,14 @@ def test_another_number_of_words_reuses_the_counts(empty_cache):
     assert [r.run["shards"]["computed"] for r in (first, again)] == [1, 0]
     assert [r.tables["normalization_words"].words.item() for r in (first, again)] == [1, 2]
     assert again.tables["normalization"].equals(first.tables["normalization"])
+
+
+def test_a_language_that_decomposing_leaves_alone_is_no_finding():
+    def section(corpus):
+        toy = audit.train(["ab"], merges=1)
+        return audit.run([toy], corpus, ["normalization"], jobs=1).sections["normalization"]
+
+    plain = section({"eng": ["ab"]})
+    assert (plain.findings, plain.charts) == ([], [])
+    (chart,) = section({"eng": ["ab"], "fra": ["é"], "kor": ["한"]}).charts
+    assert chart.data.Language.tolist() == ["Korean", "French"]

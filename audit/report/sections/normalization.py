@@ -10,7 +10,7 @@ from audit.analyses.selection import featured
 from audit.core.display import token_text
 from audit.report.section import Chart, Column, Example, Section, Shown, Table, chart_of, scope_of
 
-_CHART_LANGUAGES = 12
+_CHART_LANGUAGES, _WIDELY_SPOKEN = 12, 60
 _LOST = 0.01
 _NAMES = {"tokenizer": Column("Tokenizer"), "language_name": Column("Language")}
 _FORMS = _NAMES | {
@@ -52,7 +52,7 @@ def section(results: NormalizationResults, study: Study, options: Normalization)
             ),
             Table("normalization_words", words, "Tokens for a common word", _WORDS),
         ],
-        examples=[Example(f"One word, four ways, under {name}", rows)],
+        examples=[Example(f"Common words, four ways each, under {name}", rows)],
         methods=f"Each segment was also encoded in NFC and in NFD, and each of the {options.words} "
         "commonest words of a language with and without its leading space and a capital.",
     )
@@ -65,7 +65,7 @@ def _lost(forms: pd.DataFrame) -> "pd.Series[float]":
 
 def _form_findings(forms: pd.DataFrame) -> Iterator[str]:
     forms = forms.assign(lost=_lost(forms))
-    if len(kept := forms[forms.lost <= _LOST].dropna(subset="nfd_ratio")):
+    if len(kept := forms[(forms.lost <= _LOST) & (forms.nfd_ratio > 1)]):
         row = kept.sort_values("nfd_ratio").iloc[-1]
         yield (
             f"Decomposed (NFD), {row.language_name} takes {row.nfd_ratio:.2f} times as many tokens "
@@ -88,8 +88,11 @@ def _word_findings(words: pd.DataFrame) -> Iterator[str]:
 
 
 def _charts(study: Study, forms: pd.DataFrame) -> list[Chart]:
-    rows = forms[forms.language.isin(featured(study, _CHART_LANGUAGES))].dropna(subset="nfd_ratio")
+    rows = forms[forms.language.isin(featured(study, _WIDELY_SPOKEN))].dropna(subset="nfd_ratio")
+    dearest_first = rows.sort_values("nfd_ratio", ascending=False, kind="stable")
+    chosen = dearest_first.language[dearest_first.nfd_ratio > 1].unique()[:_CHART_LANGUAGES]
+    rows = dearest_first[dearest_first.language.isin(chosen)]
     title, x = "What decomposed text costs", "Tokens in NFD over tokens in NFC"
     axes = {"nfd_ratio": x, "language_name": "Language", "tokenizer": "Tokenizer"}
-    scope = scope_of(rows, study, "the most widely spoken, and other scripts")
+    scope = scope_of(rows, study, "where it costs most, among the widely spoken")
     return [chart_of("nfd", title, "dots", rows, axes, log_x=True, rule=1, scope=scope)]
