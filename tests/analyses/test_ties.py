@@ -84,6 +84,7 @@ def test_held_out_figures_match_a_plain_count(english, merges):
 
 
 def test_each_harm_has_a_real_example(english):
+    assert english.sections["ties"].examples[0].rows[1].note == "lacks it"
     examples = english.tables["ties_examples"]
     rows = examples[(examples.rule_a == "huggingface") & (examples.rule_b == "first-seen")]
     rows = rows.set_index("harm")
@@ -131,6 +132,7 @@ def test_a_corpus_that_runs_out_of_pairs(texts, merges, tmp_path):
     result = run(texts)
     ties = result.tables["ties"]
     assert set(ties.merges) == {merges}
+    assert ("no pair to merge" in result.findings[0]) == (merges == 0)
     assert ties.words_resegmented.isna().all() == ties.reason.notna().all() == (len(texts) == 1)
     assert result.write(tmp_path).exists()
 

@@ -1,6 +1,6 @@
 """Where the tie rules part, and what that does to tokens, ids and held-out text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -95,6 +95,8 @@ def _rules(pair: Row) -> tuple[str, str]:
 
 def _findings(results: TieResults, pair: Row | None) -> list[str]:
     first = results.tables["ties_by_rule"].iloc[0]
+    if not first.merges:
+        return ["The corpus holds no pair to merge, so no tie rule had anything to decide."]
     opening = (
         f"When BPE is trained on this corpus under the {first.rule} tie rule, {first.ties:,} of "
         f"{plural(first.merges, 'merge')} are ties"
@@ -112,7 +114,7 @@ def _findings(results: TieResults, pair: Row | None) -> list[str]:
         findings.append(
             f"In a second training, decoding the ids of {a} with the vocabulary of {b} garbles "
             f"{pair['garbled_share']:.0%} of the held-out segments, though the number of tokens "
-            f"differs by {abs(pair['token_change']):.2%}."
+            f"differs by {abs(pair['token_change']):.3%}."
         )
     return findings
 
@@ -153,11 +155,13 @@ def _charts(along: pd.DataFrame, by_size: pd.DataFrame, baseline: str) -> Iterat
 
 
 def _example(case: Case) -> Example:
+    def row(rule: str, tokens: Sequence[bytes], ids: Sequence[int]) -> Shown:
+        if not tokens:
+            return Shown(rule, [], "lacks it")
+        return Shown(rule, tokens[:_SHOWN_TOKENS], f"id {ids[0]:,}" if len(ids) == 1 else None)
+
     rows = [
-        Shown(rule, tokens[:_SHOWN_TOKENS], f"id {ids[0]:,}" if len(ids) == 1 else None)
-        for rule, tokens, ids in (
-            (case.rule_a, case.tokens_a, case.ids_a),
-            (case.rule_b, case.tokens_b, case.ids_b),
-        )
+        row(case.rule_a, case.tokens_a, case.ids_a),
+        row(case.rule_b, case.tokens_b, case.ids_b),
     ]
     return Example(_HARM_TITLES[case.harm], rows)
