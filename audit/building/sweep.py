@@ -187,7 +187,10 @@ def _measure(trained: _Trained, asked: Sequence[int], jobs: int, progress: Progr
     first = unseen.names_for(divided.names.difference(trained.skipped))
     languages = _at_chosen_size(curves, rare, first)
     chosen = int(languages["size"].iloc[0])
-    return Sweep(curves, rare, languages, sizes, chosen, base.name if base else None, unseen.title)
+    base_name = base.name if base else None
+    parts = (own for shard in unseen.shards for own in shard.parts)
+    has_reference = any(own.reference and own.reference.language in first for own in parts)
+    return Sweep(curves, rare, languages, sizes, chosen, base_name, unseen.title, has_reference)
 
 
 def _curves(

@@ -132,6 +132,21 @@ def test_set_aside_text_is_not_trained_on_and_the_page_has_the_answers(here):
         assert f'id="chart-{chart}"' in page
 
 
+@pytest.mark.parametrize(("text", "is_warned"), [("text", False), ("text/pl.txt", True)])
+def test_premiums_have_a_caveat_if_the_reference_was_not_trained_on(here, charts, text, is_warned):
+    done = run(f"tokaudit sweep -c {text} --held-out test --sizes 300,400 -o out")
+    assert "Premiums with" in done.stdout
+    assert ("lacks the reference language" in done.stdout) == is_warned
+
+
+def test_a_chart_of_some_languages_says_so(here, charts):
+    (here / "many").mkdir()
+    for n in range(10):
+        (here / "many" / f"topic{n}.txt").write_text(f"text number {n} " * (n + 9))
+    run("tokaudit sweep -c text --held-out many --sizes 300,400 -o out")
+    assert charts["sweep_tokens"].scope == "9 of 10 languages"
+
+
 def test_overlap_is_taken_out_of_the_held_out_text(here, charts):
     with (here / "text/pl.txt").open("a", encoding="utf-8") as file:
         file.write("\n" + " \r\n".join(held_out("pl")[:25]))

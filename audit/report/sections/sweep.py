@@ -36,6 +36,8 @@ class Sweep:
     base: str | None
     #: Where the held-out text came from, as a phrase.
     measured_on: str
+    #: Whether any of the training text is labelled as the reference language.
+    trained_on_reference: bool
 
     @property
     def unit(self) -> str:
@@ -102,8 +104,9 @@ def _cost_findings(sweep: Sweep) -> list[str]:
         findings.append(f"Against {sweep.start}, taking {sweep.choice} saves {listing(each, 6)}.")
     if len(aligned := rows[rows.premium.notna()]) > 1:
         each = [f"{row.language_name} {row.premium:.2f}" for row in aligned.itertuples()]
-        caveat = "" if sweep.base else " They are low if the training lacks the reference language."
-        findings.append(f"Premiums with {sweep.choice}: {listing(each, 6)}.{caveat}")
+        findings.append(f"Premiums with {sweep.choice}: {listing(each, 6)}.")
+        if not (sweep.base or sweep.trained_on_reference):
+            findings.append("They are low if the training lacks the reference language.")
     if steep := list(rows.language_name[rows.flattens_at.isna()]):
         way_out = "Sweep larger sizes too."
         if sweep.chosen < sweep.sizes[-1]:
@@ -119,11 +122,12 @@ def _cost_findings(sweep: Sweep) -> list[str]:
 
 def _cost_charts(sweep: Sweep, rows: pd.DataFrame) -> list[Chart]:
     has_floor = rows.floor_tokens.notna().any()
-    caption = f"Up to {_DRAWN} languages. The upright line marks {sweep.choice}."
+    caption = f"The upright line marks {sweep.choice}."
     if has_floor:
         caption += " Each dashed line is a language's floor: one token for each piece of the split."
 
     def chart(name: str, title: str, data: pd.DataFrame, y: dict[str, str], format: str) -> Chart:
+        drawn, every = data.language.nunique(), len(sweep.languages)
         return chart_of(
             name,
             title,
@@ -135,6 +139,7 @@ def _cost_charts(sweep: Sweep, rows: pd.DataFrame) -> list[Chart]:
             format=format,
             rule=sweep.chosen,
             caption=caption,
+            scope=f"{drawn} of {every:,} languages" if drawn < every else "",
         )
 
     floor_tokens = rows.floor_tokens.to_numpy(float, na_value=math.nan)
