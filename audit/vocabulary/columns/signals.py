@@ -93,7 +93,7 @@ def measure(tokens: Sequence[bytes], parents: NDArray[np.int32], is_added: Flags
 
 def surprise(tokens: Sequence[bytes]) -> Floats:
     """The bits over `FREE_BITS` that each token's bytes take, under trigrams of the others."""
-    starts = range(0, len(tokens), _TOKENS_AT_ONCE)
+    starts = range(0, max(len(tokens), 1), _TOKENS_AT_ONCE)  # an empty vocabulary is one part
     parts = [tokens[start : start + _TOKENS_AT_ONCE] for start in starts]
     trigrams = [_trigrams(part) for part in parts]
     known, totals = np.unique(np.concatenate(trigrams), return_counts=True)
