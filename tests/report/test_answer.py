@@ -133,7 +133,7 @@ def test_the_sentences_agree_with_the_csvs(tmp_path):
         f"{1 - sums[XLMR] / sums['o200k_base']:.1%} fewer than o200k_base (GPT-4o) (95% interval: "
         f"{1 - 1 / second.ratio_low:.1%} to {1 - 1 / second.ratio_high:.1%}).",
         f"But {XLMR} can rewrite text, and here it changes {changed * 120:.0f} of 120 segments. "
-        "The cheapest that changes nothing is o200k_base (GPT-4o).",
+        "The cheapest that never rewrites is o200k_base (GPT-4o).",
         f"The worst language for {XLMR} is French, where it needs {french:.0%} more tokens than "
         "o200k_base.",
         f"{MBERT} loses over 1% of the text in Amharic, so it is not ranked.",

@@ -91,8 +91,10 @@ def _rewriting(ranked: list[Row], frame: pd.DataFrame) -> str:
     changed = round(((1 - own.round_trip_rate) * own.segments).sum())
     segments = plural(own.segments.sum(), "segment")
     said = f"But {name} can rewrite text, and here it changes {changed:,} of {segments}."
+    if not changed:
+        said = f"{name} can rewrite text, though it changes none of this text."
     if exact := [row for row in ranked if not row["rewrites"]]:
-        said += f" The cheapest that changes nothing is {_named(exact[0])}."
+        said += f" The cheapest that never rewrites is {_named(exact[0])}."
     return said
 
 
