@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import length_hint
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ WINDOW = 1 << 12
 #: Some ids, and for each text that ends among them, how many come before its end.
 _Run = tuple[NDArray[np.uint32], NDArray[np.int64]]
 _NO_ENDS = np.empty(0, np.int64)
+_FIRST_ROOM = 1 << 26
 
 
 def _table_of_tokens(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.PieceTable:
@@ -37,13 +39,19 @@ def _table_of_tokens(pieces: scan.Pieces, ids: NDArray[np.int64]) -> table.Piece
     return whole
 
 
-def _joined(done: Iterable[list[_Run]]) -> Encoded:
-    ids, offsets, written = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)], 0
+def _joined(done: Iterable[list[_Run]], characters: int) -> Encoded:
+    """Copy each block of ids at once, so that its memory can be reused."""
+    # One id per character is nearly always enough, and pages that stay unused cost nothing.
+    ids = np.empty(min(characters, _FIRST_ROOM), np.uint32)
+    offsets, written = [np.zeros(1, np.int64)], 0
     for run, ends in itertools.chain.from_iterable(done):
-        ids.append(run)
+        if written + len(run) > len(ids):
+            ids.resize((written + len(run)) * 5 // 4, refcheck=False)
+        ids[written : written + len(run)] = run
         offsets.append(ends + written)
         written += len(run)
-    return Encoded(np.concatenate(ids), np.concatenate(offsets))
+    ids.resize(written, refcheck=False)
+    return Encoded(ids, np.concatenate(offsets))
 
 
 class CompiledEncoder:
@@ -68,20 +76,20 @@ class CompiledEncoder:
         bpe, batches = self._bpe, list(scan.batches(texts))
         cut = [scan.pieces(bpe.pattern, batch, bpe.keep_gaps) for batch in batches]
         threaded = [jobs > 1 and scan.suits_a_thread(bpe.pattern, batch) for batch in batches]
-        merged = self._encode_batches(cut, threaded, jobs)
+        merged = self._encode_batches(cut, threaded, jobs, sum(map(length_hint, texts)))
         return bpe.fallback.spell_all(merged, bpe.unseen_from or 0) if bpe.fallback else merged
 
     def encode_pieces(self, pieces: scan.Pieces, jobs: int = 1) -> Encoded:
         """The ids of text that is cut already. Unseen characters keep their own ids."""
         batches = [[block] for block in pieces.blocks()]
-        return self._encode_batches(batches, [jobs > 1] * len(batches), jobs)
+        return self._encode_batches(batches, [jobs > 1] * len(batches), jobs, len(pieces.text))
 
     def _encode_batches(
-        self, batches: Sequence[Iterable[scan.Pieces]], threaded: list[bool], jobs: int
+        self, batches: Sequence[Iterable[scan.Pieces]], threaded: list[bool], jobs: int, size: int
     ) -> Encoded:
-        """A pool takes the `threaded` batches."""
+        """A pool takes the `threaded` batches. `size` is that of the text."""
         if sum(threaded) < 2:
-            return _joined(map(self._encode_blocks, batches))
+            return _joined(map(self._encode_blocks, batches), size)
         pool = ThreadPoolExecutor(jobs)
         try:
             from_pool = pool.map(self._encode_blocks, itertools.compress(batches, threaded))
@@ -89,7 +97,7 @@ class CompiledEncoder:
                 next(from_pool) if is_threaded else self._encode_blocks(batch)
                 for batch, is_threaded in zip(batches, threaded, strict=True)
             )
-            return _joined(in_order)
+            return _joined(in_order, size)
         finally:
             pool.shutdown(cancel_futures=True)
 
