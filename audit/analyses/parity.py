@@ -1,9 +1,8 @@
 """Parity: our encoder against the publisher's library, on every text of the corpus."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -41,12 +40,6 @@ def other_engine(tokenizer: Tokenizer) -> Tokenizer:
         raise AuditError(f"only our encoder reads {tokenizer.name}, so it has no second engine.")
     library.encode("")  # a library refuses a file at first use
     return library
-
-
-def first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> int:
-    """How many items two sequences share at the start."""
-    unequal = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
-    return next(unequal, min(len(ours), len(theirs)))
 
 
 def _unchecked(texts: int, reason: str) -> Comparison:

@@ -8,10 +8,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from audit.adapters.hard_cases import shrink
-from audit.analyses.parity import first_difference
 from audit.verifying.causes import Cause
 from audit.verifying.sides import Side, Trace
 from audit.verifying.stages import locate
@@ -55,6 +54,12 @@ class Difference(NamedTuple):
         """The tokens to show: all of a short text, or those around the first that differs."""
         start = max(first_difference(*(trace.ids for trace in self.traces)) - _SHOWN_TOKENS // 2, 0)
         return slice(start, start + _SHOWN_TOKENS)
+
+
+def first_difference(ours: Sequence[Any], theirs: Sequence[Any]) -> int:
+    """How many items two sequences share at the start."""
+    unequal = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
+    return next(unequal, min(len(ours), len(theirs)))
 
 
 def readable(case: Case) -> tuple[bool, int]:
